@@ -1,0 +1,64 @@
+"""What each bundled data set holds, and where it comes from."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    subject: str
+    credit: str
+    caveat: str = ""
+
+
+_DOBSON = "Dobson, An Introduction to Generalized Linear Models"
+_ISLR = "James, Witten, Hastie and Tibshirani (2013), via R's ISLR package"
+_MASS = "R's MASS package"
+
+
+def _base_r(page: str) -> str:
+    return f"R's datasets package, whose help page `{page}` cites the original"
+
+
+CATALOGUE = {
+    "aids": Entry("Quarterly AIDS deaths in Australia, 1983–86", f"Whyte et al. (1987), via {_DOBSON}"),
+    "airquality": Entry("Daily ozone and weather in New York, with missing values", _base_r("airquality")),
+    "auto": Entry("Fuel economy, power and weight of cars", _ISLR),
+    "beetles": Entry("Beetles killed at eight doses of a poison", f"Bliss (1935), via {_DOBSON}"),
+    "birthwt": Entry(
+        "Risk factors for low birth weight",
+        f"Hosmer and Lemeshow (1989), via {_MASS}, recoded as in Venables and Ripley",
+    ),
+    "boston": Entry(
+        "House values and air pollution around Boston",
+        f"Harrison and Rubinfeld (1978), via {_MASS}",
+        "Its authors built the column `black` on a racist assumption about house prices. "
+        "It is here only because published analyses use it.",
+    ),
+    "budworm": Entry(
+        "Moths killed by an insecticide, by dose and sex",
+        "Collett (1991), via Venables and Ripley, Modern Applied Statistics with S",
+    ),
+    "cars": Entry("Speed and stopping distance of cars", _base_r("cars")),
+    "chickweight": Entry("Growth of chicks on four diets", _base_r("ChickWeight")),
+    "co2_uptake": Entry("Carbon dioxide uptake of chilled and unchilled grasses", _base_r("CO2")),
+    "ethanol": Entry("Exhaust of an engine that burns ethanol", "Brinkman (1981), via R's lattice package"),
+    "insurance": Entry("Car insurance claims and holders", f"Baxter, Coutts and Ross (1980), via {_MASS}"),
+    "mcycle": Entry("Head acceleration in a simulated motorcycle crash", f"Silverman (1985), via {_MASS}"),
+    "nottem": Entry("Monthly air temperature at Nottingham", _base_r("nottem")),
+    "plasma": Entry(
+        "Two plasma proteins and the erythrocyte sedimentation rate",
+        "Collett and Jemain (1985), via R's HSAUR3 package",
+    ),
+    "quakes": Entry("Place, depth and magnitude of earthquakes near Fiji", _base_r("quakes")),
+    "quine": Entry("Days absent from school", f"S. Quine, quoted in Aitkin (1978), via {_MASS}"),
+    "simulated": Entry(
+        "Known smooth functions, with one response column per family", "simulated for batten's tests"
+    ),
+    "trees": Entry("Girth, height and volume of black cherry trees", _base_r("trees")),
+    "wage": Entry("Wages of men in the mid-Atlantic United States", _ISLR),
+    "warpbreaks": Entry("Breaks in yarn during weaving", _base_r("warpbreaks")),
+    "wcgs": Entry(
+        "Coronary heart disease in middle-aged men",
+        "the Western Collaborative Group Study (Rosenman et al. 1975), via R's faraway package",
+    ),
+    "wtloss": Entry("The weight of one patient on a diet", f"Dr T. Davies, Adelaide, via {_MASS}"),
+}
