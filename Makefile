@@ -1,0 +1,35 @@
+# Every target sets up what it needs in .venv. Only python3 (3.11 or later) is assumed.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test bench
+
+demo: .venv/.has-files
+	$(BIN)/batten demo
+
+test: .venv/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/pytest
+
+# Pass options as in: make bench ARGS="--only loess --tools batten"
+bench: .venv/.has-files .venv-peers/.tried
+	$(BIN)/python -m benchmarks $(ARGS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+# One stamp per extra, so that the demo does not wait for the development tools.
+.venv/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+# Peers are installed one by one: the benchmark reports any that fails to install as missing.
+# superglm needs Python 3.12.
+PEERS_PYTHON ?= $(PYTHON)
+.venv-peers/.tried: benchmarks/peers.txt
+	test -d .venv-peers || $(PEERS_PYTHON) -m venv .venv-peers
+	for peer in $$(cat $<); do .venv-peers/bin/pip install --quiet "$$peer" || echo "No $$peer."; done
+	touch $@
