@@ -1,0 +1,159 @@
+"""The two kinds of column that the rest of the package sees: numbers and factors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import numpy as np
+
+from batten.arrays import Array, Index, Mask
+
+T = TypeVar("T")
+
+Kind: TypeAlias = Literal["number", "logical", "text", "category", "date"]
+
+ROW = ""
+"""The key under which every chunk holds its row numbers."""
+
+UNSEEN = -2
+"""The code that `Factor.recode` gives a label that is not among the wanted levels."""
+
+LOGICAL_LEVELS = ("FALSE", "TRUE")
+_LOGICAL_NUMBERS = np.array([0.0, 1.0])
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """A label per row, as a code into `levels`; -1 is missing.
+
+    `numbers` holds the number behind each level of a logical, or of a factor made from numbers.
+    """
+
+    codes: Index
+    levels: tuple[str, ...]
+    ordered: bool = False
+    numbers: Array | None = None
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: slice | Mask | Index) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.ordered, self.numbers)
+
+    @property
+    def logical(self) -> bool:
+        return self.numbers is not None and self.levels == LOGICAL_LEVELS
+
+    def recode(self, levels: tuple[str, ...]) -> Index:
+        """The int32 codes into `levels`, matched by label: -1 if missing, -2 if not among them."""
+        table = None if levels is self.levels else _translation(self.levels, levels)
+        return self.codes.astype(np.int32, copy=False) if table is None else table.take(self.codes)
+
+
+Column: TypeAlias = Array | Factor
+Columns: TypeAlias = dict[str, Column]
+
+
+def by_identity(function: Callable[..., T]) -> Callable[..., T]:
+    """Remember a few results by the identity of immutable arguments that are too long to hash."""
+    results: dict[tuple[int, ...], tuple[tuple[Any, ...], T]] = {}
+
+    @wraps(function)
+    def remembered(*arguments: Any) -> T:
+        key = tuple(map(id, arguments))
+        found = results.get(key)
+        if found is None:
+            if len(results) >= 16:
+                results.clear()
+            # Holding the arguments keeps their ids from being reused.
+            found = results[key] = (arguments, function(*arguments))
+        return found[1]
+
+    return remembered
+
+
+@by_identity
+def _positions(levels: tuple[str, ...]) -> dict[str, int]:
+    return {level: code for code, level in enumerate(levels)}
+
+
+@by_identity
+def _translation(old: tuple[str, ...], new: tuple[str, ...]) -> Index | None:
+    """The new code of each old level, then -1 for code -1 to find; None if nothing changes."""
+    if old == new:
+        return None
+    position = _positions(new).get
+    return np.array([position(level, UNSEEN) for level in old] + [-1], dtype=np.int32)
+
+
+def code_type(count: int) -> type[np.signedinteger[Any]]:
+    """The smallest type for the codes of `count` levels, with room to add one."""
+    return np.int8 if count < 2**7 else np.int16 if count < 2**15 else np.int32
+
+
+def number_label(value: float) -> str:
+    """A number as R labels it: 15 digits, in the shorter notation. Whole numbers keep every digit."""
+    if value != value or abs(value) == np.inf:
+        return "NaN" if value != value else "Inf" if value > 0 else "-Inf"
+    if value == int(value) and abs(value) < 2**63:
+        return str(int(value))
+    mantissa, exponent = f"{value:.14e}".split("e")
+    mantissa = mantissa.rstrip("0").rstrip(".")
+    decimals = len(mantissa.partition(".")[2]) - int(exponent)
+    fixed, scientific = f"{value:.{max(decimals, 0)}f}", f"{mantissa}e{exponent}"
+    return fixed if len(fixed) <= len(scientific) else scientific
+
+
+def labelled(
+    codes: Index,
+    labels: Sequence[str | None],
+    *,
+    sort: bool = False,
+    ordered: bool = False,
+    numbers: Array | None = None,
+) -> Factor:
+    """The factor whose row i has `labels[codes[i]]`. Equal labels are merged, and None is missing."""
+    distinct = [label for label in dict.fromkeys(labels) if label is not None]
+    levels = tuple(sorted(distinct) if sort else distinct)
+    if levels == tuple(labels):
+        return Factor(codes.astype(code_type(len(levels)), copy=False), levels, ordered, numbers)
+    position: dict[str | None, int] = {level: code for code, level in enumerate(levels)}
+    table = np.array([position.get(label, -1) for label in labels] + [-1], dtype=code_type(len(levels)))
+    if numbers is not None:
+        found, first = np.unique(table[:-1], return_index=True)
+        numbers = numbers[first[found >= 0]]
+    return Factor(table[codes], levels, ordered, numbers)
+
+
+def as_logical(values: Mask, absent: Mask | None = None) -> Factor:
+    """The factor with levels FALSE and TRUE, missing where `absent`."""
+    codes = values.view(np.int8)
+    if absent is not None:
+        codes = np.where(absent, np.int8(-1), codes)
+    return Factor(codes, LOGICAL_LEVELS, False, _LOGICAL_NUMBERS)
+
+
+def as_factor(values: Array) -> Factor:
+    """A level for each distinct number, in numeric order, with the same label in every chunk."""
+    low, high = (values.min(), values.max()) if len(values) > 256 else (np.nan, np.nan)
+    if -(2.0**53) < low <= high < min(low + 4 * len(values), 2.0**53) and (np.rint(values) == values).all():
+        # Whole numbers in a narrow range, as most ids are, need no sort.
+        offsets = (values - low).astype(np.intp)
+        present = np.bincount(offsets) > 0
+        numbers, codes = np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+        labels: list[Any] = list(map(str, numbers.astype(np.int64).tolist()))
+    else:
+        numbers, codes = np.unique(values, return_inverse=True)
+        labels = [number_label(number) if number == number else None for number in numbers.tolist()]
+    return labelled(codes, labels, numbers=numbers)
+
+
+def missing(column: Column) -> Mask | None:
+    """The rows that have a missing value, or None if none has."""
+    if isinstance(column, Factor):
+        return column.codes < 0 if len(column) and column.codes.min() < 0 else None
+    # The minimum is NaN if any value is, and needs no temporary array.
+    if not column.size or (least := column.min()) == least:
+        return None
+    return np.isnan(column) if column.ndim == 1 else np.isnan(column).any(axis=1)

@@ -1,0 +1,170 @@
+"""NumPy, pandas and Python values as stored columns."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from batten.arrays import Array, Index
+from batten.data.columns import LOGICAL_LEVELS, Column, Factor, Kind, as_logical, labelled, number_label
+from batten.errors import BattenError
+
+Stored: TypeAlias = NDArray[Any] | Factor
+"""A column as it is kept: numbers have any type and stride, so that they need no copy."""
+
+Converted: TypeAlias = tuple[Stored, Kind]
+
+FEW_ROWS = 64
+"""Up to this many labels are coded faster by plain Python than by a call to a library."""
+
+_FLOAT = np.dtype(np.float64)
+_NUMBERS = (numbers.Real, decimal.Decimal)
+_BOOLEANS = (bool, np.bool_)
+_DATES = (datetime.date, np.datetime64)
+_DURATIONS = (datetime.timedelta, np.timedelta64)
+
+
+def widen(stored: Stored) -> Column:
+    """Numbers as float64 that is contiguous and writeable, the one layout that kernels are compiled for."""
+    if isinstance(stored, Factor) or (stored.dtype == _FLOAT and stored.flags.carray):
+        return stored
+    return stored.astype(_FLOAT, order="C")
+
+
+def unsupported(name: str, what: object) -> BattenError:
+    return BattenError(
+        f"The column `{name}` holds {what}, which a model cannot use. "
+        "Convert it to numbers, text, categories, booleans or dates."
+    )
+
+
+def convert(values: Any, name: str) -> Converted:
+    """One column of any library as numbers or a factor, and its kind."""
+    if type(values) is np.ndarray:
+        return _from_numpy(values, name)
+    if isinstance(values, pd.Series | pd.Index):
+        return convert(values.array, name)
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return _from_pandas(values, name)
+    if isinstance(values, list | tuple):
+        return _from_list(values, name)
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_list(values.tolist(), name)
+    library = type(values).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow"):
+        from batten.data import arrow
+
+        return (arrow.from_polars if library == "polars" else arrow.from_arrow)(values, name)
+    return _from_numpy(np.asarray(values), name)
+
+
+def _from_numpy(values: NDArray[Any], name: str) -> Converted:
+    if values.ndim != 1:
+        if values.shape[1:] != (1,):
+            raise BattenError(f"The column `{name}` has shape {values.shape}. Give one value per row.")
+        values = values[:, 0]
+    code = values.dtype.kind
+    if code in "fiu":
+        return values, "number"
+    if code == "b":
+        return as_logical(values), "logical"
+    if code in "Mm":
+        return days(values), "date" if code == "M" else "number"
+    if code in "OUT":
+        return _from_objects(values.astype(object, copy=False), name)
+    raise unsupported(name, f"values of type {values.dtype}")
+
+
+def days(values: NDArray[Any]) -> Array:
+    """Times as days since 1970-01-01 and durations as days, to the same bit in every unit."""
+    day = np.timedelta64(1, "D")
+    if values.dtype.kind == "M":
+        values = values - np.datetime64(0, "D")
+    absent = np.isnat(values)
+    whole, part = np.divmod(np.where(absent, day, values), day)
+    return np.where(absent, np.nan, whole + part / day)
+
+
+def _from_pandas(values: Any, name: str) -> Converted:
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return from_categories(values.codes, dtype.categories.tolist(), bool(dtype.ordered))
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        return convert(values.__arrow_array__(), name)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_pandas(values.to_timestamp(), name)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        values = values.tz_convert(None)
+    elif isinstance(dtype, pd.BooleanDtype):
+        return as_logical(values.to_numpy(bool, na_value=False), values.isna()), "logical"
+    elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+        return values.to_numpy(np.float64, na_value=np.nan), "number"
+    return _from_numpy(np.asarray(values), name)
+
+
+def _label(value: Any) -> str | None:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, _BOOLEANS):
+        return LOGICAL_LEVELS[int(value)]
+    if value is None or value != value:
+        return None
+    if isinstance(value, int | np.integer):
+        return str(value)
+    return number_label(float(value)) if isinstance(value, _NUMBERS) else str(value)
+
+
+def from_categories(codes: Index, categories: Sequence[Any], ordered: bool) -> Converted:
+    """A factor whose levels keep the order of `categories`."""
+    numeric = len(categories) > 0 and all(isinstance(each, _NUMBERS) for each in categories)
+    values = np.array(categories, dtype=np.float64) if numeric else None
+    return labelled(codes, [_label(each) for each in categories], ordered=ordered, numbers=values), "category"
+
+
+def from_few_labels(labels: Sequence[str | None]) -> Converted:
+    """A factor from a short list of text."""
+    levels = tuple(sorted({label for label in labels if label is not None}))
+    codes = [-1 if label is None else levels.index(label) for label in labels]
+    return Factor(np.array(codes, dtype=np.int8), levels), "text"
+
+
+def _from_list(values: Sequence[Any], name: str) -> Converted:
+    types = set(map(type, values))
+    if types <= {float, int}:
+        return np.array(values, dtype=np.float64), "number"
+    if types == {str} and len(values) <= FEW_ROWS:
+        return from_few_labels(values)
+    return _from_objects(np.fromiter(values, dtype=object, count=len(values)), name)
+
+
+def _from_objects(values: NDArray[Any], name: str) -> Converted:
+    """Python objects, by what they all are. A mix of text and anything else is text."""
+    try:
+        codes, distinct = pd.factorize(values)
+    except TypeError:
+        raise unsupported(name, "lists or other containers") from None
+    types = set(map(type, distinct))
+
+    def all_are(*kinds: type) -> bool:
+        return all(issubclass(each, kinds) for each in types)
+
+    def spread(per_value: Array) -> Array:
+        return np.append(per_value, np.nan)[codes]
+
+    if types and all_are(*_BOOLEANS):
+        return as_logical(spread(distinct.astype(np.float64)) == 1, codes < 0), "logical"
+    if types and all_are(*_DURATIONS):
+        return spread(days(pd.to_timedelta(distinct).to_numpy())), "number"
+    if all_are(*_NUMBERS, *_BOOLEANS):
+        return spread(distinct.astype(np.float64)), "number"
+    if all_are(*_DATES):
+        return spread(days(pd.to_datetime(distinct, utc=True).tz_convert(None).to_numpy())), "date"
+    for each in types:
+        if not issubclass(each, (str, *_NUMBERS, *_BOOLEANS, *_DATES)):
+            raise unsupported(name, f"objects of type {each.__name__}")
+    return labelled(codes, [_label(each) for each in distinct], sort=True), "text"

@@ -1,0 +1,241 @@
+"""Summaries of some rows that add up to the summary of all of them, however they are split."""
+
+import heapq
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batten.arrays import Array, Index
+from batten.data.columns import Factor
+from batten.data.summaries import Levels
+
+Keys: TypeAlias = NDArray[np.uint64]
+
+_MULTIPLIERS = (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9)
+_INVERSES = tuple(pow(each, -1, 2**64) for each in reversed(_MULTIPLIERS))
+
+
+def scramble(bits: Keys, multipliers: tuple[int, ...] = _MULTIPLIERS) -> Keys:
+    """A one-to-one hash. Each step can be undone: x ^ (x >> 32) by itself, a product by its inverse."""
+    keys = bits ^ (bits >> np.uint64(32))
+    for multiplier in multipliers:
+        keys *= np.uint64(multiplier)
+        keys ^= keys >> np.uint64(32)
+    return keys
+
+
+def keys_of(values: Array) -> Keys:
+    # Adding zero turns -0.0 into 0.0.
+    return scramble((values + 0.0).view(np.uint64))
+
+
+def values_of(keys: Keys) -> Array:
+    return scramble(keys, _INVERSES).view(np.float64)
+
+
+def distinct(values: NDArray[Any], weights: Array | None, count: bool) -> tuple[NDArray[Any], Array | None]:
+    """The sorted distinct values and, if `count`, the weight at each. May sort `values` in place."""
+    if count and weights is not None:
+        order = values.argsort()
+        values, weights = values[order], weights[order]
+    else:
+        values.sort()
+    first = np.empty(len(values), dtype=bool)
+    first[:1] = True
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    if np.count_nonzero(first) == len(values):
+        return values, None if not count else np.ones(len(values)) if weights is None else weights
+    if not count:
+        return values[first], None
+    starts = np.flatnonzero(first)
+    if weights is None:
+        return values[starts], np.diff(starts, append=len(values)).astype(np.float64)
+    return values[starts], np.add.reduceat(weights, starts)
+
+
+@dataclass(frozen=True)
+class Smallest:
+    """The `limit` smallest distinct keys: the bottom-k sketch of Cohen and Kaplan (2007).
+
+    Each piece is sorted keys and what goes with them: nothing, a count, or a row of a matrix. Pieces
+    are merged only when many have piled up, so that adding a small one is cheap. Once keys have been
+    dropped, `bound` is the greatest that can still be among the smallest, and counts are given up.
+    """
+
+    limit: int
+    pieces: tuple[tuple[Keys, Array | None], ...]
+    size: int
+    bound: np.uint64 | None = None
+
+    @staticmethod
+    def of(limit: int, keys: Keys, cargo: Array | None) -> "Smallest":
+        if cargo is not None and cargo.ndim == 2:
+            keys, first = np.unique(keys, return_index=True)
+            cargo = cargo[first[:limit]]
+        elif cargo is None:
+            keys, _ = distinct(keys, None, count=False)
+        else:
+            keys, cargo = distinct(keys, cargo, count=True)
+        if len(keys) <= limit:
+            return Smallest(limit, ((keys, cargo),), len(keys))
+        rows = cargo if cargo is not None and cargo.ndim == 2 else None
+        return Smallest(limit, ((keys[:limit].copy(), rows),), limit, keys[limit - 1])
+
+    def __add__(self, other: "Smallest") -> "Smallest":
+        bound = min((each for each in (self.bound, other.bound) if each is not None), default=None)
+        left, right = self._below(bound), other._below(bound)
+        both = Smallest(self.limit, left.pieces + right.pieces, left.size + right.size, bound)
+        settled = len(both.pieces[0][0])
+        return both.merged() if both.size > max(2 * settled, 2**16) or len(both.pieces) > 1024 else both
+
+    def _below(self, bound: np.uint64 | None) -> "Smallest":
+        if bound is None or bound == self.bound:
+            return self
+        pieces = []
+        for keys, cargo in self.pieces:
+            end = keys.searchsorted(bound, side="right")
+            rows = cargo[:end].copy() if cargo is not None and cargo.ndim == 2 else None
+            pieces.append((keys[:end].copy(), rows))
+        return Smallest(self.limit, tuple(pieces), sum(len(keys) for keys, _ in pieces), bound)
+
+    def merged(self) -> "Smallest":
+        """The same keys in one piece."""
+        if len(self.pieces) == 1:
+            return self
+        keys, cargo = zip(*self.pieces, strict=True)
+        whole = Smallest.of(
+            self.limit, np.concatenate(keys), None if cargo[0] is None else np.concatenate(cargo)
+        )
+        return replace(whole, bound=self.bound) if whole.bound is None else whole
+
+
+@dataclass(frozen=True)
+class Range:
+    """The least and greatest value, of one column or of each of several."""
+
+    low: Any
+    high: Any
+
+    @staticmethod
+    def of(values: Array) -> "Range":
+        return Range(values.min(axis=-1, initial=np.inf), values.max(axis=-1, initial=-np.inf))
+
+    def __add__(self, other: "Range") -> "Range":
+        return Range(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
+
+
+@dataclass(frozen=True)
+class Moments:
+    """A count, a mean and a sum of squares about it, added as in Chan, Golub and LeVeque (1983)."""
+
+    total: float
+    mean: float
+    squares: float
+
+    def __add__(self, other: "Moments") -> "Moments":
+        if not self.total or not other.total:
+            return self if self.total else other
+        total, gap = self.total + other.total, other.mean - self.mean
+        share = other.total / total
+        return Moments(
+            total, self.mean + gap * share, self.squares + other.squares + gap * gap * self.total * share
+        )
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Weights in `size` bins, held as lists of hits until those would outgrow the bins."""
+
+    size: int
+    hits: tuple[tuple[Index, Array], ...]
+
+    def __add__(self, other: "Histogram") -> "Histogram":
+        both = Histogram(self.size, self.hits + other.hits)
+        if sum(len(bins) for bins, _ in both.hits) <= 2 * self.size:
+            return both
+        return Histogram(self.size, ((np.arange(self.size), both.counts()),))
+
+    def counts(self) -> Array:
+        bins, weights = zip(*self.hits, strict=True)
+        return np.bincount(np.concatenate(bins), np.concatenate(weights), self.size).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class LevelCounts:
+    """The rows at each level. `orders` holds the chunks' orders of levels that are not the natural one."""
+
+    levels: tuple[str, ...]
+    counts: Array
+    ordered: bool
+    numbers: Array | None
+    orders: frozenset[tuple[str, ...]] | None = None  # None while all chunks have had the same levels
+
+    @staticmethod
+    def of(factor: Factor, weights: Array | None) -> "LevelCounts":
+        codes = factor.codes
+        if len(codes) and codes.min() < 0:
+            codes, weights = codes[codes >= 0], None if weights is None else weights[codes >= 0]
+        counts = np.bincount(codes, weights, len(factor.levels)).astype(np.float64, copy=False)
+        return LevelCounts(factor.levels, counts, factor.ordered, factor.numbers)
+
+    def _natural(self) -> list[Any]:
+        """What the levels sort by: their numbers, or else their code points."""
+        return list(self.levels) if self.numbers is None else self.numbers.tolist()
+
+    def _orders(self) -> frozenset[tuple[str, ...]]:
+        if self.orders is not None:
+            return self.orders
+        keys = self._natural()
+        return frozenset() if keys == sorted(keys) else frozenset([self.levels])
+
+    def __add__(self, other: "LevelCounts") -> "LevelCounts":
+        if not self.levels or not other.levels:
+            return self if self.levels else other
+        if self.orders is other.orders is None and (
+            self.levels is other.levels or self.levels == other.levels
+        ):
+            return LevelCounts(self.levels, self.counts + other.counts, self.ordered, self.numbers)
+        levels = self.levels
+        codes = Factor(np.arange(len(other.levels)), other.levels).recode(levels)
+        new = np.flatnonzero(codes < 0)
+        if len(new):
+            codes[new] = len(levels) + np.arange(len(new))
+            levels += tuple(other.levels[code] for code in new)
+        counts = np.append(self.counts, np.zeros(len(new)))
+        counts[codes] += other.counts
+        numbers = None
+        if self.numbers is not None and other.numbers is not None:
+            numbers = np.append(self.numbers, other.numbers[new])
+        return LevelCounts(levels, counts, self.ordered, numbers, self._orders() | other._orders())
+
+    def finish(self) -> Levels:
+        if self.orders is None and self.counts.all():
+            return Levels(self.levels, self.counts, self.ordered, self.numbers)
+        order = np.arange(len(self.levels)) if self.orders is None else self._common_order(self.orders)
+        order = order[self.counts[order] > 0]
+        numbers = None if self.numbers is None else self.numbers[order]
+        return Levels(tuple(self.levels[code] for code in order), self.counts[order], self.ordered, numbers)
+
+    def _common_order(self, orders: frozenset[tuple[str, ...]]) -> Index:
+        """The natural order, bent to agree with all `orders` (Kahn 1962) unless they contradict each other."""
+        keys = self._natural()
+        code_of = {level: code for code, level in enumerate(self.levels)}
+        followers: dict[int, list[int]] = {}
+        leaders = [0] * len(keys)
+        for before, after in {pair for order in orders for pair in pairwise(order)}:
+            followers.setdefault(code_of[before], []).append(code_of[after])
+            leaders[code_of[after]] += 1
+        ready = sorted((key, code) for code, key in enumerate(keys) if not leaders[code])
+        placed = []
+        while ready:
+            placed.append(heapq.heappop(ready)[1])
+            for code in followers.get(placed[-1], ()):
+                leaders[code] -= 1
+                if not leaders[code]:
+                    heapq.heappush(ready, (keys[code], code))
+        return np.array(
+            placed if len(placed) == len(keys) else sorted(range(len(keys)), key=keys.__getitem__)
+        )

@@ -1,0 +1,201 @@
+"""What the user passed as data, opened: named columns that are read as chunks of rows."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from types import MappingProxyType
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.data.columns import ROW, Column, Columns, Kind
+from batten.data.convert import Converted, Stored, widen
+from batten.data.frames import ArrowFrame, DictFrame, Frame, Header, PandasFrame, PolarsFrame, TakenFrame
+from batten.data.source import Source, in_memory, not_in_memory
+from batten.data.threads import parallel_map
+from batten.errors import BattenError
+
+CHUNK_ROWS = 32768
+"""About as many rows as keep a chunk's working arrays in a core's cache."""
+
+NO_EXTRA: Mapping[str, Column] = MappingProxyType({})
+
+Path: TypeAlias = str | os.PathLike[str]
+RowFunction: TypeAlias = Callable[[Columns], dict[str, Array]]
+
+
+class Table(ABC):
+    """Data of any size. `rows` is None unless it is in memory."""
+
+    header: Header
+    rows: int | None = None
+    in_memory = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.header.names
+
+    @abstractmethod
+    def kind(self, name: str) -> Kind:
+        """What the column held before it became numbers or a factor."""
+
+    @abstractmethod
+    def source(self, names: Iterable[str], extra: Mapping[str, Column] = NO_EXTRA) -> Source[Columns]:
+        """Chunks of these columns, of the row-aligned `extra` ones, and of row numbers under `ROW`."""
+
+    @abstractmethod
+    def sample(
+        self, names: Iterable[str], count: int, extra: Mapping[str, Column] = NO_EXTRA
+    ) -> tuple[Columns, float]:
+        """A chunk of about `count` rows from all over the data, and the fraction of rows that they are."""
+
+    @abstractmethod
+    def map_rows(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
+    ) -> Any:
+        """The columns `outputs` that `fn` makes of each chunk, with a row for each row of the data.
+
+        They are written to the Parquet file `to`, whose path is returned. With no `to`, data in
+        memory gives a pandas frame, and a Dask frame gives a lazy Dask frame.
+        """
+
+    def columns(self, names: Iterable[str]) -> Columns:
+        """Whole columns."""
+        raise not_in_memory("This")
+
+    def take(self, rows: Index) -> "Table":
+        """The table of these rows."""
+        raise not_in_memory("Choosing rows by their number")
+
+
+def spans(rows: int) -> list[slice]:
+    """Even slices of about `CHUNK_ROWS` rows. There is always one."""
+    count = max(1, round(rows / CHUNK_ROWS))
+    # An even count gives two threads equal shares.
+    count += count > 1 and count % 2
+    return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]
+
+
+def cut(stored: Mapping[str, Stored], first_row: int, rows: slice | Index) -> Columns:
+    """The chunk of these rows."""
+    chunk: dict[str, Any] = {name: widen(column[rows]) for name, column in stored.items()}
+    if isinstance(rows, slice):
+        chunk[ROW] = np.arange(first_row + rows.start, first_row + rows.stop)
+    else:
+        chunk[ROW] = first_row + rows
+    return chunk
+
+
+class MemoryTable(Table):
+    """A frame in memory, each of whose columns is converted when it is first used."""
+
+    rows: int
+    in_memory = True
+
+    def __init__(self, frame: Frame) -> None:
+        self.header, self.rows, self._frame = frame.header, frame.rows, frame
+        self._converted: dict[str, Converted] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return MemoryTable, (self._frame,)
+
+    def read(self, name: str) -> Converted:
+        converted = self._converted.get(name)
+        if converted is None:
+            converted = self._converted[name] = self._frame.read(name)
+        return converted
+
+    def stored(self, names: Iterable[str], extra: Mapping[str, Column] = NO_EXTRA) -> dict[str, Stored]:
+        """The columns as they are kept, before they are cut and widened."""
+        if self.rows > 4 * CHUNK_ROWS:
+            names = tuple(names)
+            parallel_map(self.read, [name for name in names if name not in self._converted])
+        stored = {name: self.read(name)[0] for name in names}
+        for name, column in extra.items():
+            if len(column) != self.rows:
+                raise BattenError(
+                    f"`{name}` has {len(column)} values, and the data has {self.rows} rows. Give one per row."
+                )
+            stored[name] = column
+        return stored
+
+    def kind(self, name: str) -> Kind:
+        return self.read(name)[1]
+
+    def columns(self, names: Iterable[str]) -> Columns:
+        return {name: widen(column) for name, column in self.stored(names).items()}
+
+    def source(self, names: Iterable[str], extra: Mapping[str, Column] = NO_EXTRA) -> Source[Columns]:
+        stored = self.stored(names, extra)
+        if self.rows > CHUNK_ROWS:
+            return in_memory(spans(self.rows)).map(partial(cut, stored, 0))
+        chunk: dict[str, Any] = {name: widen(column) for name, column in stored.items()}
+        chunk[ROW] = np.arange(self.rows)
+        return in_memory([chunk])
+
+    def take(self, rows: Index) -> Table:
+        index = np.flatnonzero(rows) if rows.dtype.kind == "b" else rows.copy()
+        return MemoryTable(TakenFrame(self.header, len(index), self, index))
+
+    def sample(
+        self, names: Iterable[str], count: int, extra: Mapping[str, Column] = NO_EXTRA
+    ) -> tuple[Columns, float]:
+        stored = self.stored(names, extra)
+        if count >= self.rows:
+            return cut(stored, 0, slice(0, self.rows)), 1.0
+        # One row at random from each of `count` runs of rows: even, yet blind to any period in the data.
+        edges = np.arange(count + 1) * self.rows // count
+        offsets = np.random.default_rng(0).random(count) * np.diff(edges)
+        return cut(stored, 0, edges[:-1] + offsets.astype(np.int64)), count / self.rows
+
+    def map_rows(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
+    ) -> Any:
+        results = self.source(names).collect(fn)
+        if to is None:
+            return pd.DataFrame({name: np.concatenate([each[name] for each in results]) for name in outputs})
+        from batten.data.output import parquet_writer
+
+        with parquet_writer(to, outputs, inputs=()) as write:
+            write(results)
+        return to
+
+
+def open_table(data: Any, *, snapshot: bool = True) -> Table:
+    """Open a frame, a dict of columns, a path, a Polars LazyFrame or a Dask frame.
+
+    Later edits to data in memory do not reach the table. `snapshot=False` gives that up, and with it
+    any copy, for a table that is used at once and not kept.
+    """
+    if isinstance(data, pd.DataFrame):
+        return MemoryTable(PandasFrame(data, snapshot))
+    if isinstance(data, dict | Mapping):
+        return MemoryTable(DictFrame(data, snapshot))
+    if isinstance(data, Table):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from batten.data.files import open_path
+
+        return open_path(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return open_table({name: data[name] for name in data.dtype.names}, snapshot=snapshot)
+    classes = {(each.__module__.partition(".")[0], each.__name__) for each in type(data).__mro__}
+    if ("polars", "DataFrame") in classes:
+        return MemoryTable(PolarsFrame(data))
+    if classes & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
+        return MemoryTable(ArrowFrame(data))
+    if ("polars", "LazyFrame") in classes:
+        from batten.data.lazy import LazyTable
+
+        return LazyTable(data)
+    if ("dask", "DataFrame") in classes:
+        from batten.data.cluster import DaskTable
+
+        return DaskTable(data)
+    raise BattenError(
+        f"The data is of type {type(data).__name__}, which has no named columns. Pass a pandas, Polars or "
+        'Dask frame, an Arrow table, a dict such as {"x": x, "y": y}, or the path of a file.'
+    )

@@ -1,0 +1,186 @@
+"""One pass that learns what knots, levels and learned transforms need to know of the data.
+
+The answer is the same however the rows are split or ordered. Missing values and rows of frequency
+zero are left out.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data.columns import ROW, Columns, Factor, missing
+from batten.data.sketches import (
+    Histogram,
+    LevelCounts,
+    Moments,
+    Range,
+    Smallest,
+    distinct,
+    keys_of,
+    scramble,
+    values_of,
+)
+from batten.data.source import Source, add, in_memory
+from batten.data.summaries import Levels, Points, Survey, Tally, moments, stray_words
+from batten.data.threads import parallel_map
+from batten.errors import BattenError
+
+__all__ = ["Levels", "Points", "Survey", "Tally", "stray_words", "survey"]
+
+MOST_VALUES = 2**20
+MOST_POINTS = 2**15
+
+Chunk: TypeAlias = tuple[Columns, Array | None]
+
+
+def survey(
+    source: Source[Chunk],
+    names: Iterable[str],
+    *,
+    counted: Collection[str] = (),
+    points: Iterable[tuple[str, ...]] = (),
+) -> Survey:
+    """Summarise chunks of (columns, frequencies).
+
+    Each of `names` gets a `Tally` or `Levels`, by its type; the tallies of those in `counted` have
+    counts. Each tuple of names in `points` gets its `Points`.
+    """
+    names, points = tuple(dict.fromkeys((*names, *counted))), tuple(points)
+    wanted = {*names, *(name for each in points for name in each)}
+    selected = source.map(partial(_select, wanted))
+    if source.in_memory:
+        chunks = selected.collect(lambda chunk: chunk)
+        rows = sum(count for _, _, count in chunks)
+        selected = in_memory(chunks)
+        if rows <= MOST_VALUES:
+            summarise = partial(_whole_column, chunks, counted)
+            summaries = parallel_map(summarise, names) if rows > 2**15 else map(summarise, names)
+            sketches = selected.sum(partial(_sketch_points, points)) if points else {}
+            total = float(sum(map(_total, chunks)))
+            return Survey(dict(zip(names, summaries, strict=True)), _finish_points(sketches), rows, total)
+
+    by_name, sketches, rows, total = selected.sum(partial(_sketch, names, frozenset(counted), points))
+    finished = parallel_map(_finish_column, [by_name[name] for name in names])
+    columns = dict(zip(names, finished, strict=True))
+    kept = {
+        name: each.values for name in counted if isinstance(each := columns[name], Tally) and each.thinned
+    }
+    if kept:
+        borders = {name: values[:-1] / 2 + values[1:] / 2 for name, values in kept.items()}
+        for name, histogram in selected.sum(partial(_count_nearest, borders)).items():
+            exact = by_name[name][2]
+            columns[name] = Tally(kept[name], histogram.counts(), True, (exact.mean, exact.squares))
+    return Survey(columns, _finish_points(sketches), rows, total)
+
+
+_Selected: TypeAlias = tuple[dict[str, Any], Array | None, int]
+
+
+def _select(names: Collection[str], chunk: Chunk) -> _Selected:
+    """The named columns, the frequencies and the number of the rows that count."""
+    columns, frequencies = chunk
+    selected = {name: columns[name] for name in names}
+    for name, column in selected.items():
+        if not isinstance(column, Factor) and column.ndim > 1:
+            if column.shape[1] > 1:
+                raise BattenError(
+                    f"`{name}` has {column.shape[1]} columns. Only one column can be used here."
+                )
+            selected[name] = column[:, 0]
+    if frequencies is None:
+        return selected, None, len(columns[ROW] if ROW in columns else next(iter(columns.values()), ()))
+    if not (present := frequencies > 0).all():
+        selected, frequencies = {name: each[present] for name, each in selected.items()}, frequencies[present]
+    return selected, frequencies, len(frequencies)
+
+
+def _total(chunk: _Selected) -> float:
+    _, frequencies, rows = chunk
+    return float(rows if frequencies is None else frequencies.sum())
+
+
+def _known(values: Array, frequencies: Array | None) -> tuple[Array, Array | None]:
+    absent = missing(values)
+    if absent is None:
+        return values, frequencies
+    return values[~absent], None if frequencies is None else frequencies[~absent]
+
+
+def _whole_column(chunks: Sequence[_Selected], counted: Collection[str], name: str) -> Tally | Levels:
+    """The summary of a column that is too short to be thinned, by one sort."""
+    if isinstance(chunks[0][0][name], Factor):
+        return reduce(
+            add, (LevelCounts.of(columns[name], weights) for columns, weights, _ in chunks)
+        ).finish()
+    values = np.concatenate([columns[name] for columns, _, _ in chunks], dtype=np.float64)
+    weights = None
+    if name in counted and any(each is not None for _, each, _ in chunks):
+        weights = np.concatenate([np.ones(rows) if each is None else each for _, each, rows in chunks])
+    return Tally(*distinct(*_known(values, weights), count=name in counted))
+
+
+def _sketch(
+    names: Sequence[str], counted: Collection[str], points: Sequence[tuple[str, ...]], chunk: _Selected
+) -> tuple[Any, ...]:
+    columns, frequencies, rows = chunk
+    by_name = {name: _sketch_column(columns[name], frequencies, name in counted) for name in names}
+    return by_name, _sketch_points(points, chunk), rows, _total(chunk)
+
+
+def _sketch_column(column: Any, frequencies: Array | None, count: bool) -> Any:
+    if isinstance(column, Factor):
+        return LevelCounts.of(column, frequencies)
+    values, weights = _known(column, frequencies)
+    if not count:
+        return Smallest.of(MOST_VALUES, keys_of(values), None), Range.of(values), None
+    weights = np.ones(len(values)) if weights is None else weights
+    exact = Moments(float(weights.sum()), *moments(values, weights))
+    return Smallest.of(MOST_VALUES, keys_of(values), weights), Range.of(values), exact
+
+
+def _finish_column(sketch: Any) -> Tally | Levels:
+    if isinstance(sketch, LevelCounts):
+        return sketch.finish()
+    smallest, extent = sketch[0].merged(), sketch[1]
+    keys, counts = smallest.pieces[0]
+    if smallest.bound is None:
+        return Tally(*distinct(values_of(keys), counts, count=counts is not None))
+    return Tally(*distinct(np.append(values_of(keys), [extent.low, extent.high]), None, count=False), True)
+
+
+def _count_nearest(borders: dict[str, Array], chunk: _Selected) -> dict[str, Histogram]:
+    columns, frequencies, _ = chunk
+    histograms = {}
+    for name, edges in borders.items():
+        values, weights = _known(columns[name], frequencies)
+        # Searching in sorted order is several times faster.
+        values, counts = distinct(values.copy(), weights, count=True)
+        assert counts is not None
+        histograms[name] = Histogram(len(edges) + 1, ((edges.searchsorted(values), counts),))
+    return histograms
+
+
+def _sketch_points(points: Sequence[tuple[str, ...]], chunk: _Selected) -> dict[tuple[str, ...], Any]:
+    sketches = {}
+    for names in points:
+        for name in names:
+            if isinstance(chunk[0][name], Factor):
+                raise BattenError(f"`{name}` is a factor, and a smooth of several variables needs numbers.")
+        values, _ = _known(np.array([chunk[0][name] for name in names]).T, None)
+        keys = reduce(lambda left, right: scramble(left) + right, map(keys_of, values.T))
+        sketches[names] = Smallest.of(MOST_POINTS, keys, values), Range.of(values.T)
+    return sketches
+
+
+def _finish_points(sketches: dict[tuple[str, ...], Any]) -> dict[tuple[str, ...], Points]:
+    points = {}
+    for names, (smallest, extent) in sketches.items():
+        smallest = smallest.merged()
+        values = smallest.pieces[0][1]
+        points[names] = Points(
+            values[np.lexsort(values.T[::-1])], smallest.bound is not None, extent.low, extent.high
+        )
+    return points
