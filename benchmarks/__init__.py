@@ -1,0 +1,1 @@
+"""Speed and agreement of batten beside other tools. See docs/benchmarks.md."""

@@ -1,0 +1,67 @@
+"""Seeded data for the workloads, with uniform, skewed and correlated covariates."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from batten import datasets
+from benchmarks.workloads import TRAINING_ROWS
+
+
+def frame_for(workload, seed=0):
+    """The columns that a workload uses: `x0`, `x1`, ... are numbers and `g8` is a factor of 8 levels."""
+    if workload.task == "bootstrap":
+        return datasets.load("auto")[[*workload.predictors, workload.response]].astype(float)
+    rng = np.random.default_rng(seed)
+    rows = max(workload.rows, TRAINING_ROWS) if workload.task in ("predict", "interval") else workload.rows
+    columns, eta = {}, np.zeros(rows)
+    for name in workload.predictors:
+        number = int(name[1:])
+        if name.startswith("g"):
+            codes = rng.integers(number, size=rows)
+            columns[name] = pd.Categorical.from_codes(codes, [f"l{level:04d}" for level in range(number)])
+            eta += rng.normal(0, 0.3, number)[codes]
+        else:
+            x = columns[name] = _covariate(rng, number, columns, rows)
+            straight = workload.fitter in ("glm", "step")
+            eta += 0.4 * (-0.8) ** number * (x - x.mean()) / x.std() if straight else _CURVES[number](x)
+    if workload.tensor or workload.fitter == "step":
+        eta += np.sin(3 * columns["x0"]) * np.tanh(columns["x1"] - 1)
+    return pd.DataFrame(columns | {"y": _response(rng, workload.family, eta).astype(float)})
+
+
+_CURVES = [
+    lambda x: np.sin(2 * np.pi * x),
+    lambda x: 1.5 * np.tanh(x / 2) - 0.7,
+    lambda x: 0.6 * np.cos(x),
+    lambda x: 0.8 * x**2 - 0.3,
+]
+
+
+def _covariate(rng, number, earlier, rows):
+    """In turn: uniform, lognormal, normal with a correlation of 0.7 to the uniform one, and beta."""
+    match number % 4:
+        case 0:
+            return rng.random(rows)
+        case 1:
+            return rng.lognormal(0, 0.6, rows)
+        case 2:
+            return 2.4 * (earlier[f"x{number - 2}"] - 0.5) + rng.normal(0, 0.7, rows)
+        case _:
+            return rng.beta(2, 3, rows)
+
+
+def _response(rng, family, eta):
+    mu = np.exp(eta / 2)
+    match family:
+        case "gaussian":
+            return rng.normal(eta)
+        case "binomial":
+            return rng.binomial(1, special.expit(eta))
+        case "poisson":
+            return rng.poisson(mu)
+        case "negative_binomial":
+            return rng.negative_binomial(3, 3 / (3 + 2 * mu))
+        case _:
+            # A Tweedie variable of power 1.5 and scale 1 is a Poisson sum of exponentials.
+            return rng.gamma(rng.poisson(2 * np.sqrt(mu)), np.sqrt(mu) / 2)

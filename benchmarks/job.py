@@ -1,0 +1,41 @@
+"""A workload and its data in a folder, in a form that Python and R read to the same bits."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
+
+from benchmarks import workloads
+
+# A call is repeated until this time is spent, so slow calls run once. Its median time counts.
+REPEAT_SECONDS = 0.25
+# Tools show that they did the same job by their answers on this many rows.
+PROBE_ROWS = 500
+
+
+def write_job(folder, workload, frame):
+    levels = {name: list(frame[name].cat.categories) for name in frame.select_dtypes("category")}
+    for name, column in frame.items():
+        (column.cat.codes if name in levels else column).to_numpy(float).tofile(folder / f"{name}.f64")
+    job = {
+        "workload": asdict(workload),
+        # `cr` is mgcv's fastest basis. The bootstrap is the very same loop on both sides.
+        "formula": workload.formula(None if workload.task == "bootstrap" else "cr"),
+        "columns": list(frame),
+        "levels": levels,
+        "span": workloads.SPAN,
+        "refits": workloads.REFITS,
+        "training_rows": workloads.TRAINING_ROWS,
+        "probe_rows": PROBE_ROWS,
+        "repeat_seconds": REPEAT_SECONDS,
+    }
+    (folder / "job.json").write_text(json.dumps(job))
+
+
+def read_job(folder):
+    job = json.loads((folder / "job.json").read_text())
+    columns = {name: np.fromfile(folder / f"{name}.f64") for name in job["columns"]}
+    for name, levels in job["levels"].items():
+        columns[name] = pd.Categorical.from_codes(columns[name].astype(int), levels)
+    return workloads.Workload(**job["workload"]), pd.DataFrame(columns, copy=False)

@@ -1,0 +1,60 @@
+# Times one R tool on one job: Rscript worker.R FOLDER TOOL THREADS writes FOLDER/result.json.
+args <- commandArgs(TRUE)
+folder <- args[1]; tool <- args[2]; threads <- as.integer(args[3])
+finish <- function(result) {
+  jsonlite::write_json(result, file.path(folder, "result.json"), auto_unbox = TRUE, digits = NA)
+  quit()
+}
+package <- switch(tool, bam = , gam = "mgcv", "gam::gam" = "gam", stepAIC = "MASS", "stats")
+if (!suppressWarnings(suppressMessages(require(package, character.only = TRUE)))) finish(list(problem = "missing"))
+
+job <- jsonlite::fromJSON(file.path(folder, "job.json"))
+work <- job$workload
+frame <- as.data.frame(sapply(job$columns, simplify = FALSE, function(name) {
+  path <- file.path(folder, paste0(name, ".f64"))
+  values <- readBin(path, "double", file.size(path) / 8)
+  levels <- job$levels[[name]]
+  if (is.null(levels)) values else factor(levels[values + 1], levels)
+}))
+
+formula <- as.formula(job$formula)
+family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(), get(work$family)())
+fit <- switch(tool,
+  bam = function(d) bam(formula, family(), d, discrete = TRUE, nthreads = threads),
+  gam = function(d) gam(formula, family(), d, method = "REML"),
+  "gam::gam" = function(d) gam(formula, family(), d),
+  glm = function(d) glm(formula, family(), d),
+  stepAIC = function(d) stepAIC(glm(formula, family(), d), ~ .^2, trace = 0),
+  loess = function(d) loess(formula, d, span = job$span, statistics = if (work$task == "fit") "none" else "approximate"),
+  lowess = function(d) lowess(d$x0, d$y),
+  smooth.spline = function(d) smooth.spline(d$x0, d$y, keep.data = FALSE))
+predicted <- switch(tool,
+  bam = function(m, d, ...) predict(m, d, type = "response", n.threads = threads, ...),
+  loess = function(m, d, se.fit = FALSE) predict(m, d, se = se.fit),
+  lowess = function(m, d) approx(m$x, m$y, d$x0, ties = "ordered")$y,
+  smooth.spline = function(m, d) predict(m, d$x0)$y,
+  function(m, d, ...) predict(m, d, type = "response", ...))
+
+# stepAIC refits by name, so the data is also visible as `d` where the formula was made.
+d <- if (work$rows < nrow(frame)) head(frame, work$rows) else frame
+fixed <- if (!startsWith(work$task, "fit")) fit(head(frame, job$training_rows))
+call <- function(refits = job$refits) {
+  m <- if (is.null(fixed)) fit(d) else fixed
+  switch(work$task,
+    predict = predicted(m, d),
+    interval = , "fit+interval" = predicted(m, d, se.fit = TRUE),
+    bootstrap = for (refit in seq_len(refits)) fit(d[sample(nrow(d), replace = TRUE), ]))
+  m
+}
+
+set.seed(1)
+answer <- as.numeric(predicted(call(refits = 5), head(frame, job$probe_rows)))
+now <- function() as.numeric(Sys.time())
+times <- numeric()
+deadline <- now() + job$repeat_seconds
+while ((start <- now()) < deadline) {
+  call()
+  times <- c(times, now() - start)
+}
+version <- if (package == "stats") paste("R", getRversion()) else paste(package, packageDescription(package)$Version)
+finish(list(seconds = median(times), answer = answer, version = version))

@@ -1,0 +1,104 @@
+"""The timed jobs, the tools that take part in each, and the ratio that batten aims for."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One row of the table.
+
+    `fitter` names the kind of model. `task` is what is timed: "fit", "predict", "interval",
+    "fit+interval" or "bootstrap". `target` is the time of the peer `against`, by default the fastest,
+    over batten's. `slow` peers take several times as long as the fastest, and run only on request.
+    """
+
+    name: str
+    title: str
+    rows: int
+    target: float
+    peers: tuple[str, ...]
+    slow: tuple[str, ...] = ()
+    against: str | None = None
+    fitter: str = "gam"
+    task: str = "fit"
+    family: str = "gaussian"
+    basis: str | None = None
+    k: int = 10
+    response: str = "y"
+    smooths: tuple[str, ...] = ()
+    tensor: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    linear: tuple[str, ...] = ()
+    factors: tuple[str, ...] = ()
+
+    @property
+    def predictors(self):
+        return [*self.tensor, *self.smooths, *self.groups, *self.linear, *self.factors]
+
+    def formula(self, basis=None):
+        """The model as text, with smooths on `basis` unless the workload names its own."""
+        basis = self.basis or basis
+        options = (f', bs = "{basis}"' if basis else "") + (f", k = {self.k}" if self.k != 10 else "")
+        terms = [f"te({', '.join(self.tensor)}, k = {TENSOR_K})"] if self.tensor else []
+        terms += [f"s({name}{options if self.fitter == 'gam' else ''})" for name in self.smooths]
+        terms += [f's({name}, bs = "re")' for name in self.groups]
+        return f"{self.response} ~ {' + '.join([*terms, *self.linear, *self.factors])}"
+
+
+def _numbers(count):
+    return tuple(f"x{i}" for i in range(count))
+
+
+TENSOR_K = 8
+SPAN = 0.3
+REFITS = 200
+TRAINING_ROWS = 10_000  # for the models that are timed at prediction
+FOUR = _numbers(4)
+
+# fmt: off
+WORKLOADS = [
+    Workload("gaussian-1e6", "GAM, 4 smooths, Gaussian", 10**6, 10, ("gamrs", "bam", "superglm"),
+             slow=("gamrs-fREML",), smooths=FOUR),
+    Workload("binomial-1e6", "GAM, 4 smooths, binomial", 10**6, 8, ("bam", "superglm", "gamrs-fREML"),
+             slow=("gamrs",), family="binomial", smooths=FOUR),
+    Workload("gaussian-1e4", "GAM, 4 smooths, Gaussian", 10**4, 2, ("gamrs", "gamrs-fREML", "bam"),
+             slow=("gam",), smooths=FOUR, basis="cr"),
+    Workload("binomial-1e4", "GAM, 4 smooths, binomial", 10**4, 2, ("gamrs-fREML", "gamrs", "bam"),
+             slow=("gam",), family="binomial", smooths=FOUR, basis="cr"),
+    Workload("gaussian-400", "GAM, 4 smooths, Gaussian", 400, 10, ("gamrs", "gam"),
+             slow=("bam",), against="gam", smooths=FOUR, basis="cr"),
+    Workload("binomial-400", "GAM, 4 smooths, binomial", 400, 8, ("gamrs-fREML", "gamrs", "gam"),
+             slow=("bam",), against="gam", family="binomial", smooths=FOUR, basis="cr"),
+    Workload("glm-1e6", "Poisson GLM, 10 numbers and factors of 8, 25 and 60 levels", 10**6, 4, ("glum",),
+             slow=("rustystats", "glm"), fitter="glm", family="poisson", linear=_numbers(10),
+             factors=("g8", "g25", "g60")),
+    Workload("glm-400", "Logistic GLM, 12 coefficients", 400, 1, ("rustystats", "glm"),
+             slow=("glum",), against="glm", fitter="glm", family="binomial", linear=_numbers(11)),
+    Workload("predict-1e6", "Predict, 4 smooths", 10**6, 15, ("gamrs", "bam"), task="predict", smooths=FOUR),
+    Workload("predict-interval", "Predict with intervals", 10**5, 4, ("gamrs", "bam"),
+             task="interval", smooths=FOUR),
+    Workload("predict-one", "Predict", 1, 1, ("gamrs",), slow=("bam",), task="predict", smooths=FOUR),
+    Workload("step", "Stepwise logistic, 7 terms and their pairs", 2000, 3, ("stepAIC",),
+             fitter="step", family="binomial", linear=_numbers(6), factors=("g3",)),
+    Workload("loess-1e5", f"Loess, span {SPAN}", 10**5, 2, ("fastloess", "loess"),
+             fitter="loess", linear=("x0",)),
+    Workload("loess-se", "Loess with standard errors", 2000, 10, ("scikit-misc", "loess"),
+             fitter="loess", task="fit+interval", linear=("x0",)),
+    Workload("lowess", "Lowess", 10**6, 2, ("fastlowess", "lowess"), fitter="lowess", linear=("x0",)),
+    Workload("spline", "Smoothing spline by GCV", 10**6, 20, ("smooth.spline",),
+             fitter="smooth_spline", linear=("x0",)),
+    Workload("backfit", "Backfitting, 4 smooths, binomial", 10**5, 10, ("gam::gam",),
+             fitter="backfit", family="binomial", smooths=FOUR),
+    Workload("tensor", f"`te(a, b, k = {TENSOR_K}) + s(c)`, Poisson", 10**5, 3, ("bam",),
+             slow=("gamrs", "gam"), family="poisson", tensor=("x0", "x1"), smooths=("x2",)),
+    Workload("random", "2 smooths and 2000 random intercepts", 10**5, 5, ("superglm",),
+             slow=("bam", "gamrs"), smooths=("x0", "x1"), groups=("g2000",)),
+    Workload("negative-binomial", "4 smooths, negative binomial", 10**5, 2, ("gamrs-fREML", "bam"),
+             slow=("gam",), family="negative_binomial", smooths=FOUR),
+    Workload("tweedie", "4 smooths, Tweedie", 10**5, 2, ("gamrs-fREML",),
+             slow=("bam", "gam"), family="tweedie", smooths=FOUR),
+    Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
+             task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
+]
+# fmt: on
+BY_NAME = {workload.name: workload for workload in WORKLOADS}
