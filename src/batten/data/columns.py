@@ -156,4 +156,4 @@ def missing(column: Column) -> Mask | None:
     # The minimum is NaN if any value is, and needs no temporary array.
     if not column.size or (least := column.min()) == least:
         return None
-    return np.isnan(column) if column.ndim == 1 else np.isnan(column).any(axis=1)
+    return np.isnan(column) if column.ndim == 1 else np.asarray(np.isnan(column).any(axis=1))

@@ -165,7 +165,7 @@ class Histogram:
 
 @dataclass(frozen=True)
 class LevelCounts:
-    """The rows at each level. `orders` holds the chunks' orders of levels that are not the natural one."""
+    """The rows at each level. `orders` holds the orders in which the chunks had their levels."""
 
     levels: tuple[str, ...]
     counts: Array
@@ -189,7 +189,8 @@ class LevelCounts:
         if self.orders is not None:
             return self.orders
         keys = self._natural()
-        return frozenset() if keys == sorted(keys) else frozenset([self.levels])
+        # A long list in natural order is text or ids, which would fill memory and change nothing.
+        return frozenset() if len(keys) > 64 and keys == sorted(keys) else frozenset([self.levels])
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         if not self.levels or not other.levels:
@@ -220,7 +221,7 @@ class LevelCounts:
         return Levels(tuple(self.levels[code] for code in order), self.counts[order], self.ordered, numbers)
 
     def _common_order(self, orders: frozenset[tuple[str, ...]]) -> Index:
-        """The natural order, bent to agree with all `orders` (Kahn 1962) unless they contradict each other."""
+        """The natural order, bent to agree with all `orders` (Kahn 1962) unless they conflict."""
         keys = self._natural()
         code_of = {level: code for code, level in enumerate(self.levels)}
         followers: dict[int, list[int]] = {}

@@ -71,6 +71,10 @@ class Table(ABC):
         raise not_in_memory("Choosing rows by their number")
 
 
+def overwrites_input(path: Path) -> BattenError:
+    return BattenError(f"`{path}` may be part of the data being read. Write the result somewhere else.")
+
+
 def spans(rows: int) -> list[slice]:
     """Even slices of about `CHUNK_ROWS` rows. There is always one."""
     count = max(1, round(rows / CHUNK_ROWS))
@@ -94,6 +98,7 @@ class MemoryTable(Table):
 
     rows: int
     in_memory = True
+    origin: str | None = None  # the file that the frame was read from
 
     def __init__(self, frame: Frame) -> None:
         self.header, self.rows, self._frame = frame.header, frame.rows, frame
@@ -155,12 +160,15 @@ class MemoryTable(Table):
         self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
     ) -> Any:
         results = self.source(names).collect(fn)
+        columns = {name: np.concatenate([each[name] for each in results]) for name in outputs}
         if to is None:
-            return pd.DataFrame({name: np.concatenate([each[name] for each in results]) for name in outputs})
+            return pd.DataFrame(columns, copy=False)
         from batten.data.output import parquet_writer
 
-        with parquet_writer(to, outputs, inputs=()) as write:
-            write(results)
+        if self.origin is not None and os.path.realpath(os.path.expanduser(to)) == self.origin:
+            raise overwrites_input(to)
+        with parquet_writer(to, outputs) as write:
+            write(columns)
         return to
 
 
@@ -177,9 +185,9 @@ def open_table(data: Any, *, snapshot: bool = True) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from batten.data.files import open_path
+        from batten.data.files import open_file
 
-        return open_path(data)
+        return open_file(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names}, snapshot=snapshot)
     classes = {(each.__module__.partition(".")[0], each.__name__) for each in type(data).__mro__}

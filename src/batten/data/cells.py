@@ -1,0 +1,208 @@
+"""What a column of text cells means: numbers, logicals, dates or labels.
+
+Nothing is guessed. A spelling that could mean two things, and that the rest of the file does not
+settle, is an error.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.data.arrow import pa
+from batten.errors import BattenError, import_extra
+
+pc: Any = import_extra("pyarrow.compute", "files")
+
+MISSING = ("", "NA", "#N/A")
+
+# These may be labels in a column of text, but not in any other.
+_NO_VALUE = r"(?i)^(n/?a|nan|nat|null|none|\.|-|#[a-z/0]+[!?])$"
+
+
+def _number_pattern(point: str, group: str) -> str:
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)"
+    return rf"^[-+]?(({whole}([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?|(?i:inf(inity)?))$"
+
+
+# A number by its decimal mark. The other mark may group thousands.
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+_ISO_DATE = r"^\d{4}[-/.]\d\d?[-/.]\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)? ?(Z|UTC|[-+]\d\d(:?\d\d)?)?)?$"
+_TIME = r"(?:,? (?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?)?$"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?P<month>(?i:{'|'.join(_MONTHS)}))[A-Za-z]*\.?"
+_SPELLED_DATES = (
+    rf"^(?P<day>\d\d?)(?P<mark>[-/.])(?P<month>\d\d?)[-/.]{_YEAR}{_TIME}",
+    rf"^(?P<day>\d\d?)\.?[- /]?{_MONTH}[- /]?{_YEAR}{_TIME}",
+    rf"^{_MONTH} (?P<day>\d\d?),? {_YEAR}{_TIME}",
+    rf"^(?P<year>\d{{4}})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?){_TIME}",
+)
+_ISO_ADVICE = "Save its dates as year-month-day, such as 2024-01-31."
+
+_GLANCE = 1000
+
+
+def _matches(cells: Any, pattern: str) -> Any:
+    return pc.match_substring_regex(cells, pattern)
+
+
+def _all(mask: Any) -> bool:
+    return pc.all(mask, min_count=0).as_py()
+
+
+def _first(cells: Any, mask: Any) -> str:
+    return cells.filter(mask)[0].as_py()
+
+
+def _blank(cells: Any, mask: Any) -> Any:
+    return pc.if_else(mask, None, cells) if pc.any(mask).as_py() else cells
+
+
+def _is_number(cells: Any) -> Any:
+    return pc.or_(*(_matches(cells, pattern) for pattern in _NUMBER.values()))
+
+
+def _marks(cells: Any) -> list[str]:
+    """The decimal marks with which every cell is a number."""
+    return [point for point, pattern in _NUMBER.items() if _all(_matches(cells, pattern))]
+
+
+def decimal_mark(columns: Iterable[Any]) -> str | None:
+    """The decimal mark that the first rows of a file show, if they show just one."""
+    glances = (_blank(each[:_GLANCE], pc.is_in(each[:_GLANCE], pa.array(MISSING))) for each in columns)
+    shown = {marks[0] for cells in glances if len(marks := _marks(pc.utf8_trim_whitespace(cells))) == 1}
+    return shown.pop() if len(shown) == 1 else None
+
+
+def interpret(cells: Any, name: str, points: str) -> Any:
+    """An Arrow array of text as numbers, booleans, timestamps or tidy text.
+
+    `points` is the decimal mark to use where the column's own cells allow either, as in 1,234 or
+    1.234. It is empty if that is not known, and `.?` if a point can be trusted but a comma cannot.
+    """
+    cells = _blank(cells, pc.is_in(cells, pa.array(MISSING)))
+    plain = _plain_numbers(cells, points)
+    if plain is not None:
+        return plain
+    # The slower rules see each distinct cell once.
+    coded = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).dictionary_encode()
+    labels = _normalised(pc.utf8_trim_whitespace(coded.dictionary), "NFC")
+    labels = _blank(labels, pc.is_in(labels, pa.array(MISSING)))
+    values = _normalised(_blank(labels, _matches(labels, _NO_VALUE)), "NFKC")
+    if values.null_count < len(values) or labels.null_count == len(labels):
+        for read in (_numbers, _logicals, _dates):
+            if (found := read(values, name, points)) is not None:
+                return found.take(coded.indices)
+    return labels.take(coded.indices)
+
+
+def _normalised(cells: Any, form: str) -> Any:
+    if _all(pc.string_is_ascii(cells)):
+        return cells
+    return pa.array(cells.to_pandas().str.normalize(form), pa.string(), from_pandas=True)
+
+
+def _plain_numbers(cells: Any, points: str) -> Any:
+    """The usual case, by one cast: the first cells settle the decimal mark, and nothing is grouped."""
+    marks = _marks(cells[:_GLANCE])
+    try:
+        if marks == ["."] or (len(marks) == 2 and points.startswith(".")):
+            return cells.cast(pa.float64())
+        if (
+            "," in marks
+            and (len(marks) == 1 or points == ",")
+            and not pc.any(pc.match_substring(cells, ".")).as_py()
+        ):
+            return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+    except pa.ArrowInvalid:
+        pass
+    return None
+
+
+def _numbers(cells: Any, name: str, points: str) -> Any:
+    cells = pc.replace_substring(cells, "−", "-")
+    cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2")
+    spaced = _matches(cells, r"^[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$")
+    cells = pc.if_else(spaced, pc.replace_substring_regex(cells, "[ '’]", ""), cells)
+    if not _all(_is_number(cells)):
+        return None
+    marks = _marks(cells)
+    if not marks:
+        first, second = (_first(cells, pc.invert(_matches(cells, pattern))) for pattern in _NUMBER.values())
+        raise BattenError(
+            f"The column `{name}` has both `{first}` and `{second}`. Save it with one decimal mark."
+        )
+    if len(marks) == 2:
+        doubtful = _matches(cells, {"": "[.,]", ".?": ","}.get(points, "^$"))
+        if pc.any(doubtful).as_py():
+            value = _first(cells, doubtful)
+            raise BattenError(
+                f"In the column `{name}`, `{value}` is ambiguous: the mark may be decimal or group "
+                "thousands. Save the file with commas between fields, decimal points and no grouping."
+            )
+        marks = [points[:1] or "."]
+    ungrouped = pc.replace_substring(cells, "," if marks == ["."] else ".", "")
+    return pc.replace_substring(ungrouped, ",", ".").cast(pa.float64())
+
+
+def _logicals(cells: Any, name: str, points: str) -> Any:
+    # A lone F is more often a sex than a falsehood.
+    letters = len(cells) < 9 and set(cells.drop_null().to_pylist()) == {"T", "F"}
+    return _matches(cells, "^[Tt]") if letters or _all(_matches(cells, "(?i)^(true|false)$")) else None
+
+
+def _dates(cells: Any, name: str, points: str) -> Any:
+    known = len(cells) - cells.null_count
+    for pattern in (_ISO_DATE, *_SPELLED_DATES):
+        fitting = _matches(cells, pattern)
+        if _all(fitting):
+            if pattern is _ISO_DATE:
+                text = pc.replace_substring_regex(cells, " ?UTC$", "Z").to_pandas()
+                times = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce").dt.tz_convert(None)
+            else:
+                times = _spelled_dates(cells, pattern, name)
+            dates = pa.array(times)
+            fitting = pc.or_(dates.is_valid(), cells.is_null())
+            if _all(fitting):
+                return dates
+        if pc.sum(pc.and_(fitting, cells.is_valid()), min_count=0).as_py() > max(2, 0.6 * known):
+            stray = _first(cells, pc.invert(fitting))
+            raise BattenError(
+                f"The column `{name}` holds dates, and `{stray}` is not one like the rest. {_ISO_ADVICE}"
+            )
+    return None
+
+
+def _spelled_dates(cells: Any, pattern: str, name: str) -> pd.Series:
+    found = pc.extract_regex(cells, pattern)
+    text = {field.name: pc.utf8_lower(each) for field, each in zip(found.type, found.flatten(), strict=True)}
+
+    def numbers(field: str) -> Any:
+        return np.asarray(pc.utf8_lpad(text[field], 1, "0").cast(pa.float64()))
+
+    named = pc.index_in(text["month"], pa.array(_MONTHS))
+    year, day, hour = numbers("year"), numbers("day"), numbers("hour")
+    month = np.asarray(named) + 1 if named.null_count == cells.null_count else numbers("month")
+    if "mark" in text:
+        example, mark = cells.drop_null()[0].as_py(), text["mark"].drop_null()[0].as_py()
+        if mark == "-" and np.nanmax(year) < 100:
+            raise BattenError(
+                f"In the column `{name}`, `{example}` is ambiguous: either end may be the year. {_ISO_ADVICE}"
+            )
+        # Dates with dots have the day first wherever they are used.
+        if mark != "." and np.nanmax(day) <= 12:
+            if np.nanmax(month) <= 12 and not np.array_equal(day, month, equal_nan=True):
+                raise BattenError(
+                    f"In the column `{name}`, `{example}` is ambiguous: "
+                    f"the day or the month may come first. {_ISO_ADVICE}"
+                )
+            day, month = month, day
+    # Two-digit years are 1969 to 2068, as in POSIX.
+    year = year + np.select([year < 69, year < 100], [2000, 1900], 0)
+    half = text["half"].to_numpy(zero_copy_only=False)
+    hour = np.select([half == "am", half == "pm"], [hour % 12, hour % 12 + 12], hour)
+    midnight = pd.to_datetime(pd.DataFrame({"year": year, "month": month, "day": day}), errors="coerce")
+    return midnight + pd.to_timedelta(3600 * hour + 60 * numbers("minute") + numbers("second"), unit="s")

@@ -1,0 +1,130 @@
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+from batten.data import add, in_memory, parallel_map, single_blas
+from batten.data.progress import progress
+from batten.data.threads import parallel_each
+from batten.errors import BattenError
+
+
+@pytest.fixture(autouse=True)
+def _four_threads(monkeypatch):
+    monkeypatch.setenv("BATTEN_THREADS", "4")
+
+
+class Pair(NamedTuple):
+    left: object
+    right: object
+
+
+def test_add_goes_through_containers():
+    total = add(Pair([1, None], {"a": 1}), Pair([2, 3], {"a": 1, "b": 5}))
+    assert (total.left, total.right) == ([3, 3], {"a": 2, "b": 5})
+
+
+@pytest.mark.parametrize("threads", ["1", "2", "7"])
+def test_a_sum_is_in_chunk_order(monkeypatch, threads):
+    monkeypatch.setenv("BATTEN_THREADS", threads)
+    source = in_memory(range(30)).map(lambda i: time.sleep(i % 3 / 1000) or f"{i} ")
+    assert source.sum(str).split() == [str(i) for i in range(30)]
+
+
+def test_cache_runs_the_maps_once():
+    calls = []
+    cached = in_memory([1, 2]).map(lambda i: calls.append(i) or i).cache()
+    assert (cached.sum(int), cached.sum(int), len(calls)) == (3, 3, 2)
+
+
+def test_threads_do_not_run_far_ahead_of_a_slow_item():
+    started, seen = [], []
+    parallel_each(
+        lambda i: started.append(i) or time.sleep(0.1 * (i == 0)),
+        range(99),
+        lambda _: seen.append(len(started)),
+    )
+    assert seen[0] <= 12
+
+
+def test_nested_calls_run_inline_with_the_callers_errstate():
+    def inner(_):
+        time.sleep(0.002)
+        return set(parallel_map(lambda _: threading.get_ident(), range(9))), np.geterr()["divide"]
+
+    with np.errstate(divide="raise"):
+        results = parallel_map(inner, range(20))
+    assert all(len(threads) == 1 and state == "raise" for threads, state in results)
+    assert len(set.union(*(threads for threads, _ in results))) > 1
+
+
+def test_the_earliest_error_is_raised():
+    def fail(i):
+        time.sleep(0.05 * (i == 0))
+        raise KeyError(i)
+
+    with pytest.raises(KeyError, match="0"):
+        parallel_map(fail, range(50))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+def test_ctrl_c_stops_the_work():
+    done = []
+
+    def work(i):
+        if i == 8:
+            os.kill(os.getpid(), signal.SIGINT)
+        time.sleep(0.005)
+        done.append(i)
+
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        parallel_map(work, range(2000))
+    signal.signal(signal.SIGINT, previous)
+    time.sleep(0.1)
+    assert len(done) < 50
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_use_threads():
+    parallel_map(abs, range(9))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(parallel_map, (abs, [-1, -2, -3])).get(20) == [1, 2, 3]
+
+
+def test_single_blas_nests_and_restores():
+    def counts():
+        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        before = counts()
+        with single_blas():
+            with single_blas():
+                pass
+            assert counts() <= {1}
+        assert counts() == before
+
+
+def test_a_bad_thread_count_is_named(monkeypatch):
+    monkeypatch.setenv("BATTEN_THREADS", "many")
+    with pytest.raises(BattenError, match="BATTEN_THREADS"):
+        parallel_map(abs, range(3))
+
+
+@pytest.mark.parametrize(
+    ("terminal", "delay", "shown"), [(True, 0, True), (True, 99, False), (False, 0, False)]
+)
+def test_progress_shows_for_long_work_on_a_terminal(capsys, monkeypatch, terminal, delay, shown):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
+    with progress("Pass 1", 10, "rows", delay) as advance:
+        advance(5)
+    assert ("Pass 1:  50%" in capsys.readouterr().err) == shown
