@@ -145,6 +145,7 @@ class Expansion:
         elif operator == "*":
             left = left | right | self.product(tree, left, right)
         elif operator == "/":
+            self.charge(tree, sum(map(len, left)), len(left))
             left = left | self.product(tree, [frozenset[int]().union(*left)], right)
         elif operator == "%in%":
             left = self.product(tree, left, [frozenset[int]().union(*right)])
