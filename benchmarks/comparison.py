@@ -65,7 +65,8 @@ def _judge(model, reference):
 
     theirs = fit(model, np.array(reference["sp"]) * penalty_scales(model, reference["calibration"]))
     excess = _excess(model, ours, theirs)
-    detail += f"; criterion {excess:+.3g}\nsp {np.asarray(ours.sp)}\nmgcv's sp, carried over {np.asarray(theirs.sp)}"
+    detail += f"; criterion {excess:+.3g}\nsp {np.asarray(ours.sp)}"
+    detail += f"\nmgcv's sp, carried over {np.asarray(theirs.sp)}"
     # Any smoothing parameters with a lower criterion show a miss, even if they are not quite mgcv's.
     if excess > SCORE_TOLERANCE:
         return Outcome("worse", detail)

@@ -9,7 +9,8 @@ class Workload:
 
     `fitter` names the kind of model. `task` is what is timed: "fit", "predict", "interval",
     "fit+interval" or "bootstrap". `target` is the time of the peer `against`, by default the fastest,
-    over batten's. `slow` peers take several times as long as the fastest, and run only on request.
+    over batten's. `slow` peers run only on request: they take several times as long as the fastest, or are
+    a slower mode of another.
     """
 
     name: str
@@ -57,15 +58,15 @@ FOUR = _numbers(4)
 
 # fmt: off
 WORKLOADS = [
-    Workload("gaussian-1e6", "GAM, 4 smooths, Gaussian", 10**6, 10, ("gamrs", "bam", "superglm"),
-             slow=("gamrs-fREML",), smooths=FOUR),
+    Workload("gaussian-1e6", "GAM, 4 smooths, Gaussian", 10**6, 10, ("gamrs-fREML", "bam", "superglm"),
+             slow=("gamrs",), smooths=FOUR),
     Workload("binomial-1e6", "GAM, 4 smooths, binomial", 10**6, 8, ("bam", "superglm", "gamrs-fREML"),
              slow=("gamrs",), family="binomial", smooths=FOUR),
     Workload("gaussian-1e4", "GAM, 4 smooths, Gaussian", 10**4, 2, ("gamrs", "gamrs-fREML", "bam"),
              slow=("gam",), smooths=FOUR, basis="cr"),
     Workload("binomial-1e4", "GAM, 4 smooths, binomial", 10**4, 2, ("gamrs-fREML", "gamrs", "bam"),
              slow=("gam",), family="binomial", smooths=FOUR, basis="cr"),
-    Workload("gaussian-400", "GAM, 4 smooths, Gaussian", 400, 10, ("gamrs", "gam"),
+    Workload("gaussian-400", "GAM, 4 smooths, Gaussian", 400, 10, ("gamrs", "gamrs-fREML", "gam"),
              slow=("bam",), against="gam", smooths=FOUR, basis="cr"),
     Workload("binomial-400", "GAM, 4 smooths, binomial", 400, 8, ("gamrs-fREML", "gamrs", "gam"),
              slow=("bam",), against="gam", family="binomial", smooths=FOUR, basis="cr"),
