@@ -136,3 +136,10 @@ def test_bad_paths(read, save, tmp_path):
     ]:
         with pytest.raises(BattenError, match=message):
             read(path)
+
+
+def test_only_text_cells_of_a_workbook_can_be_ambiguous(tmp_path):
+    pd.DataFrame({"x": [1.234], "y": ["1.234"]}).to_excel(tmp_path / "book.xlsx")
+    assert read_file(tmp_path / "book.xlsx", ["x"]).x[0] == 1.234
+    with pytest.raises(BattenError, match="ambiguous"):
+        read_file(tmp_path / "book.xlsx", ["y"])

@@ -189,3 +189,10 @@ def test_missing():
     assert missing(np.array([np.inf, -np.inf])) is None
     assert missing(np.array([[1, NAN], [1, 2]])).tolist() == [True, False]
     assert missing(column(["a", None])).tolist() == [False, True]
+
+
+def test_ids_too_long_for_a_float_are_not_merged():
+    ids = np.array([2**60, 2**60 + 1])
+    assert len(column(pd.Categorical(ids)).levels) == 2
+    with pytest.raises(BattenError, match="last digits"):
+        as_factor(column(ids))

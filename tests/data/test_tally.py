@@ -102,3 +102,14 @@ def test_unused_levels_are_dropped():
 def test_stray_words(numbers, words, stray):
     labels = tuple(f"{i}.5" for i in range(numbers)) + tuple(f"<{i}" for i in range(words))
     assert stray_words(Levels(labels, np.arange(len(labels)) + 1.0)) == (("<1", "<0") if stray else ())
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_an_uncounted_column_is_thinned_by_the_same_rule(monkeypatch, copies):
+    monkeypatch.setattr(tally, "MOST_VALUES", 2000)
+    x = np.tile(np.append(np.random.default_rng(4).normal(size=30_000), np.nan), copies)
+    whole, streamed = (
+        surveyed({"x": x}, np.ones(len(x)), 99, 0, streamed=each).columns["x"] for each in (False, True)
+    )
+    assert whole.thinned
+    assert_array_equal(whole.values, streamed.values)

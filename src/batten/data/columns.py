@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
+from batten.errors import BattenError
 
 T = TypeVar("T")
 
@@ -48,7 +49,9 @@ class Factor:
     def recode(self, levels: tuple[str, ...]) -> Index:
         """The int32 codes into `levels`, matched by label: -1 if missing, -2 if not among them."""
         table = None if levels is self.levels else _translation(self.levels, levels)
-        return self.codes.astype(np.int32, copy=False) if table is None else table.take(self.codes)
+        if table is None:
+            return self.codes.astype(np.int32, copy=not self.codes.flags.carray)
+        return table.take(self.codes)
 
 
 Column: TypeAlias = Array | Factor
@@ -145,6 +148,12 @@ def as_factor(values: Array) -> Factor:
         labels: list[Any] = list(map(str, numbers.astype(np.int64).tolist()))
     else:
         numbers, codes = np.unique(values, return_inverse=True)
+        rounded = numbers[(abs(numbers) >= 2.0**53) & (abs(numbers) < 2.0**64)]
+        if len(rounded):
+            raise BattenError(
+                f"Numbers as long as {rounded[0]:.0f} lose their last digits, so different ones could "
+                "become one level. Convert such ids to text or to categories."
+            )
         labels = [number_label(number) if number == number else None for number in numbers.tolist()]
     return labelled(codes, labels, numbers=numbers)
 

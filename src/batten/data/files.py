@@ -200,11 +200,14 @@ def _cell_text(value: Any) -> str:
         return value.isoformat()
     if isinstance(value, datetime.timedelta):
         return repr(value / datetime.timedelta(days=1))
+    if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", str(value)):
+        # A fourth decimal shows that the point of a true number does not group thousands.
+        return f"{value}0"
     return "NA" if value != value else str(value)
 
 
 def _read_workbook(path: pathlib.Path, needed: Sequence[str]) -> Sheet:
-    """The first sheet that has as many of the needed names as any."""
+    """The first sheet that has as many of the needed names as any, and is more than a note."""
     import_extra("openpyxl", "files")
     try:
         book = pd.read_excel(
@@ -215,7 +218,10 @@ def _read_workbook(path: pathlib.Path, needed: Sequence[str]) -> Sheet:
             f"`{path}` cannot be read as an Excel workbook. Save it again. ({error})"
         ) from error
     sheets = [[list(map(_cell_text, row)) for row in frame.to_numpy().tolist()] for frame in book.values()]
-    rows = max(sheets, key=lambda rows: find_header(rows[:HEAD_ROWS], needed)[1])
+    rows = max(
+        sheets,
+        key=lambda rows: (find_header(rows[:HEAD_ROWS], needed)[1], len(rows) > 2 and len(rows[0]) > 1),
+    )
     position, found = find_header(rows[:HEAD_ROWS], needed)
     if found < 0:
         raise _empty(path)
@@ -223,4 +229,4 @@ def _read_workbook(path: pathlib.Path, needed: Sequence[str]) -> Sheet:
     cells = pa.table(
         {str(field): pa.array([row[field] for row in body], pa.string()) for field in range(len(header))}
     )
-    return Sheet(column_names(header, needed), cells, ".?")
+    return Sheet(column_names(header, needed), cells, "")

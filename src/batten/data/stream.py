@@ -3,6 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -161,8 +162,14 @@ class StreamedTable(LargeTable):
 
         self.passes += 1
         start = time.monotonic()
+        reads = self._read(names)
         with progress(f"Pass {self.passes}", self.counted_rows, "rows", PATIENCE - self._seconds) as advance:
-            parallel_each(run, numbered(self._read(names)), finish)
+            try:
+                parallel_each(run, numbered(reads), finish)
+            finally:
+                # A traceback would keep the reader open. It cannot be closed while a thread is inside it.
+                with suppress(ValueError):
+                    reads.close()
         self._seconds += time.monotonic() - start
 
     def _in_reserve(self, names: Names, count: int) -> bool:

@@ -14,6 +14,7 @@ from batten.arrays import Array
 from batten.data.columns import ROW, Columns, Factor, missing
 from batten.data.sketches import (
     Histogram,
+    Keys,
     LevelCounts,
     Moments,
     Range,
@@ -53,14 +54,11 @@ def survey(
     selected = source.map(partial(_select, wanted))
     if source.in_memory:
         chunks = selected.collect(lambda chunk: chunk)
-        rows = sum(count for _, _, count in chunks)
-        selected = in_memory(chunks)
-        if rows <= MOST_VALUES:
-            summarise = partial(_whole_column, chunks, counted)
-            summaries = parallel_map(summarise, names) if rows > 2**15 else map(summarise, names)
-            sketches = selected.sum(partial(_sketch_points, points)) if points else {}
-            total = float(sum(map(_total, chunks)))
-            return Survey(dict(zip(names, summaries, strict=True)), _finish_points(sketches), rows, total)
+        rows, total = sum(count for _, _, count in chunks), sum(map(_total, chunks))
+        summarise = partial(_whole_column, chunks, counted)
+        summaries = parallel_map(summarise, names) if rows > 2**15 else map(summarise, names)
+        sketches = in_memory(chunks).sum(partial(_sketch_points, points)) if points else {}
+        return Survey(dict(zip(names, summaries, strict=True)), _finish_points(sketches), rows, total)
 
     by_name, sketches, rows, total = selected.sum(partial(_sketch, names, frozenset(counted), points))
     finished = parallel_map(_finish_column, [by_name[name] for name in names])
@@ -69,7 +67,7 @@ def survey(
         name: each.values for name in counted if isinstance(each := columns[name], Tally) and each.thinned
     }
     if kept:
-        borders = {name: values[:-1] / 2 + values[1:] / 2 for name, values in kept.items()}
+        borders = {name: _borders(values) for name, values in kept.items()}
         for name, histogram in selected.sum(partial(_count_nearest, borders)).items():
             exact = by_name[name][2]
             columns[name] = Tally(kept[name], histogram.counts(), True, (exact.mean, exact.squares))
@@ -110,16 +108,54 @@ def _known(values: Array, frequencies: Array | None) -> tuple[Array, Array | Non
 
 
 def _whole_column(chunks: Sequence[_Selected], counted: Collection[str], name: str) -> Tally | Levels:
-    """The summary of a column that is too short to be thinned, by one sort."""
+    """The summary of a column in memory, where one sort is faster than merging sketches."""
     if isinstance(chunks[0][0][name], Factor):
         return reduce(
             add, (LevelCounts.of(columns[name], weights) for columns, weights, _ in chunks)
         ).finish()
-    values = np.concatenate([columns[name] for columns, _, _ in chunks], dtype=np.float64)
+    parts = [columns[name] for columns, _, _ in chunks]
+    if name not in counted and (thinned := _thinned_unsorted(parts)):
+        return thinned
+    values = np.concatenate(parts, dtype=np.float64)
     weights = None
     if name in counted and any(each is not None for _, each, _ in chunks):
         weights = np.concatenate([np.ones(rows) if each is None else each for _, each, rows in chunks])
-    return Tally(*distinct(*_known(values, weights), count=name in counted))
+    values, counts = distinct(*_known(values, weights), count=name in counted)
+    if len(values) <= MOST_VALUES:
+        return Tally(values, counts)
+    keys = np.concatenate([keys_of(values[start : start + 2**15]) for start in range(0, len(values), 2**15)])
+    keys.partition(MOST_VALUES)
+    kept = _kept_values(keys[:MOST_VALUES], Range(values[0], values[-1]))
+    if counts is None:
+        return Tally(kept, None, True)
+    nearest = np.bincount(_borders(kept).searchsorted(values), counts, len(kept))
+    return Tally(kept, nearest.astype(np.float64), True, moments(values, counts))
+
+
+def _thinned_unsorted(parts: Sequence[Array]) -> Tally | None:
+    """The tally of a long column from the few keys that can be among the smallest, if ties leave enough."""
+    fraction = 1.25 * MOST_VALUES / max(sum(map(len, parts)), 1)
+    if fraction > 0.75 or len(np.unique(parts[0])) < 0.9 * len(parts[0]):
+        return None
+    bound, extent, small = np.uint64(fraction * 2**64), None, []
+    for part in parts:
+        values, _ = _known(part, None)
+        keys = keys_of(values)
+        small.append(keys.compress(keys <= bound))
+        extent = add(extent, Range.of(values))
+    keys, _ = distinct(np.concatenate(small), None, count=False)
+    if extent is None or len(keys) <= MOST_VALUES:
+        return None
+    return Tally(_kept_values(keys[:MOST_VALUES], extent), None, True)
+
+
+def _kept_values(keys: Keys, extent: Range) -> Array:
+    return distinct(np.append(values_of(keys), [extent.low, extent.high]), None, count=False)[0]
+
+
+def _borders(values: Array) -> Array:
+    """The points halfway between neighbours."""
+    return values[:-1] / 2 + values[1:] / 2
 
 
 def _sketch(
@@ -148,7 +184,7 @@ def _finish_column(sketch: Any) -> Tally | Levels:
     keys, counts = smallest.pieces[0]
     if smallest.bound is None:
         return Tally(*distinct(values_of(keys), counts, count=counts is not None))
-    return Tally(*distinct(np.append(values_of(keys), [extent.low, extent.high]), None, count=False), True)
+    return Tally(_kept_values(keys, extent), None, True)
 
 
 def _count_nearest(borders: dict[str, Array], chunk: _Selected) -> dict[str, Histogram]:
