@@ -1,0 +1,132 @@
+"""The beta distribution, by its mean and precision (Ferrari and Cribari-Neto 2004)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from batten.arrays import Array
+from batten.families.base import OMITTED, row_weights
+from batten.families.parametric import Parameter, ParametricFamily
+from batten.families.stirling import peak
+from batten.families.working import ParameterWorking, Saturated, Working, chain_parameters, one_parameter
+
+_PRECISION = Parameter("precision", 1.0, allowed=(0.0, math.inf), searched=(1e-4, 1e12))
+_MOST_NEWTON_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Beta(ParametricFamily):
+    """y ~ Beta(mu φ, (1 − mu) φ), for proportions inside (0, 1). A prior weight multiplies the log-likelihood.
+
+    With a = mu φ and b = (1 − mu) φ, the log density is
+
+        peak(a) + peak(b) − peak(φ) + a log(y / mu) + b log((1 − y) / (1 − mu)) − log(y (1 − y)).
+
+    Its maximum over mu has no closed form. `deviance` finds it, for reports. `working` and `saturated`
+    measure from the upper bound log(φ / 8π) / 2 − log(y (1 − y)) instead, which gives the same likelihood.
+    """
+
+    precision: float = OMITTED
+
+    name = "beta"
+    default_link = "logit"
+    known_scale = True
+    mean_range = (0.0, 1.0)
+    open_support = True
+    remedy = 'Divide percentages by 100. For proportions with exact 0s or 1s, use family="quasibinomial".'
+
+    def _parameters(self) -> tuple[Parameter, ...]:
+        return (_PRECISION,)
+
+    def _guess(self, y: Array, weights: Array) -> Array:
+        return np.clip(y, 1e-3, 1 - 1e-3)
+
+    def _first_guess(self, y: Array, mu: Array, weights: Array) -> dict[str, float]:
+        """From Var(y) = mu (1 − mu) / (1 + φ)."""
+        return {"precision": max((weights @ (mu * (1 - mu))) / (weights @ np.square(y - mu)) - 1, 0.2)}
+
+    def variance(self, mu: Array) -> Array:
+        return mu * (1 - mu) / (1 + self.precision)
+
+    def variance_slope(self, mu: Array) -> Array:
+        return (1 - 2 * mu) / (1 + self.precision)
+
+    def deviance(self, y: Array, mu: Array) -> Array:
+        best = self._working_by_mean(y, self._best_mean(y), False).deviance
+        return np.maximum(self._working_by_mean(y, mu, False).deviance - best, 0.0)
+
+    def _best_mean(self, y: Array) -> Array:
+        """The mu at which the density of y is greatest, by Newton's method on logit(mu).
+
+        It solves ψ(a) − ψ(b) = logit(y). For y below 1/2 the left side is concave in logit(mu), so the steps
+        rise to the root from a start below it; ψ(a) ≈ −1/a gives one that is near it even for tiny y.
+        """
+        rarer = np.minimum(y, 1 - y)
+        log_odds = special.logit(rarer)
+        floor = 1 / (2 + self.precision * (math.log1p(self.precision) - log_odds))
+        log_odds = special.logit(np.maximum(rarer, floor))
+        for _ in range(_MOST_NEWTON_STEPS):
+            mu = special.expit(log_odds)
+            rows = self._working_by_mean(rarer, mu, False)
+            step = rows.score / (rows.observed * mu * (1 - mu))
+            log_odds += step
+            if not (np.abs(step) > 1e-6).any():
+                break
+        return special.expit(np.where(y > 0.5, -log_odds, log_odds))
+
+    def _pieces(self, y: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
+        """peak(a) and peak(b) with their derivatives, log(y / mu), and log((1 − y) / (1 − mu))."""
+        rest = 1 - mu
+        return peak(mu * self.precision), peak(rest * self.precision), np.log(y / mu), np.log((1 - y) / rest)
+
+    def _log_bound(self) -> float:
+        return 0.5 * math.log(self.precision / (8 * math.pi))
+
+    def _working_by_mean(self, y: Array, mu: Array, slopes: bool) -> Working:
+        phi, rest = self.precision, 1 - mu
+        a, b, log_a, log_b = self._pieces(y, mu)
+        deviance = 2 * (self._log_bound() + peak(phi)[0] - a[0] - b[0] - phi * (mu * log_a + rest * log_b))
+        score = phi * (a[1] - b[1] + log_a - log_b)
+        inverse = 1 / (mu * rest)
+        weight = phi * (inverse - phi * (a[2] + b[2]))
+        slope = phi * ((mu - rest) * inverse * inverse - phi * phi * (a[3] - b[3])) if slopes else None
+        return Working(mu, deviance, score, weight, weight, slope, slope)
+
+    def _parameter_working(self, y: Array, eta: Array) -> ParameterWorking:
+        phi, mu = self.precision, self.link.inverse(eta)
+        rest, whole = 1 - mu, peak(phi)
+        a, b, log_a, log_b = self._pieces(y, mu)
+        slope = phi * (mu * (a[1] + log_a) + rest * (b[1] + log_b) - whole[1])
+        curvature = slope + phi * phi * (mu * mu * a[2] + rest * rest * b[2] - whole[2])
+        rows = one_parameter(
+            1 - 2 * slope,
+            -2 * curvature,
+            phi * (a[1] - b[1] + log_a - log_b + phi * (mu * a[2] - rest * b[2])),
+            phi * (1 / (mu * rest) - phi * (2 * (a[2] + b[2]) + phi * (mu * a[3] + rest * b[3]))),
+        )
+        return chain_parameters(rows, self.link.derivatives(eta, mu, 2))
+
+    def loglik(self, y: Array, mu: Array, weights: Array, scale: float) -> Array:
+        deviance = self._working_by_mean(y, mu, False).deviance
+        return weights * (self._log_bound() - np.log(y * (1 - y)) - 0.5 * deviance)
+
+    def _saturated(self, y: Array, weights: Array, frequencies: Array | None, scale: float) -> Saturated:
+        mass = row_weights(weights, frequencies)
+        value = mass @ (self._log_bound() - np.log(y * (1 - y)))
+        return Saturated(float(value), np.array([0.5 * mass.sum()]), np.zeros((1, 1)))
+
+    def _shapes(self, mu: Array) -> tuple[Array, Array]:
+        return mu * self.precision, (1 - mu) * self.precision
+
+    def cdf(self, y: Array, mu: Array, weights: Array, scale: float) -> tuple[Array, Array]:
+        below = special.betainc(*self._shapes(mu), y)
+        return below, below
+
+    def quantile(self, p: Array | float, mu: Array, weights: Array, scale: float) -> Array:
+        return special.betaincinv(*self._shapes(mu), p)
+
+    def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
+        """Draws that would round to 0 or 1 are kept inside, so that they can be fitted again."""
+        return np.clip(rng.beta(*self._shapes(mu)), np.finfo(float).tiny, 1 - 2**-53)

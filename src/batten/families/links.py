@@ -1,0 +1,240 @@
+"""Links: the map eta = g(mu) from the mean to the linear predictor."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy import special
+
+from batten.arrays import Array
+from batten.errors import BattenError, unknown
+from batten.families.calculus import differences, log_derivatives
+
+Derivatives = tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link. A subclass needs `name`, `link` and `inverse`; the rest has numerical defaults."""
+
+    name: ClassVar[str] = "custom"
+    bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The open interval in which eta must lie."""
+
+    def link(self, mu: Array) -> Array:
+        """eta = g(mu)."""
+        raise BattenError(f"The link `{type(self).__name__}` needs a method `link(mu)`.")
+
+    def inverse(self, eta: Array) -> Array:
+        """mu = g⁻¹(eta)."""
+        raise BattenError(f"The link `{type(self).__name__}` needs a method `inverse(eta)`.")
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        """The first `order` (at most 3) derivatives of mu by eta."""
+        return differences(self.inverse, eta, self.bounds, np.maximum(np.abs(eta), 1.0))[:order]
+
+    def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
+        """log(mu) and log(1 − mu), each followed by its first `order` derivatives by eta.
+
+        A binomial likelihood is made of these. A link whose mu soon rounds to 0 or 1 overrides this.
+        """
+        slopes = self.derivatives(eta, mu, order)
+        return (
+            (np.log(mu), *log_derivatives(mu, slopes)),
+            (np.log1p(-mu), *log_derivatives(mu - 1, slopes)),
+        )
+
+
+class Identity(Link):
+    """eta = mu."""
+
+    name = "identity"
+
+    def link(self, mu: Array) -> Array:
+        return mu
+
+    def inverse(self, eta: Array) -> Array:
+        return eta
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        return (np.ones_like(eta), *(np.zeros_like(eta) for _ in range(order - 1)))
+
+
+class Log(Link):
+    """eta = log(mu)."""
+
+    name = "log"
+
+    def link(self, mu: Array) -> Array:
+        return np.log(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.exp(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        return (mu,) * order
+
+
+class Logit(Link):
+    """eta = log(mu / (1 − mu))."""
+
+    name = "logit"
+
+    def link(self, mu: Array) -> Array:
+        return np.log(mu / (1 - mu))
+
+    def inverse(self, eta: Array) -> Array:
+        return special.expit(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        first = mu * special.expit(-eta)
+        if order == 1:
+            return (first,)
+        return (first, first * (1 - 2 * mu), first * (1 - 6 * first))[:order]
+
+
+class Probit(Link):
+    """mu = Φ(eta), the normal distribution function."""
+
+    name = "probit"
+
+    def link(self, mu: Array) -> Array:
+        return special.ndtri(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return special.ndtr(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        density = np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
+        return (density, -eta * density, (eta * eta - 1) * density)[:order]
+
+    def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
+        def tail(sign: int) -> Derivatives:
+            # φ/Φ by the scaled error function, in which neither underflows.
+            first = sign * math.sqrt(2 / math.pi) / special.erfcx(-sign * math.sqrt(0.5) * eta)
+            gap = eta + first
+            second = -first * gap
+            return (special.log_ndtr(sign * eta), first, second, -second * gap - first * (1 + second))
+
+        return tail(1)[: order + 1], tail(-1)[: order + 1]
+
+
+class CLogLog(Link):
+    """eta = log(−log(1 − mu))."""
+
+    name = "cloglog"
+
+    def link(self, mu: Array) -> Array:
+        return np.log(-np.log1p(-mu))
+
+    def inverse(self, eta: Array) -> Array:
+        return -np.expm1(-self._hazard(eta))
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        hazard = self._hazard(eta)
+        first = hazard * np.exp(-hazard)
+        second = first * (1 - hazard)
+        return (first, second, second * (1 - hazard) - first * hazard)[:order]
+
+    def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
+        hazard = self._hazard(eta)
+        first = 1 / special.exprel(hazard)
+        gap = 1 - hazard - first
+        second = first * gap
+        log_mu = np.where(eta > 0, np.log1p(-np.exp(-hazard)), eta - hazard - np.log(first))
+        lower = (log_mu, first, second, second * gap - first * (hazard + second))
+        return lower[: order + 1], (-hazard,) * (order + 1)
+
+    @staticmethod
+    def _hazard(eta: Array) -> Array:
+        # Kept finite, so that a row with no failures adds 0 × hazard = 0.
+        return np.exp(np.minimum(eta, 705.0))
+
+
+class Cauchit(Link):
+    """mu = 1/2 + arctan(eta) / π."""
+
+    name = "cauchit"
+
+    def link(self, mu: Array) -> Array:
+        return np.where((mu >= 0) & (mu <= 1), np.tan(math.pi * (mu - 0.5)), np.nan)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.arctan2(1.0, -eta) / math.pi
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        bell = 1 / (1 + eta * eta)
+        first = bell / math.pi
+        return (first, -2 * eta * bell * first, (6 - 8 * bell) * bell * first)[:order]
+
+
+class Sqrt(Link):
+    """eta = √mu."""
+
+    name = "sqrt"
+    bounds = (0.0, math.inf)
+
+    def link(self, mu: Array) -> Array:
+        return np.sqrt(mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return eta * eta
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        return (2 * eta, np.full_like(eta, 2.0), np.zeros_like(eta))[:order]
+
+
+class Inverse(Link):
+    """eta = 1 / mu."""
+
+    name = "inverse"
+
+    def link(self, mu: Array) -> Array:
+        return 1 / mu
+
+    def inverse(self, eta: Array) -> Array:
+        return 1 / eta
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        square = mu * mu
+        return (-square, 2 * square * mu, -6 * square * square)[:order]
+
+
+class InverseSquared(Link):
+    """eta = 1 / mu²."""
+
+    name = "inverse_squared"
+    bounds = (0.0, math.inf)
+
+    def link(self, mu: Array) -> Array:
+        return 1 / (mu * np.abs(mu))  # A negative mean falls outside the bounds.
+
+    def inverse(self, eta: Array) -> Array:
+        return 1 / np.sqrt(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        first = -0.5 * mu / eta
+        second = -1.5 * first / eta
+        return (first, second, -2.5 * second / eta)[:order]
+
+
+LINKS: dict[str, type[Link]] = {
+    link.name: link
+    for link in (Identity, Log, Logit, Probit, CLogLog, Cauchit, Sqrt, Inverse, InverseSquared)
+}
+_R_SPELLINGS = {"1/mu^2": "inverse_squared"}
+
+
+def resolve_link(link: str | Link | type[Link]) -> Link:
+    """The link that a name, a class or an object stands for."""
+    if isinstance(link, str):
+        name = _R_SPELLINGS.get(link, link)
+        if name not in LINKS:
+            raise unknown("link", link, LINKS)
+        return LINKS[name]()
+    if isinstance(link, type) and issubclass(link, Link):
+        return link()
+    if not isinstance(link, Link):
+        raise BattenError(f'`link` must be a name such as "log" or a `Link`, not a {type(link).__name__}.')
+    return link
