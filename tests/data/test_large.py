@@ -1,5 +1,6 @@
 import os
 import pickle
+from contextlib import suppress
 from functools import partial
 
 import dask.dataframe as dd
@@ -163,7 +164,7 @@ def test_results_go_to_a_file_that_is_not_the_input(frame, folder, tmp_path, ope
             table.map_rows(["x"], dict, ["x"], tmp_path / "link" / target)
 
 
-def test_a_cluster_of_processes(frame):
+def test_a_cluster_of_processes(frame, tmp_path):
     rows = frame[["x", "n", "g"]]
     options = {
         "n_workers": 2,
@@ -179,3 +180,12 @@ def test_a_cluster_of_processes(frame):
         lazy = table.map_rows(["x"], lambda chunk: {"fit": 2 * chunk["x"]}, ["fit"])
         assert isinstance(lazy, dd.DataFrame)
         pd.testing.assert_series_equal(lazy.compute().fit, 2 * rows.x, check_names=False)
+
+        def die_once(chunk):
+            with suppress(FileExistsError):
+                (tmp_path / "died").touch(exist_ok=False)
+                os._exit(1)
+            return chunk["n"].sum()
+
+        assert table.source(["n"]).sum(die_once) == rows.n.sum()
+        assert (tmp_path / "died").exists()

@@ -19,7 +19,7 @@ from batten.data.cells import decimal_mark, interpret, pc
 from batten.data.convert import Converted
 from batten.data.frames import Header
 from batten.data.layout import HEAD_ROWS, column_names, find_header, find_layout, refuse_other_rows
-from batten.data.table import MemoryTable, Path, Table
+from batten.data.table import PARQUET_SUFFIXES, MemoryTable, Path, Table
 from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
 
@@ -73,7 +73,7 @@ def _local(path: Path) -> pathlib.Path:
 
 
 def _is_parquet(path: pathlib.Path) -> bool:
-    if path.suffix.lower() in (".parquet", ".parq", ".pq"):
+    if path.suffix.lower() in PARQUET_SUFFIXES:
         return True
     with suppress(OSError), path.open("rb") as file:
         return file.read(5) == b"PAR1\x15"

@@ -21,13 +21,11 @@ from batten.data.columns import Kind
 from batten.data.convert import Converted, Stored
 from batten.data.frames import Header
 from batten.data.stream import BATCH_ROWS, Names, Read, StreamedTable
-from batten.data.table import Path
+from batten.data.table import PARQUET_SUFFIXES, Path
 from batten.data.threads import parallel_map, thread_count
 from batten.errors import BattenError, import_extra, listing
 
 pq: Any = import_extra("pyarrow.parquet", "files")
-
-SUFFIXES = (".parquet", ".parq", ".pq")
 
 
 @contextmanager
@@ -86,7 +84,7 @@ def _is_data(path: pathlib.Path, root: pathlib.Path) -> bool:
     """Writers leave markers and checksums beside the data, under names that start with `_` or `.`."""
     parts = path.relative_to(root).parts
     hidden = any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)
-    return not hidden and path.suffix.lower() in (*SUFFIXES, "")
+    return not hidden and path.suffix.lower() in (*PARQUET_SUFFIXES, "")
 
 
 def _natural_order(path: pathlib.Path) -> list[Any]:

@@ -89,7 +89,7 @@ class Smallest:
         left, right = self._below(bound), other._below(bound)
         both = Smallest(self.limit, left.pieces + right.pieces, left.size + right.size, bound)
         settled = len(both.pieces[0][0])
-        return both.merged() if both.size > max(2 * settled, 2**16) or len(both.pieces) > 1024 else both
+        return both.merged() if both.size > max(2 * settled, self.limit) or len(both.pieces) > 1024 else both
 
     def _below(self, bound: np.uint64 | None) -> "Smallest":
         if bound is None or bound == self.bound:

@@ -21,6 +21,8 @@ from batten.errors import BattenError
 CHUNK_ROWS = 32768
 """About as many rows as keep a chunk's working arrays in a core's cache."""
 
+PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
+
 NO_EXTRA: Mapping[str, Column] = MappingProxyType({})
 
 Path: TypeAlias = str | os.PathLike[str]
