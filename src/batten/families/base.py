@@ -53,7 +53,7 @@ class Family:
     @property
     def linear(self) -> bool:
         """Whether the fit is plain least squares."""
-        return self.canonical and self.canonical_link is Identity
+        return False
 
     @property
     def has_likelihood(self) -> bool:

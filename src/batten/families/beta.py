@@ -8,6 +8,7 @@ from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import OMITTED, row_weights
+from batten.families.links import Identity
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
 from batten.families.working import ParameterWorking, Saturated, Working, chain_parameters, one_parameter
@@ -18,7 +19,7 @@ _MOST_NEWTON_STEPS = 50
 
 @dataclass(frozen=True)
 class Beta(ParametricFamily):
-    """y ~ Beta(mu φ, (1 − mu) φ), for proportions inside (0, 1). A prior weight multiplies the log-likelihood.
+    """y ~ Beta(mu φ, (1 − mu) φ), for y inside (0, 1). A prior weight multiplies the log-likelihood.
 
     With a = mu φ and b = (1 − mu) φ, the log density is
 
@@ -32,6 +33,7 @@ class Beta(ParametricFamily):
 
     name = "beta"
     default_link = "logit"
+    canonical_link = Identity  # The second derivative by mu does not involve y.
     known_scale = True
     mean_range = (0.0, 1.0)
     open_support = True
@@ -45,7 +47,8 @@ class Beta(ParametricFamily):
 
     def _first_guess(self, y: Array, mu: Array, weights: Array) -> dict[str, float]:
         """From Var(y) = mu (1 − mu) / (1 + φ)."""
-        return {"precision": max((weights @ (mu * (1 - mu))) / (weights @ np.square(y - mu)) - 1, 0.2)}
+        ratio = (weights @ (mu * (1 - mu))) / (weights @ np.square(y - mu))
+        return {"precision": max(float(ratio) - 1, 0.2)}
 
     def variance(self, mu: Array) -> Array:
         return mu * (1 - mu) / (1 + self.precision)

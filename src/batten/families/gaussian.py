@@ -17,6 +17,10 @@ class Gaussian(Family):
     name = "gaussian"
     canonical_link = Identity
 
+    @property
+    def linear(self) -> bool:
+        return self.canonical
+
     def variance(self, mu: Array) -> Array:
         return np.ones_like(mu)
 

@@ -7,11 +7,12 @@ from typing import ClassVar
 import numpy as np
 from scipy import special
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.errors import BattenError, unknown
 from batten.families.calculus import differences, log_derivatives
 
 Derivatives = tuple[Array, ...]
+_NORMAL_HEIGHT = 1 / math.sqrt(2 * math.pi)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Link:
         return differences(self.inverse, eta, self.bounds, np.maximum(np.abs(eta), 1.0))[:order]
 
     def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
-        """log(mu) and log(1 − mu), each followed by its first `order` derivatives by eta.
+        """log(mu) and log(1 − mu), each followed by its first `order` (2 or 3) derivatives by eta.
 
         A binomial likelihood is made of these. A link whose mu soon rounds to 0 or 1 overrides this.
         """
@@ -106,18 +107,25 @@ class Probit(Link):
         return special.ndtr(eta)
 
     def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
-        density = np.exp(-0.5 * eta * eta) / math.sqrt(2 * math.pi)
+        density = _NORMAL_HEIGHT * np.exp(-0.5 * eta * eta)
         return (density, -eta * density, (eta * eta - 1) * density)[:order]
 
     def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
-        def tail(sign: int) -> Derivatives:
-            # φ/Φ by the scaled error function, in which neither underflows.
-            first = sign * math.sqrt(2 / math.pi) / special.erfcx(-sign * math.sqrt(0.5) * eta)
+        # The smaller tail is scaled × exp(−eta² / 2), and `scaled` does not underflow.
+        size, log_bell = np.abs(eta), -0.5 * eta * eta
+        scaled, bell = 0.5 * special.erfcx(math.sqrt(0.5) * size), np.exp(log_bell)
+        small = scaled * bell
+        logs = np.log(scaled) + log_bell, np.log1p(-small)
+        hazards = _NORMAL_HEIGHT / scaled, _NORMAL_HEIGHT * bell / (1 - small)
+
+        def tail(sign: int, is_small: Mask) -> Derivatives:
+            first = sign * np.where(is_small, *hazards)
             gap = eta + first
             second = -first * gap
-            return (special.log_ndtr(sign * eta), first, second, -second * gap - first * (1 + second))
+            terms = (np.where(is_small, *logs), first, second)
+            return terms if order == 2 else (*terms, -second * gap - first * (1 + second))
 
-        return tail(1)[: order + 1], tail(-1)[: order + 1]
+        return tail(1, eta < 0), tail(-1, eta > 0)
 
 
 class CLogLog(Link):

@@ -46,7 +46,7 @@ class NegativeBinomial(ParametricFamily):
         """From E[(y − mu)² − y] = mu² / θ, weighted so that the largest means do not decide it alone."""
         share = weights / np.square(1 + mu)
         excess = (share @ (np.square(y - mu) - y)) / (share @ np.square(mu))
-        return {"theta": 1 / np.clip(excess, 0.02, 20.0)}
+        return {"theta": 1 / float(np.clip(excess, 0.02, 20.0))}
 
     def variance(self, mu: Array) -> Array:
         return np.maximum(mu + mu * mu / self.theta, TINY)

@@ -53,8 +53,9 @@ def _logit_working(y: Array, eta: Array, slopes: bool) -> Working:
     """Everything in terms of the rarer outcome's odds, exp(−|eta|), so nothing overflows or cancels."""
     odds = np.abs(eta)
     np.exp(np.negative(odds, out=odds), out=odds)
-    loss = np.log1p(odds)
     norm = odds + 1.0
+    loss = np.log(norm)
+    loss += odds - (norm - 1.0)  # With what rounding took from `norm`, this is log1p at half its cost.
     rarer = np.divide(odds, norm, out=odds)
     weight = np.divide(rarer, norm, out=norm)
     np.copysign(rarer, eta, out=rarer)

@@ -11,7 +11,7 @@ from batten.families.base import OMITTED, TINY, row_weights
 from batten.families.links import Log
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
-from batten.families.tweedie_series import log_series
+from batten.families.tweedie_series import STRIDE, log_series
 from batten.families.working import ParameterWorking, Saturated, Working, one_parameter, power_working
 
 _LEAST, _MOST = 1.01, 1.99
@@ -56,7 +56,7 @@ class Tweedie(ParametricFamily):
         """log y, y^(2−p), y mu^(1−p) and mu^(2−p). At y = 0 the first is 0 and the next two vanish."""
         p, zero = self.power, y == 0
         log_y = np.log(y + zero)
-        pull = y * np.exp((1 - p) * log_mu)
+        pull = y * np.exp(np.minimum((1 - p) * log_mu, 705.0))  # Finite, so that y = 0 gives 0.
         return log_y, y * np.exp((1 - p) * log_y), pull, np.exp((2 - p) * log_mu)
 
     def _deviance(self, top: Array, pull: Array, expected: Array) -> Array:
@@ -138,7 +138,7 @@ class Tweedie(ParametricFamily):
         return Saturated(value - mass @ log_y, np.array([rate * by_p, -f_u]), hessian)
 
     def _mixture(self, mu: Array, weights: Array, scale: float) -> tuple[Array, float, Array]:
-        """The Poisson mean, and the shape and scale of each gamma variable, for Var(y) = scale mu^p / weight."""
+        """The Poisson mean, and the shape and scale of each gamma variable."""
         p = self.power
         unit = scale / weights * mu ** (p - 1)
         return mu / ((2 - p) * unit), (2 - p) / (p - 1), (p - 1) * unit
@@ -148,7 +148,7 @@ class Tweedie(ParametricFamily):
         rate, shape, unit = self._mixture(mu, weights, scale)
         y, rate, unit = np.broadcast_arrays(y, rate, unit)
         reach = 8 * np.sqrt(rate) + 8
-        stride = np.where(rate > 100, np.maximum(np.floor(0.8 * np.sqrt(rate / (1 + shape))), 1), 1.0)
+        stride = np.where(rate > 100, np.maximum(np.floor(STRIDE * np.sqrt(rate / (1 + shape))), 1), 1.0)
         count = np.maximum(np.floor(rate - reach), 1)
         upto = np.exp(-rate)
         rows = np.flatnonzero(y > 0)

@@ -15,8 +15,10 @@ import numpy as np
 from batten.arrays import Array
 from batten.families.stirling import kernel, peak, scalar_peak
 
+STRIDE = 0.7
+"""In standard deviations. The trapezium rule's relative error on a bell is exp(−2π² / 0.7²) ≈ 3e-18."""
 _TABLE_SIZE = 4096
-_NEGLIGIBLE = -30.0
+_NEGLIGIBLE = -33.0
 """The log of a term's ratio to the largest at which the sum stops."""
 _SADDLEPOINT_FROM = 1e4
 """Past this y^(2−p) / scale, the corrected saddlepoint approximation errs by about 1e-10 or less."""
@@ -58,8 +60,7 @@ def _saddlepoint(log_rate: Array, shape: float) -> Array:
 def _sum_terms(log_rate: Array, shape: float, table: Array, out: Array) -> None:
     """Sum outwards from the largest term. The derivatives of F are moments of those of tⱼ.
 
-    A wide bell is summed at a stride of up to 0.8 standard deviations: that is the trapezium rule, with a
-    relative error of exp(−2π² / 0.8²) ≈ 4e-14, and it bounds the number of terms whatever λ is.
+    A wide bell is summed at a stride, which bounds the number of terms whatever λ is.
     """
     steep = 1 + shape
     for i in range(len(log_rate)):
@@ -70,7 +71,7 @@ def _sum_terms(log_rate: Array, shape: float, table: Array, out: Array) -> None:
                 out[row, i] = math.nan
             continue
         centre = int(rate + 0.5) if rate > 1 else 1
-        stride = int(0.8 * math.sqrt(rate / steep)) if rate > 100 else 1
+        stride = int(STRIDE * math.sqrt(rate / steep)) if rate > 100 else 1
         step = stride = stride if stride > 1 else 1
         j, first = centre, 0.0
         mass = sum_u = sum_a = sum_uu = sum_ua = sum_aa = 0.0
@@ -82,7 +83,8 @@ def _sum_terms(log_rate: Array, shape: float, table: Array, out: Array) -> None:
                 level = scalar_peak(float(j))[0] - log_j + inner[0]
                 slope, bend = j * inner[1], j * j * inner[2]
             gap = j - rate
-            h = j * (u - log_j) + gap
+            # In a wide bell the two logarithms share most of their digits.
+            h = j * (math.log1p(-gap / j) if rate > 100 else u - log_j) + gap
             log_term = level + steep * h
             if j == centre:
                 first = log_term
