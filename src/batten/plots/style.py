@@ -5,7 +5,7 @@ Everything is set on the artists themselves, so the user's rcParams are never to
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -57,7 +57,7 @@ def panels(count: int, columns: int | None = None, *, managed: bool = True) -> t
 def panel(ax: Axes | None = None) -> tuple[Figure, Axes]:
     """The user's `ax`, left in their own style, and its figure; or a new figure with one panel."""
     if ax is not None:
-        return cast(Figure, ax.figure.figure), ax
+        return ax.figure.figure, ax
     figure, axes = panels(1)
     return figure, axes[0]
 

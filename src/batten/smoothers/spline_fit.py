@@ -1,0 +1,200 @@
+"""The cubic smoothing spline on arrays: minimise Σ wᵢ (yᵢ − f(xᵢ))² + lam ∫ f″(t)² dt.
+
+t is x scaled to [0, 1]. One pass reduces the rows to a banded triangle, after which a value of `lam`
+costs the same for any number of rows (O'Sullivan 1986; Green and Silverman 1994, chapter 2).
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from batten.arrays import Array, Index, Mask
+from batten.data import parallel_map
+from batten.data.table import spans
+from batten.engine.blocks import Block
+from batten.engine.splines import BSplines
+from batten.smoothers.givens import absorb, back_substitute
+
+
+class Rows(NamedTuple):
+    """Weighted least-squares rows, each with four adjacent values from its start."""
+
+    starts: Index
+    values: Array
+    y: Array
+    weights: Array
+
+    def diagonal(self, size: int) -> Array:
+        """The diagonal of the rows' cross-product."""
+        columns = self.starts[:, None] + np.arange(4)
+        squares = self.weights[:, None] * self.values**2
+        return np.bincount(columns.ravel(), squares.ravel(), size)[:size].astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class SplineBasis:
+    """Cubic B-splines in t = (x − low) / width, continued as straight lines. x has `distinct` values."""
+
+    splines: BSplines
+    low: float
+    width: float
+    distinct: int
+
+    def rows(self, x: Array, derivative: int = 0) -> Block:
+        """The basis at `x`, or its derivative with respect to t."""
+        return self.splines.rows((x - self.low) / self.width, derivative)
+
+    @cached_property
+    def penalty(self) -> Rows:
+        """Rows whose sum of squares is ∫ f″². Two Gauss points in an interval are exact, as f″ is linear."""
+        knots = self.splines.knots[3:-3]
+        half = np.diff(knots)[:, None] / 2
+        block = self.splines.rows((knots[:-1, None] + half * (1 + np.array([-1, 1]) / np.sqrt(3))).ravel(), 2)
+        return Rows(block.starts, block.values, np.zeros(2 * len(half)), half.repeat(2))
+
+
+def knot_count(distinct: int) -> int:
+    """All of up to 50 values, then a number that grows ever more slowly, as in R's `smooth.spline`."""
+    if distinct >= 3200:
+        return int(200 + (distinct - 3200) ** 0.2)
+    growing = 2 ** np.interp(distinct, [50, 200, 800, 3200], np.log2([50, 100, 140, 200]))
+    return min(distinct, int(growing))
+
+
+def tie_starts(ordered: Array) -> Index:
+    """Where each run of ties starts in sorted values. Those within 10⁻⁶ of the quartile range are ties."""
+    share, below = np.modf(np.array([0.25, 0.75]) * (len(ordered) - 1))
+    at = below.astype(int)
+    lower, upper = ordered[at] + share * (ordered.take(at + 1, mode="clip") - ordered[at])
+    # The floor keeps knots apart once they are scaled to [0, 1], however narrow the quartile range.
+    tolerance = max(1e-6 * (upper - lower), 1e-12 * (ordered[-1] - ordered[0])) or 1.0
+    steps = ordered - ordered.mean()
+    np.rint(np.divide(steps, tolerance, out=steps), out=steps)
+    return np.flatnonzero(np.concatenate([[True], steps[1:] != steps[:-1]]))
+
+
+def spline_basis(x: Array) -> SplineBasis:
+    """Knots evenly spaced in the rank of the distinct values of `x`, which must not be constant."""
+    ordered = np.sort(x)
+    starts = tie_starts(ordered)
+    low, width = ordered[0], ordered[-1] - ordered[0]
+    ranks = np.linspace(1, len(starts), knot_count(len(starts))).astype(int) - 1
+    inner = (ordered[starts[ranks[1:-1]]] - low) / width
+    knots = np.concatenate([np.zeros(4), inner, np.ones(4)])
+    return SplineBasis(BSplines(knots), float(low), float(width), len(starts))
+
+
+@dataclass(frozen=True, eq=False)
+class SplineFit:
+    """The spline at one `lam`. The posterior covariance of `coef` is σ² root root′ (Wahba 1983)."""
+
+    lam: float
+    coef: Array
+    root: Array
+    edf: float
+    rss: float
+    penalised_rss: float
+    log_det: float
+
+    def variance(self, rows: Block) -> Array:
+        """The posterior variance of each row's value over σ², which is also its leverage at unit weight."""
+        return np.maximum(rows.quadratic(rows, self._covariance), 0.0)
+
+    @cached_property
+    def _covariance(self) -> Array:
+        return self.root @ self.root.T
+
+
+@dataclass(frozen=True, eq=False)
+class SplineProblem:
+    """`count` rows of data, reduced to `rows` and a sum of squares that no spline can explain.
+
+    The least-squares line, whose coefficients are `line`, is taken out of `rows`. The penalty is blind to
+    it in theory, but between very close knots rounding would let a heavy penalty bend it.
+    """
+
+    basis: SplineBasis
+    line: Array
+    rows: Rows
+    remainder: float
+    count: int
+    total_weight: float
+
+    @cached_property
+    def ratio(self) -> float:
+        """tr(B′WB) / tr(penalty) away from the ends: the unit of `lam` in which `spar` is measured."""
+        size = self.basis.splines.size
+        inner = slice(2, size - 3) if size > 5 else slice(None)
+        return float(self.rows.diagonal(size)[inner].sum() / self.basis.penalty.diagonal(size)[inner].sum())
+
+    def lam(self, spar: float) -> float:
+        return self.ratio * 256.0 ** (3 * spar - 1)
+
+    def spar(self, lam: float) -> float:
+        return float(np.log2(lam) - np.log2(self.ratio) + 8) / 24
+
+    @cached_property
+    def _stacked(self) -> tuple[Rows, Mask]:
+        """The rows of the data and the penalty in order of their starts, and which are the penalty's."""
+        stacked = Rows._make(map(np.concatenate, zip(self.rows, self.basis.penalty, strict=True)))
+        order = stacked.starts.argsort(kind="stable")
+        return Rows._make(each[order] for each in stacked), order >= len(self.rows.y)
+
+    def solve(self, lam: float) -> SplineFit:
+        size = self.basis.splines.size
+        (starts, values, y, weights), penalised = self._stacked
+        factor = np.zeros((size + 3, 5))
+        left = absorb(starts, values, y, np.where(penalised, lam * weights, weights), factor)
+        # The coefficients are the first column, and U⁻¹ D^(−1/2) the rest.
+        solved = np.zeros((size + 3, size + 1))
+        solved[:size, 0] = factor[:size, 4]
+        solved[np.arange(size), np.arange(1, size + 1)] = factor[:size, 0] ** -0.5
+        back_substitute(factor, solved)
+        data = self.rows
+        at_data = _band_product(data.values, solved)
+        return SplineFit(
+            lam,
+            self.line + solved[:size, 0],
+            solved[:size, 1:],
+            edf=float(data.weights @ np.einsum("ij,ij->i", at_data[:, 1:], at_data[:, 1:])),
+            rss=self.remainder + float(data.weights @ (data.y - at_data[:, 0]) ** 2),
+            penalised_rss=self.remainder + left,
+            log_det=float(np.log(factor[:size, 0]).sum()),
+        )
+
+
+def spline_problem(basis: SplineBasis, x: Array, y: Array, weights: Array) -> SplineProblem:
+    """Reduce the rows, in any order: to a triangle for each interval between knots, then to one band."""
+    size = basis.splines.size
+    intervals = size - 3
+
+    def triangles(rows: slice) -> tuple[Array, float]:
+        block, factor = basis.rows(x[rows]), np.zeros((4 * intervals, 5))
+        return factor, absorb(4 * block.starts, block.values, y[rows], weights[rows], factor)
+
+    factors, remainders = zip(*parallel_map(triangles, spans(len(x))), strict=True)
+    # Line k of an interval's triangle starts k columns after the interval's first.
+    lines = np.stack(factors, axis=1).reshape(intervals, 4, -1, 5)
+    values = np.zeros((*lines.shape[:3], 4))
+    for k in range(4):
+        values[:, k, :, k], values[:, k, :, k + 1 :] = 1.0, lines[:, k, :, 1 : 4 - k]
+    starts = np.arange(intervals, dtype=np.int32).repeat(4 * len(factors))
+    band = np.zeros((size, 5))
+    left = absorb(starts, values.reshape(-1, 4), lines[..., 4].flatten(), lines[..., 0].flatten(), band)
+    unit = np.column_stack([np.ones(size), band[:, 1:4]])
+    # The coefficients of 1 and of t, which are the means of three knots in a row.
+    null_space = np.ones((size + 3, 2))
+    null_space[:size, 1] = sliding_window_view(basis.splines.knots[1:-1], 3).mean(axis=1)
+    design, root = _band_product(unit, null_space), np.sqrt(band[:, 0])
+    straight = np.linalg.lstsq(design * root[:, None], band[:, 4] * root)[0]
+    rows = Rows(np.arange(size, dtype=np.int32), unit, band[:, 4] - design @ straight, band[:, 0])
+    line = null_space[:size] @ straight
+    return SplineProblem(basis, line, rows, sum(remainders) + left, len(x), float(weights.sum()))
+
+
+def _band_product(band: Array, padded: Array) -> Array:
+    """The matrix whose row i has `band[i]` from column i on, times one with three rows of padding."""
+    return np.einsum("ik,ijk->ij", band, sliding_window_view(padded, 4, axis=0))

@@ -1,0 +1,154 @@
+"""A local regression of one response, ready to evaluate anywhere: exact, or interpolated to a tolerance.
+
+Above `EXACT_ROWS`, the data is cut into boxes. In each, a quartic is fitted by least squares to exact
+values at over twice as many nodes as it has terms. A box is halved until the quartic misses no node by
+more than a small share of a standard error. Sparse boxes, and all that lies outside, stay exact.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.smoothers.line import Response
+from batten.smoothers.local import LocalRegression, Prepared, bounding_box
+from batten.smoothers.space import monomials
+
+EXACT_ROWS = 5000
+_TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.02
+_DEGREE = 4
+_PILOT_ROWS = 48
+# On a line, this many exact fits cost no more than trying a box.
+_FEWEST_ON_LINE = 100
+
+
+class Patch(NamedTuple):
+    """A box, and the coefficients in it of the fit, the leverage and the variance."""
+
+    low: Array
+    high: Array
+    coef: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    regression: LocalRegression
+    prepared: Prepared
+    patches: tuple[Patch, ...] = ()
+
+    @property
+    def response(self) -> Response:
+        return self.prepared.response
+
+    def at(self, targets: Array) -> Array:
+        """The fit, the leverage of a row of unit weight and the variance of the fit, as three rows."""
+        first = targets[:, 0]
+        if (first[1:] < first[:-1]).any():
+            order = first.argsort()
+            results = np.empty((3, len(targets)))
+            results[:, order] = self.at(targets[order])
+            return results
+        results, exact = np.empty((3, len(targets))), np.ones(len(targets), dtype=bool)
+        basis = monomials(targets.shape[1], _DEGREE)
+        for low, high, coef in self.patches:
+            rows = _within(targets, low, high)
+            half = np.where(high > low, high - low, 1.0) / 2
+            results[:, rows] = coef @ basis.at((targets[rows] - (low + high) / 2) / half)
+            exact[rows] = False
+        if exact.any():
+            distinct, inverse = distinct_rows(targets[exact])
+            results[:, exact] = self.regression.at(distinct, self.prepared)[:, inverse]
+        return results
+
+
+def fit_surface(regression: LocalRegression, response: Response) -> Surface:
+    """Smooth `response`, whose rows are in the order of the regression's points."""
+    prepared = regression.prepare(response)
+    if len(regression.points) <= EXACT_ROWS:
+        return Surface(regression, prepared)
+    points = distinct_rows(regression.points)[0]
+    nodes, design, solver = _nodes(points.shape[1])
+    on_line = points.shape[1] == 1
+    tolerance = _TOLERANCE_ON_LINE if on_line else _TOLERANCE
+    noise = _pilot_noise(regression, prepared)
+    patches: list[Patch] = []
+    cells, fewest = [points], _FEWEST_ON_LINE if on_line else 2 * len(nodes)
+    while cells := _small_cells(cells, len(points) * min(regression.span, 1.0) / 2, fewest):
+        boxes = [bounding_box(cell) for cell in cells]
+        targets = np.concatenate([np.clip(low + nodes * (high - low), low, high) for low, high in boxes])
+        values = regression.at(targets, prepared).reshape(3, len(cells), len(nodes))
+        coef = values @ solver
+        (fit, _, variance), miss = values, abs(coef @ design - values)
+        allowed = tolerance * noise * np.sqrt(variance) + 1e-11 * abs(fit).max(axis=1, keepdims=True)
+        close = ((miss[0] <= allowed) & (miss[2] <= tolerance * variance)).all(axis=1)
+        patches += [Patch(*boxes[i], coef[:, i]) for i in np.flatnonzero(close)]
+        cells = [half for i in np.flatnonzero(~close) for half in _halves(cells[i])]
+    return Surface(regression, prepared, tuple(patches))
+
+
+def distinct_rows(points: Array) -> tuple[Array, Index]:
+    """The distinct rows of points that are sorted by their first column, and where each row is among them."""
+    fresh = np.ones(len(points), dtype=bool)
+    np.not_equal(points[1:, 0], points[:-1, 0], out=fresh[1:])
+    if fresh.all():
+        return points, np.arange(len(points))
+    if points.shape[1] > 1:
+        return np.unique(points, axis=0, return_inverse=True)
+    return points[fresh], fresh.cumsum() - 1
+
+
+def _pilot_noise(regression: LocalRegression, prepared: Prepared) -> float:
+    """A low estimate of the residual standard deviation, from exact fits at a few rows."""
+    response = prepared.response
+    rows = np.linspace(0, len(response.y) - 1, _PILOT_ROWS + 2).astype(int)[1:-1]
+    residuals = response.y[rows] - regression.at(regression.points[rows], prepared)[0]
+    sizes = np.nan_to_num(abs(residuals)) * np.sqrt(response.weights[rows])
+    return float(np.sqrt(np.mean(np.sort(sizes)[:-2] ** 2)))
+
+
+@cache
+def _nodes(dimension: int) -> tuple[Array, Array, Array]:
+    """Nodes in the unit cube, the quartic's terms at them, and the map from values to coefficients."""
+    basis = monomials(dimension, _DEGREE)
+    if dimension <= 2:
+        line = np.linspace(0, 1, 13 if dimension == 1 else 6)
+        even = np.stack(np.meshgrid(*[line] * dimension), axis=-1).reshape(-1, dimension)
+    else:
+        corners = np.stack(np.meshgrid(*[[0.0, 1.0]] * dimension), axis=-1).reshape(-1, dimension)
+        # Multiples of the roots of primes fill a cube evenly, where a grid would need too many nodes.
+        steps = np.sqrt([2, 3, 5, 7][:dimension])
+        even = np.concatenate([corners, np.arange(1, 2 * basis.size)[:, None] * steps % 1])
+    # Chebyshev's spacing crowds the nodes towards the faces, where a polynomial strays most.
+    z = -np.cos(np.pi * even)
+    design = basis.at(z)
+    return (z + 1) / 2, design, np.asarray(np.linalg.pinv(design), dtype=float)
+
+
+def _small_cells(cells: list[Array], most: float, fewest: int) -> list[Array]:
+    """Halve the cells that hold over `most` points, and leave out those that are cheaper done exactly."""
+    small = []
+    for cell in cells:
+        if len(cell) > fewest:
+            small += _small_cells(_halves(cell), most, fewest) if len(cell) > most else [cell]
+    return small
+
+
+def _halves(cell: Array) -> list[Array]:
+    low, high = bounding_box(cell)
+    axis = (high - low).argmax()
+    middle = min((low[axis] + high[axis]) / 2, np.nextafter(high[axis], -np.inf))
+    if axis == 0:
+        cut = cell[:, 0].searchsorted(middle, "right")
+        return [cell[:cut], cell[cut:]]
+    below = cell[:, axis] <= middle
+    return [cell[below], cell[~below]]
+
+
+def _within(targets: Array, low: Array, high: Array) -> slice | Index:
+    """The rows in a box, of targets that are sorted by their first column."""
+    slab = slice(targets[:, 0].searchsorted(low[0]), targets[:, 0].searchsorted(high[0], "right"))
+    if targets.shape[1] == 1:
+        return slab
+    return slab.start + np.flatnonzero(((targets[slab] >= low) & (targets[slab] <= high)).all(axis=1))
