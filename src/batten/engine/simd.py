@@ -1,0 +1,88 @@
+"""Four floats in one register, for Numba kernels.
+
+A cubic B-spline has four values in each row, and Numba does not vectorise a loop so short. These
+operations say it outright. Positions count elements from the start of a C-contiguous float64
+array, and are not checked.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+_VECTOR = ir.VectorType(ir.DoubleType(), 4)
+_LANE = ir.IntType(32)
+
+
+class _Quad(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="quad")
+
+
+_QUAD = _Quad()
+
+
+@register_model(_Quad)
+class _QuadModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
+@intrinsic
+def load(typing: Any, array: Any, position: Any) -> Any:
+    """The four elements of `array` from `position` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _QUAD(array, types.intp), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, position: Any, quad: Any) -> Any:
+    """Overwrite the four elements of `array` from `position` on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.void(array, types.intp, _QUAD), emit
+
+
+@intrinsic
+def splat(typing: Any, number: Any) -> Any:
+    """Four copies of `number`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        quad = _VECTOR(ir.Undefined)
+        for lane in range(4):
+            quad = builder.insert_element(quad, args[0], _LANE(lane))
+        return quad
+
+    return _QUAD(types.float64), emit
+
+
+@intrinsic
+def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fadd(builder.fmul(args[0], args[1], flags=["contract"]), args[2], flags=["contract"])
+
+    return _QUAD(_QUAD, _QUAD, _QUAD), emit
+
+
+@intrinsic
+def total(typing: Any, quad: Any) -> Any:
+    """The sum of the four lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        a, b, c, d = (builder.extract_element(args[0], _LANE(lane)) for lane in range(4))
+        return builder.fadd(builder.fadd(a, c), builder.fadd(b, d))
+
+    return types.float64(_QUAD), emit

@@ -1,0 +1,123 @@
+"""B-splines of any degree, evaluated as piecewise polynomials."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.engine.blocks import Block, adjacent
+from batten.engine.simd import load, muladd, splat, store
+from batten.jit import kernel
+
+
+@dataclass(frozen=True)
+class BSplines:
+    """The B-splines on a full, non-decreasing knot sequence.
+
+    They are complete between `knots[degree]` and `knots[-degree - 1]`. Beyond that range each one
+    goes on as a straight line, goes on as its last polynomial, or repeats (x wraps into the range).
+    """
+
+    knots: Array
+    degree: int = 3
+    beyond: Literal["linear", "polynomial", "periodic"] = "linear"
+
+    @property
+    def size(self) -> int:
+        return len(self.knots) - self.degree - 1
+
+    def rows(self, x: Array, derivative: int = 0) -> Block:
+        """The splines, or a derivative of them, at each x."""
+        origins, edges, firsts, table = self._pieces
+        for _ in range(derivative):
+            lower = table[:, 1:] * np.arange(1.0, self.degree + 1)[:, None]
+            table = np.concatenate([lower, np.zeros_like(table[:, :1])], axis=1)
+        if self.beyond == "periodic":
+            low, high = self.knots[self.degree], self.knots[self.size]
+            x = np.where((x < low) | (x > high), low + (x - low) % (high - low), x)
+        # Frames hand out read-only arrays. Making every x so saves compiling a second kernel.
+        x = np.ascontiguousarray(x, np.float64).view()
+        x.flags.writeable = False
+        starts, values = np.zeros(len(x), np.int32), np.empty((len(x), self.degree + 1))
+        _evaluate(x, origins, edges, firsts, table, starts, values)
+        return Block(starts, adjacent(self.degree + 1), values, self.size)
+
+    def matrix(self, x: Array, derivative: int = 0) -> Array:
+        """`rows` as a dense matrix."""
+        return self.rows(x, derivative).times(None)
+
+    @cached_property
+    def _pieces(self) -> tuple[Array, Array, Index, Array]:
+        """Each piece's origin, left edge, first spline and coefficients (by power, then spline).
+
+        The first and last pieces lie beyond the range. Edges are padded to a power of two.
+        """
+        count = self.size - self.degree + 2
+        origins, edges = np.zeros(count), np.full(1 << count.bit_length(), np.inf)
+        firsts, table = np.zeros(count, np.int32), np.zeros((count, self.degree + 1, self.degree + 1))
+        last = _expand(np.array(self.knots, np.float64), origins, edges, firsts, table)
+        # The right end itself belongs to the last piece within the range.
+        edges[last] = np.nextafter(edges[last], np.inf)
+        if self.beyond == "linear":
+            table[0, 2:] = table[last, 2:] = 0.0
+        return origins, edges, firsts, table
+
+
+@kernel
+def _expand(knots: Array, origins: Array, edges: Array, firsts: Index, table: Array) -> int:
+    """Cox and de Boor's recursion on polynomials in x − origin. Returns the index of the last piece."""
+    degree = table.shape[1] - 1
+    low, high = knots[degree], knots[len(knots) - degree - 1]
+    piece = 0
+    for span in range(degree, len(knots) - degree - 1):
+        if knots[span] == knots[span + 1]:
+            continue
+        # The spans at the two ends also serve, from the boundary, for the pieces beyond them.
+        copies = 1 + (knots[span] == low) + (knots[span + 1] == high)
+        for copy in range(copies):
+            origin = high if knots[span + 1] == high and copy == copies - 1 else knots[span]
+            origins[piece] = edges[piece] = origin
+            firsts[piece] = span - degree
+            table[piece, 0, 0] = 1.0
+            for order in range(1, degree + 1):
+                for j in range(order - 1, -1, -1):
+                    left, right = knots[span + 1 + j - order], knots[span + 1 + j]
+                    for power in range(order - 1, -1, -1):
+                        share = table[piece, power, j] / (right - left)
+                        table[piece, power, j + 1] += (origin - left) * share
+                        table[piece, power + 1, j + 1] += share
+                        table[piece, power, j] = (right - origin) * share
+                        table[piece, power + 1, j] -= share
+            piece += 1
+    return piece - 1
+
+
+@kernel
+def _evaluate(
+    x: Array, origins: Array, edges: Array, firsts: Index, table: Array, starts: Index, values: Array
+) -> None:
+    """Find each x's piece by bisection, then apply Horner's rule. `starts` comes zeroed."""
+    rows, width = values.shape
+    step = len(edges) // 2
+    while step:
+        # One step for all rows at a time, and no branch, so that the rows' searches overlap.
+        for i in range(rows):
+            starts[i] += step * (x[i] >= edges[np.uint32(starts[i] + step)])
+        step //= 2
+    for i in range(rows):
+        piece = np.uint32(starts[i] if starts[i] < len(origins) else 0)
+        starts[i] = firsts[piece]
+        t = x[i] - origins[piece]
+        if width == 4:
+            quad = load(table, 16 * piece + 12)
+            for power in range(2, -1, -1):
+                quad = muladd(quad, splat(t), load(table, 16 * piece + 4 * power))
+            store(values, 4 * i, quad)
+        else:
+            for j in range(width):
+                value = 0.0
+                for power in range(width - 1, -1, -1):
+                    value = value * t + table[piece, power, j]
+                values[i, j] = value

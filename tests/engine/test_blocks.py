@@ -1,0 +1,55 @@
+import itertools
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.interpolate import BSpline
+
+from batten.engine.blocks import cross, dense_block, indicator_block, kronecker
+from batten.engine.splines import BSplines
+
+ROWS = 50
+
+
+def splines(degree, beyond="linear"):
+    inner = [0, 0.1, 0.15, 0.15, 0.6, 1]
+    return BSplines(np.r_[np.zeros(degree), inner, np.ones(degree)], degree, beyond)
+
+
+def blocks():
+    rng = np.random.default_rng(0)
+    cubic, quadratic = splines(3).rows(rng.random(ROWS)), splines(2).rows(rng.random(ROWS))
+    factor = indicator_block(rng.integers(-1, 5, ROWS), 5)
+    one, six = (dense_block(rng.normal(size=(ROWS, k))) for k in (1, 6))
+    products = [
+        kronecker(*pair) for pair in [(cubic, cubic), (factor, six), (cubic, factor), (six, quadratic)]
+    ]
+    return [cubic, splines(3).rows(rng.random(ROWS)), quadratic, factor, one, six, *products]
+
+
+@pytest.mark.parametrize("degree", range(6))
+@pytest.mark.parametrize("derivative", range(3))
+def test_splines_match_scipy(degree, derivative):
+    ours = splines(degree, "polynomial")
+    x = np.r_[np.linspace(-0.5, 1.5, 41), 0.15, 0.0, 1.0]
+    want = BSpline(ours.knots, np.eye(ours.size), degree)(x, derivative)
+    assert_allclose(ours.matrix(x, derivative), want, atol=1e-8)
+
+
+def test_splines_go_on_as_straight_lines():
+    ours, ends = splines(3), np.array([0.0, 1.0])
+    want = ours.matrix(ends) + np.array([[-2], [3]]) * ours.matrix(ends, 1)
+    assert_allclose(ours.matrix(np.array([-2.0, 4.0])), want, atol=1e-12)
+
+
+def test_products_match_dense_algebra():
+    rng = np.random.default_rng(1)
+    weights = rng.normal(size=ROWS)
+    for a, b in itertools.product(blocks(), repeat=2):
+        left, right = a.times(None), b.times(None)
+        matrix = rng.normal(size=(a.size, b.size))
+        assert_allclose(cross(a, b, weights), (left.T * weights) @ right, atol=1e-11)
+        assert_allclose(a.quadratic(b, matrix), np.diag(left @ matrix @ right.T), atol=1e-11)
+        assert_allclose(a.times(matrix), left @ matrix, atol=1e-11)
+        assert_allclose(a.matvec(matrix[:, 0]), left @ matrix[:, 0], atol=1e-11)
+        assert_allclose(a.transpose_matvec(weights), weights @ left, atol=1e-11)
