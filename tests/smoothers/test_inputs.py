@@ -91,9 +91,24 @@ def test_awkward_x_gives_a_sensible_fit(fit, x):
     assert np.isfinite(m.curve()).all(axis=None)
 
 
-def test_loess_does_not_blow_up_in_a_gap():
-    x = np.r_[np.zeros(20), 10 + 1e-3 * np.arange(20)]
-    assert_allclose(loess("y ~ x", {"x": x, "y": Y[:40]}, 0.4).curve()["fit"], 0, atol=10)
+@pytest.mark.parametrize("x", [np.r_[np.zeros(60), 10 + 1e-3 * np.arange(60)], np.r_[X[:-1], 1e9]])
+def test_loess_does_not_blow_up_in_a_gap(x):
+    assert_allclose(loess("y ~ x", {"x": x, "y": Y}, 0.4).curve(n=2000)["fit"], 0, atol=15)
+
+
+def test_loess_leaves_out_a_predictor_that_repeats_another():
+    twice = loess("y ~ a + b", {"a": X, "b": 3 * X, "y": Y})
+    assert_allclose(twice.predict_interval(), loess("y ~ x", {"x": X, "y": Y}).predict_interval())
+
+
+def test_a_far_outlier_in_x_leaves_the_spline_of_the_rest_alone():
+    x, y = np.r_[X, 1e9], np.r_[Y, 0]
+    assert_allclose(smooth_spline(x, y).fitted[:-1], smooth_spline(X, Y).fitted, atol=0.02)
+    assert smooth_spline(x, y, df=2).edf == pytest.approx(2, abs=0.01)
+
+
+def test_a_spline_of_an_exact_line_is_that_line():
+    assert smooth_spline(X, 3 * X).edf == pytest.approx(2)
 
 
 @pytest.mark.parametrize("n", [2, 3, 50, 6000])

@@ -13,6 +13,7 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.jit import kernel
+from batten.smoothers.summing import summing_kernel
 
 _NODES = 16
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES
@@ -118,7 +119,7 @@ def _radii(x: Array, targets: Array, count: int, radius: Array) -> None:
         radius[j] = max(target - x[low], x[low + count - 1] - target)
 
 
-@kernel(fastmath=True)
+@summing_kernel
 def _chebyshev_moments(
     x: Array, a: Array, b: Array, c: Array, first: int, last: int, work: Array, moments: Array
 ) -> None:
@@ -143,7 +144,7 @@ def _chebyshev_moments(
             now, before = before, now
 
 
-@kernel(fastmath=True)
+@summing_kernel
 def _add_sums(x: Array, w: Array, wy: Array, spread: Array, windows: Array, cuts: Index, sums: Array) -> None:
     """A row of `windows` is (target, reach, scale, centre); one of `cuts` is pairs of (start, stop)."""
     for j in range(len(windows)):

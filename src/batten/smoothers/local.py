@@ -146,7 +146,7 @@ class LocalRegression:
 def _orthonormal(gram: Array) -> Array:
     """For each Gram matrix, the rows of coefficients that Gram–Schmidt gives; zeros for an aliased term."""
     size = gram.shape[1]
-    left = np.ascontiguousarray(gram.transpose(1, 2, 0))
+    left = gram.transpose(1, 2, 0).copy()
     rows = np.zeros_like(left)
     for k in range(size):
         kept = left[k, k] > _ALIASED * abs(gram[:, k, k])

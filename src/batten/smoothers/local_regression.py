@@ -20,7 +20,7 @@ from batten.smoothers.surface import Surface, fit_surface
 _FAMILIES = ("gaussian", "symmetric")
 _CRITERIA = ("GCV", "AICc")
 _ROBUST_REFITS = 3
-# The t distribution's df needs the whole n × n operator. Past this, δ₁ gives the same quantile to 4 digits.
+# The t distribution's df needs the whole n × n operator. Past this, δ₁ gives all but the same quantile.
 _OPERATOR_ROWS = 400
 
 

@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.jit import kernel
 from batten.smoothers.line import Windows
+from batten.smoothers.summing import summing_kernel
 
 # Rows of a window that are worked on at once: few enough to stay in the first cache.
 _BLOCK = 224
@@ -67,7 +67,7 @@ def sums_in_space(rows: Array, distances: Array, windows: Windows, basis: Monomi
     return sums
 
 
-@kernel(fastmath=True)
+@summing_kernel
 def _add_sums(rows: Array, distances: Array, windows: Array, pairs: Index, work: Array, sums: Array) -> None:
     """The sum of each monomial, weighted by wT, by wTy and by spread · T².
 

@@ -137,6 +137,15 @@ class SplineProblem:
         return float(np.log2(lam) - np.log2(self.ratio) + 8) / 24
 
     @cached_property
+    def stiffest(self) -> Array:
+        """For each row of the penalty, the `lam` past which its rounding error would penalise a constant.
+
+        Only knots closer than about 10⁻⁶ of the range bring this within reach.
+        """
+        penalty = self.basis.penalty
+        return 1e23 * self.total_weight / (penalty.weights * (penalty.values**2).sum(axis=1))
+
+    @cached_property
     def _stacked(self) -> tuple[Rows, Mask]:
         """The rows of the data and the penalty in order of their starts, and which are the penalty's."""
         stacked = Rows._make(map(np.concatenate, zip(self.rows, self.basis.penalty, strict=True)))
@@ -147,7 +156,9 @@ class SplineProblem:
         size = self.basis.splines.size
         (starts, values, y, weights), penalised = self._stacked
         factor = np.zeros((size + 3, 5))
-        left = absorb(starts, values, y, np.where(penalised, lam * weights, weights), factor)
+        weights = weights.copy()
+        weights[penalised] *= np.minimum(lam, self.stiffest)
+        left = absorb(starts, values, y, weights, factor)
         # The coefficients are the first column, and U⁻¹ D^(−1/2) the rest.
         solved = np.zeros((size + 3, size + 1))
         solved[:size, 0] = factor[:size, 4]

@@ -62,8 +62,11 @@ def criterion_for(method: str, problem: SplineProblem, x: Array, y: Array, weigh
 def fit_by_criterion(problem: SplineProblem, criterion: Criterion) -> SplineFit:
     """The minimum that Brent's method reaches in R's range of spar, unless a smoother fit does better."""
     straight = _straight_spar(problem)
-    if problem.basis.distinct == 2:
-        return problem.solve(problem.lam(straight))
+    line = problem.solve(problem.lam(straight))
+    # When the line leaves only rounding error, a criterion has nothing to go on.
+    if problem.basis.distinct == 2 or line.rss <= 1e-26 * problem.count * np.median(line.coef**2):
+        return line
+    straight = max(min(straight, problem.spar(problem.stiffest.min())), _SMOOTHEST)
 
     def score(spar: float) -> float:
         return criterion(problem.solve(problem.lam(spar)))
