@@ -73,7 +73,7 @@ class LocalRegression:
         All three are NaN for a window with no weight in it.
         """
         response, rows = prepared
-        batch = 2**20 // rows.cost(self.count) if isinstance(rows, Line) else 2**18 // len(rows)
+        batch = 2**19 // rows.cost(self.count) if isinstance(rows, Line) else 2**18 // len(rows)
         batch = min(max(batch, 1), _SOLVED_AT_ONCE)
 
         def summed(start: int) -> tuple[Any, ...]:

@@ -17,11 +17,11 @@ from batten.smoothers.local import LocalRegression, Prepared, bounding_box
 from batten.smoothers.space import monomials
 
 EXACT_ROWS = 5000
-_TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.02
+_TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.03
 _DEGREE = 4
 _PILOT_ROWS = 48
 # On a line, this many exact fits cost no more than trying a box.
-_FEWEST_ON_LINE = 100
+_FEWEST_ON_LINE = 60
 
 
 class Patch(NamedTuple):
