@@ -27,7 +27,7 @@ $(BIN)/pip:
 	touch $@
 
 # Peers are installed one by one: the benchmark reports any that fails to install as missing.
-# superglm needs Python 3.12.
+# On Python 3.11, pip picks an old superglm: its current releases need 3.12.
 PEERS_PYTHON ?= $(PYTHON)
 .venv-peers/.tried: benchmarks/peers.txt
 	test -d .venv-peers || $(PEERS_PYTHON) -m venv .venv-peers
