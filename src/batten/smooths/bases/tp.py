@@ -1,0 +1,104 @@
+"""`tp`: the thin plate regression spline (Wood 2003)."""
+
+import math
+
+import numpy as np
+from scipy.linalg import lapack
+
+from batten.arrays import Array
+from batten.errors import listing
+from batten.smooths.bases.eigen import leading_eigenpairs
+from batten.smooths.bases.radial import Surface, as_splines, monomials, radial, radial_factor
+from batten.smooths.bases.thinning import thin_line, thin_points
+from batten.smooths.basis import Basis
+from batten.smooths.local import Curve, Local
+from batten.smooths.request import MAX_K, Request
+
+LINE_KNOTS = 200
+EXACT_POINTS = 2000
+SURFACE_KNOTS = 400
+KNOTS_PER_COLUMN = 5
+MAX_KNOTS = 4000
+
+
+def learn(request: Request) -> Basis:
+    """f(x) = Σ δⱼ η(‖x − xⱼ‖) + polynomial, with T'δ = 0 and the penalty δ'Eδ, where Eᵢⱼ = η(‖xᵢ − xⱼ‖).
+
+    δ is confined to the k leading eigenvectors of E. Where a knot stands for w values, they are those of
+    √w·E·√w, and δ = √w·u. Each column is scaled to a mean square of 1 over the distinct values.
+    """
+    variables = request.margin.variables
+    dimension = len(variables)
+    order = request.orders((dimension + 1) // 2 + 1)[0] or (dimension + 1) // 2 + 1
+    free = math.comb(order + dimension - 1, dimension)
+    if 2 * order <= dimension or free >= MAX_K:
+        raise request.error(
+            f"cannot be a thin plate spline of {dimension} variables with m = {order}: that takes 2m > "
+            f"{dimension} and k > {free:,}, up to {MAX_K:,}. Change m, or use te()."
+        )
+    k, knots, weights = _knots(request, free + (8, 27, 100)[min(dimension, 3) - 1], free + 1)
+    shares = weights / weights.sum()
+    centre = shares @ knots
+    points, roots = np.ascontiguousarray((knots - centre).T), np.sqrt(shares)[:, None]
+    polynomials = monomials(points, order) * roots
+    polynomial_norms = np.sqrt((polynomials**2).sum(axis=0))
+    if dimension > 1 and not _independent(polynomials, polynomial_norms):
+        raise request.error(
+            f"has collinear variables, {listing(variables)}, or too few values of one. Drop one."
+        )
+
+    energy = radial(points, points, order)
+    factor = radial_factor(order, dimension)
+    energy *= roots * factor
+    energy *= roots.T
+    values, vectors = leading_eigenpairs(energy, k, 1 if dimension == 1 else 8)
+    allowed = _null_space(vectors.T @ polynomials)
+    columns = values[:, None] * allowed
+    norms = np.sqrt((columns**2).sum(axis=0))
+    allowed /= norms
+    eigenvalues, rotation, _ = lapack.dsyevd(allowed.T @ (columns / norms))
+    delta = vectors @ (allowed @ rotation[:, ::-1]) * (roots * factor)
+
+    local: Local
+    if dimension == 1:
+        splines, transform = as_splines(knots[:, 0], centre[0], order, delta)
+        local = Curve(request.variable, splines)
+    else:
+        local, transform = Surface(variables, centre, points, order, delta), np.eye(k)
+    transform[:, -free:] /= polynomial_norms
+    diagonals = np.zeros((1, k))
+    diagonals[0, :-free] = np.maximum(eigenvalues[::-1] / eigenvalues[-1], 1e-16)
+    return Basis(local, transform, diagonals, (float(eigenvalues[-1]),), constant=k - free)
+
+
+def _knots(request: Request, default: int, least: int) -> tuple[int, Array, Array]:
+    """k, the knots (one row each) and the number of distinct values that each stands for."""
+    knots, dimension = request.values, len(request.margin.variables)
+    k = request.size(default, least)
+    # A thin plate spline has no range to set, so two knots change nothing.
+    if request.knots is not None and len(request.knots) > 2:
+        knots = np.unique(request.knots, axis=0)
+        needed = request.margin.k or least
+        if not needed <= len(knots) <= MAX_KNOTS:
+            raise request.error(
+                f"needs {needed} to {MAX_KNOTS:,} distinct knots, and `knots` has {len(knots):,}."
+            )
+        k = min(k, len(knots))
+        return k, knots.reshape(-1, dimension), np.ones(len(knots))
+    count = min(max(LINE_KNOTS if dimension == 1 else SURFACE_KNOTS, KNOTS_PER_COLUMN * k), MAX_KNOTS)
+    if len(knots) <= (count if dimension == 1 else max(count, EXACT_POINTS)):
+        weights = np.ones(len(knots))
+    else:
+        knots, weights = thin_line(knots, count) if dimension == 1 else thin_points(knots, count)
+    return min(k, len(knots)), knots.reshape(-1, dimension), weights
+
+
+def _independent(columns: Array, norms: Array) -> bool:
+    return bool(norms.all() and np.linalg.svd(columns / norms, compute_uv=False)[-1] > 1e-7)
+
+
+def _null_space(constraints: Array) -> Array:
+    """Orthonormal columns that are orthogonal to those of `constraints`, by Householder's reflections."""
+    size, count = constraints.shape
+    packed, tau, _, _ = lapack.dgeqrf(constraints)
+    return lapack.dormqr("L", "N", packed, tau, np.eye(size, size - count, -count), 64 * size)[0]

@@ -1,0 +1,141 @@
+"""A basis with diagonal penalties, and the changes of basis that keep them diagonal."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from batten.arrays import Array, Mask
+from batten.data import Columns
+from batten.engine.blocks import cross
+from batten.smooths.local import Local, Projected
+
+# A penalised direction never gets an exact zero, which would mark it as unpenalised.
+LEAST_PENALTY = 1e-30
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The columns `local.rows()`·`transform` (None is the identity), with the penalties diag(`diagonals[j]`).
+
+    The coefficients are an orthogonal rotation of the basis's textbook ones, on which tensor products,
+    shrinkage and ML depend. Penalty j in the units of the data is `scales[j]` times its diagonal.
+    """
+
+    local: Local
+    transform: Array | None
+    diagonals: Array
+    scales: tuple[float, ...]
+    constant: int | None = None  # The constant column, if centring is to subtract it from the others.
+    suffixes: tuple[str, ...] = ()  # The penalties' names, if they are not numbered.
+
+    @property
+    def size(self) -> int:
+        return self.diagonals.shape[1]
+
+    @property
+    def matrix(self) -> Array:
+        return np.eye(self.size) if self.transform is None else self.transform
+
+    @property
+    def unpenalised(self) -> Mask:
+        return ~self.diagonals.any(axis=0)
+
+    def projected(self) -> "Basis":
+        """The same columns as a dense block."""
+        if self.transform is None:
+            return self
+        return replace(self, local=Projected(self.local, self.transform), transform=None)
+
+    def without_penalties(self) -> "Basis":
+        return replace(self, diagonals=self.diagonals[:0], scales=())
+
+
+def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
+    """The basis whose one penalty is ‖root·coef‖², rotated to the penalty's eigenvectors.
+
+    The SVD of the root keeps small eigenvalues that the penalty itself would lose to rounding.
+    """
+    _, singular, right, _ = lapack.dgesvd(root)
+    diagonals = np.zeros((1, len(right)))
+    diagonals[0, :rank] = (singular[:rank] / singular[0]) ** 2 + LEAST_PENALTY
+    return Basis(local, transform @ right.T, diagonals, (float(singular[0]) ** 2,))
+
+
+def reparameterised(basis: Basis, change: Array) -> Basis:
+    """A basis of one penalty in new coefficients, where old = change·new.
+
+    The penalty keeps its scale, so that terms which share a smoothing parameter stay comparable.
+    """
+    penalised = basis.diagonals[0] > 0
+    root = np.sqrt(basis.diagonals[0, penalised, None]) * change[penalised]
+    new = from_root(basis.local, basis.matrix @ change, root, min(root.shape))
+    return replace(new, diagonals=new.diagonals * new.scales[0], scales=basis.scales)
+
+
+def reflection(vector: Array) -> Array:
+    """Householder's orthogonal matrix whose first column lies along `vector`."""
+    normal = vector.copy()
+    normal[0] += math.copysign(math.sqrt(vector @ vector), vector[0])
+    return np.eye(len(vector)) - normal[:, None] * (normal * (2 / (normal @ normal)))
+
+
+def constrained(basis: Basis, totals: Array) -> Basis:
+    """A basis of one penalty restricted orthogonally to Σ f(xᵢ) = 0, where `totals` is B'1."""
+    return reparameterised(basis, reflection(totals @ basis.matrix)[:, 1:])
+
+
+def centred(basis: Basis, totals: Array) -> Basis:
+    """The basis restricted to Σ f(xᵢ) = 0, where `totals` is B'1.
+
+    The null space is rotated so that one column has all of its sum. Subtracting that column from the
+    others centres them and changes no penalty. This leaves the penalised space of Wood (2017, §5.4.1).
+    """
+    transform = basis.matrix.copy()
+    free = basis.unpenalised.nonzero()[0]
+    if basis.constant is not None:
+        pivot = basis.constant
+    elif len(free):
+        pivot, null = free[0], transform[:, free]
+        transform[:, free] = null @ reflection(totals @ null)
+    elif len(basis.scales) == 1:
+        return constrained(basis, totals)
+    else:
+        # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
+        pivot = np.abs(totals @ transform).argmax()
+    sums = totals @ transform
+    transform -= transform[:, pivot, None] * (sums / sums[pivot])
+    kept = np.arange(basis.size) != pivot
+    transform, diagonals = transform.compress(kept, axis=1), basis.diagonals.compress(kept, axis=1)
+    return Basis(basis.local, transform, diagonals, basis.scales, None, basis.suffixes)
+
+
+def standardised(basis: Basis, totals: Array, gram: Array) -> Basis:
+    """The basis with its null space orthonormal over the rows, the constant first.
+
+    `totals` and `gram` are B'1 and B'B.
+    """
+    free = basis.unpenalised
+    if not free.any():
+        return basis
+    transform = basis.matrix.copy()
+    null = transform[:, free]
+    values, vectors = np.linalg.eigh(null.T @ gram @ null)
+    null = null @ (vectors / np.sqrt(values))
+    sums = totals @ null
+    transform[:, free] = null @ reflection(sums) * math.sqrt(sums @ sums)
+    return replace(basis, transform=transform, constant=None)
+
+
+def column_totals(local: Local, variables: Columns, frequencies: Array | None) -> Array:
+    """B'1 over one chunk."""
+    block = local.rows(variables)
+    return block.transpose_matvec(np.ones(len(block)) if frequencies is None else frequencies)
+
+
+def column_moments(local: Local, variables: Columns, frequencies: Array | None) -> tuple[Array, Array]:
+    """B'1 and B'B over one chunk."""
+    block = local.rows(variables)
+    weights = np.ones(len(block)) if frequencies is None else frequencies
+    return block.transpose_matvec(weights), cross(block, block, weights)

@@ -1,0 +1,134 @@
+"""Terms with coefficients for each group: random effects (re), and curves by group (fs and sz)."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.data import Columns
+from batten.smooths.basis import Basis, column_moments, reflection, standardised
+from batten.smooths.local import Indicator, Local, Product, Scaled, Slope
+from batten.smooths.training import Training
+
+MAX_CONTRASTS = 5000
+
+
+@dataclass(frozen=True)
+class Occurring:
+    """The sorted numbers of the combinations of levels in some rows. Adding two joins them."""
+
+    numbers: Index
+
+    def __add__(self, other: "Occurring") -> "Occurring":
+        return Occurring(np.union1d(self.numbers, other.numbers))
+
+
+@dataclass(frozen=True)
+class RandomEffect:
+    """Independent normal coefficients: one for each group that occurs, times the product of the `slopes`.
+
+    The coefficients stay in the units of the data, so it is the penalty that carries `magnitude`².
+    """
+
+    groups: Indicator | None
+    slopes: tuple[str, ...]
+    magnitude: float
+
+    def sums(self, variables: Columns, frequencies: Array | None) -> Occurring | None:
+        if self.groups is None or len(self.groups.factors) == 1:
+            return None
+        numbers = np.unique(self.groups.combinations(variables))
+        return Occurring(numbers[numbers >= 0])
+
+    def finish(self, sums: Occurring | None, centre: bool) -> Basis:
+        factors: list[Local] = [Slope(each) for each in self.slopes[:1]]
+        if self.groups is not None:
+            factors.insert(0, self.groups if sums is None else replace(self.groups, kept=sums.numbers))
+        local = Product(tuple(factors)) if len(factors) > 1 else factors[0]
+        for label in self.slopes[1:]:
+            local = Scaled(local, label)
+        return Basis(local, None, np.full((1, local.size), self.magnitude**2), (self.magnitude**-2,))
+
+
+def draft_random(training: Training) -> RandomEffect:
+    labels = training.spec.labels
+    factors, slopes = training.factors(labels), training.numeric(labels)
+    if len(slopes) > 1 and not factors:
+        raise training.error("has no factor to group by. Wrap the grouping variable in factor().")
+    groups = training.indicator(factors) if factors else None
+    if groups is not None and groups.size >= 2**63:
+        raise training.error("has too many combinations of levels. Join its factors into one column.")
+    magnitude = math.prod(training.magnitude(each) for each in slopes)
+    return RandomEffect(groups, slopes, magnitude if training.spec.id is None else 1.0)
+
+
+@dataclass(frozen=True)
+class RandomCurves:
+    """A curve for each group, all with one smoothness. Each function of the null space has a variance too."""
+
+    groups: Indicator
+    curve: Basis
+
+    def sums(self, variables: Columns, frequencies: Array | None) -> tuple[Array, Array]:
+        return column_moments(self.curve.local, variables, frequencies)
+
+    def finish(self, sums: tuple[Array, Array], centre: bool) -> Basis:
+        curve = standardised(self.curve, *sums)
+        free, transform, gram = curve.unpenalised, curve.matrix.copy(), sums[1]
+        # The wiggly part is made orthogonal to the null space, so that each variance has one meaning.
+        null = transform[:, free]
+        transform[:, ~free] -= null @ np.linalg.solve(
+            null.T @ gram @ null, null.T @ gram @ transform[:, ~free]
+        )
+        diagonals = np.vstack([curve.diagonals, np.eye(curve.size)[free]])
+        local = Product((self.groups, replace(curve, transform=transform).projected().local))
+        scales = curve.scales + (1.0,) * int(free.sum())
+        return Basis(local, None, np.tile(diagonals, self.groups.size), scales)
+
+
+def draft_random_curves(training: Training) -> RandomCurves:
+    groups, curve = _groups_and_curve(training)
+    if len(groups.factors) > 1:
+        raise training.error("takes one factor. Join its factors into one column.")
+    return RandomCurves(groups, curve)
+
+
+@dataclass(frozen=True)
+class Deviations:
+    """A curve for each group, all with one smoothness, that sum to zero over the levels of each factor."""
+
+    groups: Indicator
+    curve: Basis
+
+    def sums(self, variables: Columns, frequencies: Array | None) -> None:
+        return None
+
+    def finish(self, sums: Any, centre: bool) -> Basis:
+        contrasts = reduce(np.kron, [reflection(np.ones(count))[:, 1:] for count in self.groups.counts[::-1]])
+        curve = self.curve.projected()
+        transform = np.kron(contrasts, np.eye(curve.size))
+        diagonals = np.tile(curve.diagonals, contrasts.shape[1])
+        return Basis(Product((self.groups, curve.local)), transform, diagonals, curve.scales)
+
+
+def draft_deviations(training: Training) -> Deviations:
+    groups, curve = _groups_and_curve(training)
+    if groups.size * curve.size > MAX_CONTRASTS:
+        raise training.error(
+            f"has {groups.size:,} curves of {curve.size} columns, and the limit is {MAX_CONTRASTS:,} in all. "
+            'Use bs = "fs", or a smaller k.'
+        )
+    return Deviations(groups, curve)
+
+
+def _groups_and_curve(training: Training) -> tuple[Indicator, Basis]:
+    labels = training.spec.labels
+    factors, numeric = training.factors(labels), training.numeric(labels)
+    if not factors or len(numeric) != 1:
+        raise training.error(
+            "needs one numeric variable and a factor. If the groups are numbers, use factor()."
+        )
+    return training.indicator(factors), training.learn(replace(training.spec.margins[0], variables=numeric))
