@@ -1,5 +1,55 @@
 """Regression with smooth curves: linear models, GLMs, GAMs and scatterplot smoothers."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from batten.errors import BattenError, BattenWarning
 
-__all__ = ["BattenError", "BattenWarning"]
+if TYPE_CHECKING:
+    from batten import datasets, families
+    from batten.model.fitters import gam, glm, lm
+    from batten.model.model import Model
+    from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
+
+__all__ = [
+    "BattenError",
+    "BattenWarning",
+    "Model",
+    "compare_smoothers",
+    "datasets",
+    "families",
+    "gam",
+    "glm",
+    "ksmooth",
+    "lm",
+    "loess",
+    "lowess",
+    "smooth_spline",
+]
+
+# Each name is imported when it is first used, so that a program loads only what it calls.
+_PACKAGES = ("datasets", "families", "sklearn")
+_HOMES = {
+    "Model": "model.model",
+    "compare_smoothers": "smoothers",
+    "gam": "model.fitters",
+    "glm": "model.fitters",
+    "ksmooth": "smoothers",
+    "lm": "model.fitters",
+    "loess": "smoothers",
+    "lowess": "smoothers",
+    "smooth_spline": "smoothers",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"batten.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'batten' has no attribute '{name}'")
+    value = globals()[name] = getattr(import_module(f"batten.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Summaries, tests, selection, effects and diagnostics. Everything here gives tables."""

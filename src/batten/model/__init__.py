@@ -1,0 +1,1 @@
+"""`lm`, `glm` and `gam`, and the model that they return."""

@@ -1,0 +1,145 @@
+"""From a chunk of the user's columns to the training rows: response, variables, weights and offset."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import ROW, Column, Columns, Factor, Levels, as_factor
+from batten.design.selection import Selection, as_numbers, column_of, incomplete, not_finite, take
+from batten.design.variables import Variable, all_finite, refuse_stray_words
+from batten.errors import BattenError, listing
+from batten.families import Family
+from batten.formula import Constant, Expr, Name
+from batten.formula.expr import walk
+
+
+class Rows(NamedTuple):
+    """Training rows. None stands for weights of one, or for no offset."""
+
+    variables: Columns
+    """By label, with the rows' positions in the data under `ROW`."""
+    y: Column
+    """Numbers, but for a response of labels whose levels are not yet known."""
+    weights: Array | None
+    frequencies: Array | None
+    offset: Array | None
+    trials: Array | None
+    """For `cbind(successes, failures)`, their sum, by which the weights have been multiplied."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Reads training rows. Until `variables` have their levels, factors keep those of each chunk."""
+
+    selection: Selection
+    response: Variable
+    variables: tuple[Variable, ...]
+    offsets: tuple[Expr, ...]
+    binomial: bool
+    grouping: tuple[str, ...] = ()
+    """The labels of the variables whose whole numbers name groups."""
+
+    def __call__(self, columns: Columns) -> Rows:
+        return self.conform(self.evaluate(columns))
+
+    def evaluate(self, columns: Columns) -> Rows:
+        """The selected rows' values, before levels are matched."""
+        columns, weights, frequencies = self.selection(columns)
+        exprs = [self.response.expr, *(each.expr for each in self.variables), *self.offsets]
+        values = {expr.label: column_of(expr, columns) for expr in exprs}
+        dropped = incomplete(
+            [values[expr.label] for expr in exprs if _can_be_missing(expr, values[expr.label])]
+        )
+        y, trials = values[self.response.label], None
+        if not isinstance(y, Factor) and y.ndim > 1:
+            y, trials = self._proportions(y, columns)
+            weights = trials if weights is None else weights * trials
+            if not trials.all():
+                dropped = trials == 0 if dropped is None else dropped | (trials == 0)
+        values[ROW] = columns[ROW]
+        if dropped is not None:
+            values, y = take(values, ~dropped), y[~dropped]
+            weights, frequencies, trials = (
+                None if each is None else each[~dropped] for each in (weights, frequencies, trials)
+            )
+        for label in self.grouping:
+            values[label] = _groups(values[label], label)
+        offset = None
+        for expr in self.offsets:
+            part = as_numbers(values[expr.label], expr.label, "an offset")
+            offset = part if offset is None else offset + part
+        if isinstance(y, Factor) and y.logical:
+            y = y.codes.astype(np.float64)
+        return Rows(values, y, weights, frequencies, offset, trials)
+
+    def conform(self, rows: Rows) -> Rows:
+        """The rows with every factor coded by its training levels."""
+        values, y = rows.variables, rows.y
+        factors = {each.label: each.conform(values[each.label]) for each in self.variables if each.levels}
+        if isinstance(y, Factor):
+            assert self.response.levels is not None
+            y = y.recode(self.response.levels).astype(np.float64)
+        return Rows(values | factors, y, *rows[2:])
+
+    def _proportions(self, counts: Array, columns: Columns) -> tuple[Array, Array]:
+        label = self.response.label
+        if not self.binomial or counts.shape[1] != 2:
+            raise BattenError(
+                f"The response `{label}` has {counts.shape[1]} columns. It must have one, or be "
+                '`cbind(successes, failures)` with family="binomial".'
+            )
+        if not all_finite(counts):
+            raise not_finite(label, counts, columns)
+        if counts.size and counts.min() < 0:
+            raise BattenError(
+                f"`{label}` has the negative count {counts.min():g}. Give successes and failures, each 0 or more."
+            )
+        trials = counts.sum(axis=1)
+        return counts[:, 0] / np.where(trials > 0, trials, 1.0), trials
+
+
+def check(family: Family, label: str, rows: Rows) -> None:
+    """Refuse values that are not finite, and a response that the family cannot produce."""
+    for name, column in rows.variables.items():
+        if name != ROW and not isinstance(column, Factor) and not all_finite(column):
+            raise not_finite(name, column, rows.variables)
+    if not isinstance(rows.y, Factor):
+        family.check_response(rows.y, np.ones(len(rows.y)) if rows.weights is None else rows.weights, label)
+
+
+def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:
+    """A response of two labels, of which the second is success."""
+    refuse_stray_words(expr, levels)
+    if not family.binomial:
+        raise BattenError(
+            f"The response `{expr.label}` holds the labels {listing(levels.levels, 5)}, and the {family.name} "
+            'family needs numbers. Convert it, or use family="binomial" for two labels.'
+        )
+    if len(levels.levels) != 2:
+        raise BattenError(
+            f"A binomial response needs two labels, and `{expr.label}` has {len(levels.levels)}: "
+            f'{listing(levels.levels)}. Say which is success, as in `I({expr.label} == "{levels.levels[-1]}")`.'
+        )
+    return Variable(expr, levels.levels)
+
+
+def _can_be_missing(expr: Expr, column: Column) -> bool:
+    """Whether a gap is meant, as beyond the breaks of `cut` or from `NA`. From `log(-1)` it is an error."""
+    if isinstance(expr, Name):
+        return False
+    return isinstance(column, Factor) or any(
+        isinstance(node, Constant) and node.value != node.value for node in walk(expr)
+    )
+
+
+def _groups(column: Column, label: str) -> Column:
+    if isinstance(column, Factor):
+        return column
+    if column.ndim > 1 or (column != np.rint(column)).any():
+        raise BattenError(
+            f"A random effect needs groups, and `{label}` has values that are not whole numbers. Write "
+            f'`factor({label})` to make each value a group, or `s(group, {label}, bs = "re")` for random slopes.'
+        )
+    return as_factor(column)

@@ -1,0 +1,90 @@
+"""How the engine is to hold each term, and whether the model fits in memory."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from batten.arrays import Mask
+from batten.data import Columns, Factor
+from batten.design.design import Design
+from batten.design.parametric import Parametric
+from batten.design.variables import Variable
+from batten.design.whitening import Whitening, whiten
+from batten.errors import BattenError
+from batten.smooths import Smooth
+
+MOST_COLUMNS = 8000
+"""Outside the group block. X'WX and its inverse then take 0.5 GB each."""
+MOST_COUPLINGS = 100_000_000
+"""The group block's columns times the others."""
+FEWEST_RANDOM_COLUMNS = 60
+FEWEST_FIXED_LEVELS = 500
+"""Below these sizes a grouping factor is not worth eliminating."""
+MOST_DENSE_WORK = 6e6
+"""Up to this rows × columns², dense columns are faster than local ones."""
+
+_NONE = Whitening(np.zeros(0), np.zeros((0, 0)), False)
+
+
+def lay_out(
+    variables: tuple[Variable, ...],
+    intercept: bool,
+    terms: list[Parametric | Smooth],
+    sample: Columns,
+    rows: int,
+    eliminate: bool = True,
+) -> Design:
+    """The design of these terms for `rows` rows, whitened on a `sample` of them."""
+    grouped = _largest_group(terms) if eliminate else []
+    others = [index for index in range(len(terms)) if index not in grouped]
+    refuse_too_wide([terms[index] for index in others], sum(terms[index].size for index in grouped))
+    parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
+    few = rows * (1 + sum([term.size for term in parametric.values()])) ** 2 <= MOST_DENSE_WORK
+    dense = [index for index, term in parametric.items() if few or not term.has_indicators]
+    if not few and any(_far_from_zero(term, sample) for term in parametric.values()):
+        dense = [index for index, term in parametric.items() if term.size <= 200 or index in dense]
+    local = [index for index in others if index not in dense]
+    design = Design(variables, intercept, tuple(terms), tuple(dense), tuple(local), tuple(grouped), _NONE)
+    return whitened(design, sample)
+
+
+def whitened(design: Design, sample: Columns, aliased: Mask | None = None) -> Design:
+    """The design with its dense columns whitened, without mixing in those known to be `aliased`."""
+    if not design.dense:
+        size = int(design.intercept)
+        return replace(design, whitening=Whitening(np.zeros(size), np.eye(size), False))
+    return replace(design, whitening=whiten(design.dense_columns(sample), design.intercept, aliased))
+
+
+def refuse_too_wide(terms: list, group_columns: int = 0) -> None:
+    columns = sum([term.size for term in terms])
+    if columns > MOST_COLUMNS or columns * group_columns > MOST_COUPLINGS:
+        widest = max(terms, key=lambda term: term.size)
+        label = widest.label if isinstance(widest, Parametric) else widest.parts[0].label
+        most = min(MOST_COLUMNS, MOST_COUPLINGS // max(group_columns, 1))
+        raise BattenError(
+            f"The model is too wide for memory: it has {columns:,} columns besides those of its largest grouping "
+            f"factor, and the limit is {most:,}. `{label}` alone has {widest.size:,}. Merge levels, drop "
+            "interactions or lower k."
+        )
+
+
+def _largest_group(terms: list[Parametric | Smooth]) -> list[int]:
+    """The terms of the grouping factor with the most columns, if it has enough."""
+    members: dict[object, list[int]] = defaultdict(list)
+    for index, term in enumerate(terms):
+        if isinstance(term, Parametric):
+            if len(term.factors) == 1 and term.has_indicators and term.size >= FEWEST_FIXED_LEVELS:
+                members[index].append(index)
+        elif term.groups is not None:
+            members[term.groups.key, term.groups.count].append(index)
+    sizes = {key: sum(terms[index].size for index in each) for key, each in members.items()}
+    largest = max(sizes, key=sizes.__getitem__, default=None)
+    return members[largest] if sizes and sizes[largest] >= FEWEST_RANDOM_COLUMNS else []
+
+
+def _far_from_zero(term: Parametric, sample: Columns) -> bool:
+    """Whether the term multiplies indicators by a number, such as a timestamp, that nearly repeats them."""
+    numbers = [column for label in term.variables if not isinstance(column := sample[label], Factor)]
+    return term.has_indicators and any(abs(each.mean()) > 300 * each.std() for each in numbers)

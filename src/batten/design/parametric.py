@@ -1,0 +1,122 @@
+"""Parametric terms: products of numbers and coded factors, with R's contrasts and names."""
+
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import Columns, Factor
+from batten.design.variables import Variable
+from batten.engine.blocks import Block, dense_block, indicator_block, kronecker
+from batten.errors import BattenError
+from batten.formula import Term, coding, column_suffixes
+
+MOST_ORDERED_LEVELS = 95
+"""As in R: polynomial contrasts of a higher degree mean nothing."""
+
+
+@dataclass(frozen=True)
+class Coded:
+    """One variable of a term, as columns."""
+
+    label: str
+    suffixes: tuple[str, ...]
+    """What each column adds to the label in a coefficient's name."""
+    skipped: int | None = None
+    """For indicators, how many leading levels have none: 1 for treatment contrasts."""
+    contrasts: Array | None = None
+    """For an ordered factor, the columns' values at each level."""
+
+    def block(self, variables: Columns) -> Block:
+        column = variables[self.label]
+        if not isinstance(column, Factor):
+            return dense_block(column.reshape(len(column), len(self.suffixes)))
+        if self.contrasts is not None:
+            return dense_block(self.contrasts[column.codes])
+        return indicator_block(
+            column.codes - self.skipped if self.skipped else column.codes, len(self.suffixes)
+        )
+
+
+@dataclass(frozen=True)
+class Parametric:
+    """A term's columns, in which the first variable varies fastest."""
+
+    label: str
+    factors: tuple[Coded, ...]
+
+    @property
+    def size(self) -> int:
+        return math.prod([len(each.suffixes) for each in self.factors])
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(each.label for each in self.factors)
+
+    @property
+    def has_indicators(self) -> bool:
+        return any(each.skipped is not None for each in self.factors)
+
+    @property
+    def names(self) -> list[str]:
+        names = [[each.label + suffix for suffix in each.suffixes] for each in self.factors]
+        return reduce(lambda fast, slow: [f"{a}:{b}" for b in slow for a in fast], names)
+
+    def block(self, variables: Columns) -> Block:
+        return reduce(
+            lambda fast, slow: kronecker(slow, fast), [each.block(variables) for each in self.factors]
+        )
+
+    def write(self, variables: Columns, out: Array) -> None:
+        """Put the term's columns into the zeroed array `out`."""
+        column = variables[self.factors[0].label]
+        if len(self.factors) == 1 and not isinstance(column, Factor):
+            out[:] = column if column.ndim > 1 else column[:, None]
+        else:
+            self.block(variables).times(None, out)
+
+
+def parametric_terms(terms: list[Term], intercept: bool, variables: dict[str, Variable]) -> list[Parametric]:
+    """Code each factor by contrasts or by indicators, as R does."""
+    codes = coding(terms, intercept, lambda expr: variables[expr.label].levels is not None)
+    return [
+        Parametric(
+            term.label, tuple(_coded(variables[e.label], c) for e, c in zip(term.variables, own, strict=True))
+        )
+        for term, own in zip(terms, codes, strict=True)
+    ]
+
+
+def _coded(variable: Variable, contrasts: bool) -> Coded:
+    label, levels = variable.label, variable.levels
+    if levels is None:
+        return Coded(label, column_suffixes(variable.expr) or ("",))
+    if not contrasts:
+        return Coded(label, levels, 0)
+    if len(levels) == 1:
+        raise BattenError(
+            f"`{label}` is constant: it has the one level `{levels[0]}` in the rows used. Take it out of the formula."
+        )
+    if not variable.ordered:
+        return Coded(label, levels[1:], 1)
+    if len(levels) > MOST_ORDERED_LEVELS:
+        raise BattenError(
+            f"The ordered factor `{label}` has {len(levels)} levels, and polynomial contrasts allow "
+            f"{MOST_ORDERED_LEVELS}. Make it an unordered factor, or smooth it as a number."
+        )
+    suffixes = (".L", ".Q", ".C", *(f"^{degree}" for degree in range(4, len(levels))))
+    return Coded(label, suffixes[: len(levels) - 1], contrasts=_polynomial_contrasts(len(levels)))
+
+
+def _polynomial_contrasts(count: int) -> Array:
+    """The orthonormal polynomials of degree 1 and up on equally spaced scores, by Arnoldi's iteration."""
+    scores = np.arange(count) - (count - 1) / 2
+    basis = np.full((count, count), count**-0.5)
+    for degree in range(1, count):
+        column, lower = scores * basis[:, degree - 1], basis[:, :degree]
+        for _ in range(2):
+            column = column - lower @ (column @ lower)
+        basis[:, degree] = column / np.linalg.norm(column)
+    return basis[:, 1:]

@@ -1,0 +1,147 @@
+"""Which rows a model is fitted to, and with what weights."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array, Mask
+from batten.data import ROW, Column, Columns, Factor, Source, missing, survey
+from batten.errors import BattenError
+from batten.formula import Expr, evaluate, freeze, pending
+
+
+class Selected(NamedTuple):
+    columns: Columns
+    weights: Array | None
+    frequencies: Array | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Keeps the rows that are in the subset, complete in `names`, and of positive weight and frequency."""
+
+    names: tuple[str, ...] = ()
+    subset: Expr | None = None
+    weights: Expr | None = None
+    frequencies: Expr | None = None
+
+    def __call__(self, columns: Columns) -> Selected:
+        columns = self.in_subset(columns)
+        absent = incomplete([columns[name] for name in self.names])
+        if absent is not None:
+            columns = take(columns, ~absent)
+        if self.weights is None and self.frequencies is None:
+            return Selected(columns, None, None)
+        both = [
+            _weights(self.weights, columns, "weights"),
+            _weights(self.frequencies, columns, "frequencies"),
+        ]
+        counted = np.logical_and.reduce([each > 0 for each in both if each is not None])
+        if counted.all():
+            return Selected(columns, *both)
+        return Selected(take(columns, counted), *(None if each is None else each[counted] for each in both))
+
+    def in_subset(self, columns: Columns) -> Columns:
+        if self.subset is None:
+            return columns
+        chosen = column_of(self.subset, columns)
+        if isinstance(chosen, Factor) and chosen.logical:
+            return take(columns, chosen.codes == 1)
+        raise BattenError(
+            f"The subset `{self.subset.label}` is not true or false. Write a condition such as `age > 40`."
+        )
+
+    def frozen(self, source: Source[Columns]) -> "Selection":
+        """With calls such as `median(x)` learnt: the subset's from all rows, the weights' from the subset."""
+        if self.subset is None and self.weights is None and self.frequencies is None:
+            return self
+        (subset,) = learn([self.subset], source.map(Selection()))
+        weights, frequencies = learn(
+            [self.weights, self.frequencies], source.map(Selection(self.names, subset))
+        )
+        return replace(self, subset=subset, weights=weights, frequencies=frequencies)
+
+
+def learn(exprs: list, source: Source[Selected]) -> list:
+    """The expressions, any of which may be None, with every learned call frozen at its value on these rows."""
+    while waiting := pending([each for each in exprs if each is not None]):
+        labels = [each.label for each in waiting]
+        found = survey(source.map(_Arguments(waiting)), labels, counted=labels)
+        if not found.rows:
+            raise no_rows()
+        exprs = [None if each is None else freeze(each, found.columns) for each in exprs]
+    return exprs
+
+
+@dataclass(frozen=True)
+class _Arguments:
+    exprs: tuple[Expr, ...]
+
+    def __call__(self, rows: Selected) -> tuple[Columns, Array | None]:
+        values = {each.label: column_of(each, rows.columns) for each in self.exprs}
+        for label, column in values.items():
+            if not isinstance(column, Factor) and np.isinf(column).any():
+                raise not_finite(label, column, rows.columns)
+        return values | {ROW: rows.columns[ROW]}, rows.frequencies
+
+
+def column_of(expr: Expr, columns: Columns) -> Column:
+    """The expression's value in each row, even if it is a constant."""
+    value = evaluate(expr, columns)
+    return np.full(len(columns[ROW]), value) if isinstance(value, float) else value
+
+
+def as_numbers(column: Column, label: str, role: str) -> Array:
+    """The column as one number per row. True and false count as 1 and 0."""
+    if not isinstance(column, Factor):
+        if column.ndim > 1:
+            raise BattenError(
+                f"`{label}` has {column.shape[1]} columns, and {role} must be one number per row."
+            )
+        return column
+    if column.logical or not column.levels:
+        return np.where(column.codes < 0, np.nan, column.codes)
+    raise BattenError(f"`{label}` holds labels such as `{column.levels[-1]}`, and {role} must be numbers.")
+
+
+def incomplete(columns: list[Column]) -> Mask | None:
+    """The rows in which any of the columns is missing, or None if there is none."""
+    masks = [mask for column in columns if (mask := missing(column)) is not None]
+    return np.logical_or.reduce(masks) if masks else None
+
+
+def take(columns: Columns, rows: Mask) -> Columns:
+    index = np.flatnonzero(rows)
+    return {name: column[index] for name, column in columns.items()}
+
+
+def no_rows() -> BattenError:
+    return BattenError(
+        "There are no rows to fit: the data is empty, or every row has a missing value, a weight of zero "
+        "or is outside the subset. Check the data, and leave out any column that is mostly missing."
+    )
+
+
+def not_finite(label: str, values: Array, columns: Columns) -> BattenError:
+    """The error for a variable that is infinite, or not a number although its inputs are there."""
+    flat = values.reshape(len(values), -1)
+    infinite = np.isinf(flat).any(axis=1)
+    bad = infinite if infinite.any() else np.isnan(flat).any(axis=1)
+    return BattenError(
+        f"`{label}` is {'infinite' if infinite.any() else 'not a number'} in the row at position "
+        f"{int(np.asarray(columns[ROW])[bad][0])}. Correct the data, change the transform, or leave such rows out with `subset=`."
+    )
+
+
+def _weights(expr: Expr | None, columns: Columns, role: str) -> Array | None:
+    if expr is None:
+        return None
+    values = as_numbers(column_of(expr, columns), expr.label, role)
+    if len(values) and not (values.min() >= 0 and values.max() < np.inf):
+        if not np.isfinite(values).all():
+            raise not_finite(expr.label, values, columns)
+        raise BattenError(
+            f"The {role} `{expr.label}` include the negative value {values.min():g}. They must be 0 or more."
+        )
+    return values

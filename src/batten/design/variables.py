@@ -1,0 +1,85 @@
+"""The variables of a model: expressions over columns, with the levels that the training rows gave them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from batten.arrays import Array, Mask
+from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_logical, stray_words
+from batten.design.selection import as_numbers, column_of, not_finite
+from batten.errors import BattenError, listing
+from batten.formula import Expr, Name
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A number (or several) per row, or a factor if it has `levels`."""
+
+    expr: Expr
+    levels: tuple[str, ...] | None = None
+    ordered: bool = False
+    open: bool = False
+    """Whether a level that was not in training is allowed, as it is for a random effect."""
+
+    @property
+    def label(self) -> str:
+        return self.expr.label
+
+    def conform(self, column: Column) -> Column:
+        """The column as numbers, or as codes into the training levels, which are matched by label."""
+        if self.levels is None:
+            if isinstance(column, Factor):
+                return as_numbers(column, self.label, "its values, like those that the model was fitted to,")
+            return column
+        if not isinstance(column, Factor):
+            logical = self.levels == ("FALSE", "TRUE") and np.isin(column[column == column], (0, 1)).all()
+            column = as_logical(column == 1, np.isnan(column)) if logical else as_factor(column)
+        codes = column.recode(self.levels)
+        if not self.open and column.levels is not self.levels and len(codes) and codes.min() == UNSEEN:
+            unseen = [column.levels[code] for code in np.unique(column.codes[codes == UNSEEN])]
+            raise BattenError(
+                f"`{self.label}` has the level {listing(unseen, 5)}, which the model was not fitted to. "
+                f"Its levels are {listing(self.levels)}. Correct or leave out those rows, or refit with them."
+            )
+        return Factor(codes, self.levels, self.ordered)
+
+
+def read(variables: tuple[Variable, ...], columns: Columns) -> tuple[Columns, Mask | None]:
+    """The variables for new rows, and the rows that have a missing value, which are filled in with zeros."""
+    values: Columns = {}
+    absent: Any = None
+    for variable in variables:
+        column = variable.conform(column_of(variable.expr, columns))
+        if isinstance(column, Factor):
+            gaps = column.codes == -1 if len(column) and column.codes.min() < 0 else None
+        else:
+            column, gaps = filled(column, variable.label, columns)
+        if gaps is not None:
+            absent = gaps if absent is None else absent | gaps
+        values[variable.label] = column
+    return values, absent
+
+
+def filled(values: Array, label: str, columns: Columns) -> tuple[Array, Mask | None]:
+    """The values with zeros for missing ones, and the rows that had any. Infinite values are refused."""
+    if all_finite(values):
+        return values, None
+    if np.isinf(values).any():
+        raise not_finite(label, values, columns)
+    gaps = np.isnan(values)
+    return np.where(gaps, 0.0, values), gaps if values.ndim == 1 else np.asarray(gaps.any(axis=1))
+
+
+def all_finite(values: Array) -> bool:
+    return np.count_nonzero(np.isfinite(values)) == values.size
+
+
+def refuse_stray_words(expr: Expr, levels: Levels) -> None:
+    """A column of numbers that a few words have turned into text must not silently become a factor."""
+    if isinstance(expr, Name) and (words := stray_words(levels)):
+        raise BattenError(
+            f"`{expr.name}` holds numbers, but as text, because of {listing(words, 5)}. Replace those with "
+            f"numbers or missing values and convert the column, or write `factor({expr.label})` if each "
+            "value is meant to be a level."
+        )

@@ -1,0 +1,120 @@
+"""Newton's method for a smoothness criterion, within bounds."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from batten.arrays import Array
+from batten.engine.criteria import Value
+
+MOST_STEPS = 200
+LONGEST_STEP = 5.0
+PLATEAU = 0.2
+"""A penalty that leaves fewer degrees of freedom than this has all but finished its work."""
+
+
+def minimise(
+    criterion: Callable[[Array], Value],
+    value: Value,
+    low: Array,
+    high: Array,
+    tolerance: float,
+    share: float = 0.0,
+) -> tuple[Value, bool]:
+    """Descend from `value`, and say whether it converged.
+
+    It has when a step promises less than `tolerance`, or less than `share` of what has been gained.
+    """
+    first = value.value
+    for _ in range(MOST_STEPS):
+        step, leaps = direction(value, low, high)
+        promise = -0.5 * float(step.dot(value.gradient))
+        if promise <= max(tolerance, share * min(first - value.value, 1.0)) and not leaps:
+            return value, True
+        better = _leap(criterion, value, step, leaps, low, high) or _halve(criterion, value, step, low, high)
+        if better is None:
+            return value, promise < 1e-6 + 1e-10 * abs(value.value)
+        value = better
+    return value, False
+
+
+def direction(value: Value, low: Array, high: Array) -> tuple[Array, dict[int, float]]:
+    """Newton's step, with negative curvature reversed, and longer steps for any λ on its plateau.
+
+    As λ → ∞ a criterion tends to a + b/λ. Newton's method would crawl along that by 1 in log λ at a
+    time, so a λ goes straight to its bound if b > 0, and straight back off the plateau if b < 0.
+    """
+    # These vectors are short, and plain floats are several times faster than arrays.
+    x, gradient, bends = value.x.tolist(), value.gradient.tolist(), value.hessian.diagonal().tolist()
+    unspent, free, leaps = value.unspent.tolist(), [], {}
+    for j, (at, slope, bend, least, most) in enumerate(
+        zip(x, gradient, bends, low.tolist(), high.tolist(), strict=True)
+    ):
+        if (at >= most if slope < 0 else at <= least) or abs(slope) + abs(bend) < 1e-10:
+            continue
+        free.append(j)
+        if j < len(unspent) and 1e-12 < unspent[j] < PLATEAU and abs(bend + slope) < 0.7 * abs(slope):
+            leap = math.log(unspent[j] / (1e-9 if slope < 0 else PLATEAU))
+            if leap * slope < 0 and abs(leap) > 1.5:
+                leaps[j] = leap
+    step = np.zeros(len(x))
+    if len(free) == len(x):
+        step = _solve(value.hessian, value.gradient)
+    elif free:
+        step[free] = _solve(value.hessian.take(free, 0).take(free, 1), value.gradient.take(free))
+    longest = max(map(abs, step.tolist()), default=0.0)
+    return step * (LONGEST_STEP / longest) if longest > LONGEST_STEP else step, leaps
+
+
+def _solve(hessian: Array, gradient: Array) -> Array:
+    if not len(gradient):
+        return gradient
+    _, step, failed = lapack.dposv(hessian, -gradient)
+    if not failed:
+        return step
+    units = 1 / np.sqrt(np.abs(hessian.diagonal()) + np.abs(gradient))
+    sizes, axes, _ = lapack.dsyev(hessian * units * units[:, None])
+    return -units * axes.dot((units * gradient).dot(axes) / np.maximum(np.abs(sizes), 1e-4))
+
+
+def _leap(
+    criterion: Callable[[Array], Value],
+    value: Value,
+    step: Array,
+    leaps: dict[int, float],
+    low: Array,
+    high: Array,
+) -> Value | None:
+    if not leaps:
+        return None
+    step = step.copy()
+    step[list(leaps)] = list(leaps.values())
+    return _try(criterion, value, step, low, high)
+
+
+def _halve(
+    criterion: Callable[[Array], Value], value: Value, step: Array, low: Array, high: Array
+) -> Value | None:
+    for _ in range(25):
+        better = _try(criterion, value, step, low, high)
+        if better is not None:
+            return better
+        step = step / 2
+    return None
+
+
+def _try(
+    criterion: Callable[[Array], Value], value: Value, step: Array, low: Array, high: Array
+) -> Value | None:
+    """The criterion after `step`, if it is lower there."""
+    try:
+        trial = criterion(np.minimum(np.maximum(value.x + step, low), high))
+    except np.linalg.LinAlgError:
+        return None
+    rise = trial.value - value.value
+    if abs(rise) < 1e-11 * (1 + abs(value.value)):
+        # Rounding hides so small a change, and the trapezium rule on the gradients shows it.
+        rise = float((trial.x - value.x).dot(trial.gradient + value.gradient))
+    return trial if rise < 0 else None

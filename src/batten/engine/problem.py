@@ -1,0 +1,121 @@
+"""What the engine is asked, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from batten.arrays import Array, Index, Mask
+from batten.data import Source
+from batten.engine.hessian import Gram
+from batten.engine.matrix import Matrix
+from batten.engine.symmetric import Symmetric
+from batten.families import Family
+
+Method: TypeAlias = Literal["REML", "ML", "GCV", "LOOCV"]
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """One chunk of rows. Weights and frequencies are positive; None stands for ones, or for no offset."""
+
+    matrix: Matrix
+    y: Array
+    weights: Array | None = None
+    frequencies: Array | None = None
+    offset: Array | None = None
+
+    def eta(self, coef: Array) -> Array:
+        eta = self.matrix.matvec(coef)
+        if self.offset is not None:
+            eta += self.offset
+        return eta
+
+    def prior(self) -> Array:
+        """The prior weights as an array."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def weigh(self, values: Array) -> Array:
+        """Values by row (the last axis) times their prior weights and frequencies."""
+        if self.weights is not None:
+            values = values * self.weights
+        return values if self.frequencies is None else values * self.frequencies
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise deviance + coef'·S·coef, where S = diag(fixed_penalty + Σ exp(log_spⱼ)·penalties[j]).
+
+    Terms are parameterised so that every penalty is diagonal. That makes log|S| a plain sum, exact
+    however unequal the smoothing parameters of overlapping penalties are.
+    """
+
+    batches: Source[Batch]
+    family: Family
+    rows: float
+    """The number of rows, counting frequencies."""
+    penalties: Array
+    """One row for each smoothing parameter that is to be chosen."""
+    fixed_penalty: Array
+    order: Index
+    """The columns outside the group block, those to be kept first if some are aliased."""
+    method: Method = "ML"
+    gamma: float = 1.0
+    constraints: Array | None = None
+    """A matrix over the columns outside the group block, for constraints·coef ≥ 0."""
+    firth: bool = False
+    few_rows: bool = True
+    """Whether a pass costs so little that accuracy at each step is worth more passes."""
+    trace: Callable[[str], None] | None = None
+
+    def penalty(self, log_sp: Array) -> Array:
+        """The diagonal of S."""
+        return self.fixed_penalty + np.exp(log_sp).dot(self.penalties) if len(log_sp) else self.fixed_penalty
+
+    @property
+    def tolerance(self) -> float:
+        """The squared length, in standard errors, of a step small enough to be the last.
+
+        That step is still taken, and leaves an error of a higher order. Only X'WX lags behind by it,
+        and the more rows there are, the less a standard error changes the weights.
+        """
+        return min(max(1e-16 * self.rows**2, 1e-10), 1e-4)
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """The record of a search over log_sp, then the family's parameters, then perhaps the log scale."""
+
+    score: float
+    """The criterion, as mgcv reports it."""
+    gradient: Array
+    hessian: Array
+    """Like the gradient, that of the criterion on the scale of a negative log-likelihood."""
+    at_bound: Mask
+    coef_slopes: Array
+    """∂coef/∂log_sp, one column for each smoothing parameter."""
+    scale: float | None = None
+    """The scale, where the criterion estimates it."""
+
+
+@dataclass(frozen=True)
+class Solution:
+    coef: Array
+    family: Family
+    log_sp: Array
+    penalty: Array
+    """The diagonal of S, with `PINNED` at the aliased columns."""
+    aliased: Mask
+    information: Gram
+    """X'WX, with the expected weights."""
+    inverse: Symmetric
+    """(X'WX + S)⁻¹, within the subspace that the active constraints leave free."""
+    edf: Array
+    """By column: the diagonal of inverse·information."""
+    deviance: float
+    converged: bool
+    iterations: int
+    last_step: Array
+    """It stays long only for coefficients that are on their way to infinity."""
+    optimum: Optimum | None = None

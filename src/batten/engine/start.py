@@ -1,0 +1,115 @@
+"""Where a fit begins: starting coefficients, aliased columns and balanced smoothing parameters."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.engine.hessian import PINNED, Gram, aliased
+from batten.engine.pirls import Iterate, advance, damped, newton_step
+from batten.engine.problem import Batch, Problem
+from batten.engine.sums import Wanted, sweep
+from batten.errors import BattenError
+from batten.families import Family
+
+
+class _Regression(NamedTuple):
+    """The sums for regressing on X the working response at means near y, a constant, and the offset."""
+
+    gram: Gram
+    response: Array
+    constant: Array
+    offset: Array | None
+    mean: float
+    weight: float
+
+
+def pin_aliased(problem: Problem, gram: Gram) -> Problem:
+    """The problem with its aliased columns held at zero."""
+    found = aliased(gram, problem.penalty(np.zeros(len(problem.penalties))), problem.order)
+    return (
+        replace(problem, fixed_penalty=np.where(found, PINNED, problem.fixed_penalty))
+        if found.any()
+        else problem
+    )
+
+
+def balanced(problem: Problem, gram: Gram) -> Array:
+    """The log_sp at which each penalty's diagonal is about as large as that of X'WX."""
+    if not len(problem.penalties):
+        return np.zeros(0)
+    data = gram.diagonal()
+    used = (problem.penalties > 0) & (data > 0)
+    ratios = np.log(np.where(used, data / (problem.penalties * used.sum(0)), 1.0))
+    return ratios.sum(1) / np.maximum(used.sum(1), 1) + 0.7
+
+
+def cold_start(problem: Problem, wanted: Wanted) -> tuple[Problem, Iterate, Array]:
+    """The problem with aliased columns pinned, a first iterate, and balanced log_sp.
+
+    The first coefficients regress a working response made from y. Where they give means that the family
+    does not allow, as with a bounded link, they are drawn back towards those of a constant mean.
+    """
+    family = problem.family
+    sums = problem.batches.sum(partial(_regression, family))
+    problem = pin_aliased(problem, sums.gram)
+    log_sp = balanced(problem, sums.gram)
+    penalty, zero = problem.penalty(log_sp), np.zeros(len(sums.response))
+
+    def regress(target: Array) -> Array:
+        try:
+            return newton_step(problem, zero, target, sums.gram, penalty).change
+        except np.linalg.LinAlgError:
+            return newton_step(problem, zero, target, damped(sums.gram, penalty), penalty).change
+
+    coef = regress(sums.response)
+    iterate = Iterate(coef, family, sweep(problem, family, coef, wanted))
+    if (
+        family.canonical
+        and family.link.bounds == (-np.inf, np.inf)
+        and iterate.sums.deviance < 2 * sums.weight
+    ):
+        return problem, iterate, log_sp
+    level = family.link.link(np.array([sums.mean / sums.weight]))[0]
+    flat = regress(level * sums.constant - (0 if sums.offset is None else sums.offset))
+    unit = regress(sums.constant)
+    # An offset can carry a constant out of the link's range, so others are tried, ever further away.
+    for shift in [0.0, *(sign * 2.0**power for power in range(-2, 40) for sign in (-1, 1))]:
+        safe = flat + shift * unit
+        bound = problem.batches.sum(partial(_deviance, family, safe)) + (penalty * safe).dot(safe)
+        if iterate.objective(penalty) <= bound < np.inf:
+            return problem, iterate, log_sp
+        if np.isfinite(bound):
+            found = advance(problem, family, safe, (coef - safe) / 2, penalty, bound, wanted)
+            return problem, found or Iterate(safe, family, sweep(problem, family, safe, wanted)), log_sp
+        if np.isfinite(iterate.sums.deviance):
+            return problem, iterate, log_sp
+    raise BattenError(
+        f"No coefficients were found that give valid means for the {family.name} family with the "
+        f"{family.link.name} link. Add an intercept, or use the family's default link."
+    )
+
+
+@np.errstate(all="ignore")
+def _regression(family: Family, batch: Batch) -> _Regression:
+    mu = family.start(batch.y, batch.prior())
+    eta = family.link.link(mu)
+    rows, project = family.working(batch.y, eta), batch.matrix.transpose_matvec
+    weights, ones = batch.weigh(rows.expected), batch.weigh(np.ones(len(mu)))
+    response = project(weights * eta + batch.weigh(rows.score))
+    offset = None if batch.offset is None else project(weights * batch.offset)
+    return _Regression(
+        batch.matrix.gram(weights),
+        response if offset is None else response - offset,
+        project(weights),
+        offset,
+        float(ones.dot(mu)),
+        float(ones.sum()),
+    )
+
+
+@np.errstate(all="ignore")
+def _deviance(family: Family, coef: Array, batch: Batch) -> float:
+    return float(batch.weigh(family.working(batch.y, batch.eta(coef)).deviance).sum())

@@ -1,0 +1,134 @@
+"""A fit as plain data, with the quantities that follow from it at once."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import Source
+from batten.design.design import Design
+from batten.design.frame import Frame, Rows
+from batten.engine.problem import Solution
+from batten.engine.symmetric import Symmetric
+from batten.errors import BattenError
+from batten.families import Family
+from batten.fitting.goodness import Goodness, Null, goodness, null_model
+from batten.fitting.penalties import Penalties
+from batten.fitting.profile import Profile, profile_columns
+from batten.fitting.request import Data, Request
+from batten.fitting.training import raw_source
+from batten.formula import Formula
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """`goodness`, `null` and `profile` each take a pass over the data when they are first asked for."""
+
+    request: Request
+    formula: Formula
+    frame: Frame
+    design: Design
+    penalties: Penalties
+    solution: Solution
+    rows: int
+    total: float
+    """The rows, counting frequencies."""
+    kinds: dict[str, str]
+    data: Data | None
+    """None for a model that was loaded from a file."""
+
+    def training_data(self) -> Data:
+        if self.data is None:
+            raise BattenError(
+                "This needs the training rows, and a saved model has none. Fit the model again."
+            )
+        return self.data
+
+    def source(self) -> Source[Rows]:
+        """The training rows, in chunks."""
+        return raw_source(self.training_data(), self.frame.selection).map(self.frame)
+
+    def eta(self, rows: Rows) -> Array:
+        """The linear predictor of training rows."""
+        return linear_predictor(self.design, self.solution.coef, rows)
+
+    @property
+    def family(self) -> Family:
+        """The family and link, with any parameters at their estimates."""
+        return self.solution.family
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.solution.converged)
+
+    @property
+    def nobs(self) -> int | float:
+        """The number of rows used, counting frequencies."""
+        return int(self.total) if self.total == int(self.total) else self.total
+
+    @property
+    def penalised(self) -> bool:
+        return bool(self.penalties.labels)
+
+    @cached_property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the rank, if nothing is penalised."""
+        return float(self.solution.edf.sum())
+
+    @property
+    def df_residual(self) -> float:
+        return self.total - self.edf
+
+    @cached_property
+    def goodness(self) -> Goodness:
+        return goodness(
+            self.source(), self.family, partial(linear_predictor, self.design, self.solution.coef)
+        )
+
+    @cached_property
+    def null(self) -> Null:
+        return null_model(
+            self.source(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness
+        )
+
+    @cached_property
+    def profile(self) -> dict[str, Profile]:
+        """The spread of each column that the terms or offsets use, over the training rows."""
+        return profile_columns(raw_source(self.training_data(), self.frame.selection), self.frame, self.kinds)
+
+    @property
+    def deviance(self) -> float:
+        return self.goodness.deviance if self.family.parameters else self.solution.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept, if there is one, and the offset."""
+        return self.null.deviance
+
+    @cached_property
+    def scale(self) -> float:
+        """The dispersion: Pearson's estimate for a GLM, and Fletcher's (2012) for a GAM."""
+        family, optimum = self.family, self.solution.optimum
+        if family.known_scale:
+            return 1.0
+        if family.parameters and optimum is not None and optimum.scale is not None:
+            return optimum.scale
+        if self.df_residual <= 1e-8:
+            return np.nan
+        if family.linear:
+            return self.solution.deviance / self.df_residual
+        scale = self.goodness.pearson / self.df_residual
+        return (
+            scale / (1 + max(self.goodness.skew / self.total, -0.9)) if self.request.kind == "gam" else scale
+        )
+
+    @cached_property
+    def covariance(self) -> Symmetric:
+        """That of the engine's coefficients: Bayesian, for a GAM."""
+        return self.solution.inverse.scaled(self.scale)
+
+
+def linear_predictor(design: Design, coef: Array, rows: Rows) -> Array:
+    eta = design.matrix(rows.variables).matvec(coef)
+    return eta if rows.offset is None else eta + rows.offset

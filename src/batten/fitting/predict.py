@@ -1,0 +1,144 @@
+"""Replay a design on new rows."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from batten.arrays import Array, Mask
+from batten.data import ROW, Columns, Table, open_table
+from batten.design.design import Design
+from batten.design.selection import as_numbers, column_of
+from batten.design.variables import filled, read
+from batten.engine.matrix import Matrix
+from batten.errors import BattenError, unknown
+from batten.fitting.fit import Fit
+from batten.fitting.request import Data, array_column
+from batten.formula import Expr, column_names
+
+OFFSET = "(offset)"
+
+
+@dataclass(frozen=True, slots=True)
+class NewRows:
+    """New rows as the engine's matrix. Those that are `absent` have a missing value, and no answer."""
+
+    matrix: Matrix
+    offset: Array | None
+    absent: Mask | None
+
+    def eta(self, coef: Array) -> Array:
+        eta = self.matrix.matvec(coef)
+        if self.offset is not None:
+            eta += self.offset
+        return self.blanked(eta)
+
+    def blanked(self, values: Array) -> Array:
+        """`values`, changed in place to NaN in the absent rows."""
+        if self.absent is not None:
+            values[self.absent] = np.nan
+        return values
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Turns a chunk of columns into `NewRows`. It holds no data, so it can be sent to workers."""
+
+    design: Design
+    offsets: tuple[Expr, ...] = ()
+    without: frozenset[str] = frozenset()
+    """The labels of the spans to zero. Their columns are not needed."""
+    whitened: bool = True
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that it reads."""
+        exprs = [*(each.expr for each in self.design.needed(self.without)), *self.offsets]
+        return list({name: None for expr in exprs for name in column_names(expr)})
+
+    def __call__(self, columns: Columns) -> NewRows:
+        variables, absent = read(self.design.needed(self.without), columns)
+        variables[ROW], offset = columns[ROW], None
+        for expr in self.offsets:
+            part, gaps = filled(
+                as_numbers(column_of(expr, columns), expr.label, "an offset"), expr.label, columns
+            )
+            offset = part if offset is None else offset + part
+            if gaps is not None:
+                absent = gaps if absent is None else absent | gaps
+        return NewRows(self.design.matrix(variables, self.without, self.whitened), offset, absent)
+
+
+def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[str]:
+    """The labels of the named terms. Spaces do not matter, and `s(x)` with a `by` names all its levels."""
+    labels: set[str] = set()
+    for name in [terms] if isinstance(terms, str) else terms or ():
+        packed = {label.replace(" ", ""): label for label in design.spans}
+        wanted = str(name).replace(" ", "")
+        found: Collection[str] = (
+            [packed[wanted]]
+            if wanted in packed
+            else [
+                span.label
+                for key, label in packed.items()
+                if (span := design.spans[label]).part is not None
+                and span.part.by is not None
+                and wanted in (key.partition("):")[0] + ")", f"{key.partition('):')[0]}):{span.part.by}")
+            ]
+        )
+        if not found:
+            raise unknown("term", name, design.spans)
+        labels.update(found)
+    return frozenset(labels)
+
+
+def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Data:
+    """The rows to predict, which are the model's own data if `new` is None."""
+    data = fit.training_data() if new is None else Data(open_table(new, snapshot=False))
+    if offset is not None:
+        if OFFSET not in names:
+            raise BattenError(
+                "`offset=` is for a model whose offset was an array. This one reads any offset from the data."
+            )
+        data = Data(data.table, {OFFSET: array_column(OFFSET, offset)})
+    elif OFFSET in names and OFFSET not in data.extra:
+        raise BattenError(
+            "The model's offset was given as an array, so new rows need their own: pass `offset=`. "
+            "An offset given as a column's name or an expression is read from the new data."
+        )
+    if new is not None:
+        _match_dates(fit, data.table, names)
+    return data
+
+
+def _match_dates(fit: Fit, table: Table, names: Sequence[str]) -> None:
+    for name in names:
+        if name in fit.kinds and (fit.kinds[name] == "date") != (table.kind(name) == "date"):
+            then, now = ("dates", "does not") if fit.kinds[name] == "date" else ("no dates", "does")
+            raise BattenError(
+                f"`{name}` held {then} when the model was fitted, and now it {now}. Convert it, as with `pd.to_datetime`."
+            )
+
+
+def map_new(
+    data: Data,
+    names: Sequence[str],
+    fn: Callable[[Columns], dict[str, Array]],
+    outputs: Sequence[str],
+    to: Any = None,
+) -> Any:
+    """A dict of the arrays that `fn` gives for each chunk; for large data, a lazy frame or the path `to`."""
+    names = [name for name in names if name not in data.extra]
+    if to is not None or not data.table.in_memory:
+        if data.extra:
+            raise BattenError(
+                "An offset array cannot be written or streamed with the rows. Make it a column."
+            )
+        return data.table.map_rows(names, fn, outputs, to)
+    chunks = data.table.source(names, data.extra).collect(fn)
+    return (
+        chunks[0]
+        if len(chunks) == 1
+        else {key: np.concatenate([each[key] for each in chunks]) for key in outputs}
+    )

@@ -1,0 +1,162 @@
+"""What the user asked for, checked and held as plain data."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from numbers import Real
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import Column, Columns, Table, open_table
+from batten.engine.problem import Method
+from batten.errors import BattenError, unknown
+from batten.families import Family
+from batten.formula import Constant, Expr, Formula, Name, parse_expression
+
+Kind: TypeAlias = Literal["lm", "glm", "gam", "backfit"]
+
+ROW_ARGUMENTS = ("weights", "frequencies", "offset", "subset")
+_METHODS: dict[str, Method] = {
+    "REML": "REML",
+    "ML": "ML",
+    "GCV": "GCV",
+    "GCV.CP": "GCV",
+    "UBRE": "GCV",
+    "LOOCV": "LOOCV",
+}
+
+
+@dataclass(frozen=True)
+class Data:
+    """The user's table, and the arrays given beside it under names such as `(weights)`."""
+
+    table: Table
+    extra: Columns = field(default_factory=dict)
+
+    def take(self, rows: Any) -> "Data":
+        """The data of these row positions, for data in memory."""
+        return Data(self.table.take(rows), {name: column[rows] for name, column in self.extra.items()})
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: Kind
+    formula: Formula
+    family: Family
+    weights: Expr | None = None
+    frequencies: Expr | None = None
+    offset: Expr | None = None
+    subset: Expr | None = None
+    method: Method = "ML"
+    gamma: float = 1.0
+    select: bool = False
+    knots: dict[str, Array] = field(default_factory=dict)
+    sp: dict[str, float] | tuple[float, ...] | None = None
+    firth: bool = False
+
+    def __post_init__(self) -> None:
+        if self.formula.response is None:
+            raise BattenError(f"The formula `{self.formula}` has no response. Write one before the `~`.")
+        smooths = [term.smooth for term in self.formula.terms if term.smooth is not None]
+        if smooths and self.kind in ("lm", "glm"):
+            raise BattenError(
+                f"`{smooths[0].label}` is a smooth, which `{self.kind}` does not fit. Use `gam`."
+            )
+        for smooth in smooths:
+            if smooth.function == "lo" and self.kind == "gam":
+                raise BattenError(
+                    f"`{smooth.label}` is a loess term. Fit it with `backfit`, or use `s()` in `gam`."
+                )
+        if not isinstance(self.gamma, Real) or not 0 < self.gamma < math.inf:
+            raise BattenError(f"gamma is {self.gamma!r}. It must be a positive number, such as 1.4.")
+        if self.method in ("GCV", "LOOCV") and len(self.family.free):
+            raise BattenError(
+                f"{self.method} cannot estimate the parameters of the {self.family.name} family. "
+                'Use method="REML", or give the family its parameters.'
+            )
+        if self.firth and (not self.family.known_scale or len(self.family.free)):
+            raise BattenError(
+                f"firth=True is for families with nothing else to estimate, such as binomial and poisson, "
+                f"and this one is {self.family.name}."
+            )
+
+
+def with_options(request: Request, data: Data, **options: Any) -> tuple[Request, Data]:
+    """The request with options as users give them: `weights=`, `method=`, `knots=`, `sp=` and the rest."""
+    extra = dict(data.extra)
+    for name in ROW_ARGUMENTS:
+        if name in options:
+            extra.pop(f"({name})", None)
+            options[name] = _by_row(name, options[name], data.table, extra)
+    for name, convert in (("method", _method), ("knots", _knots), ("sp", _sp)):
+        if name in options:
+            options[name] = convert(options[name])
+    return replace(request, **options), Data(data.table, extra)
+
+
+def array_column(name: str, values: Any) -> Column:
+    """An array, list or Series that is given beside the data, as a column."""
+    return open_table({name: values}).columns([name])[name]
+
+
+def _by_row(name: str, value: Any, table: Table, extra: Columns) -> Expr | None:
+    if value is None:
+        return None
+    if isinstance(value, str):
+        return Name(value) if value in table.names else parse_expression(value, table.names)
+    if isinstance(value, Real) and name != "subset":
+        return Constant(float(value))
+    if table.rows is None:
+        raise BattenError(
+            f"For data that is read in pieces, give `{name}=` as a column's name or an expression."
+        )
+    if name == "subset" and np.asarray(value).dtype.kind in "iu":
+        value = _chosen(np.asarray(value), table.rows)
+    extra[f"({name})"] = array_column(f"({name})", value)
+    return Name(f"({name})")
+
+
+def _chosen(positions: Any, rows: int) -> Any:
+    """Row positions as a mask."""
+    distinct = np.unique(positions)
+    if len(distinct) < positions.size or (len(distinct) and (distinct[0] < 0 or distinct[-1] >= rows)):
+        raise BattenError(
+            f"`subset=` as whole numbers must list distinct row positions from 0 to {rows - 1}. "
+            "For a mask, give true or false for each row; to repeat rows, use `frequencies=`."
+        )
+    return np.isin(np.arange(rows), distinct)
+
+
+def _method(name: Any) -> Method:
+    if str(name).upper() not in _METHODS:
+        raise unknown("method", name, dict.fromkeys(_METHODS.values()))
+    return _METHODS[name.upper()]
+
+
+def _knots(knots: Any) -> dict[str, Array]:
+    if knots is None:
+        return {}
+    if not isinstance(knots, Mapping):
+        raise BattenError('`knots=` maps a variable to its knots, as in knots={"month": [0.5, 12.5]}.')
+    found = {}
+    for name, values in knots.items():
+        column = array_column(str(name), values)
+        if not isinstance(column, np.ndarray) or not np.isfinite(column).all():
+            raise BattenError(f"The knots for `{name}` must be finite numbers or dates.")
+        found[str(name)] = column
+    return found
+
+
+def _sp(sp: Any) -> dict[str, float] | tuple[float, ...] | None:
+    if sp is None:
+        return None
+    try:
+        if hasattr(sp, "keys") and all(isinstance(label, str) for label in sp.keys()):  # noqa: SIM118
+            return {label: float(value) for label, value in sp.items()}
+        return tuple(np.asarray(sp, np.float64).ravel().tolist())
+    except (TypeError, ValueError):
+        raise BattenError(
+            "`sp=` must be numbers: one for each smoothing parameter, or a dict by label."
+        ) from None

@@ -1,0 +1,257 @@
+"""Learn from the data what the formula leaves open: frozen calls, levels, knots and centring."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import ROW, Columns, Factor, Levels, Source, Survey, in_memory, survey
+from batten.design.design import Design
+from batten.design.frame import Frame, Rows, check, labelled_response
+from batten.design.layout import lay_out
+from batten.design.parametric import parametric_terms
+from batten.design.selection import Selection, learn, no_rows
+from batten.design.variables import Variable, refuse_stray_words
+from batten.errors import BattenError, unknown, warn
+from batten.families import Family
+from batten.fitting.request import Data, Request
+from batten.formula import Expr, Formula, Name, Term, column_names, with_terms
+from batten.smooths import Smooth, SmoothSpec, draft_smooths, parse_smooth
+
+FEW_ROWS = 40_000
+"""Up to this many rows are held, and no sample is drawn."""
+SAMPLE_ROWS = (8192, 32768)
+"""The least and the most rows for whitening and for the starting fit; between them, one row in 32."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """A design with the rows that it was learnt from."""
+
+    formula: Formula
+    """With its learned calls frozen, and with any main effect that a smooth's `by` brought in."""
+    frame: Frame
+    design: Design
+    source: Source[Rows]
+    sample: Rows
+    """All the rows if they are few."""
+    rows: int
+    total: float
+    """The rows, counting frequencies."""
+    kinds: dict[str, str]
+    """What each column of the data that is used held."""
+
+
+def used_columns(request: Request) -> tuple[str, ...]:
+    """The columns that must be complete in a training row."""
+    formula = request.formula
+    exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
+    exprs += [request.weights, request.frequencies, request.offset]
+    return tuple({name: None for expr in exprs if expr is not None for name in column_names(expr)})
+
+
+def raw_source(data: Data, selection: Selection) -> Source[Columns]:
+    """Chunks of the columns that the selection reads."""
+    return data.table.source(_table_columns(data, selection), data.extra)
+
+
+def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -> Training:
+    """Make the passes that come before the fit: one per nesting of learned calls, a survey, and centring.
+
+    `specs` takes the place of the formula's smooths, for a caller that chooses their bases itself.
+    """
+    selection = Selection(used_columns(request), request.subset, request.weights, request.frequencies)
+    raw = raw_source(data, selection)
+    selection = selection.frozen(raw)
+    formula, offsets = _frozen(request, raw.map(selection))
+    if specs is None:
+        specs = [parse_smooth(term.smooth) for term in formula.terms if term.smooth is not None]
+    frame = _frame(formula, specs, selection, offsets, request.family)
+    kinds = {name: str(data.table.kind(name)) for name in selection.names if name not in data.extra}
+
+    few = data.table.rows is not None and data.table.rows <= FEW_ROWS
+    source = raw.map(frame.evaluate)
+    if few:
+        sample = frame.evaluate(_sample(data, selection, FEW_ROWS))
+        source = in_memory([sample])
+    found = _survey(source, frame, specs, kinds, request.family)
+    frame = _with_levels(frame, found, formula, specs, kinds, request.family)
+    if few:
+        sample = frame.conform(sample)
+        source = in_memory([sample])
+    else:
+        source = source.map(frame.conform)
+        wanted = min(max(found.rows // 32, SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
+        sample = frame(_sample(data, selection, wanted))
+        if len(sample.y) < wanted // 8 and data.table.rows is not None:
+            sample = frame(_sample(data, selection, wanted * data.table.rows // found.rows))
+    doubt = request.family.doubt(
+        np.asarray(sample.y), np.ones(len(sample.y)) if sample.weights is None else sample.weights
+    )
+    if doubt:
+        warn(doubt)
+
+    variables = {each.label: each for each in frame.variables}
+    formula = _with_main_effects(formula, specs, variables)
+    terms: list[Any] = parametric_terms(
+        [t for t in formula.terms if t.smooth is None], formula.intercept, variables
+    )
+    terms += _smooths(request, specs, found, source)
+    design = lay_out(
+        frame.variables, formula.intercept, terms, sample.variables, found.rows, request.method != "LOOCV"
+    )
+    return Training(formula, frame, design, source, sample, found.rows, found.total, kinds)
+
+
+def _table_columns(data: Data, selection: Selection) -> list[str]:
+    names = (
+        selection.names if selection.subset is None else (*selection.names, *column_names(selection.subset))
+    )
+    return [name for name in dict.fromkeys(names) if name not in data.extra]
+
+
+def _sample(data: Data, selection: Selection, count: int) -> Columns:
+    return data.table.sample(_table_columns(data, selection), count, data.extra)[0]
+
+
+def _frozen(request: Request, source: Source) -> tuple[Formula, tuple[Expr, ...]]:
+    """The formula with its learned calls frozen, and all the offsets."""
+    formula = request.formula
+    calls = {
+        each.label: each for term in formula.terms for each in term.variables if not isinstance(each, Name)
+    }
+    response, offset, *rest = learn(
+        [formula.response, request.offset, *formula.offsets, *calls.values()], source
+    )
+    offsets, frozen = (
+        tuple(rest[: len(formula.offsets)]),
+        dict(zip(calls, rest[len(formula.offsets) :], strict=True)),
+    )
+    terms = formula.terms
+    if calls:
+        terms = tuple(
+            Term(tuple(frozen.get(e.label, e) for e in term.variables), term.label) for term in terms
+        )
+    return Formula(response, terms, formula.intercept, offsets), offsets if offset is None else (
+        *offsets,
+        offset,
+    )
+
+
+def _frame(
+    formula: Formula, specs: list[SmoothSpec], selection: Selection, offsets: tuple[Expr, ...], family: Family
+) -> Frame:
+    assert formula.response is not None
+    exprs = [each for term in formula.terms if term.smooth is None for each in term.variables]
+    exprs += [each for spec in specs for each in _spec_variables(spec)]
+    grouping = tuple(label for spec in specs for label in spec.as_factor)
+    variables = tuple({each.label: Variable(each) for each in exprs}.values())
+    return Frame(selection, Variable(formula.response), variables, offsets, family.binomial, grouping)
+
+
+def _spec_variables(spec: SmoothSpec) -> tuple[Expr, ...]:
+    return spec.variables if spec.by is None else (*spec.variables, spec.by)
+
+
+def _survey(
+    source: Source[Rows], frame: Frame, specs: list[SmoothSpec], kinds: dict[str, str], family: Family
+) -> Survey:
+    """Check the rows, and summarise the factors and the smooths' variables."""
+    smoothed = {each.label for spec in specs for each in _spec_variables(spec)}
+    labels = [
+        each.label
+        for each in (frame.response, *frame.variables)
+        if each.label in smoothed
+        or not isinstance(each.expr, Name)
+        or kinds[each.expr.name] not in ("number", "date")
+    ]
+    points = [each for spec in specs for each in spec.point_sets]
+    found = survey(
+        source.map(partial(_for_survey, family, frame.response.label, labels, smoothed)),
+        labels,
+        points=points,
+    )
+    if not found.rows:
+        raise no_rows()
+    return found
+
+
+def _for_survey(
+    family: Family, response: str, labels: list[str], smoothed: set[str], rows: Rows
+) -> tuple[Columns, Array | None]:
+    check(family, response, rows)
+    columns = {ROW: rows.variables[ROW]}
+    for label in labels:
+        column = rows.variables[label]
+        # Of a parametric variable it matters only whether it is a factor, so its numbers are not sorted.
+        columns[label] = column if isinstance(column, Factor) or label in smoothed else np.zeros(0)
+    return columns, rows.frequencies
+
+
+def _with_levels(
+    frame: Frame,
+    found: Survey,
+    formula: Formula,
+    specs: list[SmoothSpec],
+    kinds: dict[str, str],
+    family: Family,
+) -> Frame:
+    closed = {each.label for term in formula.terms if term.smooth is None for each in term.variables}
+    closed.update(e.label for spec in specs for e in _spec_variables(spec) if e.label not in spec.open_levels)
+    variables = []
+    for variable in frame.variables:
+        levels = found.columns.get(variable.label)
+        if isinstance(levels, Levels):
+            expr = variable.expr
+            if variable.label in closed and isinstance(expr, Name) and kinds[expr.name] == "text":
+                refuse_stray_words(expr, levels)
+            variable = Variable(expr, levels.levels, levels.ordered, variable.label not in closed)
+        variables.append(variable)
+    response, labels = frame.response, found.columns.get(frame.response.label)
+    if isinstance(labels, Levels) and not labels.logical:
+        response = labelled_response(response.expr, labels, family)
+    return replace(frame, response=response, variables=tuple(variables))
+
+
+def _with_main_effects(formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable]) -> Formula:
+    """Each level's curve is centred, so a factor `by` needs a term for the levels' means."""
+    for spec in specs:
+        by = spec.by
+        if by is None or len(variables[by.label].levels or ()) < 2 or "re" in spec.bases:
+            continue
+        parametric = any(
+            by.label in term.key and all(variables[label].levels for label in term.key)
+            for term in formula.terms
+            if term.smooth is None
+        )
+        if not parametric and not any(by.label in other.as_factor for other in specs):
+            formula = with_terms(formula, [*formula.terms, Term((by,))])
+    return formula
+
+
+def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]) -> list[Smooth]:
+    knots = {}
+    if request.knots:
+        labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
+        labels |= {label: label for label in labels.values()}
+        for name, values in request.knots.items():
+            if name not in labels:
+                raise unknown("smoothed variable for the knots", name, labels)
+            knots[labels[name]] = values
+    if not specs:
+        return []
+    drafts = draft_smooths(specs, found, knots)
+    sums = source.sum(partial(_centring_sums, drafts))
+    smooths = [draft.finish(own, request.select) for draft, own in zip(drafts, sums, strict=True)]
+    seen: set[str] = set()
+    for part in (part for smooth in smooths for part in smooth.parts):
+        if part.label in seen:
+            raise BattenError(f"The formula has two smooths called `{part.label}`. Keep one of them.")
+        seen.add(part.label)
+    return smooths
+
+
+def _centring_sums(drafts: list, rows: Rows) -> list:
+    return [draft.sums(rows.variables, rows.frequencies) for draft in drafts]

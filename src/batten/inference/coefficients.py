@@ -1,0 +1,49 @@
+"""Coefficients and their covariance as they are reported: for the terms' own columns, in R's order."""
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.engine.symmetric import Symmetric
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+
+MOST_COVARIANCE_COLUMNS = 10_000
+"""A dense covariance of this many coefficients takes 0.8 GB."""
+
+
+def estimates(fit: Fit) -> Array:
+    """The reported coefficients in the engine's places, with NaN for aliased ones."""
+    return np.where(fit.solution.aliased, np.nan, fit.design.unwhitened(fit.solution.coef))
+
+
+def coefficients(fit: Fit) -> pd.Series:
+    return pd.Series(estimates(fit)[fit.design.order], fit.design.names, name="coef")
+
+
+def variances(fit: Fit, covariance: Symmetric) -> Array:
+    """The variances of `estimates`, given the covariance of the engine's coefficients."""
+    values, matrix = covariance.diagonal().copy(), fit.design.whitening.matrix
+    values[: len(matrix)] = np.einsum("ij,ij->i", matrix @ covariance.block(np.arange(len(matrix))), matrix)
+    return np.where(fit.solution.aliased, np.nan, values)
+
+
+def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:
+    """The covariance of the `estimates` in these places. Aliased ones have zeros."""
+    size = len(fit.design.whitening.centre)
+    wanted = np.union1d(np.arange(size), columns)
+    block = fit.design.unwhitened(fit.design.unwhitened(covariance.block(wanted)).T)
+    at, kept = np.searchsorted(wanted, columns), ~fit.solution.aliased[columns]
+    return block[np.ix_(at, at)] * kept * kept[:, None]
+
+
+def covariance_table(fit: Fit, covariance: Symmetric) -> pd.DataFrame:
+    design = fit.design
+    if design.size > MOST_COVARIANCE_COLUMNS:
+        raise BattenError(
+            f"The model has {design.size:,} coefficients, and a whole covariance matrix is built for at most "
+            f"{MOST_COVARIANCE_COLUMNS:,}. Standard errors are in `summary()` and `predict_interval()`."
+        )
+    matrix, aliased = covariance_block(fit, covariance, design.order), fit.solution.aliased[design.order]
+    matrix[aliased] = matrix[:, aliased] = np.nan
+    return pd.DataFrame(matrix, design.names, design.names)

@@ -1,0 +1,104 @@
+"""`lm`, `glm` and `gam`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from batten.data import open_table
+from batten.families import Family, Link, resolve_family
+from batten.fitting.estimate import fit_model
+from batten.fitting.request import Data, Kind, Request, with_options
+from batten.formula import parse_formula
+from batten.model.model import Model
+
+
+def lm(
+    formula: str,
+    data: Any,
+    *,
+    weights: Any = None,
+    frequencies: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    trace: bool = False,
+) -> Model:
+    """Fit a linear model by least squares.
+
+    Args:
+        formula: An R formula, such as `"dist ~ poly(speed, 2)"`.
+        data: A pandas or Polars frame, an Arrow table or a dict of arrays; for large data, a Parquet
+            path, a Polars LazyFrame or a Dask frame.
+        weights: Precision weights, or the trials of a binomial proportion. Like the next three, it is
+            a column's name, an expression over columns, or an array.
+        frequencies: How many times each row counts.
+        offset: A known part of the linear predictor.
+        subset: Which rows to use.
+        trace: Print each iteration.
+    """
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    return fit_model(Model, *open_request("lm", formula, data, "gaussian", None, **rows), trace)
+
+
+def glm(
+    formula: str,
+    data: Any,
+    family: str | Family = "gaussian",
+    link: str | Link | None = None,
+    *,
+    firth: bool = False,
+    weights: Any = None,
+    frequencies: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    trace: bool = False,
+) -> Model:
+    """Fit a generalised linear model by maximum likelihood. Other arguments are those of `lm`.
+
+    Args:
+        family: A name such as `"binomial"`, or an object from `batten.families`.
+        link: A name such as `"probit"`, if not the family's default.
+        firth: Use Firth's penalised likelihood, whose estimates are finite even for separated data.
+    """
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    return fit_model(
+        Model, *open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace
+    )
+
+
+def gam(
+    formula: str,
+    data: Any,
+    family: str | Family = "gaussian",
+    link: str | Link | None = None,
+    *,
+    method: str = "REML",
+    gamma: float = 1.0,
+    select: bool = False,
+    knots: Mapping[str, Any] | None = None,
+    sp: Any = None,
+    weights: Any = None,
+    frequencies: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    trace: bool = False,
+) -> Model:
+    """Fit a generalised additive model of penalised splines. Other arguments are those of `glm`.
+
+    Args:
+        method: How smoothness is chosen: `"REML"`, `"ML"`, `"GCV"` or `"LOOCV"`.
+        gamma: Above 1, makes the curves smoother, as if there were that many times fewer rows.
+        select: Also penalise each smooth's straight part, so that a term can vanish.
+        knots: Maps a variable to its knots. Two values give the range.
+        sp: Smoothing parameters to hold fixed, as in `m.sp`. A negative one is still chosen.
+    """
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    options = {"method": method, "gamma": gamma, "select": bool(select), "knots": knots, "sp": sp}
+    return fit_model(Model, *open_request("gam", formula, data, family, link, **options, **rows), trace)
+
+
+def open_request(
+    kind: Kind, formula: str, data: Any, family: str | Family, link: str | Link | None, **options: Any
+) -> tuple[Request, Data]:
+    """A fitting call's arguments, checked."""
+    table = open_table(data)
+    request = Request(kind, parse_formula(formula, table.names), resolve_family(family, link))
+    return with_options(request, Data(table), **options)
