@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -37,6 +38,15 @@ class Fit:
     kinds: dict[str, str]
     data: Data | None
     """None for a model that was loaded from a file."""
+
+    @classmethod
+    def estimate(cls, request: Request, data: Data, trace: bool = False) -> Self:
+        """Fit a model of this kind."""
+        raise NotImplementedError
+
+    def refit(self, request: Request | None = None, data: Data | None = None) -> Self:
+        """A fresh fit, with another request or other data."""
+        return self.estimate(request or self.request, data or self.training_data())
 
     def training_data(self) -> Data:
         if self.data is None:

@@ -1,4 +1,4 @@
-"""A model's methods for effects, diagnostics and figures."""
+"""A model's methods for effects and their figures."""
 
 from batten.fitting.fit import Fit
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from batten.data import open_table
 from batten.families import Family, Link, resolve_family
-from batten.fitting.estimate import fit_model
 from batten.fitting.request import Data, Kind, Request, with_options
 from batten.formula import parse_formula
 from batten.model.model import Model
@@ -35,7 +34,7 @@ def lm(
         trace: Print each iteration.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
-    return fit_model(Model, *open_request("lm", formula, data, "gaussian", None, **rows), trace)
+    return Model.estimate(*open_request("lm", formula, data, "gaussian", None, **rows), trace)
 
 
 def glm(
@@ -59,9 +58,7 @@ def glm(
         firth: Use Firth's penalised likelihood, whose estimates are finite even for separated data.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
-    return fit_model(
-        Model, *open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace
-    )
+    return Model.estimate(*open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace)
 
 
 def gam(
@@ -92,7 +89,7 @@ def gam(
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
     options = {"method": method, "gamma": gamma, "select": bool(select), "knots": knots, "sp": sp}
-    return fit_model(Model, *open_request("gam", formula, data, family, link, **options, **rows), trace)
+    return Model.estimate(*open_request("gam", formula, data, family, link, **options, **rows), trace)
 
 
 def open_request(
