@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -48,8 +49,27 @@ class Basis:
             return self
         return replace(self, local=Projected(self.local, self.transform), transform=None)
 
+    def columns(self, kept: Mask, transform: Array | None = None) -> "Basis":
+        """Some of the columns, of a new `transform` if that is given."""
+        matrix = (self.matrix if transform is None else transform).compress(kept, axis=1)
+        return Basis(
+            self.local, matrix, self.diagonals.compress(kept, axis=1), self.scales, None, self.suffixes
+        )
+
     def without_penalties(self) -> "Basis":
         return replace(self, diagonals=self.diagonals[:0], scales=())
+
+
+def identity(size: int) -> Array:
+    """An identity matrix that must not be written to. Small ones are shared, to save the call."""
+    return _small_identity(size) if size <= 64 else np.eye(size)
+
+
+@lru_cache(maxsize=64)
+def _small_identity(size: int) -> Array:
+    matrix = np.eye(size)
+    matrix.flags.writeable = False
+    return matrix
 
 
 def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
@@ -57,10 +77,10 @@ def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
 
     The SVD of the root keeps small eigenvalues that the penalty itself would lose to rounding.
     """
-    _, singular, right, _ = lapack.dgesvd(root)
+    _, singular, right, _ = lapack.dgesdd(root, full_matrices=len(root) < root.shape[1])
     diagonals = np.zeros((1, len(right)))
     diagonals[0, :rank] = (singular[:rank] / singular[0]) ** 2 + LEAST_PENALTY
-    return Basis(local, transform @ right.T, diagonals, (float(singular[0]) ** 2,))
+    return Basis(local, transform.dot(right.T), diagonals, (float(singular[0]) ** 2,))
 
 
 def reparameterised(basis: Basis, change: Array) -> Basis:
@@ -77,8 +97,9 @@ def reparameterised(basis: Basis, change: Array) -> Basis:
 def reflection(vector: Array) -> Array:
     """Householder's orthogonal matrix whose first column lies along `vector`."""
     normal = vector.copy()
-    normal[0] += math.copysign(math.sqrt(vector @ vector), vector[0])
-    return np.eye(len(vector)) - normal[:, None] * (normal * (2 / (normal @ normal)))
+    length, first = math.sqrt(vector.dot(vector)), float(vector[0])
+    normal[0] = first + math.copysign(length, first)
+    return identity(len(vector)) - normal[:, None] * (normal / (length * (length + abs(first))))
 
 
 def constrained(basis: Basis, totals: Array) -> Basis:
@@ -98,17 +119,15 @@ def centred(basis: Basis, totals: Array) -> Basis:
         pivot = basis.constant
     elif len(free):
         pivot, null = free[0], transform[:, free]
-        transform[:, free] = null @ reflection(totals @ null)
+        transform[:, free] = null.dot(reflection(totals.dot(null)))
     elif len(basis.scales) == 1:
         return constrained(basis, totals)
     else:
         # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
         pivot = np.abs(totals @ transform).argmax()
-    sums = totals @ transform
+    sums = totals.dot(transform)
     transform -= transform[:, pivot, None] * (sums / sums[pivot])
-    kept = np.arange(basis.size) != pivot
-    transform, diagonals = transform.compress(kept, axis=1), basis.diagonals.compress(kept, axis=1)
-    return Basis(basis.local, transform, diagonals, basis.scales, None, basis.suffixes)
+    return basis.columns(np.arange(basis.size) != pivot, transform)
 
 
 def standardised(basis: Basis, totals: Array, gram: Array) -> Basis:

@@ -34,16 +34,18 @@ class Plain:
     """One basis by itself."""
 
     basis: Basis
+    wiggly_only: bool
 
     def sums(self, variables: Columns, frequencies: Array | None) -> Array:
         return column_totals(self.basis.local, variables, frequencies)
 
     def finish(self, sums: Array, centre: bool) -> Basis:
-        return centred(self.basis, sums) if centre else self.basis
+        basis = centred(self.basis, sums) if centre or self.wiggly_only else self.basis
+        return basis.columns(~basis.unpenalised) if self.wiggly_only else basis
 
 
 def _draft_plain(training: Training) -> Plain:
-    return Plain(training.learn(training.spec.margins[0]))
+    return Plain(training.learn(training.spec.margins[0]), training.spec.wiggly_only)
 
 
 CONSTRUCTIONS: dict[str, Callable[[Training], Construction]] = {

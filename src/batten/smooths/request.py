@@ -26,7 +26,7 @@ class Margin:
 
 @dataclass(frozen=True)
 class Request:
-    """`values` are sorted and distinct. They, and `knots`, have one column a variable if there are several."""
+    """`values` are sorted and distinct. With several variables, they and `knots` have a column each."""
 
     term: str
     margin: Margin
@@ -76,8 +76,7 @@ class Request:
         given = self.margin.m
         if len(given) > len(defaults):
             raise self.error(
-                f'takes at most {len(defaults)} values of `m` with bs = "{self.margin.basis}", '
-                f"and has {len(given)}."
+                f'has {len(given)} values of `m`, and bs = "{self.margin.basis}" takes {len(defaults)}.'
             )
         if any(each is not None and not least <= each <= MAX_ORDER for each in given):
             raise self.error(f"needs `m` from {least} to {MAX_ORDER}.")

@@ -40,6 +40,7 @@ class SmoothSpec:
     by_values: bool = True  # `np`
     centred_margins: tuple[bool, ...] = ()  # `mc`
     full: bool = False
+    wiggly_only: bool = False  # `m = c(2, 0)`: a thin plate spline without its null space.
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -76,14 +77,16 @@ class SmoothSpec:
     def grown(self) -> "SmoothSpec | None":
         """A `k = "auto"` term with twice the columns, as far as the data allows; None at the limit."""
         growth = math.prod(each.growth for each in self.margins)
-        if not self.auto or growth > (24 if len(self.variables) == 1 else 6):
+        size = math.prod(math.ceil((each.default_k or 1) * each.growth) + 1 for each in self.margins)
+        if not self.auto or growth > (24 if len(self.variables) == 1 else 6) or 2 * size > MAX_K:
             return None
         step = 2 ** (1 / len(self.margins))
         return replace(self, margins=tuple(replace(each, growth=each.growth * step) for each in self.margins))
 
 
 def parse_smooth(call: Call) -> SmoothSpec:
-    # Learned values are not in a label, and equal values such as 1 and TRUE are not the same option.
+    """The checked options of a call to s, te, ti or t2."""
+    # The text is part of the cache's key, because 1 and TRUE are equal and are not the same option.
     return _parse(call, call.label)
 
 
@@ -99,6 +102,8 @@ def _parse(call: Call, text: str) -> SmoothSpec:
     groups = _margin_variables(call.function, labels, options)
     bases = _bases(call.function, groups, bool(shape), options)
     auto = options.given.get("k") == "auto"
+    margins = _margins(call.function, groups, bases, auto, options)
+    wiggly_only = call.function == "s" and bases == ("tp",) and margins[0].m[1:] == (0,)
     spec = SmoothSpec(
         function=call.function,
         label=f"{call.function}({','.join(labels)})",
@@ -106,7 +111,8 @@ def _parse(call: Call, text: str) -> SmoothSpec:
         variables=call.args,
         by=by,
         bases=bases,
-        margins=_margins(call.function, groups, bases, auto, options),
+        margins=(replace(margins[0], m=margins[0].m[:1]),) if wiggly_only else margins,
+        wiggly_only=wiggly_only,
         id=_id(options),
         sp=tuple(None if each is None or each < 0 else each for each in options.numbers("sp")),
         shape=shape,
@@ -205,8 +211,11 @@ def _margins(
         orders = [options.wholes("m", each) for each in options.spread("m", options.vector("m"), count, ())]
     fixed = options.spread("fx", options.flags("fx"), count, False)
     defaults = [None if function == "s" else 5 ** len(group) for group in groups]
-    rows = zip(groups, bases, sizes, orders, _periods(bases, options), fixed, defaults, strict=True)
-    return tuple(Margin(group, name, None if k == -1 else k, *rest) for group, name, k, *rest in rows)  # type: ignore[arg-type]
+    periods = _periods(bases, options)
+    return tuple(
+        Margin(groups[i], bases[i], None if k == -1 else k, orders[i], periods[i], fixed[i], defaults[i])
+        for i, k in enumerate(sizes)
+    )
 
 
 def _periods(bases: tuple[str, ...], options: Options) -> list[float | None]:

@@ -1,7 +1,7 @@
 """Tensor products: te and ti (Wood 2006), and t2 (Wood, Scheipl and Faraway 2013)."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import reduce
 from itertools import product
 from typing import Any
@@ -95,7 +95,9 @@ def _random(training: Training, margin: Margin) -> Basis:
     if training.factors(margin.variables) != margin.variables:
         raise training.error('needs a factor for a margin with bs = "re". Use factor().')
     local = training.indicator(margin.variables)
-    return Basis(local, None, np.ones((1, min(local.size, MAX_K + 1))), (1.0,))
+    if local.size > MAX_K:
+        raise training.error(f'has {local.size:,} groups, too many for a margin. Use bs = "fs".')
+    return Basis(local, None, np.ones((1, local.size)), (1.0,))
 
 
 def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis:
@@ -112,7 +114,7 @@ def _product(margins: list[Basis], diagonals: list[Array], scales: list[float], 
     transform = None if dense else reduce(np.kron, [each.matrix for each in margins])
     stacked = np.reshape(diagonals, (len(scales), math.prod(each.size for each in margins)))
     local = Product(tuple(each.local for each in margins))
-    return replace(Basis(local, transform, stacked, tuple(scales)), suffixes=tuple(suffixes))
+    return Basis(local, transform, stacked, tuple(scales), suffixes=tuple(suffixes))
 
 
 def _outer(vectors: Any) -> Array:
@@ -131,7 +133,7 @@ def _margin_penalties(margins: list[Basis]) -> tuple[list[Array], list[float], l
 
 
 def _block_penalties(margins: list[Basis], full: bool) -> tuple[list[Array], list[float], list[str]]:
-    """A penalty for each product of the margins' range (r) and null (n) spaces, but that of null spaces alone.
+    """A penalty for each product of the margins' range (r) and null (n) spaces that has a range in it.
 
     If `full`, each column of a null space counts as a space of its own.
     """

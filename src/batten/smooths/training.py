@@ -18,7 +18,7 @@ from batten.smooths.spec import SmoothSpec
 
 @dataclass(frozen=True)
 class Training:
-    """`linked` are the terms with this one's `id`, or itself alone. They learn one basis from all their values."""
+    """`linked` are the terms with this one's `id`, or itself alone. Their values are pooled."""
 
     spec: SmoothSpec
     linked: tuple[SmoothSpec, ...]
@@ -116,7 +116,13 @@ def trainings(specs: list[SmoothSpec], survey: Survey, knots: Mapping[str, Array
                 )
             pairs = zip(first.margins, spec.margins, strict=True)
             margins = tuple(replace(theirs, variables=own.variables) for theirs, own in pairs)
-            spec = replace(spec, bases=first.bases, margins=margins, sp=first.sp or spec.sp)
+            spec = replace(
+                spec,
+                bases=first.bases,
+                margins=margins,
+                wiggly_only=first.wiggly_only,
+                sp=first.sp or spec.sp,
+            )
         result.append(Training(spec, linked, survey, knots))
     return result
 

@@ -10,7 +10,7 @@ from batten.smooths.request import Request
 
 
 def learn(request: Request) -> Basis:
-    """k knots at quantiles of the distinct values and the period's ends, which are one point: k − 1 columns."""
+    """k knots at quantiles of the distinct values and the period's ends. The first is also the last."""
     low, high, values = cycle(request)
     if request.knots is not None and len(request.knots) > 2:
         request.size_of_knots(0, 4)

@@ -12,7 +12,7 @@ from batten.smooths.request import Request
 
 
 def learn(request: Request) -> Basis:
-    """k B-splines on even knots around the cycle, with a penalty on their coefficients' cyclic differences."""
+    """k B-splines on even knots around the cycle, with a penalty on cyclic differences."""
     degree, order = degree_and_order(request)
     least = max(degree, order + 1, 3)
     low, high, values = cycle(request)

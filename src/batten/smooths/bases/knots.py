@@ -4,16 +4,22 @@ from functools import lru_cache
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.splines import BSplines
 from batten.smooths.request import Request
 
 
 def quantiles(values: Array, count: int) -> Array:
     """`count` evenly spaced quantiles of sorted values, from the least to the greatest."""
-    below, share = np.divmod(np.arange(count) * (len(values) - 1), count - 1)
+    below, above, share = _ranks(len(values), count)
     left = values[below]
-    return left + (values.take(below + 1, mode="clip") - left) * (share / (count - 1))
+    return left + (values[above] - left) * share
+
+
+@lru_cache(maxsize=64)
+def _ranks(size: int, count: int) -> tuple[Index, Index, Array]:
+    below, rest = np.divmod(np.arange(count) * (size - 1), count - 1)
+    return below, below + (rest > 0), rest / (count - 1)
 
 
 def with_ends(values: Array, low: float, high: float) -> Array:
@@ -24,7 +30,7 @@ def with_ends(values: Array, low: float, high: float) -> Array:
 
 def clamped(knots: Array, degree: int) -> Array:
     """The knots with `degree` more copies of each end."""
-    return knots.take(np.arange(-degree, len(knots) + degree), mode="clip")
+    return knots.take(np.arange(-degree, len(knots) + degree), axis=0, mode="clip")
 
 
 def even_splines(request: Request, degree: int, default: int, least: int) -> BSplines:

@@ -10,6 +10,7 @@ from batten.arrays import Array
 from batten.data import Columns
 from batten.engine.blocks import Block, dense_block
 from batten.engine.splines import BSplines
+from batten.jit import kernel
 from batten.smooths.bases.thinning import slabs, squared_distances
 from batten.smooths.local import numbers
 
@@ -38,7 +39,7 @@ def radial_factor(order: int, dimension: int) -> float:
 
 
 def monomials(points: Array, order: int) -> Array:
-    """The monomials of degree below `order`, the constant first: a column each. A row of `points` is a coordinate."""
+    """A column for each monomial of degree below `order`, the constant first."""
     columns = [
         math.prod(factors, start=np.ones(points.shape[1]))
         for degree in range(order)
@@ -49,7 +50,7 @@ def monomials(points: Array, order: int) -> Array:
 
 @dataclass(frozen=True)
 class Surface:
-    """The dense columns [radial(x, knots)·delta, monomials(x)], where x and `knots` are taken from `centre`."""
+    """The dense columns [radial(x, knots)·delta, monomials(x)], with the origin at `centre`."""
 
     variables: tuple[str, ...]
     centre: Array
@@ -72,7 +73,7 @@ class Surface:
 
 
 def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[BSplines, Array]:
-    """The columns of a `Surface` of one variable as B-splines of degree p = 2·order − 1, and their coefficients.
+    """B-splines of degree p = 2·order − 1, and the coefficients of the columns of a 1-D `Surface`.
 
     By Marsden's identity (de Boor 2001, ch. IX), |x − xⱼ|ᵖ has the coefficients |Πᵣ (tᵢ₊ᵣ − xⱼ)|, r = 1…p.
     Nothing is solved, so knots may nearly coincide. One more interval at each end carries the polynomial
@@ -84,12 +85,9 @@ def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[B
     sequence = np.concatenate([knots[0] - ends, knots, knots[-1] + ends])
     splines = BSplines(sequence, degree, "linear" if order <= 2 else "polynomial")
     size, wiggly = splines.size, delta.shape[1]
-    gaps = sequence[:, None] - knots
-    products = gaps[1 : size + 1].copy()
-    for shift in range(2, degree + 1):
-        products *= gaps[shift : size + shift]
-    coef = np.zeros((size, wiggly + order))
-    coef[:, :wiggly] = np.abs(products, out=products) @ delta
+    products, coef = np.empty((size, len(knots))), np.zeros((size, wiggly + order))
+    _marsden(sequence, np.array(knots), products)
+    coef[:, :wiggly] = products @ delta
     # Those of xʳ are the r-th elementary symmetric function of the same p knots, over C(p, r).
     powers = coef[:, wiggly:]
     powers[:, 0] = 1.0
@@ -97,3 +95,16 @@ def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[B
         powers[:, 1:] += powers[:, :-1] * (sequence[shift : size + shift, None] - centre)
     powers /= [math.comb(degree, power) for power in range(order)]
     return splines, coef
+
+
+@kernel
+def _marsden(sequence: Array, knots: Array, products: Array) -> None:
+    size, count = products.shape
+    for i in range(size):
+        first = sequence[i + 1]
+        for j in range(count):
+            products[i, j] = abs(first - knots[j])
+        for shift in range(2, len(sequence) - size):
+            place = sequence[i + shift]
+            for j in range(count):
+                products[i, j] *= abs(place - knots[j])

@@ -8,7 +8,7 @@ SLAB = 1 << 16  # Distances computed at a time, so that they stay in the cache.
 
 
 def thin_line(values: Array, count: int) -> tuple[Array, Array]:
-    """About `count` of the sorted values, evenly spaced in rank/m + x/range, and how many are nearest to each.
+    """About `count` of the m sorted values, even in rank/m + x/range, and how many are nearest to each.
 
     Ranks alone would leave a long tail bare. The sum is tabulated at a few values only, so that the
     cost is O(count·log m).
@@ -20,9 +20,14 @@ def thin_line(values: Array, count: int) -> tuple[Array, Array]:
     ranks = np.sort(np.concatenate([(grid * last).astype(np.intp), above, above - 1]))
     places = ranks / last + (values[ranks] - low) / span
     chosen = np.interp(np.arange(count) * (2 / (count - 1)), places, ranks)
-    knots = values[np.unique((chosen + 0.501).astype(np.intp))]
-    edges = np.searchsorted(values, knots[:-1] + 0.500001 * (knots[1:] - knots[:-1]))
-    return knots, np.diff(np.concatenate([[0.0], edges, [last + 1]]))
+    ranks = (chosen + 0.501).astype(np.intp)
+    knots = values[np.append(0, ranks[1:][ranks[1:] > ranks[:-1]])]
+    edges = np.full(len(knots) + 1, last + 1.0)
+    edges[0], edges[1:-1] = (
+        0.0,
+        values.searchsorted(knots[:-1] + 0.500001 * (knots[1:] - knots[:-1]), "right"),
+    )
+    return knots, edges[1:] - edges[:-1]
 
 
 def thin_points(points: Array, count: int) -> tuple[Array, Array]:

@@ -1,15 +1,22 @@
 """`tp`: the thin plate regression spline (Wood 2003)."""
 
 import math
+from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
 from batten.errors import listing
-from batten.smooths.bases.eigen import leading_eigenpairs
+from batten.smooths.bases.eigen import (
+    BLOCK,
+    extend_dense,
+    extend_line,
+    greatest_eigenpairs,
+    leading_eigenpairs,
+)
 from batten.smooths.bases.radial import Surface, as_splines, monomials, radial, radial_factor
-from batten.smooths.bases.thinning import thin_line, thin_points
+from batten.smooths.bases.thinning import slabs, thin_line, thin_points
 from batten.smooths.basis import Basis
 from batten.smooths.local import Curve, Local
 from batten.smooths.request import MAX_K, Request
@@ -47,11 +54,10 @@ def learn(request: Request) -> Basis:
             f"has collinear variables, {listing(variables)}, or too few values of one. Drop one."
         )
 
-    energy = radial(points, points, order)
+    # The eigenvectors are those of the radial functions as they are; their constant factor comes in after.
     factor = radial_factor(order, dimension)
-    energy *= roots * factor
-    energy *= roots.T
-    values, vectors = leading_eigenpairs(energy, k, 1 if dimension == 1 else 8)
+    values, vectors = _eigenpairs(points, roots, order, k)
+    values, vectors = (factor * values, vectors) if factor > 0 else (factor * values[::-1], vectors[:, ::-1])
     allowed = _null_space(vectors.T @ polynomials)
     columns = values[:, None] * allowed
     norms = np.sqrt((columns**2).sum(axis=0))
@@ -91,6 +97,21 @@ def _knots(request: Request, default: int, least: int) -> tuple[int, Array, Arra
     else:
         knots, weights = thin_line(knots, count) if dimension == 1 else thin_points(knots, count)
     return min(k, len(knots)), knots.reshape(-1, dimension), weights
+
+
+def _eigenpairs(points: Array, roots: Array, order: int, k: int) -> tuple[Array, Array]:
+    """The k leading eigenvalues and vectors of diag(roots)·radial·diag(roots)."""
+    dimension, size = points.shape
+    if dimension == 1:
+        extend = partial(extend_line, points[0], roots.ravel(), np.empty(2 * order))
+        if found := leading_eigenpairs(extend, size, k, 1):
+            return found
+    matrix = np.empty((size, size))
+    for part in slabs(size, size):
+        matrix[part] = radial(points[:, part], points, order) * roots[part] * roots.T
+    if dimension > 1 and (found := leading_eigenpairs(partial(extend_dense, matrix), size, k, BLOCK)):
+        return found
+    return greatest_eigenpairs(matrix, k)
 
 
 def _independent(columns: Array, norms: Array) -> bool:
