@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from batten.engine.hessian import invert
 from batten.engine.pirls import MOST_HALVINGS, MOST_ITERATIONS, Descent, Iterate, newton_step
 from batten.engine.problem import Problem
 from batten.engine.sums import Wanted, sweep, sweep_drift
@@ -9,11 +10,12 @@ from batten.engine.sums import Wanted, sweep, sweep_drift
 _MEMORY = 5
 
 
-def firth(problem: Problem, iterate: Iterate) -> Descent:
+def firth(problem: Problem, iterate: Iterate, held: np.ndarray | None = None) -> Descent:
     """Minimise deviance − log|X'WX|, whose score is the usual one plus the drift for M = (X'WX)⁻¹/2.
 
     X'WX lacks the curvature of the penalty, so scoring alone converges slowly on sparse data. Limited-memory
     BFGS, with (X'WX)⁻¹ as its first guess, supplies the rest (Nocedal and Wright 2006, algorithm 7.4).
+    `held` pins more coefficients where they are, for a profile, and leaves their columns in X'WX.
     """
     family, penalty = iterate.family, problem.fixed_penalty
     history: list[tuple[np.ndarray, np.ndarray]] = []
@@ -28,7 +30,7 @@ def firth(problem: Problem, iterate: Iterate) -> Descent:
         for moved, turned in reversed(history):
             shares.append(moved.dot(change) / moved.dot(turned))
             change = change - shares[-1] * turned
-        change = plain.inverse.dot(change)
+        change = (plain.inverse if held is None else invert(sums.information, held)[0]).dot(change)
         for moved, turned in history:
             change = change + moved * (shares.pop() - turned.dot(change) / moved.dot(turned))
         step = plain._replace(change=change, decrement=float(change.dot(score)))

@@ -62,7 +62,7 @@ def _searches(problem: Problem) -> bool:
     return (
         problem.method != "ML"
         or bool(len(problem.penalties) + len(problem.family.free))
-        or problem.fixed_penalty.any()
+        or problem.fixed_penalty[problem.fixed_penalty < PINNED].any()
     )
 
 
@@ -81,9 +81,9 @@ def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
             problem, iterate, log_sp = _warm_start(problem, Iterate(start.coef, start.family, sums), wanted)
             log_sp = log_sp if start.log_sp is None else start.log_sp
     if iterate is None:
-        problem, iterate, log_sp = cold_start(problem, Wanted(expected=wanted.expected))
+        problem, iterate, log_sp = cold_start(problem, wanted)
         if searches:
-            iterate, scale = _settle(problem, iterate, log_sp)
+            iterate, scale = _settle(problem, iterate, log_sp, wanted)
 
     if problem.firth:
         return _from_descent(problem, firth(problem, iterate))
@@ -96,7 +96,7 @@ def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
         )
     if family.linear:
         return _from_search(problem, search_linear(problem, iterate, log_sp))
-    return _from_search(problem, search(problem, iterate, log_sp, scale, tolerance))
+    return _from_search(problem, search(problem, iterate, log_sp, scale, max(tolerance, min(100 * tolerance, 1e-4))))
 
 
 def _warm_start(problem: Problem, iterate: Iterate, wanted: Wanted) -> tuple[Problem, Iterate, Array]:
@@ -115,21 +115,20 @@ def _warm_start(problem: Problem, iterate: Iterate, wanted: Wanted) -> tuple[Pro
     return problem, iterate, log_sp
 
 
-def _settle(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Iterate, float]:
+def _settle(problem: Problem, iterate: Iterate, log_sp: Array, wanted: Wanted) -> tuple[Iterate, float]:
     """Converge roughly at the starting smoothness, and guess the family's parameters and the scale there."""
     quiet, penalty, scale = replace(problem, trace=None), problem.penalty(log_sp), 1.0
-    descent = pirls(quiet, iterate, penalty, 1.0, Wanted())
-    coef, family, sums = descent.iterate
-    if len(family.free):
-        guesses, rows = problem.batches.sum(partial(_guess_parameters, family, coef))
-        family = family.with_free(guesses / rows)
-        sums = sweep(problem, family, coef, Wanted())
-    if estimates_scale(problem):
-        scale = max(sums.deviance / problem.rows, 1e-250)
-    wanted = wanted_at(problem, scale)
-    return pirls(
-        quiet, Iterate(coef, family, sweep(problem, family, coef, wanted)), penalty, 1e-3, wanted
-    ).iterate, scale
+    if len(iterate.family.free) or estimates_scale(problem):
+        coef, family, sums = pirls(quiet, iterate, penalty, 1.0, Wanted()).iterate
+        if len(family.free):
+            guesses, rows = problem.batches.sum(partial(_guess_parameters, family, coef))
+            family = family.with_free(guesses / rows)
+            sums = sweep(problem, family, coef, Wanted())
+        if estimates_scale(problem):
+            scale = max(sums.deviance / problem.rows, 1e-250)
+        wanted = wanted_at(problem, scale)
+        iterate = Iterate(coef, family, sweep(problem, family, coef, wanted))
+    return pirls(quiet, iterate, penalty, 0.03 if problem.few_rows else 0.01 * problem.rows, wanted).iterate, scale
 
 
 def _least_squares(problem: Problem, iterate: Iterate) -> Descent:
