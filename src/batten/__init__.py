@@ -7,6 +7,7 @@ from batten.errors import BattenError, BattenWarning
 
 if TYPE_CHECKING:
     from batten import datasets, families
+    from batten.model.comparisons import aic_table, anova, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
     from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
@@ -15,6 +16,8 @@ __all__ = [
     "BattenError",
     "BattenWarning",
     "Model",
+    "aic_table",
+    "anova",
     "compare_smoothers",
     "datasets",
     "families",
@@ -25,12 +28,15 @@ __all__ = [
     "loess",
     "lowess",
     "smooth_spline",
+    "step",
 ]
 
 # Each name is imported when it is first used, so that a program loads only what it calls.
 _PACKAGES = ("datasets", "families", "sklearn")
 _HOMES = {
     "Model": "model.model",
+    "aic_table": "model.comparisons",
+    "anova": "model.comparisons",
     "compare_smoothers": "smoothers",
     "gam": "model.fitters",
     "glm": "model.fitters",
@@ -39,6 +45,7 @@ _HOMES = {
     "loess": "smoothers",
     "lowess": "smoothers",
     "smooth_spline": "smoothers",
+    "step": "model.comparisons",
 }
 
 

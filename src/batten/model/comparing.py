@@ -1,12 +1,44 @@
 """A model's methods for refitting, testing and selecting."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
+import pandas as pd
+
 from batten.fitting.fit import Fit
-from batten.fitting.revise import revised
 
 
 class Comparing(Fit):
     def update(self, formula: str | None = None, *, trace: bool = False, **changes: Any) -> Self:
         """Refit with another formula, in which `.` is what was there, or with any other argument changed."""
+        from batten.fitting.revise import revised
+
         return self.estimate(*revised(self, formula, changes), trace)
+
+    def anova(self) -> pd.DataFrame:
+        """The sequential table of an LM or a GLM, or a test of each term of an additive model."""
+        from batten.inference.anova import sequential, term_tests
+        from batten.inference.smooth_tests import smooth_table
+
+        return (
+            sequential(self) if self.request.kind in ("lm", "glm") else term_tests(self, smooth_table(self))
+        )
+
+    def drop1(
+        self, scope: str | Iterable[str] | None = None, *, criterion: str | float = "aic"
+    ) -> pd.DataFrame:
+        """The model without each term that no other term needs, on the same rows.
+
+        Args:
+            scope: The terms to try, as a formula or a list, if not all.
+            criterion: What the `aic` column holds: `"aic"`, `"bic"`, or a charge for each degree of freedom.
+        """
+        from batten.inference.single_terms import drop1
+
+        return drop1(self, scope, criterion)
+
+    def add1(self, scope: str | Iterable[str], *, criterion: str | float = "aic") -> pd.DataFrame:
+        """The model with each term of `scope`, such as `"~ .^2"`, whose margins it already has."""
+        from batten.inference.single_terms import add1
+
+        return add1(self, scope, criterion)

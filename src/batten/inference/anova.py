@@ -1,0 +1,171 @@
+"""Analysis of variance and of deviance: terms in sequence, terms of a GAM, and one model against another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from batten.arrays import Array
+from batten.design.parametric import Parametric
+from batten.engine.hessian import PINNED, invert
+from batten.engine.solve import solve
+from batten.engine.sums import Wanted, sweep
+from batten.errors import BattenError, unknown, warn
+from batten.fitting.fit import Fit
+from batten.inference.coefficients import covariance_block, estimates
+from batten.inference.information import aic_df
+from batten.inference.same_rows import require_same_rows
+from batten.inference.smooth_tests import reference_df
+from batten.inference.submodels import maximum_likelihood, problem_of
+
+MOST_TESTED_COLUMNS = 5000
+"""A Wald test inverts the covariance of a term's coefficients."""
+
+
+@np.errstate(all="ignore")
+def deviance_test(
+    fall: ArrayLike, df: ArrayLike, scale: ArrayLike | None = None, df_scale: ArrayLike = np.inf
+) -> tuple[Array, Array]:
+    """The statistic and p-value of a fall in deviance: chi-squared, or F if there is an estimated `scale`.
+
+    There is no test if the models have the same df, or if the larger one fits worse.
+    """
+    fall, df = np.asarray(fall, np.float64), np.asarray(df, np.float64)
+    gain, df = fall * np.sign(df), np.where(np.abs(df) > 1e-8, np.abs(df), np.nan)
+    gain = np.where((gain > -1e-8) & (df > 0), np.maximum(gain, 0.0), np.nan)
+    if scale is None:
+        return gain, special.chdtrc(df, gain)
+    statistic = gain / df / np.asarray(scale)
+    return statistic, special.fdtrc(df, df_scale, statistic)
+
+
+def residual_df(fit: Fit, df: str = "reference") -> float:
+    """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
+    if df == "edf" or fit.request.kind != "gam":
+        return fit.df_residual
+    allowance = aic_df(fit) - fit.edf - len(fit.family.free) - (not fit.family.known_scale)
+    return fit.total - float(reference_df(fit).sum()) - allowance
+
+
+def sequential(fit: Fit) -> pd.DataFrame:
+    """What each term adds to those before it."""
+    fit = maximum_likelihood(fit)
+    labels, (deviance, rank) = [term.label for term in fit.design.terms], _nested(fit)
+    df, fall = np.diff(rank), np.maximum(-np.diff(deviance), 0.0)
+    statistic, p_value = deviance_test(
+        fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
+    )
+    if fit.request.kind == "lm":
+        table = pd.DataFrame({"df": df, "sum_sq": fall, "statistic": statistic, "p_value": p_value}, labels)
+        table = table[df > 0].copy()
+        table.loc["Residuals"] = [fit.df_residual, fit.deviance, np.nan, np.nan]
+        table.insert(2, "mean_sq", table["sum_sq"] / table["df"])
+        return table
+    columns = {"df": df, "deviance": fall, "statistic": statistic, "p_value": p_value}
+    table = pd.DataFrame({name: np.r_[np.nan, values] for name, values in columns.items()}, ["NULL", *labels])
+    table.insert(2, "resid_df", fit.total - rank)
+    table.insert(3, "resid_deviance", deviance)
+    return table
+
+
+def _nested(fit: Fit) -> tuple[Array, Array]:
+    """The deviance and rank with none of the terms, then with the first, and so on.
+
+    Whitening mixes a column only with earlier ones, so pinning the later terms leaves exactly such a model.
+    """
+    problem, solution, design = problem_of(fit), fit.solution, fit.design
+    pinned, found = np.zeros(design.size), [(fit.deviance, fit.edf)]
+    for columns in reversed(design.places):
+        pinned[columns] = PINNED
+        # A grouping factor is kept before all other columns, so with one, what is aliased can change.
+        if fit.family.linear and not design.grouped:
+            penalty = np.maximum(pinned, problem.fixed_penalty)
+            inverse, _ = invert(solution.information, penalty)
+            lost = solution.coef * (penalty > 0)
+            change = inverse.dot(solution.information.dot(lost)) - lost
+            found.append((fit.deviance + change @ solution.information.dot(change), (penalty == 0).sum()))
+        elif pinned.all():
+            found.append((sweep(problem, problem.family, 0 * pinned, Wanted()).deviance, 0))
+        else:
+            smaller = solve(replace(problem, fixed_penalty=pinned.copy()))
+            if not smaller.converged:
+                warn("A smaller model has not converged, so the deviances in the table may be wrong.")
+            found.append((smaller.deviance, (~smaller.aliased).sum()))
+    deviance, rank = np.array(found[::-1], np.float64).T
+    return deviance, rank.round()
+
+
+def parametric_tests(fit: Fit) -> pd.DataFrame:
+    """Wald tests that all of a parametric term's coefficients are zero."""
+    coef, rows = estimates(fit), {}
+    for span in fit.design.spans.values():
+        if isinstance(span.term, Parametric):
+            columns = span.columns[~fit.solution.aliased[span.columns]]
+            if len(columns) > MOST_TESTED_COLUMNS:
+                raise BattenError(
+                    f"`{span.label}` has {len(columns):,} coefficients, and a term test allows "
+                    f"{MOST_TESTED_COLUMNS:,}. Compare the models with and without it: `anova(m1, m2)`."
+                )
+            block = covariance_block(fit, fit.solution.inverse, columns)
+            spread = np.sqrt(block.diagonal())
+            z = coef[columns] / spread
+            rows[span.label] = len(z), z @ np.linalg.lstsq(block / np.outer(spread, spread), z)[0]
+    df, wald = np.array(list(rows.values())).reshape(-1, 2).T
+    statistic, p_value = deviance_test(
+        wald, df, None if fit.family.known_scale else fit.scale, fit.df_residual
+    )
+    return pd.DataFrame({"df": df, "edf": df, "statistic": statistic, "p_value": p_value}, list(rows))
+
+
+def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
+    """The parametric terms' tests, then those of the summary's table of smooths."""
+    tables = [parametric_tests(fit), smooths.rename(columns={"ref_df": "df"})]
+    return pd.concat([table for table in tables if len(table)] or tables[:1]).reindex(
+        columns=tables[0].columns
+    )
+
+
+def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
+    """Each model against the one before it, with the scale of the largest."""
+    if df not in ("reference", "edf"):
+        raise unknown("kind of df", df, ("reference", "edf"))
+    require_same_rows(fits, weighted=True)
+    fits = [maximum_likelihood(fit) for fit in fits]
+    resid_df = np.array([residual_df(fit, df) for fit in fits])
+    deviance = np.array([fit.deviance for fit in fits])
+    table = pd.DataFrame({"resid_df": resid_df, "resid_deviance": deviance}, pd.RangeIndex(1, len(fits) + 1))
+    used, fall = -np.diff(resid_df), -np.diff(deviance)
+    if len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
+        largest = fits[int(resid_df.argmin())]
+        scale = None if largest.family.known_scale else largest.scale
+        statistic, p_value = deviance_test(fall, used, scale, resid_df.min())
+    else:
+        # Deviances are then measured from different saturated models, and only likelihoods can be compared.
+        table["loglik"] = loglik = np.array([fit.likelihood for fit in fits])
+        extra = np.diff([len(fit.family.free) for fit in fits])
+        used, fall = used + extra, 2 * np.diff(loglik)
+        statistic, p_value = deviance_test(fall, used)
+        # Poisson is at the edge of the negative binomial's parameters (Self and Liang 1987, case 5).
+        edge = [{a.family.name, b.family.name} == _POISSON_LIMIT for a, b in pairwise(fits)] & (
+            extra * used > 0
+        )
+        p_value = np.where(edge, (p_value + np.nan_to_num(deviance_test(fall, used - extra)[1])) / 2, p_value)
+    nested = np.array([_can_nest(a, b) for a, b in pairwise(fits)])
+    if not nested.all():
+        warn("Models with different families or links are not nested, and have no test. Use `aic_table`.")
+    columns = {"df": used, "deviance": fall, "statistic": statistic, "p_value": p_value}
+    for name in ("statistic", "p_value"):
+        columns[name] = np.where(nested, columns[name], np.nan)
+    return table.assign(**{name: np.r_[np.nan, values] for name, values in columns.items()})
+
+
+_POISSON_LIMIT = {"poisson", "negative_binomial"}
+
+
+def _can_nest(a: Fit, b: Fit) -> bool:
+    names = {a.family.name, b.family.name}
+    return a.family.link.name == b.family.link.name and (len(names) == 1 or names == _POISSON_LIMIT)

@@ -1,0 +1,82 @@
+"""How far the parametric columns of a model repeat one another."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import solve_triangular
+
+from batten.arrays import Array, Index
+from batten.design.design import Design, Span
+from batten.design.frame import Rows
+from batten.engine.hessian import Gram
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.fitting.goodness import prior_weights
+from batten.inference.coefficients import covariance_block
+
+MOST_COLUMNS = 5000
+
+
+def correlation(fit: Fit) -> pd.DataFrame:
+    """Pearson's correlations over the training rows, with their weights. A constant column has NaN."""
+    spans = _parametric_spans(fit)
+    gram, sums, weight = fit.source().sum(partial(_moments, fit.design))
+    products = _centred(fit.design, gram, sums, weight, np.concatenate([span.columns for span in spans]))
+    spread = np.sqrt(np.where(products.diagonal() > 0, products.diagonal(), np.nan))
+    names = [name for span in spans for name in span.names]
+    return pd.DataFrame(np.clip(products / np.outer(spread, spread), -1, 1), names, names)
+
+
+def vif(fit: Fit) -> pd.DataFrame:
+    """Generalised variance inflation factors (Fox and Monette 1992).
+
+    For a term, it is the determinant of its coefficients' covariance over what that would be if the term
+    were orthogonal to all others but the intercept. `se_factor` is its 2·df-th root.
+    """
+    design, gram, rows = fit.design, fit.solution.information, {}
+    if not design.intercept:
+        raise BattenError(
+            "Variance inflation is measured against an intercept. Add one: `update('~ . + 1')`."
+        )
+    sums = gram.dot(np.eye(1, design.size)[0])
+    for span in _parametric_spans(fit):
+        if fit.solution.aliased[span.columns].any():
+            rows[span.label] = np.inf, len(span.columns)
+            continue
+        alone = _centred(design, gram, sums, sums[0], span.columns)
+        together = covariance_block(fit, fit.solution.inverse, span.columns)
+        rows[span.label] = np.linalg.slogdet(alone)[1] + np.linalg.slogdet(together)[1], len(span.columns)
+    log_vif, df = np.array(list(rows.values())).T
+    with np.errstate(over="ignore"):
+        return pd.DataFrame(
+            {"vif": np.exp(log_vif), "df": df, "se_factor": np.exp(log_vif / (2 * df))}, list(rows)
+        )
+
+
+def _parametric_spans(fit: Fit) -> list[Span]:
+    spans = [span for span in fit.design.spans.values() if span.term is not None and span.part is None]
+    if not spans:
+        raise BattenError("The model has no parametric terms. For smooths, use `concurvity()`.")
+    if (count := sum(len(span.columns) for span in spans)) > MOST_COLUMNS:
+        raise BattenError(
+            f"This is for at most {MOST_COLUMNS:,} parametric columns, and the model has {count:,}. "
+            "Leave out its largest factor."
+        )
+    return spans
+
+
+def _moments(design: Design, rows: Rows) -> tuple[Gram, Array, float]:
+    matrix = design.matrix(rows.variables)
+    weights = prior_weights(rows) * (1.0 if rows.frequencies is None else rows.frequencies)
+    return matrix.gram(weights), matrix.transpose_matvec(weights), float(weights.sum())
+
+
+def _centred(design: Design, gram: Gram, sums: Array, weight: float, columns: Index) -> Array:
+    """The terms' own columns' cross-products about their means, from the sums of the engine's columns."""
+    mixing = design.whitening.mixing
+    recipe = np.zeros((design.size, len(columns)))
+    recipe[columns, np.arange(len(columns))] = 1.0
+    if len(mixing):
+        recipe[: len(mixing)] = solve_triangular(mixing, recipe[: len(mixing)])
+    return recipe.T @ gram.dot(recipe) - np.outer(sums @ recipe, sums @ recipe) / weight

@@ -1,0 +1,132 @@
+"""Fits of many formulas to the same rows, which are read, and whose calls are learnt, only once."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from batten.design.layout import MOST_DENSE_WORK, lay_out
+from batten.design.parametric import Parametric, parametric_terms
+from batten.engine.hessian import PINNED
+from batten.engine.problem import Problem
+from batten.errors import BattenWarning, warn
+from batten.fitting.estimate import batch_of, fit_design
+from batten.fitting.fit import Fit
+from batten.fitting.penalties import priority
+from batten.fitting.request import Request
+from batten.fitting.revise import with_formula
+from batten.fitting.training import FEW_ROWS, Training, train
+from batten.formula import Formula, Term, with_terms
+from batten.inference.scope import holding_rows, with_gaps, written_formula
+from batten.inference.screening import Bank, Neighbourhood, neighbourhood
+
+F = TypeVar("F", bound=Fit)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Doubts about a model that the user never sees would only confuse."""
+    with warnings.catch_warnings(action="ignore", category=BattenWarning):
+        yield
+
+
+def problem_of(fit: Fit) -> Problem:
+    """The engine's problem for a fit's own columns, with the family's parameters held at their estimates."""
+    merge = fit.rows * len(priority(fit.design)) ** 2 <= MOST_DENSE_WORK
+    batches = fit.source().map(partial(batch_of, fit.design, merge))
+    size, few = fit.design.size, fit.rows <= FEW_ROWS
+    return Problem(
+        batches.cache() if few else batches, fit.family.fixed(), fit.total, np.zeros((0, size)),
+        np.where(fit.solution.aliased, PINNED, 0.0), priority(fit.design), few_rows=few,
+    )  # fmt: skip
+
+
+def maximum_likelihood(fit: F) -> F:
+    """The fit without Firth's penalty. Likelihood ratios need it, and are finite even under separation."""
+    if not fit.request.firth:
+        return fit
+    with quietly():
+        return fit.refit(replace(fit.request, firth=False))
+
+
+class Submodels(Generic[F]):
+    """The models within a fit's terms and `upper`, on the rows that are complete for them all."""
+
+    def __init__(self, fit: F, upper: Sequence[Term] = ()) -> None:
+        self.origin, self.formula = fit, written_formula(fit)
+        self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
+        self.gaps = with_gaps(fit, self.whole)
+        self.parametric = fit.request.kind in ("lm", "glm") and not any(t.smooth for t in self.whole.terms)
+        self._fits: dict[frozenset[frozenset[str]], Fit] = {}
+        self._near: tuple[Fit, Neighbourhood | None] | None = None
+        own = {each.label for each in with_gaps(fit, self.formula)} if self.gaps else set()
+        if not fit.request.firth and all(each.label in own for each in self.gaps):
+            self._fits[_key(self.formula)] = fit
+        self.first = self.fit(self.formula)
+        if self.first.rows < fit.rows:
+            names = ", ".join(f"`{each.label}`" for each in self.gaps if each.label not in own)
+            warn(
+                f"Values of {names} are missing, so every model is fitted to the {self.first.rows:,} of the "
+                f"model's {fit.rows:,} rows that are complete for the whole scope."
+            )
+
+    def request(self, formula: Formula) -> Request:
+        return holding_rows(with_formula(self.origin, formula), self.gaps)
+
+    def fit(self, formula: Formula, near: Fit | None = None) -> Fit:
+        """The maximum likelihood fit of a formula, begun from that of a neighbour."""
+        key = _key(formula)
+        if key not in self._fits:
+            with quietly():
+                found = self._shared(formula, near) if self.parametric else self._afresh(formula)
+            if not found.converged:
+                warn(f"The fit of `{formula}` has not converged, so its deviance may be too high.")
+            self._fits[key] = found
+        return self._fits[key]
+
+    def least_deviance(self, formula: Formula, near: Fit) -> tuple[float, int] | None:
+        """A lower bound on the formula's deviance, and its rank, if they can be had without a fit."""
+        around = self._around(near)
+        return None if around is None else around.least_deviance(self._terms(formula))
+
+    def _afresh(self, formula: Formula) -> Fit:
+        return self.origin.refit(replace(self.request(formula), firth=False))
+
+    def _shared(self, formula: Formula, near: Fit | None) -> Fit:
+        whole, terms = self._training, self._terms(formula)
+        labels = {label for term in terms for label in term.variables}
+        variables = tuple(each for each in whole.frame.variables if each.label in labels)
+        design = lay_out(variables, formula.intercept, [*terms], whole.sample.variables, whole.rows)
+        request = replace(self.origin.request, formula=formula, firth=False)
+        arguments = (request, self.origin.training_data(), replace(whole, formula=formula, design=design))
+        around = None if near is None else self._around(near)
+        start = None if around is None else around.start(design, terms)
+        found = fit_design(type(self.origin), *arguments, start)
+        return found if found.converged or start is None else fit_design(type(self.origin), *arguments)
+
+    def _terms(self, formula: Formula) -> list[Parametric]:
+        """Coded afresh, because a factor takes all its levels in a term whose margin has gone."""
+        variables = {each.label: each for each in self._training.frame.variables}
+        return parametric_terms(list(formula.terms), formula.intercept, variables)
+
+    def _around(self, near: Fit) -> Neighbourhood | None:
+        if self._near is None or self._near[0] is not near:
+            self._near = near, neighbourhood(self._bank, near) if self._bank else None
+        return self._near[1]
+
+    @cached_property
+    def _training(self) -> Training:
+        with quietly():
+            return train(replace(self.origin.request, formula=self.whole), self.origin.training_data())
+
+    @cached_property
+    def _bank(self) -> Bank | None:
+        return Bank.of(self._training) if self.parametric else None
+
+
+def _key(formula: Formula) -> frozenset[frozenset[str]]:
+    return frozenset(term.key for term in formula.terms)
