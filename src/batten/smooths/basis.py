@@ -41,7 +41,7 @@ class Basis:
 
     @property
     def unpenalised(self) -> Mask:
-        return ~self.diagonals.any(axis=0)
+        return self.diagonals.sum(axis=0) == 0
 
     def projected(self) -> "Basis":
         """The same columns as a dense block."""
@@ -70,6 +70,14 @@ def _small_identity(size: int) -> Array:
     matrix = np.eye(size)
     matrix.flags.writeable = False
     return matrix
+
+
+def kron(*matrices: Array) -> Array:
+    """The Kronecker product, in a fraction of the time that `np.kron` takes for small matrices."""
+    total = matrices[0]
+    for each in matrices[1:]:
+        total = (total[:, None, :, None] * each[:, None, :]).reshape(len(total) * len(each), -1)
+    return total
 
 
 def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
@@ -124,7 +132,7 @@ def centred(basis: Basis, totals: Array) -> Basis:
         return constrained(basis, totals)
     else:
         # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
-        pivot = np.abs(totals @ transform).argmax()
+        pivot = int(np.abs(totals @ transform).argmax())
     sums = totals.dot(transform)
     transform -= transform[:, pivot, None] * (sums / sums[pivot])
     return basis.columns(np.arange(basis.size) != pivot, transform)

@@ -9,7 +9,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns, Levels, Survey, Tally
 from batten.errors import BattenError
-from batten.smooths.basis import Basis, centred, column_totals
+from batten.smooths.basis import Basis, centred, column_totals, kron
 from batten.smooths.grouped import draft_deviations, draft_random, draft_random_curves
 from batten.smooths.local import Curve, Indicator, Product, Scaled
 from batten.smooths.shapes import shape_constraints
@@ -136,7 +136,7 @@ class Draft:
         total = count + self.skipped
         indicator = Indicator((self._by,), (total,), np.arange(1, total) if self.skipped else None)
         transform, constraints = (
-            None if each is None else np.kron(np.eye(count), each)
+            None if each is None else kron(np.eye(count), each)
             for each in (basis.transform, smooth.constraints)
         )
         return replace(

@@ -2,14 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import Columns
-from batten.smooths.basis import Basis, column_moments, reflection, standardised
+from batten.smooths.basis import Basis, column_moments, kron, reflection, standardised
 from batten.smooths.local import Indicator, Local, Product, Scaled, Slope
 from batten.smooths.training import Training
 
@@ -107,9 +106,9 @@ class Deviations:
         return None
 
     def finish(self, sums: Any, centre: bool) -> Basis:
-        contrasts = reduce(np.kron, [reflection(np.ones(count))[:, 1:] for count in self.groups.counts[::-1]])
+        contrasts = kron(*(reflection(np.ones(count))[:, 1:] for count in self.groups.counts[::-1]))
         curve = self.curve.projected()
-        transform = np.kron(contrasts, np.eye(curve.size))
+        transform = kron(contrasts, np.eye(curve.size))
         diagonals = np.tile(curve.diagonals, contrasts.shape[1])
         return Basis(Product((self.groups, curve.local)), transform, diagonals, curve.scales)
 

@@ -17,6 +17,7 @@ from batten.smooths.basis import (
     column_moments,
     column_totals,
     constrained,
+    kron,
     reparameterised,
     standardised,
 )
@@ -111,7 +112,7 @@ def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis
 
 def _product(margins: list[Basis], diagonals: list[Array], scales: list[float], suffixes: list[str]) -> Basis:
     dense = all(each.transform is None for each in margins)
-    transform = None if dense else reduce(np.kron, [each.matrix for each in margins])
+    transform = None if dense else kron(*(each.matrix for each in margins))
     stacked = np.reshape(diagonals, (len(scales), math.prod(each.size for each in margins)))
     local = Product(tuple(each.local for each in margins))
     return Basis(local, transform, stacked, tuple(scales), suffixes=tuple(suffixes))
@@ -151,6 +152,6 @@ def _block_penalties(margins: list[Basis], full: bool) -> tuple[list[Array], lis
         names, vectors, own_scales = zip(*choice[::-1], strict=True)
         if "r" in names:
             diagonals.append(_outer(vectors))
-            scales.append(math.prod(own_scales))
+            scales.append(math.prod(own_scales, start=1.0))
             suffixes.append("".join(names))
     return diagonals, scales, suffixes

@@ -6,6 +6,7 @@ The source is Golub and Van Loan (2013, §10.3). An `Extension` fills rows `done
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
@@ -72,7 +73,7 @@ def extend_line(
             image[i] = 0.0
         for step in range(2 * row):
             other = basis[step % row]
-            lanes = splat(0.0)
+            lanes: Any = splat(0.0)  # type: ignore[call-arg]
             for i in range(0, size - 3, 4):
                 lanes = muladd(load(other, i), load(vector, i), lanes)
             dot = total(lanes)

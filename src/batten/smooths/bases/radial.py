@@ -80,7 +80,8 @@ def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[B
     that the spline follows beyond its knots.
     """
     degree = 2 * order - 1
-    reach = (knots[-1] - knots[0]) / len(knots)
+    # A polynomial that is continued from a short interval magnifies rounding; a line does not.
+    reach = (knots[-1] - knots[0]) / (len(knots) if order <= 2 else 1)
     ends = np.full(degree + 1, reach)
     sequence = np.concatenate([knots[0] - ends, knots, knots[-1] + ends])
     splines = BSplines(sequence, degree, "linear" if order <= 2 else "polynomial")

@@ -5,29 +5,36 @@ import numpy as np
 from batten.arrays import Array, Index
 
 SLAB = 1 << 16  # Distances computed at a time, so that they stay in the cache.
+SHARES = (np.arange(12.0)[:, None] + 0.5) / 12
 
 
 def thin_line(values: Array, count: int) -> tuple[Array, Array]:
-    """About `count` of the m sorted values, even in rank/m + x/range, and how many are nearest to each.
+    """The means and sizes of about `count` runs of the m sorted values.
 
-    Ranks alone would leave a long tail bare. The sum is tabulated at a few values only, so that the
-    cost is O(count·log m).
+    The runs are even in rank/m + x/range + 2∫√density (normalised). Ranks alone would leave a long tail
+    bare, and the third term serves the stretch between the bulk and the tail. The sum is tabulated, and
+    each mean is taken, at a few values only, so that the cost is O(count·log m).
     """
-    last, low, span = len(values) - 1, values[0], values[-1] - values[0]
-    grid = np.arange(count + 1) / count
+    size, low, span = len(values), values[0], values[-1] - values[0]
+    grid = np.arange(2 * count + 1) / (2 * count)
     # The offset keeps rounding from deciding ties, as it would for equally spaced values.
-    above = np.searchsorted(values, low + span * (grid[1:-1] + 1e-6))
-    ranks = np.sort(np.concatenate([(grid * last).astype(np.intp), above, above - 1]))
-    places = ranks / last + (values[ranks] - low) / span
-    chosen = np.interp(np.arange(count) * (2 / (count - 1)), places, ranks)
-    ranks = (chosen + 0.501).astype(np.intp)
-    knots = values[np.append(0, ranks[1:][ranks[1:] > ranks[:-1]])]
-    edges = np.full(len(knots) + 1, last + 1.0)
-    edges[0], edges[1:-1] = (
-        0.0,
-        values.searchsorted(knots[:-1] + 0.500001 * (knots[1:] - knots[:-1]), "right"),
-    )
-    return knots, edges[1:] - edges[:-1]
+    above = values.searchsorted(low + span * (grid[1:-1] + 1e-6))
+    ranks = np.concatenate([(grid * (size - 1)).astype(np.intp), above, above - 1])
+    ranks.sort()
+    steps, sampled = ranks[1:] - ranks[:-1], values[ranks]
+    gaps = (sampled[1:] - sampled[:-1]) / span
+    between = np.sqrt(steps * gaps)
+    lengths = steps / size + gaps + between * (2 / between.sum())
+    # A gap holds no more runs than values, which leaves the rest for where the values are.
+    for _ in range(3):
+        lengths = np.minimum(lengths, steps * (lengths.sum() / count))
+    places = np.zeros(len(ranks))
+    lengths.cumsum(out=places[1:])
+    edges = np.append((np.interp(grid[::2] * places[-1], places, ranks) + 0.999).astype(np.intp), size)
+    sizes = edges[1:] - edges[:-1]
+    starts, sizes = edges[:-1][sizes > 0], sizes[sizes > 0]
+    within = (values[starts + (SHARES * sizes).astype(np.intp)] - low).sum(axis=0)
+    return low + within / len(SHARES), sizes.astype(np.float64)
 
 
 def thin_points(points: Array, count: int) -> tuple[Array, Array]:

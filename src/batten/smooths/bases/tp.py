@@ -1,13 +1,15 @@
 """`tp`: the thin plate regression spline (Wood 2003)."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
-from batten.errors import listing
+from batten.errors import listing, warn
+from batten.smooths.bases import cr
 from batten.smooths.bases.eigen import (
     BLOCK,
     extend_dense,
@@ -57,6 +59,19 @@ def learn(request: Request) -> Basis:
     # The eigenvectors are those of the radial functions as they are; their constant factor comes in after.
     factor = radial_factor(order, dimension)
     values, vectors = _eigenpairs(points, roots, order, k)
+    magnitudes = np.abs(values)
+    spread = magnitudes.min() / magnitudes.max()
+    if spread < 1e-13 and (dimension, order) == (1, 2):
+        # A far outlier has drowned the later eigenvectors in rounding. These are the same kind of spline,
+        # with the same penalty.
+        return cr.learn(
+            replace(request, margin=replace(request.margin, k=min(k, len(request.values))), knots=None)
+        )
+    if spread < 1e-15:
+        warn(
+            f"{request.term} has lost part of its basis to rounding, so the fit may be too smooth. "
+            "Look for far outliers, lower k or m, or use te()."
+        )
     values, vectors = (factor * values, vectors) if factor > 0 else (factor * values[::-1], vectors[:, ::-1])
     allowed = _null_space(vectors.T @ polynomials)
     columns = values[:, None] * allowed

@@ -1,0 +1,47 @@
+"""REML and ML fits of every kind of smooth, beside those of mgcv_fits.R."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import batten as bt
+
+ORACLE = json.loads(Path(__file__).with_name("mgcv_fits.json").read_text())
+DATA, NEW = (
+    pd.DataFrame(ORACLE[name]).assign(o=lambda d: pd.Categorical(d.g, list("abcd"), ordered=True))
+    for name in ("data", "new")
+)
+
+
+def cases(exact):
+    chosen = [case for case in ORACLE["cases"] if case["exact"] == exact]
+    return pytest.mark.parametrize("case", chosen, ids=lambda case: case["terms"])
+
+
+def fit(case):
+    model = bt.gam(
+        f"y ~ g + {case['terms']}", DATA, knots=case["knots"], select=case["select"], method=case["method"]
+    )
+    assert model.converged
+    assert model.coef.count() == case["size"]
+    assert list(model.sp.index) == case["penalties"]
+    return model
+
+
+@cases(exact=True)
+def test_the_fit_is_mgcvs(case):
+    model = fit(case)
+    assert model.edf == pytest.approx(case["edf"], abs=5e-3)
+    assert_allclose(model.predict(NEW), case["fit"], atol=1e-3)
+
+
+@cases(exact=False)
+def test_the_fit_is_near_mgcvs_where_the_penalty_involves_a_choice(case):
+    model = fit(case)
+    assert model.edf == pytest.approx(case["edf"], rel=0.08)
+    # The first three rows lie beyond the data.
+    assert np.abs(model.predict(NEW) - case["fit"])[3:].max() < 0.15 * DATA.y.std()
