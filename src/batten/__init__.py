@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from batten.model.comparisons import aic_table, anova, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
+    from batten.plots.effects import plot_models
     from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "lm",
     "loess",
     "lowess",
+    "plot_models",
     "smooth_spline",
     "step",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "lm": "model.fitters",
     "loess": "smoothers",
     "lowess": "smoothers",
+    "plot_models": "plots.effects",
     "smooth_spline": "smoothers",
     "step": "model.comparisons",
 }

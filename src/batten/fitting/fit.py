@@ -14,9 +14,9 @@ from batten.engine.problem import Solution
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
-from batten.fitting.goodness import Goodness, Null, goodness, null_model
+from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model
 from batten.fitting.penalties import Penalties
-from batten.fitting.profile import Profile, profile_columns
+from batten.fitting.profile import Profile, column_means, profile_columns
 from batten.fitting.request import Data, Request
 from batten.fitting.training import raw_source
 from batten.formula import Formula
@@ -24,7 +24,7 @@ from batten.formula import Formula
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
-    """`goodness`, `null` and `profile` each take a pass over the data when they are first asked for."""
+    """`goodness`, `null`, `profile` and `means` each take a pass over the data when first asked for."""
 
     request: Request
     formula: Formula
@@ -107,6 +107,11 @@ class Fit:
         """The spread of each column that the terms or offsets use, over the training rows."""
         return profile_columns(raw_source(self.training_data(), self.frame.selection), self.frame, self.kinds)
 
+    @cached_property
+    def means(self) -> Array:
+        """The mean row of the model matrix, not whitened, by which partial effects are centred."""
+        return column_means(self.source(), self.design, self.total)
+
     @property
     def deviance(self) -> float:
         return self.goodness.deviance if self.family.parameters else self.solution.deviance
@@ -132,6 +137,21 @@ class Fit:
         return (
             scale / (1 + max(self.goodness.skew / self.total, -0.9)) if self.request.kind == "gam" else scale
         )
+
+    @cached_property
+    def likelihood(self) -> float:
+        """The log-likelihood at the scale that R's AIC takes, or NaN for a quasi family."""
+        family, optimum = self.family, self.solution.optimum
+        if not family.has_likelihood:
+            return np.nan
+        if family.known_scale:
+            scale = 1.0
+        elif self.request.kind == "gam" and family.name != "gaussian":
+            scale = self.scale if optimum is None or optimum.scale is None else optimum.scale
+        else:
+            scale = family.aic_scale(self.deviance, self.total, self.goodness.weight, self.scale)
+        predictor = partial(linear_predictor, self.design, self.solution.coef)
+        return log_likelihood(self.source(), family, predictor, scale)
 
     @cached_property
     def covariance(self) -> Symmetric:

@@ -74,7 +74,7 @@ def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -
     few = data.table.rows is not None and data.table.rows <= FEW_ROWS
     source = raw.map(frame.evaluate)
     if few:
-        sample = frame.evaluate(_sample(data, selection, FEW_ROWS))
+        sample = frame.evaluate(sample_columns(data, selection, FEW_ROWS))
         source = in_memory([sample])
     found = _survey(source, frame, specs, kinds, request.family)
     frame = _with_levels(frame, found, formula, specs, kinds, request.family)
@@ -84,9 +84,9 @@ def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -
     else:
         source = source.map(frame.conform)
         wanted = min(max(found.rows // 32, SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
-        sample = frame(_sample(data, selection, wanted))
+        sample = frame(sample_columns(data, selection, wanted))
         if len(sample.y) < wanted // 8 and data.table.rows is not None:
-            sample = frame(_sample(data, selection, wanted * data.table.rows // found.rows))
+            sample = frame(sample_columns(data, selection, wanted * data.table.rows // found.rows))
     doubt = request.family.doubt(
         np.asarray(sample.y), np.ones(len(sample.y)) if sample.weights is None else sample.weights
     )
@@ -112,7 +112,8 @@ def _table_columns(data: Data, selection: Selection) -> list[str]:
     return [name for name in dict.fromkeys(names) if name not in data.extra]
 
 
-def _sample(data: Data, selection: Selection, count: int) -> Columns:
+def sample_columns(data: Data, selection: Selection, count: int) -> Columns:
+    """About `count` rows from all over the data, before any are left out."""
     return data.table.sample(_table_columns(data, selection), count, data.extra)[0]
 
 

@@ -37,18 +37,29 @@ def series(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": DASHES[index // len(PALETTE) % len(DASHES)]}
 
 
+class _ShownOnce(Figure):
+    """A notebook draws a cell's value and then every open figure, so this one closes when it is drawn."""
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        from matplotlib import pyplot
+
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+        return {}
+
+
 def panels(count: int, columns: int | None = None, *, managed: bool = True) -> tuple[Figure, list[Axes]]:
     """A new figure with `count` styled panels.
 
     pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.
     """
-    columns = columns or (2 if count == 4 else min(count, 3))
+    columns = columns or (2 if count == 4 else min(count, 3 if count <= 12 else 4))
     rows = -(-count // columns)
     size = (6.0, 4.0) if count == 1 else (3.7 * columns, 3.0 * rows)
     if managed:
         from matplotlib import pyplot
 
-        figure = pyplot.figure(figsize=size, layout="constrained")
+        figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
     else:
         figure = Figure(figsize=size, layout="constrained")
     return figure, [restyle(figure.add_subplot(rows, columns, i + 1)) for i in range(count)]
@@ -146,16 +157,19 @@ def scatter(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = POINTS) -> Artist
     finite = np.isfinite(x) & np.isfinite(y)
     x, y = x[finite], y[finite]
     if x.size > MOST_POINTS:
-        return ax.hexbin(x, y, gridsize=70, mincnt=1, cmap=DENSITY, norm=LogNorm(), linewidths=0.1, zorder=1)
+        look: dict[str, Any] = {"cmap": DENSITY, "norm": LogNorm(), "linewidths": 0.1, "zorder": 1}
+        return ax.hexbin(
+            x, y, gridsize=70, mincnt=1, xscale="log" if ax.get_xscale() == "log" else "linear", **look
+        )
     crowding = np.log10(max(x.size, 1))
     size, alpha = np.interp(crowding, [2, 4], [16, 4]), np.interp(crowding, [2, 4], [0.65, 0.25])
     return ax.scatter(x, y, s=size, color=color, alpha=float(alpha), linewidths=0, zorder=1)
 
 
-def date_axis(ax: Axes) -> None:
-    """Show the x axis, whose numbers are days since 1970, as dates."""
+def date_axis(ax: Axes, vertical: bool = False) -> None:
+    """Show the x axis, or the `vertical` one, whose numbers are days since 1970, as dates."""
     from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-    locator = AutoDateLocator(maxticks=7)
-    ax.xaxis.set_major_locator(locator)
-    ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    locator, axis = AutoDateLocator(minticks=3, maxticks=7), ax.yaxis if vertical else ax.xaxis
+    axis.set_major_locator(locator)
+    axis.set_major_formatter(ConciseDateFormatter(locator))

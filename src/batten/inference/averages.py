@@ -1,0 +1,88 @@
+"""Predictions averaged over the training rows, with some columns set: one pass, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import ROW, Columns
+from batten.design.frame import Frame
+from batten.errors import BattenError
+from batten.families import Link
+from batten.families.links import Identity
+from batten.fitting.fit import Fit
+from batten.fitting.predict import Replay
+from batten.fitting.profile import training_columns
+from batten.fitting.training import raw_source
+from batten.formula import column_names
+from batten.inference.bands import Linear
+from batten.inference.grids import Grid
+
+MOST_GRADIENTS = 25_000_000
+"""The grid's points times the model's coefficients."""
+
+
+@np.errstate(all="ignore")
+def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
+    """g(mean of g⁻¹(ηᵢ)) at each point, with its gradient for the delta method; the mean of ηᵢ if not `response`.
+
+    These are the predictive margins of Graubard and Korn (1999), with the rows taken as fixed.
+    """
+    design, offsets = fit.design, fit.frame.offsets
+    if grid.size * design.size > MOST_GRADIENTS:
+        raise BattenError(
+            f"An average at {grid.size:,} points of a model with {design.size:,} coefficients is too large: "
+            f"their product may be {MOST_GRADIENTS:,}. Lower `n`."
+        )
+    points = {each.name: each.values for each in grid.points}
+    touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
+    moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
+    moved = tuple(each for each in offsets if points.keys() & column_names(each))
+    link = fit.family.link if response else Identity()
+    sums = _Sums(
+        fit.frame,
+        Replay(design, tuple(each for each in offsets if each not in moved), grid.without | moving),
+        Replay(design, moved, grid.without | (frozenset(design.spans) - moving)),
+        points | {ROW: np.arange(grid.size)},
+        fit.solution.coef,
+        link,
+    )
+    total, gradient = raw_source(fit.training_data(), fit.frame.selection).sum(sums)
+    mu = total / fit.total
+    eta = link.link(mu)
+    return Linear(eta, gradient / (fit.total * link.derivatives(eta, mu, 1)[0][:, None]))
+
+
+@dataclass(frozen=True)
+class _Sums:
+    """Σ μ and Σ μ′·x over a chunk. The terms that the grid leaves `still` are evaluated only once."""
+
+    frame: Frame
+    still: Replay
+    moving: Replay
+    points: Columns
+    coef: Array
+    link: Link
+
+    @np.errstate(all="ignore")
+    def __call__(self, columns: Columns) -> tuple[Array, Array]:
+        columns, frequencies = training_columns(self.frame, [], columns)
+        rows, size = len(columns[ROW]), len(self.points[ROW])
+        total, gradient = np.zeros(size), np.zeros((size, len(self.coef)))
+        if not rows:
+            return total, gradient
+        counts = np.ones(rows) if frequencies is None else frequencies
+        still = self.still(columns)
+        base, matrix = still.eta(self.coef), still.matrix
+        # Terms that read only the grid's columns are the same in every row, so one row stands for all.
+        alike = self.points.keys() >= set(self.moving.names)
+        for point in range(size):
+            place = np.full(1 if alike else rows, point)
+            moved = self.moving(columns | {name: each[place] for name, each in self.points.items()})
+            eta = base + moved.eta(self.coef)
+            mu = self.link.inverse(eta)
+            slope = counts * self.link.derivatives(eta, mu, 1)[0]
+            total[point] = counts @ mu
+            gradient[point] = matrix.transpose_matvec(slope)
+            gradient[point] += moved.matrix.transpose_matvec(slope.sum(keepdims=True) if alike else slope)
+        return total, gradient

@@ -1,0 +1,187 @@
+"""The values that one column takes on a grid: across its range, at a typical value, or as the user says."""
+
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.data import Column, Factor, number_label
+from batten.data.convert import days
+from batten.errors import BattenError, unknown
+from batten.fitting.fit import Fit
+from batten.fitting.profile import PROBABILITIES
+from batten.formula import column_names
+
+MOST_GROUP_VALUES = 6
+"""A number with more distinct values than this forms groups at `GROUP_QUANTILES`."""
+GROUP_QUANTILES = (0.1, 0.5, 0.9)
+_MICROSECONDS_PER_DAY = 86_400e6
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Some values of the column `name`; or of a variable of the model, if that one's `label` is given."""
+
+    name: str
+    values: Column
+    date: bool = False
+    discrete: bool = False
+    """Whether the values name groups, so that there is nothing between them."""
+    label: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, index: Index | slice) -> "Axis":
+        return replace(self, values=self.values[index])
+
+    @property
+    def numbers(self) -> Array:
+        """The values, with dates as days since 1970; for a factor, its codes."""
+        return self.values.codes.astype(np.float64) if isinstance(self.values, Factor) else self.values
+
+    def nearest(self, numbers: Array) -> Index:
+        """The place of the nearest value to each of the numbers."""
+        order = np.argsort(self.numbers)
+        steps = self.numbers[order]
+        return order[np.searchsorted((steps[1:] + steps[:-1]) / 2, numbers)]
+
+    def shown(self) -> Any:
+        """The values as an array for a table: labels, booleans, dates or numbers."""
+        values = self.values
+        if isinstance(values, Factor):
+            labels = np.array(values.levels, dtype=object)[values.codes]
+            return labels == "TRUE" if set(values.levels) <= {"FALSE", "TRUE"} else labels
+        if self.date:
+            return np.rint(values * _MICROSECONDS_PER_DAY).astype("datetime64[us]")
+        return values.astype(np.int64) if self.discrete and not (values % 1).any() else values
+
+    def items(self) -> list[Any]:
+        """The values as Python objects."""
+        return pd.Series(self.shown()).tolist()
+
+
+def predictors(fit: Fit) -> list[str]:
+    """The columns that the terms and offsets read."""
+    exprs = [*(each.expr for each in fit.design.variables), *fit.frame.offsets]
+    return list({name: None for expr in exprs for name in column_names(expr)})
+
+
+def numbers_first(fit: Fit, least: int = 1) -> list[str]:
+    """The predictors to draw if the user names none: those of the terms, with factors last."""
+    names = list({name: None for each in fit.design.variables for name in column_names(each.expr)})
+    if len(names) < least:
+        raise BattenError(f"This figure needs {least} of the model's variables, and it has {len(names)}.")
+    return sorted(names, key=lambda name: is_discrete(fit, name))
+
+
+def predictor(fit: Fit, name: object) -> str:
+    """The column that the user means by `name`, which may be in backticks."""
+    names = predictors(fit)
+    for candidate in (str(name), str(name).strip("`")):
+        if candidate in names:
+            return candidate
+    raise unknown("variable", name, names)
+
+
+def whole_number(value: object, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BattenError(f"`{name}` must be a whole number of at least {least}, and is {value!r}.")
+    return int(value)
+
+
+def is_discrete(fit: Fit, name: str) -> bool:
+    """Whether the column is a factor, or a number with a level for each value, as in `factor(cyl)`."""
+    profile = fit.profile[name]
+    if profile.values is None:
+        return profile.levels is not None
+    return any(
+        column_names(each.expr) == (name,) and len(each.levels or ()) >= len(profile.values)
+        for each in fit.design.variables
+    )
+
+
+def _axis(fit: Fit, name: str, values: Any) -> Axis:
+    """From numbers, or from codes into the column's levels."""
+    profile = fit.profile[name]
+    if profile.levels is not None:
+        factor = Factor(np.asarray(values, np.int32), profile.levels, profile.ordered, profile.numbers)
+        return Axis(name, factor, discrete=True)
+    return Axis(name, np.asarray(values, np.float64), profile.kind == "date", is_discrete(fit, name))
+
+
+def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
+    """Every level of the column, or `n` even steps over its range (of its positive values, if `log`)."""
+    profile = fit.profile[name]
+    if is_discrete(fit, name):
+        return _axis(fit, name, profile.values if profile.levels is None else range(len(profile.levels)))
+    known = profile.quantiles if profile.values is None else profile.values
+    assert known is not None
+    if not log:
+        return _axis(fit, name, np.linspace(known[0], known[-1], n))
+    if known[0] < 0 or known[-1] <= 0 or profile.kind == "date":
+        raise BattenError(f"A logarithmic axis needs positive numbers, and `{name}` has others. Drop `log=`.")
+    return _axis(fit, name, np.geomspace(known[known > 0][0], known[-1], n))
+
+
+def groups(fit: Fit, name: str) -> Axis:
+    """Every level of the column, or a few of its numbers, to draw a curve for each."""
+    profile = fit.profile[name]
+    if is_discrete(fit, name):
+        return across(fit, name, 0)
+    if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
+        return _axis(fit, name, profile.values)
+    return _axis(fit, name, np.unique(_quantiles(fit, name, GROUP_QUANTILES)))
+
+
+def typical(fit: Fit, name: str) -> Axis:
+    """The column's median, or its commonest level."""
+    profile = fit.profile[name]
+    if not is_discrete(fit, name):
+        return _axis(fit, name, _quantiles(fit, name, [0.5]))
+    commonest = np.argmax(np.asarray(profile.counts), keepdims=True)
+    return across(fit, name, 0).take(commonest)
+
+
+def _quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
+    return np.interp(probabilities, PROBABILITIES, np.asarray(fit.profile[name].quantiles))
+
+
+def given(fit: Fit, name: str, values: Any) -> Axis:
+    """The user's own value or values for the column."""
+    profile = fit.profile[name]
+    items = list(values) if pd.api.types.is_list_like(values) else [values]
+    if not items or not all(pd.api.types.is_scalar(each) and not pd.isna(each) for each in items):
+        raise BattenError(f"Give `{name}` a value, or a flat list of values, with none missing.")
+    if profile.levels is not None:
+        codes = {level: code for code, level in enumerate(profile.levels)}
+        return _axis(fit, name, [_code(name, each, codes) for each in items])
+    if profile.kind == "date":
+        return _axis(fit, name, _days(name, items))
+    for each in items:
+        if not isinstance(each, Real | np.bool_) or not np.isfinite(float(each)):
+            raise BattenError(f"`{name}` needs finite numbers, and was given {each!r}.")
+    return _axis(fit, name, items)
+
+
+def _code(name: str, value: object, codes: dict[str, int]) -> int:
+    labels = [str(value)]
+    if isinstance(value, Real | np.bool_):
+        labels += [number_label(float(value)), {0.0: "FALSE", 1.0: "TRUE"}.get(float(value), labels[0])]
+    for label in labels:
+        if label in codes:
+            return codes[label]
+    raise unknown(f"`{name}` level", value, codes)
+
+
+def _days(name: str, items: list[Any]) -> Array:
+    refusal = BattenError(f'`{name}` needs dates, such as "2024-03-31", and was given {items[0]!r}.')
+    if any(isinstance(each, Real) for each in items):
+        raise refusal
+    try:
+        return days(pd.to_datetime(items, utc=True, format="ISO8601").tz_convert(None).to_numpy())
+    except (ValueError, TypeError) as error:
+        raise refusal from error

@@ -1,0 +1,138 @@
+"""Standard errors, and pointwise or simultaneous bands, for values that are linear in the coefficients."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from batten.arrays import Array
+from batten.engine.blocks import Block
+from batten.engine.matrix import Matrix
+from batten.engine.symmetric import Symmetric
+from batten.fitting.fit import Fit
+from batten.inference.intervals import critical_value, response_band
+from batten.inference.uncertainty import covariance
+
+DRAWS = 10_000
+MOST_JOINT_COLUMNS = 1000
+"""A simultaneous band over more coefficients than this takes Šidák's bound instead of draws."""
+_BATCH = 256
+
+
+@dataclass(frozen=True)
+class Band:
+    """The kind of band that the user asked for."""
+
+    level: float = 0.95
+    simultaneous: bool = False
+    unconditional: bool = False
+    seed: int | None = 0
+
+
+@dataclass(frozen=True)
+class Linear:
+    """Values whose gradients by the coefficients are `rows`, each plus the row `common`.
+
+    The rows are sparse, as a curve touches few of the columns of a large random effect; or else an array.
+    """
+
+    values: Array
+    rows: sparse.csr_array | Array
+    common: Array | None = None
+
+
+def sparse_rows(matrix: Matrix) -> sparse.csr_array:
+    parts = [
+        _sparse(piece.block)
+        if piece.transform is None
+        else sparse.csr_array(piece.block.times(piece.transform))
+        for piece in matrix.pieces
+    ]
+    if matrix.group is not None:
+        parts.append(_sparse(matrix.group))
+    rows = sparse.hstack(parts, format="csr")
+    rows.eliminate_zeros()
+    return rows
+
+
+def _sparse(block: Block) -> sparse.csr_array:
+    columns = (block.starts[:, None] + block.offsets).ravel()
+    ends = np.arange(len(block) + 1) * len(block.offsets)
+    return sparse.csr_array((block.values.flatten(), columns, ends), shape=(len(block), block.size))
+
+
+def band_columns(
+    fit: Fit, linear: Linear, curve_size: int, band: Band, response: bool = False
+) -> dict[str, Array]:
+    """`fit se lower upper`, mapped to the `response` if asked. A simultaneous band holds curve by curve."""
+    multiple = np.full(len(linear.values), critical_value(fit, band.level))
+    spread = _Spread(linear, covariance(fit, band.unconditional))
+    variance = [spread.variance(rows) for rows in _runs(linear, _BATCH)]
+    se = np.where(np.isnan(linear.values), np.nan, np.sqrt(np.maximum(np.concatenate(variance), 0.0)))
+    if band.simultaneous:
+        for rows in _runs(linear, curve_size):
+            multiple[rows] = np.maximum(multiple[rows], _simultaneous(fit, spread, rows, se[rows], band))
+    values = linear.values
+    if response:
+        return response_band(fit.family, values, se, multiple)
+    return {"fit": values, "se": se, "lower": values - multiple * se, "upper": values + multiple * se}
+
+
+def _runs(linear: Linear, size: int) -> Iterator[slice]:
+    return (slice(first, first + size) for first in range(0, len(linear.values), size))
+
+
+class _Spread:
+    """Gives the covariance of some of the values as A·C·A', in which C is small."""
+
+    def __init__(self, linear: Linear, middle: Symmetric) -> None:
+        self.rows, self.middle, self.common = linear.rows, middle, linear.common
+        self.cross = None if linear.common is None else middle.dot(linear.common)
+
+    def width(self, rows: slice) -> int:
+        """The size of C."""
+        own = self.rows[rows]
+        return len(own) if isinstance(own, np.ndarray) else len(np.unique(own.indices))
+
+    def variance(self, rows: slice) -> Array:
+        outer, core = self.of(rows)
+        return np.einsum("ij,ij->i", outer @ core, outer)
+
+    def of(self, rows: slice) -> tuple[Array, Array]:
+        own = self.rows[rows]
+        if isinstance(own, np.ndarray):
+            return np.eye(len(own)), own @ self.middle.dot(own.T)
+        used = np.unique(own.indices)
+        outer, core = own[:, used].toarray(), self.middle.block(used)
+        if self.cross is None:
+            return outer, core
+        # The common row's value is one more coefficient, which every point has in full.
+        edge = self.cross[used, None]
+        core = np.block([[core, edge], [edge.T, self.cross @ self.common]])
+        return np.column_stack([outer, np.ones(len(outer))]), core
+
+
+def _simultaneous(fit: Fit, spread: _Spread, rows: slice, se: Array, band: Band) -> float:
+    """The `level` quantile of maxᵢ |xᵢ'(β − β̂)| / seᵢ under the posterior of β.
+
+    Ruppert, Wand and Carroll (2003), §6.5. For `lm` the draws are multivariate t.
+    """
+    varies = se > 0
+    if varies.sum() <= 1:
+        return 0.0
+    if spread.width(rows) > MOST_JOINT_COLUMNS:
+        return critical_value(fit, band.level ** (1 / varies.sum()))
+    outer, core = spread.of(rows)
+    # Scaling first keeps the eigenvectors accurate whatever the coefficients' units.
+    size = np.sqrt(np.where(core.diagonal() > 0, core.diagonal(), 1.0))
+    heights, directions = np.linalg.eigh(core / np.outer(size, size))
+    root = (outer[varies] / se[varies, None] * size) @ (directions * np.sqrt(np.maximum(heights, 0.0)))
+    rng = np.random.default_rng(band.seed)
+    draws = rng.standard_normal((root.shape[1], DRAWS))
+    worst = np.zeros(DRAWS)
+    for first in range(0, len(root), _BATCH):
+        np.maximum(worst, np.abs(root[first : first + _BATCH] @ draws).max(axis=0), out=worst)
+    if fit.request.kind == "lm":
+        worst /= np.sqrt(rng.chisquare(fit.df_residual, DRAWS) / fit.df_residual)
+    return float(np.quantile(worst, band.level))

@@ -1,0 +1,248 @@
+"""The points at which a curve is shown, and their rows of the model matrix."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.data import ROW, Columns, Factor
+from batten.design.design import INTERCEPT, Span
+from batten.design.variables import Variable, read
+from batten.errors import BattenError, listing, unknown
+from batten.fitting.fit import Fit
+from batten.fitting.predict import NewRows, Replay, span_labels
+from batten.formula import Name, column_names
+from batten.inference import axes
+from batten.inference.axes import Axis
+from batten.inference.intervals import OUTPUTS
+from batten.smooths import Smooth
+from batten.smooths.local import Indicator, Product, Scaled
+
+POINTS = (100, 40)
+"""The default number of points along a curve, and along each side of a surface."""
+MOST_POINTS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Every combination of the values of `axes`, the first varying fastest, with the `fixed` columns.
+
+    The first `along` axes run along one curve or surface, and the others tell the curves apart. The grid
+    holds no coefficients, so `rows` serves any fit of the same formula, such as a bootstrap refit.
+    """
+
+    axes: tuple[Axis, ...]
+    along: int
+    fixed: tuple[Axis, ...] = ()
+    without: frozenset[str] = frozenset()
+    """The labels of the spans that count as zero."""
+    term: str | None = None
+    """The span that the grid shows on its own: centred, and with no offset."""
+    kept: Index | None = None
+    """The combinations to keep, if not all."""
+    average: bool = False
+    """Whether the columns that are not on the grid keep each training row's own values."""
+
+    def __post_init__(self) -> None:
+        if self.size > MOST_POINTS:
+            raise BattenError(
+                f"The grid over {listing(each.name for each in self.axes)} has {self.size:,} points, and the "
+                f"limit is {MOST_POINTS:,}. Lower `n`, or choose some values with `at`."
+            )
+
+    @property
+    def size(self) -> int:
+        return math.prod(map(len, self.axes)) if self.kept is None else len(self.kept)
+
+    @property
+    def curve_size(self) -> int:
+        """The points on each curve, which are adjacent."""
+        return math.prod(map(len, self.axes[: self.along])) if self.kept is None else self.size
+
+    @cached_property
+    def points(self) -> tuple[Axis, ...]:
+        """The axes and then the fixed columns, each with a value for every point."""
+        every = (*self.axes, *self.fixed)
+        place = np.arange(self.size) if self.kept is None else self.kept
+        points = []
+        for axis in every:
+            place, own = np.divmod(place, len(axis))
+            points.append(axis.take(own))
+        return tuple(points)
+
+    @property
+    def pattern(self) -> dict[str, Any]:
+        """The value of each fixed column."""
+        return {each.name: each.items()[0] for each in self.fixed}
+
+    def ending_with(self, names: Sequence[str]) -> "Grid":
+        """The same points, with these axes varying slowest."""
+        return replace(self, axes=tuple(sorted(self.axes, key=lambda each: each.name in names)))
+
+    def table(self, values: Mapping[str, Array] | None = None) -> pd.DataFrame:
+        """A column for each axis, then `values`. `attrs["at"]` is the pattern."""
+        shown = {
+            each.name + "_" * (each.name in OUTPUTS): each.shown() for each in self.points[: len(self.axes)]
+        }
+        table = pd.DataFrame({**shown, **(values or {})})
+        table.attrs["at"] = self.pattern
+        return table
+
+    def rows(self, fit: Fit) -> NewRows:
+        """The engine's rows: `rows(fit).eta(fit.solution.coef)` is the curve on the link scale."""
+        columns: Columns = {each.name: each.values for each in self.points if each.label is None}
+        columns[ROW] = np.arange(self.size)
+        if self.term is None:
+            return Replay(fit.design, fit.frame.offsets, self.without)(columns)
+        design = fit.design
+        without = frozenset(design.spans) - {self.term}
+        direct = {each.label: each.values for each in self.points if each.label is not None}
+        needed = design.needed(without)
+        variables, absent = read(tuple(each for each in needed if each.label not in direct), columns)
+        variables |= {each.label: each.conform(direct[each.label]) for each in needed if each.label in direct}
+        variables[ROW] = columns[ROW]
+        offset = np.full(self.size, -term_centre(fit, design.spans[self.term]) @ fit.solution.coef)
+        return NewRows(design.matrix(variables, without), offset, absent)
+
+
+def mean_row(fit: Fit, columns: Index | slice = slice(None)) -> Array:
+    """The engine's row that has the training means in these of the terms' own columns, and zero in others."""
+    row, whitening = np.zeros(fit.design.size), fit.design.whitening.matrix
+    row[columns] = fit.means[columns]
+    row[: len(whitening)] = row[: len(whitening)] @ whitening
+    return row
+
+
+def term_centre(fit: Fit, span: Span) -> Array:
+    """The row to subtract from a parametric term's, so that it averages zero. A smooth needs none."""
+    return mean_row(fit, span.columns) if span.part is None else np.zeros(fit.design.size)
+
+
+def effect_grid(
+    fit: Fit,
+    variable: str | Sequence[str],
+    by: str | Sequence[str] | None = None,
+    at: Mapping[str, Any] | None = None,
+    n: int | None = None,
+    exclude: str | Iterable[str] | None = None,
+    log: bool = False,
+    average: bool = False,
+) -> Grid:
+    """The grid of `effect`. With `log`, the first variable's points are evenly spaced in its logarithm."""
+    along, grouping = named(fit, variable), named(fit, by)
+    if not 1 <= len(along) <= 2:
+        raise BattenError("An effect runs along one or two variables. Name any others in `by`.")
+    if len({*along, *grouping}) < len(along) + len(grouping):
+        raise BattenError(f"A variable is named twice among {listing(along + grouping)}. Name each once.")
+    if at is not None and not isinstance(at, Mapping):
+        raise BattenError(f'`at` must map variables to values, as in {{"{along[0]}": ...}}.')
+    chosen = {
+        (name := axes.predictor(fit, key)): axes.given(fit, name, value) for key, value in (at or {}).items()
+    }
+    count = _count(n, sum(not axes.is_discrete(fit, name) for name in along))
+    grouping += [name for name, each in chosen.items() if len(each) > 1 and name not in along + grouping]
+    without = span_labels(fit.design, exclude)
+    others = [name for name in Replay(fit.design, fit.frame.offsets, without).names if name not in along]
+    varying = [chosen.get(name) or axes.across(fit, name, count, log and name == along[0]) for name in along]
+    varying += [chosen.get(name) or axes.groups(fit, name) for name in grouping]
+    others = [name for name in others if name not in grouping and (name in chosen or not average)]
+    fixed = [chosen.get(name) or axes.typical(fit, name) for name in others]
+    return Grid(tuple(varying), len(along), tuple(fixed), without, average=average)
+
+
+def named(fit: Fit, names: Any) -> list[str]:
+    """The columns that the user names: none, one or a list."""
+    several = names if pd.api.types.is_list_like(names) else [] if names is None else [names]
+    return [axes.predictor(fit, each) for each in several]
+
+
+def _count(n: int | None, dimensions: int) -> int:
+    return POINTS[dimensions > 1] if n is None else axes.whole_number(n, "n", 2)
+
+
+def term_spans(fit: Fit, term: str) -> list[Span]:
+    """The term with this label, or the one that reads this column. A factor `by` gives a span per level."""
+    spans = [span for span in fit.design.spans.values() if span.label != INTERCEPT]
+    try:
+        labels = span_labels(fit.design, str(term))
+        found = [span for span in spans if span.label in labels]
+    except BattenError:
+        found = [span for span in spans if term in _columns(fit, span)]
+    if len({id(span.term) for span in found}) != 1:
+        raise unknown("term", term, [span.label for span in spans])
+    return found
+
+
+def _variables(fit: Fit, span: Span) -> list[Variable]:
+    by_label = {each.label: each for each in fit.design.variables}
+    return [by_label[label] for label in span.variables]
+
+
+def _columns(fit: Fit, span: Span) -> set[str]:
+    return {name for each in _variables(fit, span) for name in column_names(each.expr)}
+
+
+def is_random(span: Span) -> bool:
+    return span.part is not None and span.part.basis == "re"
+
+
+def term_grid(fit: Fit, span: Span, n: int | None = None) -> Grid:
+    """The grid of `partial_effect`: up to two numbers run along it, and any other variables make slices.
+
+    A numeric `by`, like the variable of a random slope, is held at 1, so that the curve is its coefficient.
+    """
+    part, variables = span.part, _variables(fit, span)
+    by = None if part is None or part.by in part.variables else part.by
+    found: dict[str, Axis] = {}
+    fixed, level = [], []
+    for variable in variables:
+        if not variable.levels and (variable.label == by or is_random(span)):
+            fixed.append(Axis(_name(variable), np.ones(1), label=variable.label))
+        elif part is not None and part.level is not None and variable.label == by:
+            level.append(_levels(variable).take(np.array([(variable.levels or ()).index(part.level)])))
+        else:
+            found |= {each.name: each for each in _term_axes(fit, variable, is_random(span))}
+    numeric = [each for each in found.values() if not each.discrete]
+    discrete = [each for each in found.values() if each.discrete]
+    count = _count(n, len(numeric))
+    varying = [replace(axes.across(fit, each.name, count), label=each.label) for each in numeric[:2]]
+    varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
+    along = min(len(numeric), 2) or len(discrete)
+    return Grid((*varying, *discrete, *level), along, tuple(fixed), term=span.label, kept=_occurring(span))
+
+
+def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:
+    """The columns behind the variable if they can be shown, or else the variable itself."""
+    names = column_names(variable.expr)
+    if variable.levels and (random or len(names) != 1 or not axes.is_discrete(fit, names[0])):
+        return [_levels(variable)]
+    if len(names) > 1 and variable.label in fit.profile:
+        return [replace(axes.across(fit, variable.label, 2), label=variable.label)]
+    return [axes.across(fit, name, 2) for name in names]
+
+
+def _name(variable: Variable) -> str:
+    return variable.expr.name if isinstance(variable.expr, Name) else variable.label
+
+
+def _levels(variable: Variable) -> Axis:
+    levels = variable.levels or ()
+    factor = Factor(np.arange(len(levels), dtype=np.int32), levels, variable.ordered)
+    return Axis(_name(variable), factor, discrete=True, label=variable.label)
+
+
+def _occurring(span: Span) -> Index | None:
+    """For a random effect of several factors, the combinations of their levels that have a coefficient."""
+    if not is_random(span) or not isinstance(span.term, Smooth):
+        return None
+    local = span.term.local
+    if span.part is not None and span.part.level is not None and isinstance(local, Product):
+        local = local.factors[1]
+    while isinstance(local, Scaled | Product):
+        local = local.inner if isinstance(local, Scaled) else local.factors[0]
+    return local.kept if isinstance(local, Indicator) else None

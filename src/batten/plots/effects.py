@@ -1,0 +1,224 @@
+"""Predictions along one variable: by groups and in facets, or from several models."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from batten.arrays import Array
+from batten.errors import BattenError, listing
+from batten.fitting.fit import Fit
+from batten.inference import axes as columns
+from batten.inference.bands import Band
+from batten.inference.effects import check_scale, effect_table
+from batten.inference.grids import Grid, effect_grid
+from batten.inference.observed import Observed
+from batten.plots import marks, style, wording
+
+_TAIL = [1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25]
+_PROBABILITIES = np.array([*_TAIL, 0.5, *(1 - each for each in reversed(_TAIL))])
+
+
+@dataclass(frozen=True)
+class Look:
+    """How an effect is drawn. `ticks` is the scale in which the vertical axis is read."""
+
+    type: str = "response"
+    ticks: str | None = None
+    observed: bool = False
+    rug: bool = True
+    log: bool = False
+
+    def __post_init__(self) -> None:
+        check_scale(self.type)
+        check_scale(self.ticks or self.type)
+        if self.ticks == "link" and self.type == "response":
+            raise BattenError('Ticks on the link scale need a curve on it. Pass type="link".')
+
+
+def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: Any) -> Figure:
+    """See `Model.plot_effect`. The grid's last `facets` axes make the panels."""
+    split = len(grid.axes) - facets
+    axis, by = grid.axes[0], grid.axes[1:split]
+    titles = wording.combinations(grid.axes[split:], named=True)
+    table = effect_table(fit, grid, look.type, band)
+    observed = Observed.of(fit) if look.observed or (look.rug and fit.data is not None) else None
+    figure, axes = marks.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
+    size = len(table) // len(axes)
+    count = size // len(axis)
+    for index, each in enumerate(axes):
+        marks.place_axis(each, axis, log=look.log)
+        if look.observed and observed is not None:
+            _observations(each, observed, grid, look, index * count, count)
+        if look.rug:
+            _rugs(each, fit, observed, grid, index * count, count)
+        marks.curves(each, axis, table.iloc[index * size : (index + 1) * size], by, legend=index == 0)
+        style.label(each, title=titles[index] if len(axes) > 1 else None)
+    _finish(axes, fit, look)
+    marks.caption(figure, axes, wording.pattern(grid), ax is None)
+    return figure
+
+
+def plot_models(
+    models: Sequence[Fit] | Mapping[str, Fit],
+    variable: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    type: str = "response",
+    n: int | None = None,
+    level: float | None = 0.95,
+    simultaneous: bool = False,
+    average: bool = False,
+    observed: bool = False,
+    ticks: str | None = None,
+    log: bool = False,
+    rug: bool = True,
+    ax: Axes | None = None,
+) -> Figure:
+    """Draw several models' `effect` along one variable, on one set of axes.
+
+    Args:
+        models: A list, or a dict whose keys name the curves. The first gives the rug and the observations.
+        at: One value for each of some other variables. A model that does not use one ignores it.
+        level: That of the bands; None draws none.
+
+    The other arguments are those of `Model.plot_effect`.
+    """
+    look, band = Look(type, ticks, observed, rug, log), Band(0.95 if level is None else level, simultaneous)
+    fits = list(
+        models.values() if isinstance(models, Mapping) else models if isinstance(models, Sequence) else ()
+    )
+    if not fits or not all(isinstance(each, Fit) for each in fits):
+        raise BattenError("`models` must be a list or a dict of fits from `lm`, `glm`, `gam` or `backfit`.")
+    first = fits[0]
+    if type == "link" and len(links := {each.family.link.name for each in fits}) > 1:
+        raise BattenError(f'The links {listing(sorted(links))} are different scales. Use type="response".')
+    if len(responses := {wording.outcome(each) for each in fits}) > 1:
+        raise BattenError(
+            f"The models have different responses, {listing(sorted(responses))}. Draw them apart."
+        )
+    variable = columns.numbers_first(first)[0] if variable is None else variable
+    used = {name for each in fits for name in columns.predictors(each)}
+    grids = []
+    for fit in fits:
+        own = (
+            {key: at[key] for key in at if key in columns.predictors(fit) or key not in used} if at else None
+        )
+        grids.append(effect_grid(fit, variable, None, own, n, None, log, average))
+    axis = grids[0].axes[0]
+    if any(len(each.axes) > 1 for each in grids):
+        raise BattenError(
+            "Each model gets one curve: name one variable, and give the others one value in `at`."
+        )
+    if any(each.axes[0].discrete for each in grids) and any(
+        each.axes[0].items() != axis.items() for each in grids
+    ):
+        raise BattenError(f"The models have different levels of `{axis.name}`. Choose shared ones with `at`.")
+    tables = [effect_table(fit, grid, type, band) for fit, grid in zip(fits, grids, strict=True)]
+    figure, (each,) = marks.canvas(1, ax, "")
+    marks.place_axis(each, axis, log=log)
+    rows = Observed.of(first) if observed or (rug and first.data is not None) else None
+    if observed and rows is not None:
+        _observations(each, rows, grids[0], look, 0, 1)
+    if rug:
+        _rugs(each, first, rows, grids[0], 0, 1)
+    handles = [
+        marks.series(each, grid.axes[0], table, style.series(i), level is not None, marks.dodge(i, len(fits)))
+        for i, (grid, table) in enumerate(zip(grids, tables, strict=True))
+    ]
+    style.legend(each, handles, list(models) if isinstance(models, Mapping) else _names(fits))
+    _finish([each], first, look)
+    marks.caption(figure, [each], wording.pattern(*grids), ax is None)
+    return figure
+
+
+def _names(fits: list[Fit]) -> list[str]:
+    """Whichever of their kinds, families, links and terms tell the models apart."""
+    traits = [
+        (each.request.kind, each.family.name, each.family.link.name, str(each.formula).partition("~ ")[2])
+        for each in fits
+    ]
+    differing = [each for each in zip(*traits, strict=True) if len(set(each)) > 1]
+    names = [", ".join(each) for each in zip(*differing, strict=True)]
+    return names if len(set(names)) == len(fits) else [f"Model {i + 1}" for i in range(len(fits))]
+
+
+def _rugs(ax: Axes, fit: Fit, observed: Observed | None, grid: Grid, first: int, count: int) -> None:
+    """The rows of the `count` curves from `first` on."""
+    axis, values = grid.axes[0], None
+    if axis.discrete:
+        return
+    if observed is not None:
+        curve = observed.curves(grid.axes[1:]) - first
+        values = observed.column(axis).numbers[(curve >= 0) & (curve < count)]
+    marks.rug(ax, fit, axis, values)
+
+
+@np.errstate(all="ignore")
+def _observations(ax: Axes, observed: Observed, grid: Grid, look: Look, first: int, count: int) -> None:
+    """For a binomial response the proportions, with an area that grows with the trials; or else the rows."""
+    axis, family = grid.axes[0], observed.fit.family
+    if family.binomial:
+        curve, position, y, weights = observed.means(grid)
+    else:
+        curve, position = observed.curves(grid.axes[1:]), observed.column(axis)
+        y, weights = observed.responses(grid), observed.weights
+    x, curve = position.numbers, curve - first
+    y = family.link.link(y) if look.type == "link" else y
+    inside = (
+        np.isin(x, axis.numbers) if axis.discrete else (x >= axis.numbers.min()) & (x <= axis.numbers.max())
+    )
+    own = inside & (curve >= 0) & (curve < count)
+    sizes = (12 + 28 * weights / weights.max(initial=0.0))[own]
+    x, y, curve = axis.nearest(x[own]) if axis.discrete else x[own], y[own], curve[own]
+    if not family.binomial:
+        marks.points(ax, axis, x, y, curve, count)
+        return
+    x = x + (marks.dodge(curve, count) + 0.06) * axis.discrete
+    colours = np.array([style.colour(each) if 1 < count <= marks.MOST_NAMED else style.INK for each in curve])
+    ring: dict[str, Any] = {"facecolors": "white", "linewidths": 1.2, "zorder": 5, "clip_on": False}
+    if (finite := np.isfinite(y)).any():
+        ax.scatter(x[finite], y[finite], sizes[finite], edgecolors=colours[finite], **ring)
+    # A proportion of 0 or 1 is infinitely far on the link scale, and is shown as an arrow at the edge.
+    for edge, marker, beyond in ((0.02, "v", y == -np.inf), (0.98, "^", y == np.inf)):
+        if beyond.any():
+            ring |= {"marker": marker, "edgecolors": colours[beyond], "transform": ax.get_xaxis_transform()}
+            ax.scatter(x[beyond], np.full(beyond.sum(), edge), sizes[beyond], **ring)
+
+
+def _finish(axes: list[Axes], fit: Fit, look: Look) -> None:
+    """One vertical scale for all the panels, read as the response if that was asked for."""
+    for each in axes:
+        each.margins(y=0.07)
+    marks.same_limits(axes)
+    for each in axes:
+        name = wording.scale_name(fit, look.ticks or look.type)
+        if look.type == "link" and look.ticks == "response" and fit.family.link.name != "identity":
+            means = _round_means(fit, *each.get_ylim())
+            each.set_yticks(fit.family.link.link(means), [f"{mean:.6g}" for mean in means])
+            name += f" ({fit.family.link.name} scale)"
+        place = each.get_subplotspec()
+        style.label(each, y=name if each is axes[0] or place is None or place.is_first_col() else None)
+
+
+@np.errstate(all="ignore")
+def _round_means(fit: Fit, low: float, high: float) -> Array:
+    """Round values of the mean that are well spread between `low` and `high` on the link scale."""
+    link = fit.family.link
+    ends = np.sort(link.inverse(np.clip([low, high], *link.bounds))).clip(-1e300, 1e300)
+    even = np.asarray(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(*ends))
+    decades = np.outer(10.0 ** np.arange(-12, 13), [1, 2, 5])
+    wide = [_PROBABILITIES, decades[decades < 1]] if fit.family.binomial else [decades[:, 0], decades.ravel()]
+    for candidates in (*wide, even):
+        eta, kept = link.link(candidates), list[int]()
+        middle = np.abs(candidates - 0.5) if fit.family.binomial else np.abs(eta)
+        for index in np.argsort(middle, kind="stable"):
+            if low <= eta[index] <= high and (np.abs(eta[kept] - eta[index]) > (high - low) / 14).all():
+                kept.append(index)
+        if len(kept) >= 5:
+            break
+    return np.sort(candidates[kept])

@@ -1,0 +1,194 @@
+"""What the figures of effects are made of: curves by group, rugs, contours and their axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from batten.arrays import Array
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.fitting.profile import PROBABILITIES
+from batten.inference.axes import Axis
+from batten.plots import style, wording
+
+MOST_PANELS = 60
+MOST_BANDS, MOST_NAMED = 6, 14
+"""More curves than the first lose their bands, and more than the second their colours and legend."""
+MOST_TICKS = 30
+MOST_RUG_ROWS = 5000
+
+
+def canvas(count: int, ax: Any, remedy: str, managed: bool = True) -> tuple[Figure, list[Axes]]:
+    """`count` panels: the user's `ax`, which is one Axes or several, or those of a new figure."""
+    if count > MOST_PANELS:
+        raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
+    if ax is None:
+        return style.panels(count, managed=managed)
+    axes = list(np.ravel(ax))
+    if not all(isinstance(each, Axes) for each in axes):
+        raise BattenError("`ax` must be a Matplotlib Axes, or a list or array of them.")
+    if len(axes) < count:
+        raise BattenError(
+            f"The figure has {count} panels, and `ax` has {len(axes)}. Pass more Axes. {remedy}"
+        )
+    return style.panel(axes[0])[0], axes[:count]
+
+
+def positions(axis: Axis) -> Array:
+    return np.arange(len(axis), dtype=float) if axis.discrete else axis.numbers
+
+
+def dodge(index: Any, count: int) -> Any:
+    """How far to move the `index`-th of `count` series aside, so that their intervals do not overlap."""
+    return (index - (count - 1) / 2) * min(0.18, 0.7 / count)
+
+
+def series(
+    ax: Axes, axis: Axis, table: pd.DataFrame, look: dict[str, Any], band: bool, shift: float
+) -> Artist:
+    """One curve with its band; over groups, points with intervals."""
+    x = positions(axis)
+    order = np.argsort(x, kind="stable")
+    x, (fit, lower, upper) = x[order], table[["fit", "lower", "upper"]].to_numpy()[order].T
+    if not axis.discrete and len(x) > 1:
+        return style.curve(ax, x, fit, *((lower, upper) if band else ()), **look)
+    crowded, x = len(x) > MOST_TICKS, x + shift * axis.discrete
+    if band:
+        ax.vlines(x, lower, upper, color=look["color"], linewidth=0.6 if crowded else 1.6, zorder=3)
+    return ax.plot(x, fit, "o", color=look["color"], markersize=2.5 if crowded else 6, zorder=4)[0]
+
+
+def curves(
+    ax: Axes, axis: Axis, table: pd.DataFrame, by: tuple[Axis, ...], *, legend: bool = True, first: int = 0
+) -> None:
+    """The table's curves along `axis`, one for each combination of `by`, from the `first` colour on."""
+    size, count = len(axis), len(table) // len(axis)
+    if count > MOST_NAMED:
+        points = np.stack(
+            np.broadcast_arrays(positions(axis), table["fit"].to_numpy().reshape(count, size)), -1
+        )
+        alpha = float(np.interp(np.log10(count), [1, 3], [0.6, 0.1]))
+        ax.add_collection(LineCollection(list(points), color=style.colour(0), alpha=alpha, linewidth=0.9))
+        ax.autoscale_view()
+        return
+    band = axis.discrete or count <= MOST_BANDS
+    handles = [
+        series(
+            ax, axis, table.iloc[i * size : (i + 1) * size], style.series(first + i), band, dodge(i, count)
+        )
+        for i in range(count)
+    ]
+    if legend and by:
+        style.legend(ax, handles, wording.combinations(by), ", ".join(each.name for each in by))
+
+
+def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = False) -> None:
+    """Name an axis of the figure, and tick it with levels, dates or numbers."""
+    style.label(ax, **{"y" if vertical else "x": axis.name})
+    if axis.date and not axis.discrete:
+        style.date_axis(ax, vertical)
+    elif axis.discrete:
+        _level_ticks(ax, axis)
+    elif log:
+        ax.set_xscale("log")
+        decades = np.ptp(np.log10(axis.numbers))
+        steps = (1.0,) if decades > 3 else (1.0, 2.0, 5.0) if decades > 0.9 else tuple(range(1, 10))
+        ax.xaxis.set_major_locator(LogLocator(subs=steps))
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.value_text(float(value))))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+
+
+def _level_ticks(ax: Axes, axis: Axis) -> None:
+    shown = np.arange(0, len(axis), 1 if len(axis) <= MOST_TICKS else -(-len(axis) // 12))
+    names = wording.labels(axis.take(shown))
+    inches = ax.get_position().width * ax.figure.figure.get_figwidth()
+    room = max(int(12.5 * inches / len(shown)) - 1, 1)
+    fits = all(len(each) <= 2 * room and max(map(len, each.split()), default=0) <= room for each in names)
+    slant: dict[str, Any] = {} if fits else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+    if len(shown) > 4.5 * inches and not fits:
+        slant = {"rotation": 90, "fontsize": style.TICK_SIZE - 2}
+    texts = [style.plain(each, room, 3) if fits else style.plain(each, 22, 1) for each in names]
+    ax.set_xticks(shown, texts, usetex=False, parse_math=True, **slant)
+    ax.set_xlim(-0.6, len(axis) - 0.4)
+    ax.grid(False, axis="x")
+
+
+def points(ax: Axes, axis: Axis, x: Array, y: Array, curve: Array, count: int) -> None:
+    """Rows beside `count` curves, in the colour of their own. Over groups, `x` is their place."""
+    if axis.discrete:
+        x = x + dodge(curve, count) + np.random.default_rng(0).uniform(-0.2, 0.2, len(x)) / count**1.5
+    if not 1 < count <= MOST_NAMED or len(x) > style.MOST_POINTS:
+        style.scatter(ax, x, y)
+        return
+    for index in range(count):
+        style.scatter(ax, x[curve == index], y[curve == index], style.colour(index)).set_alpha(0.35)
+
+
+def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None, color: str = style.INK) -> None:
+    """Ticks at the rows' values, or their density if they are many. With no rows, the model's quantiles."""
+    profile = fit.profile[axis.label or axis.name]
+    if values is None:
+        values = np.asarray(profile.quantiles if profile.values is None else profile.values)
+    low, high = axis.numbers.min(), axis.numbers.max()
+    shown = values[(values >= low) & (values <= high)]
+    if len(shown) <= MOST_RUG_ROWS or profile.values is not None or ax.get_xscale() == "log":
+        style.rug(ax, np.unique(shown) if len(shown) <= MOST_RUG_ROWS else _thinned(shown), color)
+        return
+    counts, edges = np.histogram(shown, 80, (low, high))
+    heights = np.append(counts, 0) * 0.07 / counts.max()
+    look: dict[str, Any] = {"color": color, "alpha": 0.25, "linewidth": 0, "step": "post"}
+    ax.fill_between(edges, 0, heights, transform=ax.get_xaxis_transform(), **look)
+
+
+def _thinned(values: Array) -> Array:
+    return np.unique(np.quantile(values, PROBABILITIES, method="nearest"))
+
+
+def contours(
+    ax: Axes, x: Axis, y: Axis, z: Any, levels: Array, cmap: Any, extend: str = "neither"
+) -> ContourSet:
+    """Filled contours of `z`, which may be masked, with fine lines between the colours."""
+    filled = ax.contourf(x.numbers, y.numbers, z, levels, cmap=cmap, extend=extend, zorder=0.6)
+    ax.contour(x.numbers, y.numbers, z, levels, colors=style.INK, linewidths=0.3, linestyles="-", alpha=0.35)
+    ax.grid(False)
+    place_axis(ax, x)
+    place_axis(ax, y, vertical=True)
+    return filled
+
+
+def colour_bar(ax: Axes, filled: ContourSet, title: str) -> None:
+    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)))
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(
+        color=style.MUTED, labelcolor=style.INK, labelsize=style.TICK_SIZE, length=2, width=0.7
+    )
+    style.label(bar.ax, y=title)
+
+
+def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
+    """A quiet line above the panels. A figure that is not our `own` keeps its title."""
+    look: dict[str, Any] = {
+        "fontsize": style.TICK_SIZE,
+        "color": style.MUTED,
+        "usetex": False,
+        "parse_math": True,
+    }
+    if text and len(axes) == 1:
+        inches = axes[0].get_position().width * figure.get_figwidth()
+        axes[0].set_title(style.plain(text, max(int(14 * inches), 20), 3), loc="left", **look)
+    elif text and own:
+        figure.suptitle(style.plain(text, 100, 3), x=0.01, ha="left", **look)
+
+
+def same_limits(axes: Sequence[Axes]) -> None:
+    limits = np.array([each.get_ylim() for each in axes])
+    for each in axes:
+        each.set_ylim(limits.min(), limits.max())

@@ -1,0 +1,153 @@
+"""The prediction over two variables, with the observations on top."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.contour import ContourSet
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from batten.arrays import Array, Mask
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.inference.bands import Band
+from batten.inference.effects import effect_table
+from batten.inference.grids import Grid
+from batten.inference.observed import Observed, far_from
+from batten.plots import marks, style, wording
+
+SIDE = 80
+"""The points along each side of a surface."""
+NEAR = 0.1
+"""The colours cover the predictions within this distance of the data, so that no wild corner takes them all."""
+MOST_MARKERS = 4000
+# Light enough throughout for black lines and orange points to show on it.
+RISK = LinearSegmentedColormap.from_list("batten_risk", ["#FAFCFE", "#B9D7EC", "#5FA3D2", "#1F6FB0"])
+
+
+def blanked(grid: Grid, table: pd.DataFrame, observed: Observed | None, too_far: float | None) -> Any:
+    """The table's surfaces as a masked array: by slice, then y, then x."""
+    x, y = grid.axes[:2]
+    surfaces = np.ma.masked_invalid(table["fit"].to_numpy().reshape(-1, len(y), len(x)))
+    if too_far is not None and not (isinstance(too_far, Real) and too_far > 0):
+        raise BattenError(
+            f"`too_far` must be a positive share of the axes' length, or None, and is {too_far!r}."
+        )
+    if observed is not None and too_far is not None:
+        across, up = (observed.column(each).numbers for each in (x, y))
+        slices = observed.curves(grid.axes[2:])
+        for index in range(len(surfaces)):
+            own = slices == index
+            surfaces[index, far_from(across[own], up[own], x.numbers, y.numbers, too_far)] = np.ma.masked
+    return surfaces
+
+
+def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float | None, ax: Any) -> Figure:
+    """See `Model.plot_surface`."""
+    x, y = grid.axes[:2]
+    for axis in (x, y):
+        if axis.discrete or len(axis) < 2 or (np.diff(axis.numbers) <= 0).any():
+            raise BattenError(
+                f"A surface needs two numbers that each rise over a range, and `{axis.name}` does not. "
+                "Use `plot_effect` with `by`."
+            )
+    table = effect_table(fit, grid, type, Band())
+    observed = None if fit.data is None else Observed.of(fit)
+    surfaces = blanked(grid, table, observed, too_far)
+    risk = fit.family.binomial and type == "response"
+    levels, extend = _levels(surfaces, surfaces if risk else blanked(grid, table, observed, NEAR))
+    figure, axes = marks.canvas(len(surfaces), ax, "Choose some levels with `at`.")
+    if ax is None and len(axes) == 1:
+        figure.set_size_inches(6.4, 4.6)
+    titles = wording.combinations(grid.axes[2:], named=True)
+    for index, each in enumerate(axes):
+        colours = RISK if fit.family.binomial else style.SEQUENTIAL
+        filled = marks.contours(each, x, y, surfaces[index], levels, colours, extend)
+        if risk:
+            _label_risks(each, grid, surfaces[index], levels)
+        if each is axes[-1]:
+            marks.colour_bar(each, filled, wording.scale_name(fit, type))
+        if points and observed is not None:
+            own = observed.curves(grid.axes[2:]) == index
+            _observations(each, observed, grid, own, filled if type == "response" else None, index == 0)
+        if len(axes) > 1:
+            style.label(each, title=titles[index])
+    marks.caption(figure, axes, wording.pattern(grid), ax is None)
+    return figure
+
+
+def _levels(surfaces: Any, near: Any) -> tuple[Array, str]:
+    """Round values that cover the surfaces `near` the data, and at which ends the surfaces go beyond them."""
+    values = (near if near.count() else surfaces).compressed()
+    if not len(values):
+        raise BattenError("No part of the surface is near the data. Raise `too_far`, or change `at`.")
+    levels = np.asarray(MaxNLocator(11, steps=[1, 2, 2.5, 5, 10]).tick_values(values.min(), values.max()))
+    below, above = surfaces.min() < levels[0], surfaces.max() > levels[-1]
+    return levels, ("neither", "min", "max", "both")[int(below) + 2 * int(above)]
+
+
+def _label_risks(ax: Axes, grid: Grid, surface: Any, levels: Array) -> None:
+    """Every other contour as a percentage, with that of even odds in bold."""
+    chosen = [each for each in levels[1::2] if surface.count() and surface.min() < each < surface.max()]
+    if chosen:
+        widths = [1.8 if np.isclose(each, 0.5) else 0.7 for each in chosen]
+        x, y = (each.numbers for each in grid.axes[:2])
+        lines = ax.contour(x, y, surface, chosen, colors=style.INK, linewidths=widths)
+        ax.clabel(lines, fmt=lambda value: f"{100 * value:.3g}%", fontsize=style.LABEL_SIZE, inline_spacing=6)
+
+
+def _observations(
+    ax: Axes, observed: Observed, grid: Grid, own: Mask, filled: ContourSet | None, legend: bool
+) -> None:
+    """Successes and failures as two kinds of marker; other responses in the surface's own colours."""
+    x, y = (observed.column(each).numbers for each in grid.axes[:2])
+    (left, right), (bottom, top) = ax.get_xlim(), ax.get_ylim()
+    own = own & (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
+    x, y, response = x[own], y[own], observed.responses(grid)[own]
+    if len(x) > MOST_MARKERS:
+        _density(ax, x, y)
+        return
+    crowding = np.log10(max(len(x), 1))
+    size, edge = (float(np.interp(crowding, [1.5, 3.5], ends)) for ends in ([58, 7], [0.9, 0.25]))
+    look: dict[str, Any] = {
+        "s": size,
+        "linewidths": edge,
+        "edgecolors": style.INK,
+        "zorder": 4,
+        "clip_on": False,
+    }
+    fit = observed.fit
+    if fit.family.binomial and np.isin(response, (0, 1)).all():
+        failures = ax.scatter(x[response == 0], y[response == 0], color="white", **look)
+        look["s"] *= 1.35
+        successes = ax.scatter(x[response == 1], y[response == 1], color=style.colour(4), marker="^", **look)
+        if legend:
+            name = wording.outcome(fit)
+            names = (fit.frame.response.levels or (f"not {name}", name))[::-1]
+            style.legend(ax, [successes, failures], names).get_frame().set_alpha(0.92)
+    elif filled is None:
+        ax.scatter(x, y, color="white", **look)
+    else:
+        ax.scatter(x, y, c=response, cmap=filled.cmap, norm=filled.norm, **look | {"edgecolors": "white"})
+
+
+def _density(ax: Axes, x: Array, y: Array) -> None:
+    """Dashed outlines of the densest regions that hold 50%, 90% and 99% of the rows."""
+    from scipy.ndimage import gaussian_filter
+
+    counts, across, up = np.histogram2d(x, y, 60)
+    density = gaussian_filter(counts, 1.5).T
+    heights = np.sort(density, axis=None)[::-1]
+    shares = {
+        float(heights[np.searchsorted(heights.cumsum(), share * heights.sum())]): f"{share:.0%} of rows"
+        for share in (0.99, 0.9, 0.5)
+    }
+    middles = [(edges[1:] + edges[:-1]) / 2 for edges in (across, up)]
+    lines = ax.contour(
+        *middles, density, sorted(shares), colors=style.colour(4), linestyles="--", linewidths=1.2
+    )
+    ax.clabel(lines, fmt=shares, fontsize=style.TICK_SIZE)

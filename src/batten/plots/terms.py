@@ -1,0 +1,180 @@
+"""A panel for each term of a model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtri
+
+from batten.design.design import INTERCEPT, Span
+from batten.errors import BattenError, warn
+from batten.fitting.fit import Fit
+from batten.inference.bands import Band
+from batten.inference.effects import term_table
+from batten.inference.grids import Grid, is_random, term_grid, term_spans
+from batten.inference.observed import Observed
+from batten.plots import marks, style, wording
+from batten.plots.surfaces import SIDE, blanked
+
+MOST_RANDOM_INTERVALS = 100
+MOST_CURVES = 300
+"""Of more curves by group than this, an even choice is drawn."""
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """One term; or one slice of it, if it is a surface with further variables."""
+
+    span: Span
+    grid: Grid
+    table: pd.DataFrame
+    slice: int = 0
+
+    @property
+    def is_surface(self) -> bool:
+        return _is_surface(self.grid)
+
+
+def _is_surface(grid: Grid) -> bool:
+    return grid.along == 2 and not grid.axes[0].discrete
+
+
+def plot_terms(
+    fit: Fit,
+    terms: str | Iterable[str] | None = None,
+    band: Band | None = None,
+    *,
+    residuals: bool = False,
+    rug: bool = True,
+    n: int | None = None,
+    with_mean: bool = True,
+    too_far: float | None = 0.1,
+    same_scale: bool = False,
+    ax: Any = None,
+    managed: bool = True,
+) -> Figure:
+    """See `Model.plot`. A figure that is not `managed` is unknown to pyplot."""
+    panels: list[_Panel] = []
+    for span in _spans(fit, terms):
+        grid = _grid(fit, span, n)
+        table = term_table(fit, grid, band or Band(), with_mean)
+        slices = grid.size // grid.curve_size if _is_surface(grid) else 1
+        panels += [_Panel(span, grid, table, each) for each in range(slices)]
+        if len(panels) > marks.MOST_PANELS:
+            warn(f"Only the first {marks.MOST_PANELS} panels are drawn. Choose others with `terms`.")
+            del panels[marks.MOST_PANELS :]
+            break
+    observed = Observed.of(fit) if residuals or fit.data is not None else None
+    figure, axes = marks.canvas(len(panels), ax, "Choose fewer terms with `terms`.", managed)
+    scales: dict[int, list[Axes]] = {}
+    for panel, each in zip(panels, axes, strict=True):
+        style.label(each, title=_title(fit, panel))
+        if panel.is_surface:
+            _surface(each, fit, panel, observed, too_far, rug)
+            continue
+        if is_random(panel.span) and len(panel.table) > 1:
+            _quantiles(each, panel.table)
+        else:
+            _curves(each, fit, panel, observed, residuals, rug)
+        style.label(each, y=_effect_name(fit, panel.grid))
+        scales.setdefault(0 if same_scale else id(panel.span.term), []).append(each)
+    for alike in scales.values():
+        marks.same_limits(alike)
+    return figure
+
+
+def _spans(fit: Fit, terms: str | Iterable[str] | None) -> list[Span]:
+    if terms is None:
+        spans = [span for span in fit.design.spans.values() if span.label != INTERCEPT]
+    else:
+        names = terms if pd.api.types.is_list_like(terms) else [terms]
+        spans = [span for name in names for span in term_spans(fit, str(name))]
+    if not spans:
+        raise BattenError(
+            "There is no term to draw. The model, or `terms`, must have one besides the intercept."
+        )
+    return spans
+
+
+def _grid(fit: Fit, span: Span, n: int | None) -> Grid:
+    grid = term_grid(fit, span, n or 2)
+    if n is None:
+        grid = term_grid(fit, span, SIDE if _is_surface(grid) else 200 if grid.size == 2 else 100)
+    if len(grid.axes) == 2 and grid.along == 1 and len(grid.axes[1]) > MOST_CURVES:
+        groups = grid.axes[1].take(np.linspace(0, len(grid.axes[1]) - 1, MOST_CURVES).astype(np.intp))
+        return Grid((grid.axes[0], groups), 1, grid.fixed, term=grid.term)
+    return grid
+
+
+def _title(fit: Fit, panel: _Panel) -> str:
+    span, part = panel.span, panel.span.part
+    title = span.label
+    if part is not None and part.level is not None:
+        title = f"{title.removesuffix(f':{part.by}{part.level}')}, {part.by} = {part.level}"
+    elif panel.is_surface and len(panel.grid.axes) > 2:
+        return f"{title}, {wording.combinations(panel.grid.axes[2:], named=True)[panel.slice]}"
+    return title if part is None else f"{title}, edf\u00a0{fit.solution.edf[span.columns].sum():.1f}"
+
+
+def _effect_name(fit: Fit, grid: Grid) -> str:
+    name = wording.scale_name(fit, "link")
+    return f"Effect on {name}" + "".join(f" per {each.name}" for each in grid.fixed)
+
+
+def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residuals: bool, rug: bool) -> None:
+    grid, part = panel.grid, panel.span.part
+    axis, by = grid.axes[0], grid.axes[1:]
+    count = grid.size // len(axis)
+    first = int(by[-1].numbers[0]) if part is not None and part.level is not None and count == 1 else 0
+    style.reference(ax)
+    marks.place_axis(ax, axis)
+    values = None
+    if observed is not None:
+        curve = observed.curves(by)
+        values = observed.column(axis).numbers[curve >= 0]
+        # With a numeric `by` the curve is a coefficient, and residuals are not on its scale.
+        if residuals and not grid.fixed:
+            x = observed.places(axis)[curve >= 0] if axis.discrete else values
+            y = observed.partial_residuals(panel.span.label)[curve >= 0]
+            marks.points(ax, axis, x, y, curve[curve >= 0], count)
+    if rug and not axis.discrete:
+        marks.rug(ax, fit, axis, values)
+    marks.curves(ax, axis, panel.table, by, legend=count > 1, first=first % len(style.PALETTE))
+    ax.margins(y=0.08)
+
+
+def _quantiles(ax: Axes, table: pd.DataFrame) -> None:
+    """The predicted effects against normal quantiles, with the line through their quartiles."""
+    fit, lower, upper = table.sort_values("fit")[["fit", "lower", "upper"]].to_numpy().T
+    normal = ndtri((np.arange(len(fit)) + 0.5) / len(fit))
+    low, high = np.quantile(fit, [0.25, 0.75])
+    ends = normal[[0, -1]]
+    ax.plot(ends, (low + high + ends * (high - low) / ndtri(0.75)) / 2, color=style.MUTED, linewidth=0.8)
+    few = len(fit) <= MOST_RANDOM_INTERVALS
+    if few:
+        ax.vlines(normal, lower, upper, color=style.colour(0), alpha=0.3, linewidth=1)
+    size = 4 if few else 2
+    ax.plot(normal, fit, "o", color=style.colour(0), markersize=size, markeredgewidth=0, rasterized=not few)
+    style.label(ax, x="Normal quantile")
+
+
+def _surface(
+    ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, too_far: float | None, rug: bool
+) -> None:
+    grid = panel.grid
+    x, y = grid.axes[:2]
+    surfaces = blanked(grid, panel.table, observed, too_far)
+    reach = float(np.ma.filled(np.abs(surfaces), 0.0).max()) or 1.0
+    levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
+    filled = marks.contours(ax, x, y, surfaces[panel.slice], levels, style.DIVERGING)
+    marks.colour_bar(ax, filled, _effect_name(fit, grid))
+    if rug and observed is not None:
+        own = observed.curves(grid.axes[2:]) == panel.slice
+        if own.sum() <= marks.MOST_RUG_ROWS:
+            across, up = (observed.column(each).numbers[own] for each in (x, y))
+            ax.scatter(across, up, s=3, color=style.INK, alpha=0.45, linewidths=0, zorder=3)

@@ -1,0 +1,64 @@
+"""The words on a figure: what its axes measure, and where the other variables are held."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.fitting.fit import Fit
+from batten.formula import Call, Name
+from batten.inference.axes import Axis
+from batten.inference.grids import Grid
+
+
+def outcome(fit: Fit) -> str:
+    """The response; for a binomial one, its success."""
+    response = fit.frame.response
+    expr = response.expr
+    if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
+        expr = expr.args[0]
+    name = expr.name if isinstance(expr, Name) else expr.label
+    if response.levels is None:
+        return name
+    return response.levels[1] if name in response.levels[1] else f"{name} = {response.levels[1]}"
+
+
+def scale_name(fit: Fit, type: str) -> str:
+    """What a value on the link or the response scale is."""
+    name, link = outcome(fit), fit.family.link.name
+    if type == "response" or link == "identity":
+        return f"Probability of {name}" if fit.family.binomial else name
+    return f"log odds of {name}" if link == "logit" and fit.family.binomial else f"{link}({name})"
+
+
+def value_text(value: Any) -> str:
+    if isinstance(value, pd.Timestamp):
+        return f"{value:%Y-%m-%d}" if value == value.normalize() else f"{value:%Y-%m-%d %H:%M}"
+    if isinstance(value, float):
+        if 1e-4 <= abs(value) < 1e15:
+            digits = max(4, len(str(int(abs(value)))))
+            return np.format_float_positional(value, digits, fractional=False, trim="-")
+        return f"{value:.4g}"
+    return str(value)
+
+
+def labels(axis: Axis) -> list[str]:
+    return [value_text(each) for each in axis.items()]
+
+
+def combinations(axes: tuple[Axis, ...], named: bool = False) -> list[str]:
+    """A label for each combination of the axes' values, the first varying fastest."""
+    texts = [""]
+    for axis in axes:
+        own = [f"{axis.name} = {each}" if named else each for each in labels(axis)]
+        texts = [f"{fast}, {slow}" if fast else slow for slow in own for fast in texts]
+    return texts
+
+
+def pattern(*grids: Grid) -> str:
+    """Where the variables that a figure does not show are held."""
+    pairs = [f"{name} = {value_text(value)}" for grid in grids for name, value in grid.pattern.items()]
+    held = ", ".join(dict.fromkeys(pairs))
+    if grids[0].average:
+        return "Averaged over the data" + (f", at {held}" if held else "")
+    return f"At {held}" if held else ""
