@@ -36,7 +36,7 @@ def deviance_test(
     """
     fall, df = np.asarray(fall, np.float64), np.asarray(df, np.float64)
     gain, df = fall * np.sign(df), np.where(np.abs(df) > 1e-8, np.abs(df), np.nan)
-    gain = np.where((gain > -1e-8) & (df > 0), np.maximum(gain, 0.0), np.nan)
+    gain = np.where((gain > -1e-4) & (df > 0), np.maximum(gain, 0.0), np.nan)
     if scale is None:
         return gain, special.chdtrc(df, gain)
     statistic = gain / df / np.asarray(scale)
@@ -54,7 +54,7 @@ def residual_df(fit: Fit, df: str = "reference") -> float:
 def sequential(fit: Fit) -> pd.DataFrame:
     """What each term adds to those before it."""
     fit = maximum_likelihood(fit)
-    labels, (deviance, rank) = [term.label for term in fit.design.terms], _nested(fit)
+    labels, (deviance, rank) = [term.label for term in fit.formula.terms], _nested(fit)
     df, fall = np.diff(rank), np.maximum(-np.diff(deviance), 0.0)
     statistic, p_value = deviance_test(
         fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
@@ -87,7 +87,8 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
             inverse, _ = invert(solution.information, penalty)
             lost = solution.coef * (penalty > 0)
             change = inverse.dot(solution.information.dot(lost)) - lost
-            found.append((fit.deviance + change @ solution.information.dot(change), (penalty == 0).sum()))
+            rise = float(change @ solution.information.dot(change))
+            found.append((fit.deviance + rise, (penalty == 0).sum()))
         elif pinned.all():
             found.append((sweep(problem, problem.family, 0 * pinned, Wanted()).deviance, 0))
         else:

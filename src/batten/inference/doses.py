@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Mask
-from batten.data import ROW, Columns, Factor
+from batten.data import ROW, Factor
 from batten.design.selection import column_of
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
@@ -42,8 +42,9 @@ class _Curve:
         return self.rows(doses).eta(self.fit.solution.coef)
 
     def value(self, expr: Expr, doses: Array) -> Any:
-        columns: Columns = {each.name: each.values for each in self.grid(doses).points}
-        return column_of(expr, columns | {ROW: np.arange(len(doses))})
+        columns: dict[str, Any] = {each.name: each.values for each in self.grid(doses).points}
+        columns[ROW] = np.arange(len(doses))
+        return column_of(expr, columns)
 
     def defined(self, doses: Array) -> Mask:
         """Where every transform of the dose, such as its logarithm, has a value."""

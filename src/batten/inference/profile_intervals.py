@@ -79,7 +79,10 @@ def _profiled(fit: Fit, columns: Index, critical: float) -> Array:
             f"Profiling is for at most {MOST_PROFILED} coefficients, and this asks for {len(columns):,}. "
             'Name those that you need, or use method="wald".'
         )
-    problem, running = replace(problem_of(fit), firth=fit.request.firth), bool(separated(fit))
+    problem, running = (
+        replace(problem_of(fit), firth=fit.request.firth),
+        fit.request.firth or bool(separated(fit)),
+    )
     profiles = [_Profile.of(fit, problem, column, running) for column in columns]
     with single_blas():
         limits = [[each.limit(side, critical) for side in (-1, 1)] for each in profiles]
@@ -103,6 +106,7 @@ class _Profile:
     reach: float
     """About how far a unit of the coefficient moves the linear predictor."""
     separated: bool
+    """Whether the data may be separated, so that the likelihood is far from quadratic."""
 
     @classmethod
     def of(cls, fit: Fit, problem: Problem, column: int, separated: bool) -> "_Profile":

@@ -79,7 +79,7 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
         gram, exact = fit.source().sum(partial(_meat, scores, solution.inverse, TYPES[type]))
         meat = gram.dot(np.eye(size)) * (fit.total / left if type == "HC1" else 1.0)
         if exact:
-            warn(f"{exact:,} rows have a leverage of 1, so the errors that rest on them are too small.")
+            warn(f"{exact:,} rows have leverage 1, so errors that rest on them are too small.")
     elif TYPES[type]:
         raise BattenError(f'{type} is for independent rows. With `cluster=`, use type="HC0" or "HC1".')
     else:

@@ -15,15 +15,15 @@ from batten.fitting.goodness import prior_weights
 from batten.formula import Name
 
 
-class _Digest(NamedTuple):
-    """Sums over the rows of a hash of each, so that neither their order nor their chunks matter."""
+class _Agreement(NamedTuple):
+    """Which of the sums in two fits' digests are equal."""
 
-    positions: float
-    located: float
+    positions: bool
+    located: bool
     """Of the position with the response."""
-    joint: float
+    joint: bool
     """Of the response with the variables that both models use."""
-    weights: float
+    weights: bool
 
 
 def require_same_rows(fits: Sequence[Fit], weighted: bool) -> None:
@@ -39,13 +39,13 @@ def _difference(a: Fit, b: Fit, number: int, weighted: bool) -> str | None:
         return _rows(a, b, number)
     if a.data is None or b.data is None:
         # A saved model keeps no rows, but it keeps sums over them.
-        same = np.isclose(a.goodness.mean, b.goodness.mean) and np.isclose(a.null.squares, b.null.squares)
-        return None if same else _responses(a, b)
+        alike = np.isclose(a.goodness.mean, b.goodness.mean) and np.isclose(a.null.squares, b.null.squares)
+        return None if alike else _responses(a, b)
     shared = [
-        each.label for each in a.frame.variables if each in b.frame.variables and type(each.expr) is Name
+        each.label for each in a.frame.variables if type(each.expr) is Name and each in b.frame.variables
     ]
-    digests = [fit.source().sum(partial(_digest, shared)) for fit in (a, b)]
-    same = _Digest(*np.isclose(*digests, rtol=0, atol=1e-6))
+    first, second = (fit.source().sum(partial(_digest, shared)) for fit in (a, b))
+    same = _Agreement(*(np.abs(first - second) < 1e-6))
     # Rows have other positions in a table that has been filtered or sorted.
     moved = same.joint and (shared or a.data.table.rows != b.data.table.rows)
     if not (same.located or moved):
@@ -97,6 +97,7 @@ def _left_out(fit: Fit, number: int, positions: Index) -> str:
 
 
 def _digest(shared: list[str], rows: Rows) -> Array:
+    """Sums over the rows of hashes, so that neither their order nor their chunks matter."""
     columns = [rows.variables[label] for label in shared]
     # Single precision forgives the rounding between two ways of writing one proportion.
     y, weights = np.asarray(rows.y, np.float32), prior_weights(rows).astype(np.float32)

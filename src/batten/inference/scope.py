@@ -12,9 +12,9 @@ from batten.design.selection import Selection, column_of, learn
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.request import Request
+from batten.fitting.revise import with_formula
 from batten.fitting.training import raw_source, used_columns
 from batten.formula import Call, Expr, Formula, Name, Term, column_names, update_formula, with_terms
-from batten.smooths import parse_smooth
 
 
 def written_formula(fit: Fit) -> Formula:
@@ -39,11 +39,19 @@ def is_margin(small: Term, large: Term) -> bool:
     """Whether `large` needs `small`: `a:b` needs `a`, `ti(x, z)` needs `s(x)`, `s(x, by = g)` needs `g`."""
     if large.smooth is None:
         return small.key < large.key
-    outer = parse_smooth(large.smooth)
     if small.smooth is None:
-        return outer.by is not None and small.key == {outer.by.label}
-    inner = parse_smooth(small.smooth)
-    return outer.function == "ti" and inner.by == outer.by and set(inner.labels) < set(outer.labels)
+        return small.key == _by(large.smooth).keys()
+    inner, outer = ({each.label for each in call.args} for call in (small.smooth, large.smooth))
+    return (
+        large.smooth.function == "ti"
+        and inner < outer
+        and _by(small.smooth).keys() == _by(large.smooth).keys()
+    )
+
+
+def _by(smooth: Call) -> dict[str, Expr]:
+    """The smooth's `by` variable under its label, if it has one."""
+    return {each.label: each for keyword, each in smooth.keywords if keyword == "by" and column_names(each)}
 
 
 def droppable(formula: Formula, lower: Sequence[Term] = ()) -> list[Term]:
@@ -67,8 +75,7 @@ def _identity(term: Term) -> frozenset[str]:
     """A model can hold only one of `s(x)` and `s(x, k = 5)`."""
     if term.smooth is None:
         return term.key
-    spec = parse_smooth(term.smooth)
-    return frozenset([spec.label if spec.by is None else f"{spec.label}:{spec.by.label}"])
+    return frozenset([Call(term.smooth.function, term.smooth.args).label, *_by(term.smooth)])
 
 
 def toggled(formula: Formula, term: Term) -> Formula:
@@ -79,11 +86,9 @@ def toggled(formula: Formula, term: Term) -> Formula:
 
 def with_gaps(fit: Fit, whole: Formula) -> list[Expr]:
     """The columns of `whole` that have missing values, and the calls, such as `cut`, that make more."""
-    data, request = fit.training_data(), replace(fit.request, formula=whole, kind="backfit")
-    own = fit.frame.selection
-    selection = replace(own, names=used_columns(request))
-    raw = raw_source(data, selection)
-    calls = [each for each in _variables(whole) if not isinstance(each, Name)]
+    selection = replace(fit.frame.selection, names=used_columns(with_formula(fit, whole)))
+    raw = raw_source(fit.training_data(), selection)
+    calls: list[Expr] = [each for each in _variables(whole) if not isinstance(each, Name)]
     calls = learn(calls, raw.map(selection))
     columns = [Name(name) for name in selection.names]
     counts = raw.sum(partial(_count_gaps, selection, columns, calls))
@@ -105,11 +110,9 @@ def holding_rows(request: Request, gaps: Sequence[Expr]) -> Request:
 
 
 def _variables(formula: Formula) -> list[Expr]:
-    exprs = [each for term in formula.terms if term.smooth is None for each in term.variables]
-    for spec in (parse_smooth(term.smooth) for term in formula.terms if term.smooth):
-        exprs += (
-            [*spec.variables, spec.by] if spec.by is not None and column_names(spec.by) else spec.variables
-        )
+    exprs: list[Expr] = []
+    for term in formula.terms:
+        exprs += term.variables if term.smooth is None else [*term.smooth.args, *_by(term.smooth).values()]
     return list({each.label: each for each in exprs}.values())
 
 

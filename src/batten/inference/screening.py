@@ -51,7 +51,7 @@ class Bank:
 
     def columns(self, terms: list[Parametric]) -> Index | None:
         """Where these terms' columns lie, or None if one is coded otherwise than in the largest model."""
-        found = [np.arange(int(self.intercept))]
+        found: list[Index] = [np.arange(int(self.intercept))]
         for term in terms:
             if (entry := self.places.get(_coding(term.factors))) is None:
                 return None

@@ -44,7 +44,7 @@ def require_in_model(fit: Fit, terms: Sequence[Term]) -> dict[frozenset[str], Te
 
 def _table(models: Submodels, terms: Sequence[Term], criterion: str | float, adding: bool) -> pd.DataFrame:
     base = models.first
-    score = Criterion.named(criterion, base)
+    score = Criterion.named(criterion, base, base.scale)
     level = score.of(base)
     rows = [(np.nan, base.deviance, level, np.nan, np.nan)]
     for term in terms:

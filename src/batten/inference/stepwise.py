@@ -57,7 +57,7 @@ def step(
         formula, current = models.formula, models.first
         score = _criterion(models, criterion)
         path = [("", np.nan, np.nan, current.df_residual, current.deviance, score.of(current))]
-        if not math.isfinite(path[0][-1]):
+        if _is_saturated(current) or not math.isfinite(path[0][-1]):
             raise BattenError("The model fits every row exactly, so it has no AIC. Start from a smaller one.")
         seen = {frozenset(term.key for term in formula.terms)}
         while True:
@@ -86,9 +86,14 @@ def step(
 
 def _criterion(models: Submodels, criterion: str | float) -> Criterion:
     """QAIC takes its scale from the largest model (Burnham and Anderson 2002, section 2.5)."""
-    if not models.first.family.has_likelihood and (largest := models.fit(models.whole)).scale > 0:
-        return Criterion.named(criterion, largest)
-    return Criterion.named(criterion, models.first)
+    first = models.first
+    scale = np.nan if first.family.has_likelihood else models.fit(models.whole).scale
+    return Criterion.named(criterion, first, scale if scale > 0 else first.scale)
+
+
+def _is_saturated(fit: Fit) -> bool:
+    """With no residuals the scale is 0, and the criterion falls without limit."""
+    return not fit.family.known_scale and fit.df_residual < 1e-8
 
 
 def _best_move(
@@ -115,6 +120,6 @@ def _best_move(
         if abs(other.edf - current.edf) < IDLE and abs(change) < 10 * IDLE:
             if index < len(drops):
                 return terms[index], True
-        elif change < least - LEAST_GAIN:
+        elif change < least - LEAST_GAIN and not _is_saturated(other):
             best, least = terms[index], change
     return None if best is None else (best, False)

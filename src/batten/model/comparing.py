@@ -15,15 +15,6 @@ class Comparing(Fit):
 
         return self.estimate(*revised(self, formula, changes), trace)
 
-    def anova(self) -> pd.DataFrame:
-        """The sequential table of an LM or a GLM, or a test of each term of an additive model."""
-        from batten.inference.anova import sequential, term_tests
-        from batten.inference.smooth_tests import smooth_table
-
-        return (
-            sequential(self) if self.request.kind in ("lm", "glm") else term_tests(self, smooth_table(self))
-        )
-
     def drop1(
         self, scope: str | Iterable[str] | None = None, *, criterion: str | float = "aic"
     ) -> pd.DataFrame:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from batten.errors import BattenError
 from batten.inference import ranking, stepwise
-from batten.inference.anova import compare
+from batten.inference.anova import compare, sequential, term_tests
 from batten.model.model import Model
 
 
@@ -20,7 +20,14 @@ def anova(*models: Model, df: str = "reference") -> pd.DataFrame:
         df: What a GAM counts for in a comparison: its `"reference"` df, or its `"edf"`.
     """
     _require_models("anova", models)
-    return models[0].anova() if len(models) == 1 else compare(models, df)
+    if len(models) > 1:
+        return compare(models, df)
+    (model,) = models
+    return (
+        sequential(model)
+        if model.request.kind in ("lm", "glm")
+        else term_tests(model, model.summary().smooths)
+    )
 
 
 def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFrame:
