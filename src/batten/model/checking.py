@@ -1,7 +1,59 @@
 """A model's methods for diagnostics and resampling."""
 
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from batten.arrays import Array
 from batten.fitting.fit import Fit
+
+if TYPE_CHECKING:
+    from batten.model.diagnostics import Check
 
 
 class Checking(Fit):
-    pass
+    def check(self, *, seed: int | None = 0) -> "Check":
+        """Convergence, rank and basis sizes, with what to do about each problem. Print it, or call `.plot()`."""
+        from batten.inference.checks import diagnose
+        from batten.model.diagnostics import Check
+
+        return Check(*diagnose(self, seed))
+
+    def concurvity(self, full: bool = True) -> pd.DataFrame:
+        """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
+
+        With `full=False`, there is a row for each term against each other term.
+        """
+        from batten.inference.concurvity import concurvity
+
+        return concurvity(self, full)
+
+    def simulate(
+        self, n: int = 1, seed: int | None = 0, *, new: Any = None, weights: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        """`n` columns of new responses, with a row for each row of `new` or of the model's data.
+
+        Args:
+            weights: The precisions or binomial trials: by default the training rows' own, and 1 for `new`.
+            offset: The new rows' offset, if the model's was given as an array.
+        """
+        from batten.inference.simulation import simulate
+
+        return simulate(self, n, new, weights, offset, seed)
+
+    def posterior(
+        self,
+        new: Any = None,
+        n: int = 1000,
+        *,
+        type: str = "response",
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> Array:
+        """Draws of `predict(new)`: a row for each row, and a column for each of `n` draws of the coefficients."""
+        from batten.inference.simulation import posterior
+
+        return posterior(self, new, n, type, exclude, offset, unconditional, seed)

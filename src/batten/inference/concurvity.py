@@ -1,0 +1,71 @@
+"""How much of each smooth the other terms could stand in for (Wood 2017, section 5.10)."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.design.design import Design
+from batten.design.frame import Rows
+from batten.engine.hessian import PINNED, Gram, invert
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+
+MEASURES = ["worst", "observed", "estimate"]
+MOST_COLUMNS = 1000
+"""A wider term has only the `observed` measure."""
+RIDGE = 1e-11
+"""The share of each column's sum of squares that keeps X'X invertible when terms overlap exactly."""
+
+
+def concurvity(fit: Fit, full: bool) -> pd.DataFrame:
+    """Each term against all the others, or against each other term. The parametric terms are one, `para`."""
+    spans = fit.design.spans.values()
+    terms = {span.label: span.columns for span in spans if span.part is not None}
+    if not terms:
+        raise BattenError("Concurvity measures smooths, and this model has none. Use `vif` for plain terms.")
+    if plain := [span.columns for span in spans if span.part is None]:
+        terms = {"para": np.concatenate(plain)} | terms
+    gram = fit.source().sum(partial(_gram, fit.design))
+    measure = partial(_overlap, gram, fit.solution.coef)
+    if full:
+        every = np.arange(fit.design.size)
+        values = [measure(own, np.setdiff1d(every, own)) for own in terms.values()]
+        return pd.DataFrame(values, list(terms), MEASURES)
+    pairs = [(one, other) for one in terms for other in terms if other != one]
+    index = pd.MultiIndex.from_tuples(pairs, names=["term", "against"])
+    return pd.DataFrame([measure(terms[one], terms[other]) for one, other in pairs], index, MEASURES)
+
+
+def _gram(design: Design, rows: Rows) -> Gram:
+    counts = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
+    return design.matrix(rows.variables).gram(counts)
+
+
+@np.errstate(all="ignore")
+def _overlap(gram: Gram, coef: Array, own: Index, others: Index) -> Array:
+    """‖Pf‖²/‖f‖² for a curve f = X[:, own]·b, where P projects on X[:, others].
+
+    `worst` is its largest value over b, `observed` its value at the estimate, and `estimate` the ratio of
+    the two sums over the term's columns.
+    """
+    squares = gram.diagonal()
+    ridge = np.full(len(coef), PINNED)
+    ridge[others] = np.where(squares[others] > 0, RIDGE * squares[others], PINNED)
+    inverse, _ = invert(gram, ridge)
+    curve = np.zeros(len(coef))
+    curve[own] = coef[own]
+    pull = gram.dot(curve)
+    worst, observed, estimate = np.nan, pull @ inverse.dot(pull) / (pull @ curve), np.nan
+    own = own[squares[own] > 0]
+    if 0 < len(own) <= MOST_COLUMNS:
+        units = np.zeros((len(coef), len(own)))
+        units[own, np.arange(len(own))] = squares[own] ** -0.5
+        pulls = gram.dot(units)
+        shared = pulls.T @ inverse.dot(pulls)
+        heights, axes = np.linalg.eigh(units.T @ pulls)
+        root = axes[:, heights > 1e-9] / np.sqrt(heights[heights > 1e-9])
+        worst = np.linalg.eigvalsh(root.T @ shared @ root)[-1]
+        estimate = np.average(shared.diagonal(), weights=squares[own])
+    return np.clip([worst, observed, estimate], 0.0, 1.0)

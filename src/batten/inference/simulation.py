@@ -1,0 +1,124 @@
+"""New responses from a fitted model, and draws of its predictions from their posterior."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import block_diag
+
+from batten.arrays import Array
+from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.fitting.goodness import prior_weights
+from batten.fitting.predict import NewRows, Replay, open_new, span_labels
+from batten.fitting.residuals import by_row, fitted_means
+from batten.inference.axes import whole_number
+from batten.inference.effects import check_scale
+from batten.inference.sampling import seeds
+from batten.inference.uncertainty import covariance
+
+MOST_VALUES = 250_000_000
+"""Rows times draws, which then take 2 GB."""
+
+
+def refuse_too_many(rows: int, draws: int) -> None:
+    if rows * draws > MOST_VALUES:
+        raise BattenError(
+            f"{draws:,} draws of {rows:,} values are too many to hold: the limit is {MOST_VALUES:,} in all. "
+            "Lower `n`, or use fewer rows."
+        )
+
+
+@np.errstate(all="ignore")
+def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | None) -> pd.DataFrame:
+    """Draws from the family at the fitted means and scale."""
+    n, rng, family = whole_number(n, "n", 1), np.random.default_rng(seeds(seed)), fit.family
+    if not fit.scale >= 0:
+        raise BattenError("The model has no residual degrees of freedom to give its noise. Drop terms.")
+    if new is None and offset is None:
+        mu, prior = fitted_means(fit), by_row(fit, prior_weights)
+    else:
+        mu = family.link.inverse(
+            np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
+        )
+        prior = np.ones(len(mu))
+    prior = prior if weights is None else _weights(weights, len(mu))
+    refuse_too_many(len(mu), n)
+    low, high = family.mean_range
+    known, values = np.isfinite(mu) & (mu >= low) & (mu <= high), np.full((n, len(mu)), np.nan)
+    for draw in values:
+        draw[known] = family.sample(rng, mu[known], prior[known], fit.scale)
+    return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+
+
+def _weights(given: Any, rows: int) -> Array:
+    refusal = BattenError(f"`weights=` must be one positive number, or one for each of the {rows:,} rows.")
+    try:
+        values = np.broadcast_to(np.asarray(given, np.float64), rows)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if not ((values > 0) & (values < np.inf)).all():
+        raise refusal
+    return values
+
+
+def _rows(fit: Fit, new: Any, offset: Any, exclude: str | Iterable[str] | None = None) -> list[NewRows]:
+    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+    data = open_new(fit, new, replay.names, offset)
+    return data.table.source([name for name in replay.names if name not in data.extra], data.extra).collect(
+        replay
+    )
+
+
+@np.errstate(all="ignore")
+def posterior(
+    fit: Fit,
+    new: Any,
+    n: int,
+    type: str,
+    exclude: str | Iterable[str] | None,
+    offset: Any,
+    unconditional: bool,
+    seed: int | None,
+) -> Array:
+    """The predictions of coefficients drawn from N(coef, covariance): a row for each row, a column for each draw."""
+    check_scale(type)
+    n, chunks = whole_number(n, "n", 1), _rows(fit, new, offset, exclude)
+    refuse_too_many(max(sum(each.matrix.rows for each in chunks), fit.design.size), n)
+    if not fit.scale >= 0:
+        raise BattenError("The model has no residual degrees of freedom to give its uncertainty. Drop terms.")
+    normal = np.random.default_rng(seeds(seed)).standard_normal((n, fit.design.size)).T
+    errors = correlated(covariance(fit, unconditional), normal)
+    eta = np.concatenate(
+        [each.eta(fit.solution.coef)[:, None] + each.matrix.matmul(errors) for each in chunks]
+    )
+    return eta if type == "link" else fit.family.link.inverse(eta.ravel()).reshape(eta.shape)
+
+
+def correlated(matrix: Symmetric, normal: Array) -> Array:
+    """R·normal, for some R with RR' = matrix, which may be singular."""
+    size = np.sqrt(np.maximum(matrix.diagonal(), 1e-200))
+    if isinstance(matrix, Dense):
+        heights, axes = np.linalg.eigh(matrix.matrix / np.outer(size, size))
+        return size[:, None] * (axes * np.sqrt(np.maximum(heights, 0.0)) @ (axes.T @ normal))
+    return _correlated_groups(matrix, size[: matrix.first], normal)
+
+
+def _correlated_groups(matrix: Grouped, size: Array, normal: Array) -> Array:
+    """Write M = L(I + QΛQ')L', with L block-diagonal and Q orthonormal. Then R = L(I + Q(√(1 + Λ) − 1)Q').
+
+    The low-rank part need not be positive. L has `size` for the columns before the groups', where M has no
+    blocks, and the low-rank part takes that away again.
+    """
+    first, width = matrix.first, matrix.groups.shape[1]
+    roots = np.linalg.cholesky(matrix.groups + 1e-200 * np.eye(width))
+    factor = np.vstack(
+        [matrix.factor[:first] / size[:, None], by_group(np.linalg.inv(roots), matrix.factor[first:])]
+    )
+    basis, triangle = np.linalg.qr(np.hstack([factor, np.eye(len(factor), first)]))
+    heights, axes = np.linalg.eigh(triangle @ block_diag(matrix.core, -np.eye(first)) @ triangle.T)
+    basis = basis @ axes
+    mixed = normal + basis @ ((np.sqrt(np.maximum(1 + heights, 0.0)) - 1)[:, None] * (basis.T @ normal))
+    return np.vstack([size[:, None] * mixed[:first], by_group(roots, mixed[first:])])

@@ -1,0 +1,75 @@
+"""Four panels of residuals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from batten.errors import BattenError
+from batten.inference.checks import Diagnosis
+from batten.plots import style
+
+
+def plot_check(check: Diagnosis, ax: Sequence[Axes] | None = None, managed: bool = True) -> Figure:
+    sample, fit = check.sample, check.fit
+    if ax is None:
+        figure, axes = style.panels(4, managed=managed)
+    else:
+        axes = list(np.ravel(np.array(ax, object)))
+        if len(axes) != 4:
+            raise BattenError(f"The check has 4 panels, and `ax` has {len(axes)}. Pass four axes, or none.")
+        figure = axes[0].figure.figure
+    name = f"{sample.type.capitalize()} residual"
+    _qq(axes[0], check, name)
+    _against_predictor(axes[1], check, name)
+    _histogram(axes[2], check, name)
+    (_calibration if sample.coarse else _against_fitted)(axes[3], check)
+    if len(sample.eta) < round(fit.total):
+        note = f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows"
+        axes[2].annotate(
+            note, (0, 0), (0, -38), "axes fraction", "offset points", va="top", size=style.TICK_SIZE, color=style.MUTED
+        )  # fmt: skip
+    return figure
+
+
+def _qq(ax: Axes, check: Diagnosis, name: str) -> None:
+    table = check.qq
+    style.curve(ax, table.expected, table.expected, table.lower, table.upper, linewidth=1.0)
+    size = np.interp(len(table), [50, 500], [14, 6])
+    ax.scatter(table.expected, table.observed, s=size, color=style.INK, alpha=0.7, linewidths=0, zorder=4)
+    style.label(ax, "Expected under the model", name, "Q-Q, with a 95% envelope")
+
+
+def _against_predictor(ax: Axes, check: Diagnosis, name: str) -> None:
+    style.scatter(ax, check.sample.eta, check.sample.values)
+    style.reference(ax)
+    style.curve(ax, check.trend.eta, check.trend.residual, linewidth=1.4, marker="o", markersize=3)
+    style.label(ax, "Linear predictor", name, "Residuals, with their local means")
+
+
+def _histogram(ax: Axes, check: Diagnosis, name: str) -> None:
+    table = check.histogram
+    widths = table.right - table.left
+    ax.bar(
+        table.left, table["count"], widths, align="edge", color="#B5B5B5", edgecolor="white", linewidth=0.5
+    )
+    ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    style.label(ax, name, "Rows", "Distribution")
+
+
+def _against_fitted(ax: Axes, check: Diagnosis) -> None:
+    mu = check.sample.mu
+    style.scatter(ax, mu, np.asarray(check.sample.rows.y))
+    style.curve(ax, ends := [mu.min(), mu.max()], ends, linewidth=1.0)
+    style.label(ax, "Fitted", check.fit.frame.response.label, "Observed against fitted")
+
+
+def _calibration(ax: Axes, check: Diagnosis) -> None:
+    table = check.calibration
+    style.curve(ax, ends := [0.0, 1.05 * table.fitted.max()], ends, linewidth=1.0)
+    ax.vlines(table.fitted, table.lower, table.upper, color=style.POINTS, linewidth=0.9, zorder=3)
+    ax.scatter(table.fitted, table.observed, s=16, color=style.INK, linewidths=0, zorder=4)
+    what = "proportion" if check.fit.family.binomial else "mean"
+    style.label(ax, f"Fitted {what}", f"Observed {what}", "Calibration, with 95% intervals")
