@@ -8,6 +8,7 @@ from batten.model.checking import Checking
 from batten.model.comparing import Comparing
 from batten.model.examining import Examining
 from batten.model.explaining import Explaining
+from batten.model.growing import fit_growing, grows
 from batten.model.predicting import Predicting
 from batten.model.saving import Saving
 from batten.model.summarising import Summarising
@@ -18,4 +19,4 @@ class Model(Summarising, Predicting, Comparing, Examining, Explaining, Checking,
 
     @classmethod
     def estimate(cls, request: Request, data: Data, trace: bool = False) -> Self:
-        return fit_model(cls, request, data, trace)
+        return (fit_growing if grows(request) else fit_model)(cls, request, data, trace)
