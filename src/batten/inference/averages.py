@@ -1,6 +1,7 @@
 """Predictions averaged over the training rows, with some columns set: one pass, in bounded memory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,7 @@ MOST_GRADIENTS = 25_000_000
 
 @np.errstate(all="ignore")
 def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
-    """g(mean of g⁻¹(ηᵢ)) at each point, with its gradient for the delta method; the mean of ηᵢ if not `response`.
+    """g(mean of g⁻¹(ηᵢ)) at each point, with its gradient; or the mean of ηᵢ, if not `response`.
 
     These are the predictive margins of Graubard and Korn (1999), with the rows taken as fixed.
     """
@@ -34,7 +35,7 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
             f"An average at {grid.size:,} points of a model with {design.size:,} coefficients is too large: "
             f"their product may be {MOST_GRADIENTS:,}. Lower `n`."
         )
-    points = {each.name: each.values for each in grid.points}
+    points: dict[str, Any] = {each.name: each.values for each in grid.points}
     touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
     moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
     moved = tuple(each for each in offsets if points.keys() & column_names(each))

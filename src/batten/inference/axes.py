@@ -1,7 +1,7 @@
 """The values that one column takes on a grid: across its range, at a typical value, or as the user says."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -71,11 +71,17 @@ def predictors(fit: Fit) -> list[str]:
 
 
 def numbers_first(fit: Fit, least: int = 1) -> list[str]:
-    """The predictors to draw if the user names none: those of the terms, with factors last."""
+    """The predictors to draw by default: factors last, and for a surface any pair in one term first."""
     names = list({name: None for each in fit.design.variables for name in column_names(each.expr)})
     if len(names) < least:
         raise BattenError(f"This figure needs {least} of the model's variables, and it has {len(names)}.")
-    return sorted(names, key=lambda name: is_discrete(fit, name))
+    together = {
+        name
+        for span in fit.design.spans.values()
+        if len(span.variables) == least > 1
+        for name in span.variables
+    }
+    return sorted(names, key=lambda name: (is_discrete(fit, name), name not in together))
 
 
 def predictor(fit: Fit, name: object) -> str:
@@ -85,12 +91,6 @@ def predictor(fit: Fit, name: object) -> str:
         if candidate in names:
             return candidate
     raise unknown("variable", name, names)
-
-
-def whole_number(value: object, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BattenError(f"`{name}` must be a whole number of at least {least}, and is {value!r}.")
-    return int(value)
 
 
 def is_discrete(fit: Fit, name: str) -> bool:
@@ -134,7 +134,12 @@ def groups(fit: Fit, name: str) -> Axis:
         return across(fit, name, 0)
     if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
         return _axis(fit, name, profile.values)
-    return _axis(fit, name, np.unique(_quantiles(fit, name, GROUP_QUANTILES)))
+    values = np.unique(_quantiles(fit, name, GROUP_QUANTILES))
+    if len(values) == 1:
+        return across(fit, name, 2)
+    # Rounded to about a hundredth of their spread, as they are to be read in a legend.
+    digits = 1 - int(np.floor(np.log10(np.ptp(values))))
+    return _axis(fit, name, np.unique(np.round(values, max(digits, 0) if profile.kind == "date" else digits)))
 
 
 def typical(fit: Fit, name: str) -> Axis:

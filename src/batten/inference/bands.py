@@ -105,7 +105,7 @@ class _Spread:
             return np.eye(len(own)), own @ self.middle.dot(own.T)
         used = np.unique(own.indices)
         outer, core = own[:, used].toarray(), self.middle.block(used)
-        if self.cross is None:
+        if self.cross is None or self.common is None:
             return outer, core
         # The common row's value is one more coefficient, which every point has in full.
         edge = self.cross[used, None]

@@ -17,7 +17,7 @@ from batten.formula.expr import walk
 from batten.inference import axes
 from batten.inference.averages import averaged
 from batten.inference.bands import Band, Linear, band_columns, sparse_rows
-from batten.inference.grids import Grid, effect_grid, mean_row, term_centre, term_grid, term_spans
+from batten.inference.grids import Grid, effect_grid, mean_row, term_grid, term_spans
 
 SCALES = ("response", "link")
 
@@ -46,7 +46,7 @@ def term_table(fit: Fit, grid: Grid, band: Band, with_mean: bool = True) -> pd.D
     §4). Terms that no constraint centres, such as random effects, are left as they are.
     """
     span = fit.design.spans[str(grid.term)]
-    common = -term_centre(fit, span)
+    common = -grid.centre(fit)
     if with_mean and _is_centred(span):
         common += mean_row(fit)
         if span.part is not None:
@@ -59,8 +59,12 @@ def _is_centred(span: Span) -> bool:
     return part is None or (part.basis not in ("re", "fs", "sz") and (part.by is None or bool(part.level)))
 
 
-def partial_effect(fit: Fit, term: str, n: int | None, with_mean: bool, band: Band) -> pd.DataFrame:
-    tables = [term_table(fit, term_grid(fit, span, n), band, with_mean) for span in term_spans(fit, term)]
+def partial_effect(
+    fit: Fit, term: str, n: int | None, with_mean: bool, joint: bool, band: Band
+) -> pd.DataFrame:
+    tables = [
+        term_table(fit, term_grid(fit, span, n, joint), band, with_mean) for span in term_spans(fit, term)
+    ]
     return pd.concat(tables, ignore_index=True)
 
 
@@ -86,7 +90,7 @@ def _slopes(fit: Fit, span: Span, grid: Grid, order: int) -> Linear:
     axis = grid.axes[0]
     step, side = _steps(fit, span, axis), np.zeros(len(axis))
     side[0], side[-1] = 1, -1
-    weights = (-0.5 - side, 2 * side, 0.5 - side) if order == 1 else (1, -2, 1)
+    weights = np.array([-0.5 - side, 2 * side, 0.5 - side] if order == 1 else [1, -2, 1])
     rows = 0
     for node, weight in zip((-1, 0, 1), weights, strict=True):
         moved = replace(axis, values=axis.numbers + (side + node) * step)

@@ -4,13 +4,14 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
-from batten.data import ROW, Columns, Factor
+from batten.data import ROW, Factor
 from batten.design.design import INTERCEPT, Span
 from batten.design.variables import Variable, read
 from batten.errors import BattenError, listing, unknown
@@ -43,6 +44,8 @@ class Grid:
     """The labels of the spans that count as zero."""
     term: str | None = None
     """The span that the grid shows on its own: centred, and with no offset."""
+    partners: tuple[str, ...] = ()
+    """Parametric terms that are added to `term`, as they interact with it."""
     kept: Index | None = None
     """The combinations to keep, if not all."""
     average: bool = False
@@ -93,21 +96,32 @@ class Grid:
         table.attrs["at"] = self.pattern
         return table
 
-    def rows(self, fit: Fit) -> NewRows:
-        """The engine's rows: `rows(fit).eta(fit.solution.coef)` is the curve on the link scale."""
-        columns: Columns = {each.name: each.values for each in self.points if each.label is None}
-        columns[ROW] = np.arange(self.size)
+    def rows(self, fit: Fit, points: Sequence[Axis] | None = None) -> NewRows:
+        """The engine's rows: `rows(fit).eta(fit.solution.coef)` is the curve on the link scale.
+
+        `points` takes the place of the grid's own.
+        """
+        points = points or self.points
+        columns: dict[str, Any] = {each.name: each.values for each in points if each.label is None}
+        columns[ROW] = np.arange(len(points[0]))
         if self.term is None:
             return Replay(fit.design, fit.frame.offsets, self.without)(columns)
         design = fit.design
-        without = frozenset(design.spans) - {self.term}
-        direct = {each.label: each.values for each in self.points if each.label is not None}
+        without = frozenset(design.spans) - {self.term, *self.partners}
+        direct = {each.label: each.values for each in points if each.label is not None}
         needed = design.needed(without)
         variables, absent = read(tuple(each for each in needed if each.label not in direct), columns)
         variables |= {each.label: each.conform(direct[each.label]) for each in needed if each.label in direct}
         variables[ROW] = columns[ROW]
-        offset = np.full(self.size, -term_centre(fit, design.spans[self.term]) @ fit.solution.coef)
+        offset = np.full(len(points[0]), -self.centre(fit) @ fit.solution.coef)
         return NewRows(design.matrix(variables, without), offset, absent)
+
+    def centre(self, fit: Fit) -> Array:
+        """The row to subtract from a parametric term's, so that it averages zero. A smooth needs none."""
+        spans = [fit.design.spans[label] for label in (str(self.term), *self.partners)]
+        if spans[0].part is not None:
+            return np.zeros(fit.design.size)
+        return mean_row(fit, np.concatenate([each.columns for each in spans]))
 
 
 def mean_row(fit: Fit, columns: Index | slice = slice(None)) -> Array:
@@ -116,11 +130,6 @@ def mean_row(fit: Fit, columns: Index | slice = slice(None)) -> Array:
     row[columns] = fit.means[columns]
     row[: len(whitening)] = row[: len(whitening)] @ whitening
     return row
-
-
-def term_centre(fit: Fit, span: Span) -> Array:
-    """The row to subtract from a parametric term's, so that it averages zero. A smooth needs none."""
-    return mean_row(fit, span.columns) if span.part is None else np.zeros(fit.design.size)
 
 
 def effect_grid(
@@ -162,7 +171,13 @@ def named(fit: Fit, names: Any) -> list[str]:
 
 
 def _count(n: int | None, dimensions: int) -> int:
-    return POINTS[dimensions > 1] if n is None else axes.whole_number(n, "n", 2)
+    if n is None:
+        return POINTS[dimensions > 1]
+    if isinstance(n, bool) or not isinstance(n, Integral) or not 2 <= n <= MOST_POINTS:
+        raise BattenError(
+            f"`n` must be a whole number of at least 2, up to a limit of {MOST_POINTS:,}, and is {n!r}."
+        )
+    return int(n)
 
 
 def term_spans(fit: Fit, term: str) -> list[Span]:
@@ -191,10 +206,11 @@ def is_random(span: Span) -> bool:
     return span.part is not None and span.part.basis == "re"
 
 
-def term_grid(fit: Fit, span: Span, n: int | None = None) -> Grid:
+def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -> Grid:
     """The grid of `partial_effect`: up to two numbers run along it, and any other variables make slices.
 
     A numeric `by`, like the variable of a random slope, is held at 1, so that the curve is its coefficient.
+    With `joint`, the terms that interact with a parametric one are added, at their typical values.
     """
     part, variables = span.part, _variables(fit, span)
     by = None if part is None or part.by in part.variables else part.by
@@ -213,7 +229,25 @@ def term_grid(fit: Fit, span: Span, n: int | None = None) -> Grid:
     varying = [replace(axes.across(fit, each.name, count), label=each.label) for each in numeric[:2]]
     varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
     along = min(len(numeric), 2) or len(discrete)
-    return Grid((*varying, *discrete, *level), along, tuple(fixed), term=span.label, kept=_occurring(span))
+    partners = _partners(fit, span) if joint and part is None else []
+    shown = {each.label for each in found.values()}
+    others = [each for other in partners for each in _variables(fit, other) if each.label not in shown]
+    names = dict.fromkeys(name for each in others for name in column_names(each.expr) if name not in found)
+    return Grid(
+        (*varying, *discrete, *level),
+        along,
+        (*fixed, *(axes.typical(fit, name) for name in names)),
+        term=span.label,
+        partners=tuple(each.label for each in partners),
+        kept=_occurring(span),
+    )
+
+
+def _partners(fit: Fit, span: Span) -> list[Span]:
+    """The other parametric terms that share a variable with this one, and the terms marginal to those."""
+    spans = [each for each in fit.design.spans.values() if each.part is None and each.variables]
+    sharing = [set(each.variables) for each in spans if set(each.variables) & set(span.variables)]
+    return [each for each in spans if each is not span and any(set(each.variables) <= own for own in sharing)]
 
 
 def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:

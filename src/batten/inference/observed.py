@@ -1,6 +1,7 @@
 """The training rows as they appear beside a curve: points, partial residuals and observed proportions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,17 +15,17 @@ from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.training import sample_columns
 from batten.inference.axes import MOST_GROUP_VALUES, Axis
-from batten.inference.grids import Grid, term_centre
+from batten.inference.grids import Grid
 
 MOST_ROWS = 100_000
 """Of more rows than this, a sample is shown."""
-MOST_DOSES, BINS = 25, 10
-"""Proportions are taken at each distinct value if there are this few, and otherwise in bins."""
+BINS, MOST_DOSES = 10, 40
+"""Means are taken at each value if there are no more values than bins; or than doses, for grouped trials."""
 
 
 @dataclass(frozen=True)
 class Observed:
-    """The training rows, or an even sample of them, both as the user's `columns` and as the model's `rows`."""
+    """The training rows, or an even sample, both as the user's `columns` and as the model's `rows`."""
 
     fit: Fit
     columns: Columns
@@ -45,11 +46,11 @@ class Observed:
         column = self.columns[axis.name] if axis.label is None else self.rows.variables[axis.label]
         if isinstance(axis.values, Factor):
             codes = (column if isinstance(column, Factor) else as_factor(column)).recode(axis.values.levels)
-            column = Factor(codes, axis.values.levels)
-        return Axis(axis.name, column, axis.date, axis.discrete)
+            column = replace(axis.values, codes=codes)
+        return replace(axis, values=column)
 
     def places(self, axis: Axis) -> Index:
-        """Each row's place on the axis: the nearest of its values, or for groups the equal one, or else −1."""
+        """Each row's place on the axis: the nearest value, or for groups the equal one, or else −1."""
         values = self.column(axis).numbers
         nearest = axis.nearest(values)
         if not axis.discrete:
@@ -66,12 +67,15 @@ class Observed:
             combined = np.where((own < 0) | (combined < 0), -1, combined * len(axis) + own)
         return combined
 
-    def partial_residuals(self, label: str) -> Array:
-        """The span's centred value plus the working residual."""
-        fit, design = self.fit, self.fit.design
-        matrix = design.matrix(self.rows.variables, frozenset(design.spans) - {label})
-        own = matrix.matvec(fit.solution.coef) - term_centre(fit, design.spans[label]) @ fit.solution.coef
-        return own + chunk_residuals(fit.family, 1.0, "working", self.rows, fit.eta(self.rows))
+    def partial_residuals(self, grid: Grid) -> Array:
+        """The value of the grid's term at each row, plus the working residual."""
+        everywhere = np.zeros(len(self.rows.y), np.intp)
+        points = [*map(self.column, grid.axes), *(each.take(everywhere) for each in grid.fixed)]
+        return grid.rows(self.fit, points).eta(self.fit.solution.coef) + self._working
+
+    @cached_property
+    def _working(self) -> Array:
+        return chunk_residuals(self.fit.family, 1.0, "working", self.rows, self.fit.eta(self.rows))
 
     @np.errstate(all="ignore")
     def responses(self, grid: Grid) -> Array:
@@ -89,7 +93,7 @@ class Observed:
         axis, curves = grid.axes[0], self.curves(grid.axes[1:])
         x, weights = self.column(axis), self.weights
         distinct = np.unique(x.numbers)
-        exact = axis.discrete or len(distinct) <= MOST_DOSES
+        exact = axis.discrete or len(distinct) <= (BINS if self.rows.weights is None else MOST_DOSES)
         edges = distinct if exact else np.unique(np.quantile(x.numbers, np.arange(1, BINS + 1) / BINS))
         kept = np.flatnonzero((curves >= 0) & (self.places(axis) >= 0 if axis.discrete else True))
         cells = curves[kept] * len(edges) + np.searchsorted(edges, x.numbers[kept])
@@ -98,7 +102,7 @@ class Observed:
             np.bincount(cell, (weights * each)[kept]) for each in (1.0, x.numbers, self.responses(grid))
         )
         position = x.take(kept[first]) if exact else Axis(axis.name, along / total, axis.date)
-        return curves[kept[first]], position, y / total, total
+        return curves[kept[first]], position, y / total, total.astype(np.float64)
 
 
 def observed_table(fit: Fit, grid: Grid) -> pd.DataFrame:
@@ -112,7 +116,7 @@ def partial_residual_table(fit: Fit, grids: list[Grid]) -> pd.DataFrame:
     observed, tables = Observed.of(fit), []
     for grid in grids:
         table = pd.DataFrame({each.name: observed.column(each).shown() for each in grid.axes})
-        table["partial_residual"] = observed.partial_residuals(str(grid.term))
+        table["partial_residual"] = observed.partial_residuals(grid)
         tables.append(table[observed.curves(grid.axes[grid.along :]) >= 0])
     return pd.concat(tables, ignore_index=True)
 

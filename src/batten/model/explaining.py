@@ -56,6 +56,7 @@ class Explaining(Fit):
         n: int | None = None,
         with_mean: bool = True,
         *,
+        joint: bool = False,
         level: float = 0.95,
         simultaneous: bool = False,
         unconditional: bool = False,
@@ -66,11 +67,13 @@ class Explaining(Fit):
         Args:
             term: Its label, or the name of a column that only this term reads.
             with_mean: Carry the uncertainty of the overall mean, so that a straight line's band has no pinch.
+            joint: Add the parametric terms that interact with this one, their other variables at typical
+                values. Alone, `g` in `x * g` is the gap between the groups at x = 0.
         """
         from batten.inference import bands, effects
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return effects.partial_effect(self, term, n, with_mean, band)
+        return effects.partial_effect(self, term, n, with_mean, joint, band)
 
     def derivative(
         self,
@@ -83,7 +86,7 @@ class Explaining(Fit):
         unconditional: bool = False,
         seed: int | None = 0,
     ) -> pd.DataFrame:
-        """A term's first or second derivative on the link scale, per unit of its column (per day for dates)."""
+        """A term's first or second derivative on the link scale, per unit of its column or per day."""
         from batten.inference import bands, effects
 
         return effects.derivative(self, term, order, n, bands.Band(level, simultaneous, unconditional, seed))
@@ -104,7 +107,7 @@ class Explaining(Fit):
     ) -> pd.DataFrame:
         """The `effect` of `variable` at the first of two `levels` of `by`, minus that at the second.
 
-        If `by` has just two levels, the default is its second minus its first. `attrs["levels"]` has the pair.
+        If `by` has just two levels, the default is second minus first. `attrs["levels"]` has the pair.
         """
         from batten.inference import bands, effects
 
@@ -116,7 +119,7 @@ class Explaining(Fit):
         from batten.inference import grids, observed
 
         spans = grids.term_spans(self, term)
-        return observed.partial_residual_table(self, [grids.term_grid(self, span, 2) for span in spans])
+        return observed.partial_residual_table(self, [grids.term_grid(self, span, 2, True) for span in spans])
 
     def observed_means(self, variable: str, by: Names | None = None) -> pd.DataFrame:
         """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins."""
@@ -140,7 +143,7 @@ class Explaining(Fit):
         seed: int | None = 0,
         ax: Any = None,
     ) -> "Figure":
-        """Draw the `partial_effect` of each term, or of those in `terms`, in a panel of its own.
+        """Draw the joint `partial_effect` of each term, or of those in `terms`, in a panel of its own.
 
         Args:
             residuals: Add the partial residuals.

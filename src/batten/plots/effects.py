@@ -56,7 +56,13 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
             _observations(each, observed, grid, look, index * count, count)
         if look.rug:
             _rugs(each, fit, observed, grid, index * count, count)
-        marks.curves(each, axis, table.iloc[index * size : (index + 1) * size], by, legend=index == 0)
+        marks.curves(
+            each,
+            axis,
+            table.iloc[index * size : (index + 1) * size],
+            by,
+            legend=index == min(len(axes), 2 if len(axes) == 4 else 3) - 1,
+        )
         style.label(each, title=titles[index] if len(axes) > 1 else None)
     _finish(axes, fit, look)
     marks.caption(figure, axes, wording.pattern(grid), ax is None)
@@ -174,12 +180,15 @@ def _observations(ax: Axes, observed: Observed, grid: Grid, look: Look, first: i
     )
     own = inside & (curve >= 0) & (curve < count)
     sizes = (12 + 28 * weights / weights.max(initial=0.0))[own]
-    x, y, curve = axis.nearest(x[own]) if axis.discrete else x[own], y[own], curve[own]
+    x, y, curve = x[own], y[own], curve[own]
     if not family.binomial:
         marks.points(ax, axis, x, y, curve, count)
         return
-    x = x + (marks.dodge(curve, count) + 0.06) * axis.discrete
-    colours = np.array([style.colour(each) if 1 < count <= marks.MOST_NAMED else style.INK for each in curve])
+    if axis.discrete:
+        x = axis.nearest(x) + marks.dodge(curve, count) + 0.06
+    colours: Any = np.array(
+        [style.colour(each) if 1 < count <= marks.MOST_NAMED else style.INK for each in curve]
+    )
     ring: dict[str, Any] = {"facecolors": "white", "linewidths": 1.2, "zorder": 5, "clip_on": False}
     if (finite := np.isfinite(y)).any():
         ax.scatter(x[finite], y[finite], sizes[finite], edgecolors=colours[finite], **ring)
@@ -200,7 +209,7 @@ def _finish(axes: list[Axes], fit: Fit, look: Look) -> None:
         if look.type == "link" and look.ticks == "response" and fit.family.link.name != "identity":
             means = _round_means(fit, *each.get_ylim())
             each.set_yticks(fit.family.link.link(means), [f"{mean:.6g}" for mean in means])
-            name += f" ({fit.family.link.name} scale)"
+            name += f" ({fit.family.link.name}\xa0scale)"
         place = each.get_subplotspec()
         style.label(each, y=name if each is axes[0] or place is None or place.is_first_col() else None)
 

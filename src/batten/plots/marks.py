@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.profile import PROBABILITIES
@@ -40,6 +40,11 @@ def canvas(count: int, ax: Any, remedy: str, managed: bool = True) -> tuple[Figu
             f"The figure has {count} panels, and `ax` has {len(axes)}. Pass more Axes. {remedy}"
         )
     return style.panel(axes[0])[0], axes[:count]
+
+
+def inches(ax: Axes) -> float:
+    """About how wide the panel will be once it is laid out."""
+    return 1.1 * ax.bbox.width / ax.figure.dpi
 
 
 def positions(axis: Axis) -> Array:
@@ -87,7 +92,14 @@ def curves(
         for i in range(count)
     ]
     if legend and by:
-        style.legend(ax, handles, wording.combinations(by), ", ".join(each.name for each in by))
+        names, title = wording.combinations(by), ", ".join(each.name for each in by)
+        box = style.legend(ax, handles, names, title)
+        if axis.discrete or count > 3:
+            # No corner is likely to be free.
+            box.set_loc("upper left")
+            box.set_bbox_to_anchor((1.0, 1.0))
+            for entry, name in zip(box.get_texts(), names, strict=True):
+                entry.set_text(style.plain(name, 16))
 
 
 def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = False) -> None:
@@ -104,16 +116,18 @@ def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = Fals
         ax.xaxis.set_major_locator(LogLocator(subs=steps))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.value_text(float(value))))
         ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        (ax.yaxis if vertical else ax.xaxis).set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
 
 def _level_ticks(ax: Axes, axis: Axis) -> None:
     shown = np.arange(0, len(axis), 1 if len(axis) <= MOST_TICKS else -(-len(axis) // 12))
     names = wording.labels(axis.take(shown))
-    inches = ax.get_position().width * ax.figure.figure.get_figwidth()
-    room = max(int(12.5 * inches / len(shown)) - 1, 1)
+    width = inches(ax)
+    room = max(int(13.5 * width / len(shown)) - 1, 1)
     fits = all(len(each) <= 2 * room and max(map(len, each.split()), default=0) <= room for each in names)
     slant: dict[str, Any] = {} if fits else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
-    if len(shown) > 4.5 * inches and not fits:
+    if len(shown) > 4.5 * width and not fits:
         slant = {"rotation": 90, "fontsize": style.TICK_SIZE - 2}
     texts = [style.plain(each, room, 3) if fits else style.plain(each, 22, 1) for each in names]
     ax.set_xticks(shown, texts, usetex=False, parse_math=True, **slant)
@@ -121,10 +135,14 @@ def _level_ticks(ax: Axes, axis: Axis) -> None:
     ax.grid(False, axis="x")
 
 
-def points(ax: Axes, axis: Axis, x: Array, y: Array, curve: Array, count: int) -> None:
-    """Rows beside `count` curves, in the colour of their own. Over groups, `x` is their place."""
+def points(ax: Axes, axis: Axis, x: Array, y: Array, curve: Index, count: int) -> None:
+    """Rows beside `count` curves, in the colour of their own."""
     if axis.discrete:
-        x = x + dodge(curve, count) + np.random.default_rng(0).uniform(-0.2, 0.2, len(x)) / count**1.5
+        x = (
+            axis.nearest(x)
+            + dodge(curve, count)
+            + np.random.default_rng(0).uniform(-0.2, 0.2, len(x)) / count**1.5
+        )
     if not 1 < count <= MOST_NAMED or len(x) > style.MOST_POINTS:
         style.scatter(ax, x, y)
         return
@@ -164,8 +182,8 @@ def contours(
     return filled
 
 
-def colour_bar(ax: Axes, filled: ContourSet, title: str) -> None:
-    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)))
+def colour_bar(ax: Axes, filled: ContourSet, title: str, format: Any = None) -> None:
+    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format)
     bar.outline.set_visible(False)
     bar.ax.tick_params(
         color=style.MUTED, labelcolor=style.INK, labelsize=style.TICK_SIZE, length=2, width=0.7
@@ -182,8 +200,7 @@ def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
         "parse_math": True,
     }
     if text and len(axes) == 1:
-        inches = axes[0].get_position().width * figure.get_figwidth()
-        axes[0].set_title(style.plain(text, max(int(14 * inches), 20), 3), loc="left", **look)
+        axes[0].set_title(style.plain(text, max(int(14 * inches(axes[0])), 20), 3), loc="left", **look)
     elif text and own:
         figure.suptitle(style.plain(text, 100, 3), x=0.01, ha="left", **look)
 

@@ -85,7 +85,7 @@ def restyle(ax: Axes) -> Axes:
 
 def plain(text: object, width: int = 40, lines: int = 2) -> str:
     """`text` as Matplotlib will show it literally, wrapped to `width` and cut short after `lines`."""
-    wrapped = textwrap.wrap("".join(c if c.isprintable() else " " for c in str(text)), width)
+    wrapped = textwrap.wrap("".join(c if c.isprintable() or c == "\xa0" else " " for c in str(text)), width)
     if len(wrapped) > lines:
         wrapped[lines - 1 :] = [wrapped[lines - 1][: width - 1] + "…"]
     return "\n".join(wrapped).replace("$", r"\$")
@@ -97,7 +97,10 @@ def label(ax: Axes, x: object = None, y: object = None, title: object = None) ->
     if x is not None:
         ax.set_xlabel(plain(x), **font)
     if y is not None:
-        ax.set_ylabel(plain(y, 32), **font)
+        ax.set_ylabel(
+            plain(y, max(int(13 * ax.figure.bbox.height / ax.figure.dpi * ax.get_position().height), 32)),
+            **font,
+        )
     if title is not None:
         ax.set_title(plain(title), loc="left", **font)
 

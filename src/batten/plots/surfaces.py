@@ -23,10 +23,10 @@ from batten.plots import marks, style, wording
 SIDE = 80
 """The points along each side of a surface."""
 NEAR = 0.1
-"""The colours cover the predictions within this distance of the data, so that no wild corner takes them all."""
+"""The colours cover the predictions this near to the data, so that no wild corner takes them all."""
 MOST_MARKERS = 4000
 # Light enough throughout for black lines and orange points to show on it.
-RISK = LinearSegmentedColormap.from_list("batten_risk", ["#FAFCFE", "#B9D7EC", "#5FA3D2", "#1F6FB0"])
+RISK = LinearSegmentedColormap.from_list("batten_risk", ["#FAFCFE", "#C6DFF0", "#86BBDF", "#4793CB"])
 
 
 def blanked(grid: Grid, table: pd.DataFrame, observed: Observed | None, too_far: float | None) -> Any:
@@ -68,9 +68,9 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
         colours = RISK if fit.family.binomial else style.SEQUENTIAL
         filled = marks.contours(each, x, y, surfaces[index], levels, colours, extend)
         if risk:
-            _label_risks(each, grid, surfaces[index], levels)
+            _label_risks(each, grid, surfaces[index], levels, observed)
         if each is axes[-1]:
-            marks.colour_bar(each, filled, wording.scale_name(fit, type))
+            marks.colour_bar(each, filled, wording.scale_name(fit, type), _percent if risk else None)
         if points and observed is not None:
             own = observed.curves(grid.axes[2:]) == index
             _observations(each, observed, grid, own, filled if type == "response" else None, index == 0)
@@ -90,14 +90,33 @@ def _levels(surfaces: Any, near: Any) -> tuple[Array, str]:
     return levels, ("neither", "min", "max", "both")[int(below) + 2 * int(above)]
 
 
-def _label_risks(ax: Axes, grid: Grid, surface: Any, levels: Array) -> None:
+def _percent(value: float, _: object = None) -> str:
+    return f"{100 * value:.3g}%"
+
+
+def _label_risks(ax: Axes, grid: Grid, surface: Any, levels: Array, observed: Observed | None) -> None:
     """Every other contour as a percentage, with that of even odds in bold."""
     chosen = [each for each in levels[1::2] if surface.count() and surface.min() < each < surface.max()]
     if chosen:
         widths = [1.8 if np.isclose(each, 0.5) else 0.7 for each in chosen]
         x, y = (each.numbers for each in grid.axes[:2])
         lines = ax.contour(x, y, surface, chosen, colors=style.INK, linewidths=widths)
-        ax.clabel(lines, fmt=lambda value: f"{100 * value:.3g}%", fontsize=style.LABEL_SIZE, inline_spacing=6)
+        low, size = np.array([x[0], y[0]]), np.array([np.ptp(x), np.ptp(y)])
+        rows = (
+            [np.zeros(0)] * 2
+            if observed is None
+            else [observed.column(each).numbers for each in grid.axes[:2]]
+        )
+        taken, places = (np.column_stack(rows)[:500] - low) / size, []
+        for path in lines.get_paths():
+            # Each label goes where its line is farthest from the rows, the edges and the other labels.
+            along = (np.asarray(path.vertices) - low) / size
+            if len(along):
+                gaps = np.linalg.norm(along[:, None] - taken, axis=2).min(axis=1, initial=np.inf)
+                best = along[np.argmax(np.minimum(gaps, 0.5 - np.abs(along - 0.5).max(axis=1)))]
+                taken = np.vstack([taken, best])
+                places.append(low + best * size)
+        ax.clabel(lines, fmt=_percent, fontsize=style.LABEL_SIZE, inline_spacing=6, manual=places)
 
 
 def _observations(
@@ -127,12 +146,17 @@ def _observations(
         successes = ax.scatter(x[response == 1], y[response == 1], color=style.colour(4), marker="^", **look)
         if legend:
             name = wording.outcome(fit)
-            names = (fit.frame.response.levels or (f"not {name}", name))[::-1]
+            names = (
+                [f"{name} = 1", f"{name} = 0"] if fit.kinds.get(name) == "number" else [name, f"not {name}"]
+            )
+            if labels := fit.frame.response.levels:
+                names = [wording.outcome(fit, level) for level in labels[::-1]]
             style.legend(ax, [successes, failures], names).get_frame().set_alpha(0.92)
     elif filled is None:
         ax.scatter(x, y, color="white", **look)
     else:
-        ax.scatter(x, y, c=response, cmap=filled.cmap, norm=filled.norm, **look | {"edgecolors": "white"})
+        look |= {"cmap": filled.cmap, "norm": filled.norm, "edgecolors": "white"}
+        ax.scatter(x, y, c=response, **look)
 
 
 def _density(ax: Axes, x: Array, y: Array) -> None:

@@ -1,7 +1,7 @@
 """A panel for each term of a model."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ def plot_terms(
     figure, axes = marks.canvas(len(panels), ax, "Choose fewer terms with `terms`.", managed)
     scales: dict[int, list[Axes]] = {}
     for panel, each in zip(panels, axes, strict=True):
-        style.label(each, title=_title(fit, panel))
+        _heading(each, fit, panel)
         if panel.is_surface:
             _surface(each, fit, panel, observed, too_far, rug)
             continue
@@ -102,28 +102,38 @@ def _spans(fit: Fit, terms: str | Iterable[str] | None) -> list[Span]:
 
 
 def _grid(fit: Fit, span: Span, n: int | None) -> Grid:
-    grid = term_grid(fit, span, n or 2)
+    grid = term_grid(fit, span, 2 if n is None else n, joint=True)
     if n is None:
-        grid = term_grid(fit, span, SIDE if _is_surface(grid) else 200 if grid.size == 2 else 100)
-    if len(grid.axes) == 2 and grid.along == 1 and len(grid.axes[1]) > MOST_CURVES:
+        grid = term_grid(fit, span, SIDE if _is_surface(grid) else 200 if grid.size == 2 else 100, joint=True)
+    if len(grid.axes) == 2 and grid.along == 1 and not is_random(span) and len(grid.axes[1]) > MOST_CURVES:
         groups = grid.axes[1].take(np.linspace(0, len(grid.axes[1]) - 1, MOST_CURVES).astype(np.intp))
-        return Grid((grid.axes[0], groups), 1, grid.fixed, term=grid.term)
+        return replace(grid, axes=(grid.axes[0], groups))
     return grid
 
 
-def _title(fit: Fit, panel: _Panel) -> str:
-    span, part = panel.span, panel.span.part
+def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
+    """The term on the left; on the right a smooth's degrees of freedom."""
+    span, part, grid = panel.span, panel.span.part, panel.grid
     title = span.label
     if part is not None and part.level is not None:
-        title = f"{title.removesuffix(f':{part.by}{part.level}')}, {part.by} = {part.level}"
+        level = part.level if len(part.level) > 8 else f"{part.by} = {part.level}"
+        title = f"{title.removesuffix(f':{part.by}{part.level}')}, {level}"
     elif panel.is_surface and len(panel.grid.axes) > 2:
-        return f"{title}, {wording.combinations(panel.grid.axes[2:], named=True)[panel.slice]}"
-    return title if part is None else f"{title}, edf\u00a0{fit.solution.edf[span.columns].sum():.1f}"
+        title = f"{title}, {wording.combinations(grid.axes[2:], named=True)[panel.slice]}"
+    if grid.partners:
+        title = " * ".join(span.variables) + (f", a{wording.pattern(grid)[1:]}" if grid.fixed else "")
+    look: dict[str, Any] = {"usetex": False, "parse_math": True}
+    room = max(int(12 * marks.inches(ax)) - 9 * (part is not None), 16)
+    ax.set_title(style.plain(title, room), loc="left", fontsize=style.LABEL_SIZE, **look)
+    if part is not None:
+        edf = f"edf {fit.solution.edf[span.columns].sum():.1f}"
+        ax.set_title(edf, loc="right", fontsize=style.TICK_SIZE, color=style.MUTED, **look)
 
 
 def _effect_name(fit: Fit, grid: Grid) -> str:
     name = wording.scale_name(fit, "link")
-    return f"Effect on {name}" + "".join(f" per {each.name}" for each in grid.fixed)
+    name = "log odds" if name.startswith("log odds of ") else name
+    return f"Effect on {name}" + "".join(f" per {each.name}" for each in grid.fixed if each.label)
 
 
 def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residuals: bool, rug: bool) -> None:
@@ -138,10 +148,9 @@ def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residu
         curve = observed.curves(by)
         values = observed.column(axis).numbers[curve >= 0]
         # With a numeric `by` the curve is a coefficient, and residuals are not on its scale.
-        if residuals and not grid.fixed:
-            x = observed.places(axis)[curve >= 0] if axis.discrete else values
-            y = observed.partial_residuals(panel.span.label)[curve >= 0]
-            marks.points(ax, axis, x, y, curve[curve >= 0], count)
+        if residuals and not any(each.label for each in grid.fixed):
+            y = observed.partial_residuals(grid)[curve >= 0]
+            marks.points(ax, axis, values, y, curve[curve >= 0], count)
     if rug and not axis.discrete:
         marks.rug(ax, fit, axis, values)
     marks.curves(ax, axis, panel.table, by, legend=count > 1, first=first % len(style.PALETTE))
@@ -172,7 +181,8 @@ def _surface(
     reach = float(np.ma.filled(np.abs(surfaces), 0.0).max()) or 1.0
     levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
     filled = marks.contours(ax, x, y, surfaces[panel.slice], levels, style.DIVERGING)
-    marks.colour_bar(ax, filled, _effect_name(fit, grid))
+    if panel.slice == len(surfaces) - 1:
+        marks.colour_bar(ax, filled, _effect_name(fit, grid))
     if rug and observed is not None:
         own = observed.curves(grid.axes[2:]) == panel.slice
         if own.sum() <= marks.MOST_RUG_ROWS:

@@ -11,8 +11,8 @@ from batten.inference.axes import Axis
 from batten.inference.grids import Grid
 
 
-def outcome(fit: Fit) -> str:
-    """The response; for a binomial one, its success."""
+def outcome(fit: Fit, level: str | None = None) -> str:
+    """The response; for a binomial one, its success or another `level`."""
     response = fit.frame.response
     expr = response.expr
     if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
@@ -20,7 +20,8 @@ def outcome(fit: Fit) -> str:
     name = expr.name if isinstance(expr, Name) else expr.label
     if response.levels is None:
         return name
-    return response.levels[1] if name in response.levels[1] else f"{name} = {response.levels[1]}"
+    level = level or response.levels[1]
+    return level if level.startswith(f"{name} ") else f"{name} = {level}"
 
 
 def scale_name(fit: Fit, type: str) -> str:
