@@ -93,7 +93,7 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
 
 
 def robust_table(fit: Fit, type: str | None, cluster: Any, level: float) -> pd.DataFrame:
-    """Wald tests by the normal distribution, or if the scale is estimated by t, on at most clusters − 1 df."""
+    """Wald tests: normal for a known scale, and otherwise t, on the residual df or on clusters − 1."""
     covariance, clusters = sandwich(fit, type, cluster)
     df = np.inf if fit.family.known_scale else fit.df_residual if clusters is None else clusters - 1
     coef, order = estimates(fit), fit.design.order
