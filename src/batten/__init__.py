@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from batten.model.model import Model
     from batten.plots.effects import plot_models
     from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
+    from batten.storage import load
 
 __all__ = [
     "BattenError",
@@ -26,6 +27,7 @@ __all__ = [
     "glm",
     "ksmooth",
     "lm",
+    "load",
     "loess",
     "lowess",
     "plot_models",
@@ -44,6 +46,7 @@ _HOMES = {
     "glm": "model.fitters",
     "ksmooth": "smoothers",
     "lm": "model.fitters",
+    "load": "storage",
     "loess": "smoothers",
     "lowess": "smoothers",
     "plot_models": "plots.effects",

@@ -89,14 +89,19 @@ def interpret(cells: Any, name: str, points: str) -> Any:
         return plain
     # The slower rules see each distinct cell once.
     coded = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).dictionary_encode()
-    labels = _normalised(pc.utf8_trim_whitespace(coded.dictionary), "NFC")
-    labels = _blank(labels, pc.is_in(labels, pa.array(MISSING)))
+    labels = as_labels(coded.dictionary)
     values = _normalised(_blank(labels, _matches(labels, _NO_VALUE)), "NFKC")
     if values.null_count < len(values) or labels.null_count == len(labels):
         for read in (_numbers, _logicals, _dates):
             if (found := read(values, name, points)) is not None:
                 return found.take(coded.indices)
     return labels.take(coded.indices)
+
+
+def as_labels(cells: Any) -> Any:
+    """Text that is trimmed and in one Unicode form, with nulls for missing values."""
+    labels = _normalised(pc.utf8_trim_whitespace(cells), "NFC")
+    return _blank(labels, pc.is_in(labels, pa.array(MISSING)))
 
 
 def _normalised(cells: Any, form: str) -> Any:

@@ -15,11 +15,11 @@ import numpy as np
 import pandas as pd
 
 from batten.data.arrow import from_arrow, pa
-from batten.data.cells import decimal_mark, interpret, pc
+from batten.data.cells import as_labels, decimal_mark, interpret, pc
 from batten.data.convert import Converted
 from batten.data.frames import Header
 from batten.data.layout import HEAD_ROWS, column_names, find_header, find_layout, refuse_other_rows
-from batten.data.table import PARQUET_SUFFIXES, MemoryTable, Path, Table
+from batten.data.table import PARQUET_SUFFIXES, MemoryTable, Path, Table, open_table
 from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
 
@@ -40,10 +40,12 @@ class Sheet:
             refuse_other_rows(head[0], [*head, last][1], last, head)
         self.header = Header(name for name in names if name)
         self.rows, self._points = cells.num_rows, points
+        self.labels: Sequence[str] = ()  # the columns that are text, even if they look like numbers
         self.cells = [column for name, column in zip(names, cells.columns, strict=True) if name]
 
     def values(self, name: str) -> Any:
-        return interpret(self.cells[self.header.position(name)], name, self._points)
+        cells = self.cells[self.header.position(name)]
+        return as_labels(cells) if name in self.labels else interpret(cells, name, self._points)
 
     def read(self, name: str) -> Converted:
         return from_arrow(self.values(name), name)
@@ -96,6 +98,30 @@ def open_file(path: Path, needed: Sequence[str] = ()) -> Table:
     return table
 
 
+def open_with_cells(path: Path, needed: Sequence[str], labels: Sequence[str] = ()) -> tuple[Table, Any]:
+    """One file as a table in memory, and as an Arrow table of its cells as they were written.
+
+    The columns in `labels` are read as text, so that `007` stays apart from `7`.
+    """
+    file = _local(path)
+    if os.path.isdir(file):
+        raise BattenError(f"`{path}` is a folder. Give one file.")
+    if os.path.isfile(file) and _is_parquet(file):
+        cells = _read_parquet(file, needed)
+        return open_table(cells), cells
+    sheet = _read_sheet(file, needed)
+    sheet.labels = labels
+    return MemoryTable(sheet), pa.table(sheet.cells, names=sheet.header.names)
+
+
+def _read_parquet(file: pathlib.Path, needed: Sequence[str]) -> Any:
+    from batten.data.parquet import pq, reading
+
+    with reading(file), pq.ParquetFile(file) as opened:
+        table = opened.read()
+    return table.rename_columns(column_names(table.schema.names, needed))
+
+
 def read_file(path: Path, needed: Sequence[str] = ()) -> pd.DataFrame:
     """One CSV, TSV, Excel or Parquet file as a data frame.
 
@@ -104,11 +130,7 @@ def read_file(path: Path, needed: Sequence[str] = ()) -> pd.DataFrame:
     """
     file = _local(path)
     if os.path.isfile(file) and _is_parquet(file):
-        from batten.data.parquet import pq, reading
-
-        with reading(file), pq.ParquetFile(file) as opened:
-            table = opened.read()
-        return table.rename_columns(column_names(table.schema.names, needed)).to_pandas(ignore_metadata=True)
+        return _read_parquet(file, needed).to_pandas(ignore_metadata=True)
     sheet = _read_sheet(file, needed)
 
     def column(position: int) -> Any:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from batten.arrays import Array
+from batten.data.table import Path
 from batten.errors import BattenError, unknown, warn
 from batten.smoothers.sample import Sample, positive, whole
 
@@ -152,6 +153,12 @@ class Smoother(ABC):
             "Residual standard error": f"{self.scale**0.5:.4g} on {self.df_residual:.1f} degrees of freedom",
         }
         return SmootherSummary(f"{self.label}: {sample.response} ~ {' + '.join(sample.names)}", facts)
+
+    def save(self, path: Path) -> None:
+        """Write a model file, which `batten.load` opens. That of a local smoother holds its rows."""
+        from batten.storage import save
+
+        save(self, path)
 
     def __repr__(self) -> str:
         return repr(self.summary())

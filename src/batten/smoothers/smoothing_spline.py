@@ -9,7 +9,7 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data import parallel_map, single_blas
-from batten.data.table import spans
+from batten.data.table import Path, spans
 from batten.errors import BattenError, listing, unknown
 from batten.smoothers.base import Smoother
 from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
@@ -66,6 +66,12 @@ class SmoothingSpline(Smoother):
         if kind == "prediction":
             raise BattenError('A derivative is never observed, so it has only `kind="confidence"`.')
         return Smoother.predict_interval(replace(self, _derivative=order), new, kind=kind, level=level)
+
+    def save(self, path: Path) -> None:
+        """Write a model file, which `batten.load` opens. It holds no rows."""
+        from batten.smoothers.bare_spline import without_rows
+
+        Smoother.save(without_rows(self), path)
 
     @property
     def _smoothed(self) -> Array:

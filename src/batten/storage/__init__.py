@@ -1,0 +1,5 @@
+"""Model files: a zip of JSON and arrays, with no pickle and no code. docs/model-files.md has the format."""
+
+from batten.storage.archive import load, save
+
+__all__ = ["load", "save"]
