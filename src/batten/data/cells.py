@@ -42,7 +42,10 @@ _SPELLED_DATES = (
 )
 _ISO_ADVICE = "Save its dates as year-month-day, such as 2024-01-31."
 
+_WITH_UNIT = r"^[-+]?(\p{Sc} ?-?\d[\d.,]*|\d[\d.,]*( ?[%\p{Sc}]| [^\d\s]+)|\d+[.,]\d+[^\d\s]+)$"
+
 _GLANCE = 1000
+_FEW_LEVELS = 20
 
 
 def _matches(cells: Any, pattern: str) -> Any:
@@ -95,12 +98,13 @@ def interpret(cells: Any, name: str, points: str) -> Any:
         for read in (_numbers, _logicals, _dates):
             if (found := read(values, name, points)) is not None:
                 return found.take(coded.indices)
+        _refuse_units(values, name)
     return labels.take(coded.indices)
 
 
 def as_labels(cells: Any) -> Any:
-    """Text that is trimmed and in one Unicode form, with nulls for missing values."""
-    labels = _normalised(pc.utf8_trim_whitespace(cells), "NFC")
+    """Text that is trimmed, with plain spaces, in one Unicode form, and with nulls for missing values."""
+    labels = _normalised(pc.utf8_trim_whitespace(pc.replace_substring(cells, "\xa0", " ")), "NFC")
     return _blank(labels, pc.is_in(labels, pa.array(MISSING)))
 
 
@@ -151,6 +155,18 @@ def _numbers(cells: Any, name: str, points: str) -> Any:
         marks = [points[:1] or "."]
     ungrouped = pc.replace_substring(cells, "," if marks == ["."] else ".", "")
     return pc.replace_substring(ungrouped, ",", ".").cast(pa.float64())
+
+
+def _refuse_units(cells: Any, name: str) -> None:
+    """Many numbers that each carry the same unit would otherwise become as many levels."""
+    cells = cells.drop_null()[:_GLANCE]
+    if len(cells) > _FEW_LEVELS and _all(_matches(cells, _WITH_UNIT)):
+        units = pc.replace_substring_regex(cells, r"[-+\d., ]", "").unique()
+        if len(units) == 1:
+            raise BattenError(
+                f"The column `{name}` has numbers with a unit, such as `{cells[0]}`. Delete the "
+                f"`{units[0]}` from its cells."
+            )
 
 
 def _logicals(cells: Any, name: str, points: str) -> Any:

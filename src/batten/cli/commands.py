@@ -1,0 +1,98 @@
+"""The subcommands and their options, and how their errors and warnings are shown."""
+
+import errno
+import io
+import sys
+import warnings
+from typing import Any
+
+import click
+
+from batten.errors import BattenError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            # A label may be outside the console's alphabet.
+            sys.stdout.reconfigure(errors="backslashreplace")
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+            try:
+                return super().invoke(ctx)
+            except BattenError as error:
+                raise click.ClickException(str(error)) from error
+            except MemoryError as error:
+                raise click.ClickException("Out of memory. A Parquet file is read in pieces.") from error
+            except OSError as error:
+                if error.errno == errno.EPIPE:
+                    raise  # As after `| head`. Click then exits quietly.
+                raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="batten", prog_name="batten")
+def main() -> None:
+    """Fit linear models, GLMs and GAMs from R's formulas."""
+
+
+@main.command()
+def demo() -> None:
+    """Fit a model of heart disease to bundled data, and draw its curves."""
+    from batten.cli.demo import run
+
+    run("batten-demo.png")
+
+
+@main.command()
+@click.argument("formula")
+@click.argument("file")
+@click.option("--family", default="gaussian", metavar="NAME", help="Such as binomial, poisson or gamma.")
+@click.option("--link", metavar="NAME", help="Such as log or probit, if not the family's default.")
+@click.option("--method", metavar="NAME", help="How smoothness is chosen: REML (default), ML, GCV or LOOCV.")
+@click.option("--gamma", type=float, help="Above 1, makes the curves smoother.")
+@click.option("--select", is_flag=True, help="Let a smooth shrink to nothing.")
+@click.option("--firth", is_flag=True, help="Firth's likelihood, for a GLM of separated data.")
+@click.option("--weights", metavar="EXPR", help="Precision weights, or binomial trials.")
+@click.option("--frequencies", metavar="EXPR", help="How many times each row counts.")
+@click.option("--offset", metavar="EXPR", help="A known part of the linear predictor.")
+@click.option("--subset", metavar="EXPR", help="The rows to use, as in 'age > 40'.")
+@click.option("--save", metavar="MODEL", help="Write a model file, for `batten predict`.")
+@click.option("--report", metavar="PAGE", help="Write an HTML page of the summary, figures and checks.")
+def fit(formula: str, file: str, save: str | None, report: str | None, **options: Any) -> None:
+    """Fit FORMULA to FILE (CSV, TSV, Excel or Parquet) and print the summary.
+
+    A formula with a smooth gives a GAM, and any other a linear model or a GLM. EXPR is a column's name or
+    an expression over columns.
+
+    \b
+        batten fit "chd ~ dibpat + s(age)" heart.csv --family binomial
+    """
+    from batten.cli.fitting import fit_file
+    from batten.cli.paths import check_outputs
+
+    check_outputs([save, report], [file])
+    model = fit_file(formula, file, **options)
+    click.echo(model.summary())
+    if save is not None:
+        model.save(save)
+    if report is not None:
+        model.report(report)
+
+
+@main.command()
+@click.argument("model")
+@click.argument("file")
+@click.option("-o", "--output", metavar="PATH", help="A .csv, .tsv or .parquet file, in place of stdout.")
+@click.option("--type", type=click.Choice(["response", "link"]), default="response", show_default=True)
+@click.option("--interval", type=click.Choice(["confidence", "prediction"]), help="Add se, lower and upper.")
+@click.option("--level", type=float, help="The interval's coverage.  [default: 0.95]")
+@click.option("--exclude", metavar="TERM", multiple=True, help="A term to set to zero. May be repeated.")
+@click.option("--keep/--no-keep", default=True, show_default=True, help="Write FILE's own columns too.")
+def predict(model: str, file: str, output: str | None, **options: Any) -> None:
+    """Predict each row of FILE from a saved MODEL, and write CSV."""
+    from batten.cli.paths import check_outputs
+    from batten.cli.predicting import predict_file
+
+    check_outputs([output], [model, file])
+    predict_file(model, file, output, **options)

@@ -1,0 +1,46 @@
+"""`batten fit`."""
+
+from contextlib import suppress
+from typing import Any
+
+from batten.data.files import open_file
+from batten.errors import BattenError
+from batten.fitting.request import ROW_ARGUMENTS
+from batten.formula import Call, column_names
+from batten.formula.expr import walk
+from batten.formula.parser import expression_tree, formula_trees
+from batten.formula.terms import SMOOTHS
+from batten.model.fitters import gam, glm, lm
+from batten.model.model import Model
+
+
+def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool, **options: Any) -> Model:
+    """A GAM if the formula has a smooth or an option asks for one; otherwise a linear model or a GLM."""
+    rows = {name: options.pop(name) for name in ROW_ARGUMENTS}
+    smoothness = {name: value for name, value in options.items() if value is not None and value is not False}
+    table = open_file(file, _mentioned(formula, [text for text in rows.values() if text is not None]))
+    if smoothness or _has_smooth(formula):
+        if firth:
+            raise BattenError(
+                "--firth is for a GLM. Leave it out, or take out the smooths and their options."
+            )
+        return gam(formula, table, family, link, **smoothness, **rows)
+    if family == "gaussian" and link in (None, "identity") and not firth:
+        return lm(formula, table, **rows)
+    return glm(formula, table, family, link, firth=firth, **rows)
+
+
+def _has_smooth(formula: str) -> bool:
+    return any(
+        isinstance(node, Call) and node.function in SMOOTHS for node in walk(formula_trees(formula)[1])
+    )
+
+
+def _mentioned(formula: str, expressions: list[str]) -> list[str]:
+    """The names that may be columns, by which the file's header is found."""
+    trees = [tree for tree in formula_trees(formula) if tree is not None]
+    for text in expressions:
+        # A column's bare name need not parse.
+        with suppress(BattenError):
+            trees.append(expression_tree(text))
+    return [*(name for tree in trees for name in column_names(tree)), *expressions]
