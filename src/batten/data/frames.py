@@ -51,6 +51,10 @@ class PandasFrame:
             frame = frame.copy(deep=not (_ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True))
         self._frame = frame
 
+    @property
+    def row_labels(self) -> pd.Index:
+        return self._frame.index
+
     def read(self, name: str) -> Converted:
         # The public `frame[name]` builds a Series, which takes longer than the rest of a small prediction.
         return convert(self._frame._get_column_array(self.header.position(name)), name)

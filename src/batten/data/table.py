@@ -109,6 +109,11 @@ class MemoryTable(Table):
     def __reduce__(self) -> tuple[Any, ...]:
         return MemoryTable, (self._frame,)
 
+    @property
+    def row_labels(self) -> pd.Index:
+        """A pandas frame's index, or else the rows' positions."""
+        return self._frame.row_labels if isinstance(self._frame, PandasFrame) else pd.RangeIndex(self.rows)
+
     def read(self, name: str) -> Converted:
         converted = self._converted.get(name)
         if converted is None:

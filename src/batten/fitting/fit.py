@@ -15,6 +15,7 @@ from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model
+from batten.fitting.omissions import count_missing
 from batten.fitting.penalties import Penalties
 from batten.fitting.profile import Profile, column_means, profile_columns
 from batten.fitting.request import Data, Request
@@ -137,6 +138,14 @@ class Fit:
         return (
             scale / (1 + max(self.goodness.skew / self.total, -0.9)) if self.request.kind == "gam" else scale
         )
+
+    @cached_property
+    def missing(self) -> int:
+        """The number of rows that were left out for missing values."""
+        data = self.training_data()
+        if data.table.rows == self.rows:
+            return 0
+        return int(raw_source(data, self.frame.selection).sum(partial(count_missing, self.frame)))
 
     @cached_property
     def likelihood(self) -> float:

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr, stdtr
 
 from batten.arrays import Array, Index
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 
+COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
 MOST_COVARIANCE_COLUMNS = 10_000
 """A dense covariance of this many coefficients takes 0.8 GB."""
 
@@ -26,6 +28,23 @@ def variances(fit: Fit, covariance: Symmetric) -> Array:
     values, matrix = covariance.diagonal().copy(), fit.design.whitening.matrix
     values[: len(matrix)] = np.einsum("ij,ij->i", matrix @ covariance.block(np.arange(len(matrix))), matrix)
     return np.where(fit.solution.aliased, np.nan, values)
+
+
+def scale_df(fit: Fit) -> float:
+    """The degrees of freedom of the scale's estimate: infinite if the scale is known."""
+    return np.inf if fit.family.known_scale else fit.df_residual
+
+
+@np.errstate(all="ignore")
+def coefficient_table(fit: Fit) -> pd.DataFrame:
+    """Wald tests of the parametric coefficients: z for a known scale, and otherwise t."""
+    spans = [span for span in fit.design.spans.values() if span.part is None]
+    columns = np.concatenate([np.arange(0), *(span.columns for span in spans)])
+    estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
+    statistic = estimate / error
+    tail = ndtr(-np.abs(statistic)) if fit.family.known_scale else stdtr(fit.df_residual, -np.abs(statistic))
+    names = [name for span in spans for name in span.names]
+    return pd.DataFrame(np.column_stack([estimate, error, statistic, 2 * tail]), names, COLUMNS)
 
 
 def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:

@@ -1,6 +1,6 @@
 """A model's methods for predictions and residuals."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,11 +9,19 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data import Columns
-from batten.errors import unknown
+from batten.data.table import MemoryTable
+from batten.errors import BattenError, unknown
 from batten.families import Link
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay, map_new, open_new, span_labels
+from batten.fitting.request import Data
+from batten.formula import column_names
+from batten.inference import intervals
+from batten.inference.coefficients import scale_df
+from batten.inference.uncertainty import covariance
+
+TYPES = ("response", "link")
 
 
 class Predicting(Fit):
@@ -44,8 +52,7 @@ class Predicting(Fit):
             to: A Parquet file to write, as data from a path or a LazyFrame needs. A Dask frame gives a
                 lazy Dask Series.
         """
-        if type not in ("response", "link"):
-            raise unknown("prediction type", type, ("response", "link"))
+        _choose("prediction type", type, TYPES)
         replay = Replay(self.design, self.frame.offsets, span_labels(self.design, exclude))
         names = replay.names
         compute = partial(
@@ -53,6 +60,65 @@ class Predicting(Fit):
         )
         result = map_new(open_new(self, new, names, offset), names, compute, ["fit"], to)
         return result["fit"] if to is None else result
+
+    def predict_interval(
+        self,
+        new: Any = None,
+        type: str = "response",
+        kind: str = "confidence",
+        level: float = 0.95,
+        unconditional: bool = False,
+        *,
+        weights: Any = None,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+    ) -> Any:
+        """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
+
+        Args:
+            kind: `"confidence"` for the mean, or `"prediction"` for a new response. `se` is that of `fit`.
+            unconditional: Allow for the uncertainty in the smoothing parameters.
+            weights: For a prediction interval, the new rows' weights or binomial trials: a number, an
+                array, a column's name or an expression. By default, the model's own are read from `new`.
+        """
+        _choose("prediction type", type, TYPES)
+        _choose("kind of interval", kind, ("confidence", "prediction"))
+        replay = Replay(self.design, self.frame.offsets, span_labels(self.design, exclude))
+        names, family = replay.names, self.family
+        band = partial(intervals.Confidence, replay, self.solution.coef, covariance(self, unconditional))
+        data = open_new(self, new, names, offset)
+        compute: Callable[[Columns], dict[str, Array]]
+        if kind == "confidence":
+            if weights is not None:
+                raise BattenError(
+                    '`weights=` does not change an interval for the mean. Use kind="prediction".'
+                )
+            compute = band(intervals.critical_value(self, level), family if type == "response" else None)
+        else:
+            if type == "link" and family.link.name != "identity":
+                raise BattenError('A new response has no interval on the link scale. Use type="response".')
+            # A family without a distribution says so here, and not later in a worker.
+            family.cdf(np.zeros(0), np.zeros(0), np.zeros(0), 1.0)
+            expr, data = intervals.new_weights(self, data, weights)
+            names = list(dict.fromkeys([*names, *(() if expr is None else column_names(expr))]))
+            link_scale = band(intervals.quantile(level, scale_df(self)), None)
+            compute = intervals.Prediction(link_scale, family, self.scale, expr)
+        return _frame(data, names, compute, intervals.OUTPUTS, to)
+
+    def predict_terms(self, new: Any = None, *, to: Any = None) -> Any:
+        """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
+
+        Its rows, `attrs["constant"]` and any offset add up to the linear predictor.
+        """
+        from batten.inference.term_values import TermValues
+
+        terms = TermValues.of(self)
+        names = terms.replay.names
+        result = _frame(open_new(self, new, names), names, terms, list(terms.centres), to)
+        if isinstance(result, pd.DataFrame):
+            result.attrs["constant"] = terms.constant
+        return result
 
     def model_matrix(self, new: Any = None) -> pd.DataFrame:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
@@ -67,3 +133,19 @@ class Predicting(Fit):
 def _predict(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
     eta = replay(columns).eta(coef)
     return {"fit": eta if link is None else link.inverse(eta)}
+
+
+def _choose(what: str, choice: str, choices: Sequence[str]) -> None:
+    if choice not in choices:
+        raise unknown(what, choice, choices)
+
+
+def _frame(
+    data: Data, names: list[str], fn: Callable[[Columns], dict[str, Array]], outputs: Sequence[str], to: Any
+) -> Any:
+    """What `map_new` gives, but for data in memory a frame that lines up with it."""
+    result = map_new(data, names, fn, outputs, to)
+    if not isinstance(result, dict):
+        return result
+    assert isinstance(data.table, MemoryTable)
+    return pd.DataFrame(result, data.table.row_labels, copy=False)

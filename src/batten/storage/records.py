@@ -30,7 +30,7 @@ class Record(NamedTuple):
         return [name for name in names if name not in self.dropped]
 
 
-_FROM_ROWS = ("goodness", "null", "profile", "means", "likelihood")
+_FROM_ROWS = ("goodness", "null", "profile", "means", "likelihood", "missing")
 
 MODELS = {
     "model": Record("model.model:Model", _FROM_ROWS, ("data",)),

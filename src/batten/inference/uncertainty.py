@@ -1,0 +1,121 @@
+"""The covariance and the degrees of freedom, corrected for the choice of the smoothing parameters.
+
+With V = (X'WX + S)⁻¹, J = ∂coef/∂log_sp and C the covariance of log_sp, the corrected covariance is
+φV + JCJ' + φ·Σₖₗ Cₖₗ·(∂R/∂ρₖ)(∂R/∂ρₗ)', where RR' = V (Wood, Pya and Säfken 2016, section 4). The paper's
+R is a Cholesky factor, which depends on the order and the basis of the columns. Here
+∂R/∂ρₖ = −V·λₖSₖ·R/2, which does not.
+"""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from batten.arrays import Array
+from batten.engine.hessian import Gram
+from batten.engine.problem import Optimum
+from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
+from batten.errors import warn
+from batten.fitting.fit import Fit
+
+LOG_SP_PRIOR_VARIANCE = 10.0
+"""The last term stays finite for a smoothing parameter on a plateau only if it has a prior."""
+FLAT = 1e-6
+"""A criterion with less curvature than this says nothing about a parameter."""
+
+
+def covariance(fit: Fit, unconditional: bool = False) -> Symmetric:
+    """That of the engine's coefficients, with the smoothing parameters' uncertainty if `unconditional`."""
+    if not unconditional or not len(fit.solution.log_sp):
+        return fit.covariance
+    if not has_posterior(fit):
+        warn(
+            f"{fit.request.method} gives no uncertainty for the smoothing parameters, so unconditional=True "
+            'changes nothing. Fit with method="REML".'
+        )
+        return fit.covariance
+    return _corrected(fit)
+
+
+def has_posterior(fit: Fit) -> bool:
+    """Whether smoothing parameters were chosen by a criterion that is a likelihood for them."""
+    chosen = fit.solution.optimum is not None and len(fit.solution.log_sp) > 0
+    return chosen and fit.request.method in ("REML", "ML")
+
+
+def corrected_edf(fit: Fit) -> float:
+    """tr(corrected covariance·X'WX)/φ."""
+    if not has_posterior(fit) or not fit.scale > 0:
+        return fit.edf
+    return float(product_diagonal(_corrected(fit), fit.solution.information).sum()) / fit.scale
+
+
+def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Array:
+    """The criterion's inverse Hessian, with zeros for parameters that are at a bound or on a plateau."""
+    hessian = (optimum.hessian + optimum.hessian.T) / 2
+    kept = np.flatnonzero(~optimum.at_bound & (hessian.diagonal() > FLAT) & np.isfinite(hessian).all(axis=0))
+    values, vectors = np.linalg.eigh(hessian[np.ix_(kept, kept)])
+    variances = np.where(values > FLAT, 1 / (np.maximum(values, FLAT) + prior_precision), 0.0)
+    inverse = np.zeros_like(hessian)
+    inverse[np.ix_(kept, kept)] = (vectors * variances) @ vectors.T
+    return inverse
+
+
+def product_diagonal(matrix: Symmetric, gram: Gram) -> Array:
+    """diag(matrix·gram)."""
+    if isinstance(matrix, Dense):
+        return np.einsum("ij,ij->i", matrix.matrix, gram.dense)
+    assert gram.groups is not None
+    values = np.einsum("ij,ij->i", matrix.factor @ matrix.core, gram.dot(matrix.factor))
+    values[matrix.first :] += np.einsum("gij,gij->gi", matrix.groups, gram.groups).ravel()
+    return values
+
+
+def _corrected(fit: Fit) -> Symmetric:
+    solution, optimum, count = fit.solution, fit.solution.optimum, len(fit.solution.log_sp)
+    assert optimum is not None
+    parts = np.exp(solution.log_sp)[:, None] * fit.penalties.free * ~solution.aliased
+    spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count] / 4
+    inverse, slopes = solution.inverse, optimum.coef_slopes
+    if any(getattr(term, "constraints", None) is not None for term in fit.design.terms):
+        # The coefficients can move only where the active constraints let them.
+        slopes = -inverse.dot((parts * solution.coef).T)
+    widened: Symmetric
+    if isinstance(inverse, Dense):
+        matrix = inverse.matrix
+        widened = Dense(matrix + matrix @ ((parts.T @ spread @ parts) * matrix) @ matrix)
+    else:
+        widened = _widened_groups(inverse, parts, spread)
+    return widened.scaled(fit.scale).plus(slopes, parameter_covariance(optimum)[:count, :count])
+
+
+def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:
+    """V + Σₖₗ spreadₖₗ·V·Dₖ·V·Dₗ·V for V = E + UKU', where the rows of `parts` are the diagonals of the Dₖ.
+
+    With Aₖ = E·Dₖ·U and Nₖ = U'·Dₖ·U, each product expands to
+    EDₖEDₗE + (Aₖ + UKNₖ)·K·(Aₗ + UKNₗ)' + EDₖAₗKU' + UKAₖ'DₗE + UK·U'DₖAₗ·KU'.
+    Aₖ is zero unless Dₖ penalises the groups, so few columns are added to U.
+    """
+    groups, factor, core, first = inverse.groups, inverse.factor, inverse.core, inverse.first
+    grouped = np.flatnonzero(parts[:, first:].any(axis=1))
+    mixed = spread @ parts
+
+    def through_groups(diagonal: Array, right: Array) -> Array:
+        product = np.zeros_like(right)
+        product[first:] = by_group(groups, diagonal[first:, None] * right[first:])
+        return product
+
+    own = np.array([core @ (factor[rows := row > 0].T * row[rows]) @ factor[rows] for row in parts])
+    partners = np.tensordot(spread, own, 1)
+    inner = core + (own @ partners).sum(axis=0) @ core
+    blocks, cross, added = groups.copy(), np.zeros_like(factor), []
+    for k in grouped:
+        added.append(through_groups(parts[k], factor))
+        cross += (through_groups(mixed[k], added[-1]) + added[-1] @ partners[k]) @ core
+        inner += core @ (factor.T * mixed[k]) @ added[-1] @ core
+        left, right = (each[k, first:].reshape(len(groups), 1, -1) for each in (parts, mixed))
+        blocks += (groups * left) @ (groups * right) @ groups
+    identity = np.eye(len(core))
+    cores = (
+        np.block([[inner, identity], [identity, 0 * core]]),
+        np.kron(spread[np.ix_(grouped, grouped)], core),
+    )
+    return Grouped(blocks, np.hstack([factor, cross, *added]), block_diag(*cores))
