@@ -39,12 +39,13 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
     touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
     moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
     moved = tuple(each for each in offsets if points.keys() & column_names(each))
+    points[ROW] = np.arange(grid.size)
     link = fit.family.link if response else Identity()
     sums = _Sums(
         fit.frame,
         Replay(design, tuple(each for each in offsets if each not in moved), grid.without | moving),
         Replay(design, moved, grid.without | (frozenset(design.spans) - moving)),
-        points | {ROW: np.arange(grid.size)},
+        points,
         fit.solution.coef,
         link,
     )

@@ -45,7 +45,7 @@ class Grid:
     term: str | None = None
     """The span that the grid shows on its own: centred, and with no offset."""
     partners: tuple[str, ...] = ()
-    """Parametric terms that are added to `term`, as they interact with it."""
+    """Parametric terms that are added to `term`, as they share its columns."""
     kept: Index | None = None
     """The combinations to keep, if not all."""
     average: bool = False
@@ -210,7 +210,7 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     """The grid of `partial_effect`: up to two numbers run along it, and any other variables make slices.
 
     A numeric `by`, like the variable of a random slope, is held at 1, so that the curve is its coefficient.
-    With `joint`, the terms that interact with a parametric one are added, at their typical values.
+    With `joint`, the parametric terms that share columns with this one are added, at typical values.
     """
     part, variables = span.part, _variables(fit, span)
     by = None if part is None or part.by in part.variables else part.by
@@ -229,7 +229,7 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     varying = [replace(axes.across(fit, each.name, count), label=each.label) for each in numeric[:2]]
     varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
     along = min(len(numeric), 2) or len(discrete)
-    partners = _partners(fit, span) if joint and part is None else []
+    partners = _partners(fit, span) if joint and part is None and not any(e.label for e in numeric) else []
     shown = {each.label for each in found.values()}
     others = [each for other in partners for each in _variables(fit, other) if each.label not in shown]
     names = dict.fromkeys(name for each in others for name in column_names(each.expr) if name not in found)
@@ -244,10 +244,11 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
 
 
 def _partners(fit: Fit, span: Span) -> list[Span]:
-    """The other parametric terms that share a variable with this one, and the terms marginal to those."""
+    """The other parametric terms that share a column with this one, and the terms marginal to those."""
     spans = [each for each in fit.design.spans.values() if each.part is None and each.variables]
-    sharing = [set(each.variables) for each in spans if set(each.variables) & set(span.variables)]
-    return [each for each in spans if each is not span and any(set(each.variables) <= own for own in sharing)]
+    read = {each.label: _columns(fit, each) for each in spans}
+    sharing = [names for names in read.values() if names & read[span.label]]
+    return [each for each in spans if each is not span and any(read[each.label] <= own for own in sharing)]
 
 
 def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:

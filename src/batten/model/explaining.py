@@ -67,7 +67,7 @@ class Explaining(Fit):
         Args:
             term: Its label, or the name of a column that only this term reads.
             with_mean: Carry the uncertainty of the overall mean, so that a straight line's band has no pinch.
-            joint: Add the parametric terms that interact with this one, their other variables at typical
+            joint: Add the parametric terms that share a column with this one, with other columns at typical
                 values. Alone, `g` in `x * g` is the gap between the groups at x = 0.
         """
         from batten.inference import bands, effects

@@ -128,7 +128,7 @@ def _observations(
     own = own & (x >= left) & (x <= right) & (y >= bottom) & (y <= top)
     x, y, response = x[own], y[own], observed.responses(grid)[own]
     if len(x) > MOST_MARKERS:
-        _density(ax, x, y)
+        _density(ax, x, y, style.INK if observed.fit.family.binomial else "white")
         return
     crowding = np.log10(max(len(x), 1))
     size, edge = (float(np.interp(crowding, [1.5, 3.5], ends)) for ends in ([58, 7], [0.9, 0.25]))
@@ -159,7 +159,7 @@ def _observations(
         ax.scatter(x, y, c=response, **look)
 
 
-def _density(ax: Axes, x: Array, y: Array) -> None:
+def _density(ax: Axes, x: Array, y: Array, colour: str) -> None:
     """Dashed outlines of the densest regions that hold 50%, 90% and 99% of the rows."""
     from scipy.ndimage import gaussian_filter
 
@@ -171,7 +171,5 @@ def _density(ax: Axes, x: Array, y: Array) -> None:
         for share in (0.99, 0.9, 0.5)
     }
     middles = [(edges[1:] + edges[:-1]) / 2 for edges in (across, up)]
-    lines = ax.contour(
-        *middles, density, sorted(shares), colors=style.colour(4), linestyles="--", linewidths=1.2
-    )
+    lines = ax.contour(*middles, density, sorted(shares), colors=colour, linestyles="--", linewidths=1.2)
     ax.clabel(lines, fmt=shares, fontsize=style.TICK_SIZE)

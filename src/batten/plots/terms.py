@@ -44,6 +44,11 @@ def _is_surface(grid: Grid) -> bool:
     return grid.along == 2 and not grid.axes[0].discrete
 
 
+def _same_view(a: Grid, b: Grid) -> bool:
+    """Whether two terms make one curve, as `x` and `I(x^2)` do."""
+    return a.term in b.partners and [each.name for each in a.axes] == [each.name for each in b.axes]
+
+
 def plot_terms(
     fit: Fit,
     terms: str | Iterable[str] | None = None,
@@ -62,6 +67,8 @@ def plot_terms(
     panels: list[_Panel] = []
     for span in _spans(fit, terms):
         grid = _grid(fit, span, n)
+        if any(_same_view(grid, each.grid) for each in panels):
+            continue
         table = term_table(fit, grid, band or Band(), with_mean)
         slices = grid.size // grid.curve_size if _is_surface(grid) else 1
         panels += [_Panel(span, grid, table, each) for each in range(slices)]
@@ -121,7 +128,12 @@ def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
     elif panel.is_surface and len(panel.grid.axes) > 2:
         title = f"{title}, {wording.combinations(grid.axes[2:], named=True)[panel.slice]}"
     if grid.partners:
-        title = " * ".join(span.variables) + (f", a{wording.pattern(grid)[1:]}" if grid.fixed else "")
+        if grid.fixed:
+            title = f"{' * '.join(span.variables)}, a{wording.pattern(grid)[1:]}"
+        else:
+            title = (
+                " * ".join(span.variables) if len(span.variables) > 1 else " + ".join((title, *grid.partners))
+            )
     look: dict[str, Any] = {"usetex": False, "parse_math": True}
     room = max(int(12 * marks.inches(ax)) - 9 * (part is not None), 16)
     ax.set_title(style.plain(title, room), loc="left", fontsize=style.LABEL_SIZE, **look)

@@ -1,0 +1,30 @@
+# Writes expected.json. Run from this folder: Rscript expected.R
+library(mgcv)
+load_data <- function(name) read.csv(sprintf("../../src/batten/datasets/csv/%s.csv", name), stringsAsFactors = TRUE)
+along <- function(x) seq(min(x), max(x), length.out = 5)
+linear <- function(m, rows) list(fit = drop(rows %*% coef(m)), se = sqrt(rowSums((rows %*% vcov(m)) * rows)))
+term <- function(p, label, rows = TRUE) list(fit = p$fit[rows, label], se = p$se.fit[rows, label])
+out <- list()
+
+auto <- load_data("auto")
+m <- gam(mpg ~ s(log(horsepower)) + s(weight) + year, data = auto, method = "REML")
+grid <- data.frame(horsepower = along(auto$horsepower), weight = median(auto$weight), year = median(auto$year))
+out$effect <- linear(m, predict(m, grid, type = "lpmatrix"))
+out$with_mean <- term(predict(m, grid, type = "iterms", se.fit = TRUE), "s(log(horsepower))")
+out$without_mean <- term(predict(m, grid, type = "terms", se.fit = TRUE), "s(log(horsepower))")
+moved <- function(h) predict(m, transform(grid, horsepower = horsepower + h), type = "lpmatrix")
+out$slope <- linear(m, (moved(0.001) - moved(-0.001)) / 0.002)
+
+m <- lm(mpg ~ poly(horsepower, 2) + year, data = auto)
+out$parametric <- term(predict(m, grid, type = "terms", se.fit = TRUE), "poly(horsepower, 2)")
+
+wage <- load_data("wage")
+m <- gam(wage ~ jobclass + s(age, by = jobclass), data = wage, method = "REML")
+grid <- expand.grid(age = along(wage$age), jobclass = levels(wage$jobclass))
+rows <- predict(m, grid, type = "lpmatrix")
+out$difference <- linear(m, rows[6:10, ] - rows[1:5, ])
+out$by_level <- term(predict(m, grid, type = "iterms", se.fit = TRUE), "s(age):jobclass2. Information", 6:10)
+
+numbers <- function(x) sprintf("[%s]", paste(signif(x, 8), collapse = ", "))
+lines <- sapply(out, function(each) sprintf('{"fit": %s, "se": %s}', numbers(each$fit), numbers(each$se)))
+cat("{\n", paste(sprintf('  "%s": %s', names(out), lines), collapse = ",\n"), "\n}\n", sep = "", file = "expected.json")
