@@ -10,36 +10,37 @@ from batten.data import ROW
 from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.formula import column_names
+from batten.fitting.training import sample_columns
 
 MOST_READ = 2_000_000
 """The rows of the data that are read to find enough of those that the model uses."""
 
 
+def whole_number(value: object, name: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise BattenError(f"`{name}` must be a whole number of at least {least}, and is {value!r}.")
+    return int(value)
+
+
 def seeds(seed: int | None) -> np.random.SeedSequence:
     """The source of a method's random numbers. None takes fresh ones from the system."""
-    if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or seed < 0):
-        raise BattenError(f"`seed` must be a whole number of 0 or more, or None, and is {seed!r}.")
-    return np.random.SeedSequence(seed)
+    return np.random.SeedSequence(None if seed is None else whole_number(seed, "seed", 0))
 
 
 def sample_rows(fit: Fit, most: int) -> Rows:
     """All the training rows, or about `most` of them from all over the data."""
     data, selection = fit.training_data(), fit.frame.selection
-    names = (*selection.names, *(() if selection.subset is None else column_names(selection.subset)))
-    own = [name for name in dict.fromkeys(names) if name not in data.extra]
-    length = data.table.rows or fit.rows
-    for _ in range(2):
-        count = min(math.ceil(most * length / fit.rows), MOST_READ)
-        columns, fraction = data.table.sample(own, count, data.extra)
-        rows = fit.frame(columns)
-        if fraction >= 1 or len(rows.y) >= 0.8 * most:
-            break
-        length = math.ceil(len(columns[ROW]) / max(fraction, 1e-12))
+    wanted = math.ceil(most * (data.table.rows or fit.rows) / fit.rows)
+    columns = sample_columns(data, selection, min(wanted, MOST_READ))
+    rows = fit.frame(columns)
+    if data.table.rows is None and len(rows.y) < 0.8 * min(most, fit.rows):
+        # Only now is it known what share of the data's rows the model uses.
+        wanted = math.ceil(1.1 * most * len(columns[ROW]) / max(len(rows.y), 1))
+        rows = fit.frame(sample_columns(data, selection, min(wanted, MOST_READ)))
     return rows
 
 
-def take_rows(rows: Rows, index: Index) -> Rows:
+def take_rows(rows: Rows, index: Index | slice) -> Rows:
     variables = {label: column[index] for label, column in rows.variables.items()}
     weights, frequencies, offset, trials = (None if each is None else each[index] for each in rows[2:])
     return Rows(variables, rows.y[index], weights, frequencies, offset, trials)

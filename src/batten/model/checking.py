@@ -9,7 +9,8 @@ from batten.arrays import Array
 from batten.fitting.fit import Fit
 
 if TYPE_CHECKING:
-    from batten.model.diagnostics import Check
+    from batten.inference.validation import Validation
+    from batten.model.diagnostics import Bootstrap, Check
 
 
 class Checking(Fit):
@@ -57,3 +58,31 @@ class Checking(Fit):
         from batten.inference.simulation import posterior
 
         return posterior(self, new, n, type, exclude, offset, unconditional, seed)
+
+    def bootstrap(
+        self, n: int = 200, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
+    ) -> "Bootstrap":
+        """Refit to `n` resamples, for percentile intervals: see `confint`, `partial_effect`, `effect`, `plot`.
+
+        Args:
+            groups: A column's name, or a label for each row. Whole groups are then resampled.
+            smoothness: `"choose"` it again in each refit, or `"hold"` it at this fit's.
+        """
+        from batten.inference.bootstrap import resample
+        from batten.model.diagnostics import Bootstrap
+
+        return Bootstrap(*resample(self, n, groups, smoothness, seed))
+
+    def cross_validate(
+        self, k: int = 10, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
+    ) -> "Validation":
+        """The error in each of `k` folds of a refit to the others. The options are those of `bootstrap`."""
+        from batten.inference.validation import cross_validate
+
+        return cross_validate(self, k, groups, smoothness, seed)
+
+    def holdout_error(self, new: Any, *, weights: Any = None, offset: Any = None) -> pd.Series:
+        """`rows deviance rmse mae` for new rows. Pass `weights` or `offset` if the model's were arrays."""
+        from batten.inference.validation import holdout_error
+
+        return holdout_error(self, new, weights, offset)

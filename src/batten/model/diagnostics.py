@@ -1,18 +1,52 @@
 """The results of `check` and `bootstrap`: their tables, with methods that draw them."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from batten.inference.bootstrap import Resamples
 from batten.inference.checks import Diagnosis
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
 class Check(Diagnosis):
-    def plot(self, ax: "Sequence[Axes] | None" = None, *, managed: bool = True) -> "Figure":
-        """Four panels of residuals. A figure that is not `managed` is only for saving: pyplot does not show it."""
+    def plot(self, ax: Any = None, *, managed: bool = True) -> "Figure":
+        """Four panels of residuals. A figure that is not `managed` is unknown to pyplot."""
         from batten.plots.checks import plot_check
 
         return plot_check(self, ax, managed)
+
+
+class Bootstrap(Resamples):
+    def plot(
+        self,
+        terms: str | Iterable[str] | None = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        ax: Any = None,
+    ) -> "Figure":
+        """A panel for each term's `partial_effect`, but for surfaces and random effects."""
+        from batten.plots.bootstrap import plot_terms
+
+        return plot_terms(self, terms, level, simultaneous, ax)
+
+    def plot_effect(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        *,
+        exclude: str | Iterable[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        ax: Any = None,
+    ) -> "Figure":
+        """The curves of `effect`."""
+        from batten.plots.bootstrap import plot_effect
+
+        return plot_effect(
+            self, self.effect_grid(variable, by, at, None, exclude), type, level, simultaneous, ax
+        )

@@ -1,36 +1,26 @@
 """Four panels of residuals."""
 
-from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from batten.errors import BattenError
 from batten.inference.checks import Diagnosis
-from batten.plots import style
+from batten.plots import marks, style
 
 
-def plot_check(check: Diagnosis, ax: Sequence[Axes] | None = None, managed: bool = True) -> Figure:
+def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure:
     sample, fit = check.sample, check.fit
-    if ax is None:
-        figure, axes = style.panels(4, managed=managed)
-    else:
-        axes = list(np.ravel(np.array(ax, object)))
-        if len(axes) != 4:
-            raise BattenError(f"The check has 4 panels, and `ax` has {len(axes)}. Pass four axes, or none.")
-        figure = axes[0].figure.figure
+    figure, axes = marks.canvas(4, ax, "", managed)
     name = f"{sample.type.capitalize()} residual"
     _qq(axes[0], check, name)
     _against_predictor(axes[1], check, name)
     _histogram(axes[2], check, name)
     (_calibration if sample.coarse else _against_fitted)(axes[3], check)
     if len(sample.eta) < round(fit.total):
-        note = f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows"
-        axes[2].annotate(
-            note, (0, 0), (0, -38), "axes fraction", "offset points", va="top", size=style.TICK_SIZE, color=style.MUTED
-        )  # fmt: skip
+        marks.caption(figure, axes, f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows", ax is None)
     return figure
 
 

@@ -1,0 +1,74 @@
+"""Curves with their bootstrap bands."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from batten.errors import BattenError
+from batten.inference.bootstrap import Resamples
+from batten.inference.grids import Grid, is_random, term_grid, term_spans
+from batten.inference.observed import Observed
+from batten.plots import marks, style, wording
+
+
+def plot_terms(
+    resamples: Resamples, terms: str | Iterable[str] | None, level: float, simultaneous: bool, ax: Any
+) -> Figure:
+    """A panel for each term that is a curve or a set of levels."""
+    fit = resamples.fit
+    if terms is None:
+        spans = [span for span in fit.design.spans.values() if span.variables and not is_random(span)]
+    else:
+        spans = [
+            span for name in ([terms] if isinstance(terms, str) else terms) for span in term_spans(fit, name)
+        ]
+    grids = [
+        term_grid(fit, span) for span in spans if terms is not None or span.label not in resamples.renamed
+    ]
+    curves = [each for each in grids if _is_curve(each)]
+    if not curves or (terms is not None and len(curves) < len(grids)):
+        raise BattenError("Only curves can be drawn with bands. For a surface, use `plot_effect` with `by=`.")
+    tables = [resamples.band(grid, "link", level, simultaneous) for grid in curves]
+    figure, axes = marks.canvas(len(curves), ax, "Choose fewer terms with `terms`.")
+    observed = Observed.of(fit)
+    for each, grid, table in zip(axes, curves, tables, strict=True):
+        style.reference(each)
+        _draw(each, observed, grid, table)
+        style.label(each, y=f"Effect on {wording.scale_name(fit, 'link')}", title=grid.term)
+    if len(axes) > 1:
+        marks.caption(figure, axes, _caption(resamples, level, simultaneous), ax is None)
+    return figure
+
+
+def plot_effect(
+    resamples: Resamples, grid: Grid, type: str, level: float, simultaneous: bool, ax: Any
+) -> Figure:
+    if not _is_curve(grid):
+        raise BattenError("A band is drawn along one variable. Name the other in `by`.")
+    table = resamples.band(grid, type, level, simultaneous)
+    figure, axes = marks.canvas(1, ax, "")
+    _draw(axes[0], Observed.of(resamples.fit), grid, table)
+    style.label(axes[0], y=wording.scale_name(resamples.fit, type))
+    text = ". ".join(filter(None, [wording.pattern(grid), _caption(resamples, level, simultaneous)]))
+    marks.caption(figure, axes, text, ax is None)
+    return figure
+
+
+def _is_curve(grid: Grid) -> bool:
+    return bool(grid.axes) and (grid.along == 1 or grid.axes[0].discrete)
+
+
+def _draw(ax: Axes, observed: Observed, grid: Grid, table: Any) -> None:
+    axis, by = grid.axes[0], grid.axes[1:]
+    marks.place_axis(ax, axis)
+    if not axis.discrete:
+        shown = observed.curves(by) >= 0
+        marks.rug(ax, observed.fit, axis, observed.column(axis).numbers[shown])
+    marks.curves(ax, axis, table, by, legend=len(table) > len(axis))
+    ax.margins(y=0.08)
+
+
+def _caption(resamples: Resamples, level: float, simultaneous: bool) -> str:
+    return f"{100 * level:g}% {'simultaneous ' * simultaneous}bands from {resamples.description}"
