@@ -19,7 +19,7 @@ class BattenWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue a `BattenWarning` that points at the caller's own line."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_globals.get("__package__", "").startswith("batten"):
+    while frame.f_back and (frame.f_globals.get("__package__") or "").startswith("batten"):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, BattenWarning, stacklevel=level)
 
