@@ -22,7 +22,7 @@ NEIGHBOURS = 3
 
 
 def basis_table(fit: Fit, rows: Rows | None, rng: np.random.Generator) -> pd.DataFrame:
-    """`k edf k_index p_value` for each smooth. The last two are NaN without rows, or for a smooth of a factor."""
+    """`k edf k_index p_value` for each smooth. The test needs rows, and numeric variables."""
     spans = [span for span in fit.design.spans.values() if span.part is not None]
     values = np.full((len(spans), 4), np.nan)
     for row, span in zip(values, spans, strict=True):
@@ -37,7 +37,7 @@ def _tests(fit: Fit, spans: list[Span], rows: Rows, rng: np.random.Generator) ->
     results = np.full((len(spans), 2), np.nan)
     residuals = chunk_residuals(fit.family, 1.0, "deviance", rows, fit.eta(rows))
     size = float(np.mean(residuals**2))
-    if not 0 < size < np.inf or (fit.family.linear and size <= 1e-24 * np.mean(np.square(rows.y))):
+    if not 0 < size < np.inf or (fit.family.linear and size <= 1e-24 * np.mean(np.asarray(rows.y) ** 2)):
         return results
     # The first column is the residuals in their own order.
     shuffled = np.vstack([residuals, rng.permuted(np.tile(residuals, (SHUFFLES, 1)), axis=1)]).T.copy()

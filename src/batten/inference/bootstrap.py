@@ -83,7 +83,7 @@ class Resamples:
 
     @np.errstate(all="ignore")
     def band(self, grid: Grid, type: str, level: float, simultaneous: bool) -> pd.DataFrame:
-        """A simultaneous band is curve ± c·se on the link scale, where c makes it hold `level` of the refits."""
+        """A simultaneous band is curve ± c·se on the link scale, with c to hold `level` of the refits."""
         check_scale(type)
         if grid.term in self.renamed:
             raise BattenError(
@@ -163,7 +163,7 @@ def _spread(draws: Array, level: float) -> Array:
 def resample(
     fit: Fit, n: int, groups: Any, smoothness: str, seed: int | None
 ) -> tuple[Fit, tuple[Refit, ...], str, frozenset[str]]:
-    """The fields of `Resamples`. Each refit has its own stream of random numbers, so threads change nothing."""
+    """The fields of `Resamples`. Each refit has its own random numbers, so threads change nothing."""
     n, resampler = whole_number(n, "n", 2), Resampler.of(fit, smoothness, "The bootstrap")
     refuse_too_many(fit.design.size, n)
     draw: Callable[[np.random.Generator], Refit | None]
@@ -172,7 +172,7 @@ def resample(
         if factors := random_factors(fit):
             warn(
                 f"The rows are resampled as if the groups of {listing(factors)} were fixed, so bands for "
-                f'what varies between groups are too narrow. To resample the groups, pass groups="{factors[0]}".'
+                f'what varies between groups are too narrow. Pass groups="{factors[0]}".'
             )
     else:
         clusters = _Clusters.of(resampler, resampler.group_codes(groups))
@@ -184,8 +184,8 @@ def resample(
         raise BattenError("The model cannot be fitted to resampled data. Simplify it, or merge rare levels.")
     if len(refits) < n:
         warn(
-            f"{n - len(refits)} of {n} refits failed or did not converge, and are left out, so the bands may be "
-            "too narrow. Simplify the model, or merge rare levels."
+            f"{n - len(refits)} of {n} refits failed or did not converge, and are left out, so the bands "
+            "may be too narrow. Simplify the model, or merge rare levels."
         )
     how = f", smoothness {'held' if resampler.hold else 'chosen again'}" * bool(len(fit.solution.log_sp))
     return fit, refits, f"{len(refits):,} refits on resampled {unit}{how}", renamed
@@ -194,10 +194,10 @@ def resample(
 def _draw_rows(resampler: Resampler, rng: np.random.Generator) -> Refit | None:
     count, total = len(resampler.frequencies), resampler.fit.total
     if resampler.rows.frequencies is None:
-        return resampler.counted(np.bincount(rng.integers(count, size=count), minlength=count))
+        return resampler.counted(np.bincount(rng.integers(count, size=count), minlength=count).astype(float))
     draws = max(round(total), count) if (resampler.frequencies % 1).any() else round(total)
     shares = resampler.frequencies / resampler.frequencies.sum()
-    return resampler.counted(rng.multinomial(draws, shares) * (total / draws))
+    return resampler.counted(rng.multinomial(draws, shares).astype(np.float64) * (total / draws))
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ class _Clusters:
 
     resampler: Resampler
     codes: Index
-    members: list[Index]
+    members: Sequence[Index]
     factors: tuple[str, ...]
     """The random factors whose levels are these groups."""
     terms: frozenset[str]

@@ -55,7 +55,9 @@ class Diagnosis:
         if optimum is None:
             return np.zeros(0)
         hessian = optimum.hessian[np.ix_(~optimum.at_bound, ~optimum.at_bound)]
-        return np.linalg.eigvalsh(hessian) if np.isfinite(hessian).all() else np.full(len(hessian), np.nan)
+        if not np.isfinite(hessian).all():
+            return np.full(len(hessian), np.nan)
+        return np.linalg.eigvalsh(hessian).astype(np.float64)
 
     @cached_property
     def problems(self) -> list[str]:
@@ -141,15 +143,16 @@ class Diagnosis:
         exact = not fit.family.known_scale and not fit.scale > 1e-20 * fit.goodness.mean**2 + 1e-250
         if exact:
             return (
-                "The model fits every row exactly, so its standard errors and tests mean nothing. Drop terms, "
+                "The model fits every row exactly, so its standard errors mean nothing. Drop terms, "
                 "and see that no predictor is made from the response."
             )
         # The criterion is a sum over rows, so the same distance from its optimum is steeper with more rows.
         slack = STEEP * np.sqrt(max(self.eigenvalues.max(initial=1.0), 1.0))
         if not np.abs(self.gradient).max(initial=0.0) < slack or not self._at_minimum():
             return (
-                f"The search stopped where {fit.request.method} is not at a clear minimum, so other smoothing "
-                "parameters may fit as well. Look for overlapping terms with concurvity(), or fix some with `sp=`."
+                f"The search stopped where {fit.request.method} is not at a clear minimum, so other "
+                "smoothing parameters may fit as well. Look for overlapping terms with concurvity(), or "
+                "fix some parameters with `sp=`."
             )
         return None
 
@@ -211,14 +214,15 @@ def _basis_problem(fit: Fit, label: str, k: int, edf: float, k_index: float, p_v
         )
     if part.basis == "re":
         return None
+    uses = f"uses {edf:.1f} of its {k} degrees of freedom"
     remedy = 'Refit with twice the k, or with k = "auto"'
     known = fit.profile.get(part.variables[0]) if edf > USED_UP * k and len(part.variables) == 1 else None
     # With a column for every distinct value, a larger basis is neither possible nor needed.
     roomy = known is None or known.values is None or len(known.values) > k + 1
     if roomy and edf > USED_UP * k and p_value < 0.05:
-        return f"{pattern}, and it uses {edf:.1f} of its {k} degrees of freedom: its basis is too small. {remedy}."
+        return f"{pattern}, and it {uses}: its basis is too small. {remedy}."
     if roomy and edf > FULL * k and part.penalties:
-        return f"`{label}` uses {edf:.1f} of its {k} degrees of freedom, so its basis may limit it. {remedy}."
+        return f"`{label}` {uses}, so its basis may limit it. {remedy}."
     if p_value < 0.01:
         return f"{pattern}. " + (
             f"{remedy}; if its edf stays the same, {other}." if roomy else f"So {other}."

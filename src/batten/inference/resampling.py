@@ -48,7 +48,7 @@ class Refit:
     """
 
     def values(self, linear: Callable[[Array], Array]) -> Array:
-        """A linear function, which maps columns to columns, of the change in the coefficients. NaN if lost."""
+        """`linear`, which maps columns to columns, of the change in the coefficients. NaN if lost."""
         change = (self.coef - self.fit.solution.coef)[:, None]
         if self.lost is None:
             return linear(change)[:, 0]
@@ -114,7 +114,7 @@ class Resampler:
         if self.fit.request.kind == "backfit":
             return self._afresh(counts)
         index = np.flatnonzero(counts)
-        return self.refit(take_rows(self.rows, index)._replace(frequencies=counts[index].astype(np.float64)))
+        return self.refit(take_rows(self.rows, index)._replace(frequencies=counts[index]))
 
     def refit(self, rows: Rows, renamed: Index | None = None) -> Refit | None:
         """The refit to these rows. The `renamed` columns stand for other groups than they did."""

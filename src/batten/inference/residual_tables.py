@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, ndtri
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.data import ROW
 from batten.design.frame import Rows
 from batten.errors import BattenError
@@ -83,7 +83,7 @@ class Residuals:
         return pd.DataFrame({"expected": expected, "observed": observed, "lower": lower, "upper": upper})
 
     def _reference(self, probabilities: Array) -> Array:
-        """Quantiles of the residuals of responses from the model, simulated unless they are known to be normal."""
+        """Quantiles of residuals under the model: simulated, unless they should be normal."""
         family, scale = self.fit.family, self.fit.scale
         if self.type == "quantile":
             return ndtri(probabilities)
@@ -131,7 +131,7 @@ class Residuals:
         return pd.DataFrame(columns | {"rows": np.bincount(bins)})
 
     @staticmethod
-    def _bins(values: Array) -> Array:
+    def _bins(values: Array) -> Index:
         """Up to 20 bins of about equal counts, none empty. Equal values share a bin."""
         count = int(np.clip(math.sqrt(len(values)) / 2, 2, 20))
         edges = np.quantile(values, np.arange(1, count) / count, method="lower")

@@ -82,7 +82,7 @@ def posterior(
     unconditional: bool,
     seed: int | None,
 ) -> Array:
-    """The predictions of coefficients drawn from N(coef, covariance): a row for each row, a column for each draw."""
+    """A column of predictions for each draw of the coefficients from N(coef, covariance)."""
     check_scale(type)
     n, chunks = whole_number(n, "n", 1), _rows(fit, new, offset, exclude)
     refuse_too_many(max(sum(each.matrix.rows for each in chunks), fit.design.size), n)
@@ -112,10 +112,9 @@ def _correlated_groups(matrix: Grouped, size: Array, normal: Array) -> Array:
     blocks, and the low-rank part takes that away again.
     """
     first, width = matrix.first, matrix.groups.shape[1]
-    roots = np.linalg.cholesky(matrix.groups + 1e-200 * np.eye(width))
-    factor = np.vstack(
-        [matrix.factor[:first] / size[:, None], by_group(np.linalg.inv(roots), matrix.factor[first:])]
-    )
+    roots = np.linalg.cholesky(matrix.groups + 1e-200 * np.eye(width)).astype(np.float64, copy=False)
+    inverses = np.linalg.inv(roots).astype(np.float64, copy=False)
+    factor = np.vstack([matrix.factor[:first] / size[:, None], by_group(inverses, matrix.factor[first:])])
     basis, triangle = np.linalg.qr(np.hstack([factor, np.eye(len(factor), first)]))
     heights, axes = np.linalg.eigh(triangle @ block_diag(matrix.core, -np.eye(first)) @ triangle.T)
     basis = basis @ axes

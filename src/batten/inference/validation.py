@@ -29,7 +29,7 @@ MEASURES = ["deviance", "rmse", "mae"]
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
     errors: pd.DataFrame
-    """`estimate std_error` for the mean deviance per row, and the root mean square and mean absolute error."""
+    """`estimate std_error` for the deviance per row, and the root mean square and mean absolute error."""
     folds: pd.DataFrame
     """`rows deviance rmse mae` for each fold."""
     predictions: Array
@@ -48,7 +48,7 @@ class Validation:
 
 @np.errstate(all="ignore")
 def _sums(family: Family, rows: Rows, mu: Array) -> Array:
-    """The rows, their weight w, and the sums of w times the unit deviance, the squared and the absolute error."""
+    """The rows, their weight, and weighted sums of the deviance, the squared and the absolute error."""
     y, counts = np.asarray(rows.y), np.ones(len(mu)) if rows.frequencies is None else rows.frequencies
     weights = counts * prior_weights(rows)
     losses = np.array([family.deviance(y, mu), (y - mu) ** 2, np.abs(y - mu)])
@@ -107,8 +107,8 @@ def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | N
         )
     if (left := fit.total - sums[:, 0].sum()) > 1e-9 * fit.total:
         warn(
-            f"{left:,.0f} of {fit.total:,.0f} rows are left out of the error, because a refit failed or had no "
-            "other row of their level. Merge rare levels, or simplify the model."
+            f"{left:,.0f} of {fit.total:,.0f} rows are left out of the error, because a refit failed or "
+            "had no other row of their level. Merge rare levels, or simplify the model."
         )
     weighted, counted = np.zeros((2, fit.training_data().table.rows or 0))
     for _, rows, mu in results:
@@ -136,9 +136,8 @@ class _Folds:
         codes = np.arange(len(frequencies)) if groups is None else resampler.group_codes(groups)
         sizes = frequencies if dealt else np.ones(codes.max() + 1)
         if k > sizes.sum():
-            raise BattenError(
-                f"k is {k}, and there are only {sizes.sum():.0f} {'rows' if groups is None else 'groups'}. Lower k."
-            )
+            units = "rows" if groups is None else "groups"
+            raise BattenError(f"k is {k}, and there are only {sizes.sum():.0f} {units}. Lower k.")
         order, first = rng.permutation(len(sizes)), np.empty(len(sizes))
         first[order] = np.cumsum(sizes[order]) % k
         return cls(k, first[codes] - (sizes - 1 if dealt else 0), frequencies, dealt)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 class Checking(Fit):
     def check(self, *, seed: int | None = 0) -> "Check":
-        """Convergence, rank and basis sizes, with what to do about each problem. Print it, or call `.plot()`."""
+        """Convergence, rank and basis sizes, with a remedy for each problem. Print it, or `.plot()` it."""
         from batten.inference.checks import diagnose
         from batten.model.diagnostics import Check
 
@@ -54,7 +54,7 @@ class Checking(Fit):
         unconditional: bool = False,
         seed: int | None = 0,
     ) -> Array:
-        """Draws of `predict(new)`: a row for each row, and a column for each of `n` draws of the coefficients."""
+        """Draws of `predict(new)`: a column for each of `n` draws of the coefficients."""
         from batten.inference.simulation import posterior
 
         return posterior(self, new, n, type, exclude, offset, unconditional, seed)
@@ -62,7 +62,7 @@ class Checking(Fit):
     def bootstrap(
         self, n: int = 200, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
     ) -> "Bootstrap":
-        """Refit to `n` resamples, for percentile intervals: see `confint`, `partial_effect`, `effect`, `plot`.
+        """Refit to `n` resamples, for percentile bands: see `confint`, `partial_effect`, `effect`, `plot`.
 
         Args:
             groups: A column's name, or a label for each row. Whole groups are then resampled.

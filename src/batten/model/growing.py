@@ -24,7 +24,7 @@ from batten.smooths import Smooth, SmoothSpec, parse_smooth
 F = TypeVar("F", bound=Fit)
 
 USED_UP = 0.75
-"""The share of its columns, along each variable, at which a smooth's edf is too near the limit."""
+"""The share of its columns at which a smooth's edf is too near the limit."""
 CELLS_PER_COLUMN = (3, 24)
 """Coarse cells find faint pattern that a larger basis would fit, and fine ones find rapid pattern."""
 ROWS_PER_CELL = 4
@@ -60,9 +60,10 @@ def fit_growing(cls: type[F], request: Request, data: Data, trace: bool = False)
             cramped -= exhausted
             break
     if cramped:
+        labels = listing(specs[j].label for j in sorted(cramped))
         warn(
-            f'k = "auto" has reached its limit for {listing(specs[j].label for j in sorted(cramped))}, and the '
-            "basis may still be too small. Give a larger k, or look for a jump or for rows that are not independent."
+            f'k = "auto" has reached its limit for {labels}, and the basis may still be too small. '
+            "Give a larger k, or look for a jump or for rows that are not independent."
         )
     refuse_constants(fit)
     warn_of_doubts(fit)
@@ -84,7 +85,7 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
     for j in candidates:
         numeric = smooths[j].numeric
         for span in (span for span in fit.design.spans.values() if span.term is smooths[j]):
-            if fit.solution.edf[span.columns].sum() > USED_UP ** len(numeric) * len(span.columns):
+            if fit.solution.edf[span.columns].sum() > USED_UP * len(span.columns):
                 found.add(j)
             tests += [(j, _cells(span, numeric, each, training)) for each in CELLS_PER_COLUMN]
     tests = [each for each in tests if each[0] not in found]
@@ -104,7 +105,7 @@ class _Cells:
     level: str | None
 
     def sums(self, rows: Rows, score: Array, weight: Array) -> Array:
-        """By cell: the score for a constant step in the smooth, its variance, Pearson's statistic and the rows."""
+        """By cell: the score for a step in the smooth, its variance, Pearson's statistic and the rows."""
         cell, size = np.zeros(len(score), np.intp), 1
         for label, edges in self.edges.items():
             cell += size * np.searchsorted(edges, np.asarray(rows.variables[label]))

@@ -29,7 +29,7 @@ def plot_terms(
     ]
     curves = [each for each in grids if _is_curve(each)]
     if not curves or (terms is not None and len(curves) < len(grids)):
-        raise BattenError("Only curves can be drawn with bands. For a surface, use `plot_effect` with `by=`.")
+        raise BattenError("Bands need a term that is a curve. For a surface, use `plot_effect` with `by=`.")
     tables = [resamples.band(grid, "link", level, simultaneous) for grid in curves]
     figure, axes = marks.canvas(len(curves), ax, "Choose fewer terms with `terms`.")
     observed = Observed.of(fit)
