@@ -2,4 +2,4 @@
 
 from batten.cli import main
 
-main(prog_name="batten")
+main()

@@ -11,13 +11,13 @@ import pytest
 from click.testing import CliRunner
 
 import batten as bt
-from batten.cli import main
+from batten.cli.commands import program
 
 FORMULA = "y ~ g + s(x1)"
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+    return CliRunner().invoke(program, arguments, catch_exceptions=False)
 
 
 def process(*arguments):
@@ -127,7 +127,7 @@ def test_a_smoother_predicts(rows):
 @pytest.mark.usefixtures("model")
 @pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
 def test_text_cannot_become_a_formula(name):
-    notes = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\t=1", "a;=1", "-2.5", "a = b"]
+    notes = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "\tA1", "a;=1", "-2.5", "a = b"]
     new = pd.DataFrame({"=note": pd.Categorical(notes), "g": "a", "x1": 0.5})
     new.to_csv(name, index=False) if name == "new.csv" else new.to_parquet(name)
     cells = [row[0] for row in csv.reader(io.StringIO(run("predict", "m", name).output))]

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import batten as bt
+from batten.cli.commands import program
 
 BROWSER = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 NAME, LABEL = "<b>{{ 7 * 7 }} $x$", '</td><script>document.title = "changed"</script><img src=x>'
@@ -86,10 +87,8 @@ def test_a_loaded_model_and_one_with_no_terms(rows, tmp_path):
 
 
 def test_the_command_line_writes_it(rows, tmp_path):
-    from batten.cli import main
-
     rows.to_parquet(tmp_path / "d.parquet")
-    main(
+    program(
         ["fit", "y ~ s(x1)", f"{tmp_path}/d.parquet", "--report", f"{tmp_path}/r.html"], standalone_mode=False
     )
     assert "s(x1)" in Page((tmp_path / "r.html").read_text(encoding="utf-8")).text

@@ -1,5 +1,15 @@
 """The `batten` command. Each subcommand imports what it uses, so that `--help` is instant."""
 
-from batten.cli.commands import main
+import gc
 
-__all__ = ["main"]
+from batten.cli.commands import program
+
+
+def main() -> None:
+    # Searching the imported libraries for cycles, while they load and again at exit, takes as long as a
+    # fit to a million rows.
+    gc.set_threshold(200_000)
+    try:
+        program(prog_name="batten")
+    finally:
+        gc.freeze()

@@ -32,11 +32,11 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="batten", prog_name="batten")
-def main() -> None:
+def program() -> None:
     """Fit linear models, GLMs and GAMs from R's formulas."""
 
 
-@main.command()
+@program.command()
 def demo() -> None:
     """Fit a model of heart disease to bundled data, and draw its curves."""
     from batten.cli.demo import run
@@ -44,7 +44,7 @@ def demo() -> None:
     run("batten-demo.png")
 
 
-@main.command()
+@program.command()
 @click.argument("formula")
 @click.argument("file")
 @click.option("--family", default="gaussian", metavar="NAME", help="Such as binomial, poisson or gamma.")
@@ -80,7 +80,7 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
         model.report(report)
 
 
-@main.command()
+@program.command()
 @click.argument("model")
 @click.argument("file")
 @click.option("-o", "--output", metavar="PATH", help="A .csv, .tsv or .parquet file, in place of stdout.")
