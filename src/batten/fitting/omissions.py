@@ -8,7 +8,7 @@ from batten.design.selection import column_of, incomplete
 
 
 def count_missing(frame: Frame, columns: Columns) -> int:
-    """One chunk's count. Rows outside the subset, and complete rows of no weight or no trials, are not in it."""
+    """One chunk's count. It omits rows outside the subset, and complete ones of no weight or no trials."""
     chosen = frame.selection.in_subset(columns)
     absent = incomplete([chosen[name] for name in frame.selection.names])
     selected, rows = frame.selection(columns).columns, frame.evaluate(columns)

@@ -63,8 +63,8 @@ class Section:
 
         body = "".join(f"<tr>{row_of('td', row)}</tr>" for row in rows)
         return (
-            f'<table><caption style="text-align:left;font-weight:bold;white-space:nowrap">{escape(self.title)}'
-            f"</caption><thead><tr>{row_of('th', headers)}</tr></thead><tbody>{body}</tbody></table>"
+            f'<table><caption style="text-align:left;font-weight:bold">{escape(self.title)}</caption>'
+            f"<thead><tr>{row_of('th', headers)}</tr></thead><tbody>{body}</tbody></table>"
         )
 
 

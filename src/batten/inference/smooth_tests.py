@@ -57,7 +57,7 @@ def wald_test(fit: Fit, columns: Index, rank: float) -> Test:
     values, vectors = np.linalg.eigh(root @ solution.inverse.block(columns) @ root.T)
     values, vectors = values[::-1], vectors[:, ::-1]
     # Without a penalty or a constraint these values are 1 or more, whatever the units.
-    count = np.count_nonzero(values > max(1e-10, 1e-14 * values[0]))
+    count = int(np.count_nonzero(values > max(1e-10, 1e-14 * values[0])))
     if not count:
         return NOTHING
     z = (root @ solution.coef[columns]) @ vectors[:, :count] / np.sqrt(values[:count] * fit.scale)

@@ -1,13 +1,13 @@
 """The covariance and the degrees of freedom, corrected for the choice of the smoothing parameters.
 
 With V = (X'WX + S)⁻¹, J = ∂coef/∂log_sp and C the covariance of log_sp, the corrected covariance is
-φV + JCJ' + φ·Σₖₗ Cₖₗ·(∂R/∂ρₖ)(∂R/∂ρₗ)', where RR' = V (Wood, Pya and Säfken 2016, section 4). The paper's
-R is a Cholesky factor, which depends on the order and the basis of the columns. Here
-∂R/∂ρₖ = −V·λₖSₖ·R/2, which does not.
+φV + JCJ' + φ·Σₖₗ Cₖₗ·(∂R/∂ρₖ)(∂R/∂ρₗ)', where RR' = V (Wood, Pya and Säfken 2016, section 4). The last
+term, which is small, depends on which root R is. It is the paper's triangular one, unless the model is
+very wide, has a group block or has a shape. Then it is the root that changes least: ∂R/∂ρₖ = −V·λₖSₖ·R/2.
 """
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, lapack
 
 from batten.arrays import Array
 from batten.engine.hessian import Gram
@@ -18,6 +18,8 @@ from batten.fitting.fit import Fit
 
 LOG_SP_PRIOR_VARIANCE = 10.0
 """The last term stays finite for a smoothing parameter on a plateau only if it has a prior."""
+MOST_TRIANGULAR_WORK = 1e10
+"""The smoothing parameters times the cube of the columns."""
 FLAT = 1e-6
 """A criterion with less curvature than this says nothing about a parameter."""
 
@@ -73,18 +75,46 @@ def _corrected(fit: Fit) -> Symmetric:
     solution, optimum, count = fit.solution, fit.solution.optimum, len(fit.solution.log_sp)
     assert optimum is not None
     parts = np.exp(solution.log_sp)[:, None] * fit.penalties.free * ~solution.aliased
-    spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count] / 4
+    spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count]
     inverse, slopes = solution.inverse, optimum.coef_slopes
-    if any(getattr(term, "constraints", None) is not None for term in fit.design.terms):
+    shaped = any(getattr(term, "constraints", None) is not None for term in fit.design.terms)
+    if shaped:
         # The coefficients can move only where the active constraints let them.
         slopes = -inverse.dot((parts * solution.coef).T)
     widened: Symmetric
-    if isinstance(inverse, Dense):
+    if isinstance(inverse, Grouped):
+        widened = _widened_groups(inverse, parts, spread / 4)
+    elif shaped or count * len(solution.coef) ** 3 > MOST_TRIANGULAR_WORK:
         matrix = inverse.matrix
-        widened = Dense(matrix + matrix @ ((parts.T @ spread @ parts) * matrix) @ matrix)
+        widened = Dense(matrix + matrix @ ((parts.T @ spread @ parts / 4) * matrix) @ matrix)
     else:
-        widened = _widened_groups(inverse, parts, spread)
+        widened = Dense(inverse.matrix + _triangular_term(fit, inverse.matrix, parts, spread))
     return widened.scaled(fit.scale).plus(slopes, parameter_covariance(optimum)[:count, :count])
+
+
+def _triangular_term(fit: Fit, inverse: Array, parts: Array, spread: Array) -> Array:
+    """Σₖₗ spreadₖₗ·∂ₖR·∂ₗR' for an upper triangular R, where ∂ₖR = −R·Φ(R'DₖR).
+
+    Φ keeps the upper triangle and halves the diagonal. Terms are taken in the order of their labels, so that
+    their order in the formula does not matter, and each has its unpenalised columns last.
+    """
+    spans = sorted(fit.design.spans.values(), key=lambda span: (span.part is not None, span.label))
+    free = fit.solution.penalty == 0
+    order = np.concatenate([span.columns[np.argsort(free[span.columns], kind="stable")] for span in spans])
+    order = order[~fit.solution.aliased[order]]
+    places, total = np.ix_(order, order), np.zeros_like(inverse)
+    root, failed = lapack.dpotrf(inverse[places][::-1, ::-1], lower=True)
+    if failed:
+        # Only a fit that has not converged can have so singular a covariance.
+        return total
+    root = np.ascontiguousarray(root[::-1, ::-1])
+    values, vectors = np.linalg.eigh(spread)
+    halving, middle = np.triu(np.ones_like(root)) - np.eye(len(root)) / 2, np.zeros_like(root)
+    for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T @ parts[:, order]:
+        change = (root.T * direction) @ root * halving
+        middle += change @ change.T
+    total[places] = root @ middle @ root.T
+    return total
 
 
 def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:

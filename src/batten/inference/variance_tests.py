@@ -46,7 +46,7 @@ def variance_test(fit: Fit, columns: Index) -> Test:
     if many and isinstance(inverse, Grouped) and columns[0] >= inverse.first:
         return _grouped_test(fit, inverse, columns, random)
 
-    # Columns are scaled to a unit diagonal of X'WX + S, so that a huge penalty does not look like a constraint.
+    # Scaling to a unit diagonal of X'WX + S keeps a huge penalty from looking like a constraint.
     sizes = np.sqrt(solution.information.diagonal() + solution.penalty)[columns]
     own, null = (
         each * sizes * sizes[:, None] for each in (inverse.block(columns), _null(fit, columns, random))
@@ -58,7 +58,8 @@ def variance_test(fit: Fit, columns: Index) -> Test:
     statistic = float(z @ z / np.float64(fit.scale))
     if many:
         rank = lapack.dpstrf(null, tol=1e-10 * null.diagonal().max())[2]
-        return _matched(fit, statistic, rank, (null.trace(), np.vdot(null, null), np.vdot(null @ null, null)))
+        moments = np.array([null.trace(), np.vdot(null, null), np.vdot(null @ null, null)])
+        return _matched(fit, statistic, rank, moments)
     weights = np.linalg.eigvalsh(null)
     weights = weights[weights > RANK_TOLERANCE * weights[-1]]
     return Test(statistic, len(weights), ratio_tail(statistic, weights, np.ones(len(weights)), scale_df(fit)))
@@ -98,7 +99,8 @@ def _grouped_test(fit: Fit, inverse: Grouped, columns: Index, random: Array) -> 
     members = columns[: len(columns) // len(inverse.groups)] - inverse.first
     bias = inverse.sandwich(np.where(solution.aliased, 0.0, solution.penalty) - random)
     blocks, bias_blocks = (each.groups[:, members[:, None], members] for each in (inverse, bias))
-    precision, factor, right = np.linalg.inv(blocks), inverse.factor[columns], bias.factor[columns]
+    precision: Array = np.asarray(np.linalg.inv(blocks), np.float64)
+    factor, right = inverse.factor[columns], bias.factor[columns]
     solved = by_group(precision, factor)
     middle = np.linalg.solve(np.eye(len(inverse.core)) + inverse.core @ (factor.T @ solved), inverse.core)
 
@@ -122,7 +124,7 @@ def _grouped_test(fit: Fit, inverse: Grouped, columns: Index, random: Array) -> 
         np.einsum("gij,gji", squared, diagonal).sum()
         + np.trace(3 * twice + (3 * once + plain @ plain) @ plain),
     )
-    return _matched(fit, statistic, _grouped_rank(fit, columns, members), moments)
+    return _matched(fit, statistic, _grouped_rank(fit, columns, members), np.array(moments))
 
 
 def _grouped_rank(fit: Fit, columns: Index, members: Index) -> int:
@@ -141,7 +143,7 @@ def _grouped_rank(fit: Fit, columns: Index, members: Index) -> int:
     return int(np.count_nonzero(kept) - np.count_nonzero(np.linalg.eigvalsh(left) < 1e-9))
 
 
-def _matched(fit: Fit, statistic: float, rank: int, moments: tuple[float, float, float]) -> Test:
+def _matched(fit: Fit, statistic: float, rank: int, moments: Array) -> Test:
     """From the sums of the weights' first three powers, by a shifted and scaled chi-squared (Imhof 1961)."""
     first, second, third = moments
     if not min(moments) > 0 or rank < 1:

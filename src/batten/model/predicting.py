@@ -43,7 +43,7 @@ class Predicting(Fit):
         offset: Any = None,
         to: Any = None,
     ) -> Any:
-        """An array with a prediction for each row of `new`, or of the model's data; NaN if a value is missing.
+        """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
 
         Args:
             type: `"response"` for the mean, or `"link"` for the linear predictor.
