@@ -180,6 +180,19 @@ def test_errors(command, message):
     assert message in result.output
 
 
+@pytest.mark.usefixtures("model")
+def test_no_rows_to_predict():
+    Path("new.csv").write_text("g,x1\n")
+    assert "no rows to predict" in run("predict", "m", "new.csv").output
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_neither_read_nor_replaced():
+    os.mkfifo("pipe")
+    assert "a pipe" in run("fit", FORMULA, "pipe").output
+    assert "a pipe" in run("fit", FORMULA, "d.csv", "--save", "pipe").output
+
+
 def test_errors_and_warnings_are_plain_lines_on_stderr():
     failed = process("fit", "y ~ x9", "d.csv")
     assert (failed.returncode, failed.stdout, failed.stderr[:7]) == (1, "", "Error: ")

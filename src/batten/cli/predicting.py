@@ -34,6 +34,8 @@ def predict_file(
     else:
         names, labels, options = [n for each in model.sample.predictors for n in column_names(each)], [], {}
     table, cells = open_with_cells(file, names, labels)
+    if not table.rows:
+        raise BattenError(f"`{file}` has no rows to predict. Put them under its header.")
     result = cells if keep else cells.select([])
     for name, values in _predictions(model, table, interval, level, options).items():
         while name in result.column_names:

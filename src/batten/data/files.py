@@ -71,7 +71,10 @@ def _local(path: Path) -> pathlib.Path:
         )
     if not os.fspath(path) or "\0" in os.fspath(path):
         raise BattenError(f"{os.fspath(path)!r} is not the path of a file. Pass a path or a data frame.")
-    return pathlib.Path(os.path.abspath(os.path.expanduser(path)))
+    file = pathlib.Path(os.path.abspath(os.path.expanduser(path)))
+    if os.path.exists(file) and not (os.path.isfile(file) or os.path.isdir(file)):
+        raise BattenError(f"`{path}` is a device or a pipe. Save the data as a file, and give its name.")
+    return file
 
 
 def _is_parquet(path: pathlib.Path) -> bool:
@@ -219,7 +222,7 @@ def _read_cells(path: pathlib.Path, start: int, separator: str, fields: list[str
 
 def _cell_text(value: Any) -> str:
     if isinstance(value, datetime.datetime):
-        return value.isoformat()
+        return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, datetime.timedelta):
         return repr(value / datetime.timedelta(days=1))
     if isinstance(value, float) and re.fullmatch(r"-?\d+\.\d{3}", str(value)):
