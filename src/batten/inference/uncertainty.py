@@ -9,7 +9,8 @@ very wide, has a group block or has a shape. Then it is the root that changes le
 import numpy as np
 from scipy.linalg import block_diag, lapack
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
+from batten.design.design import Span
 from batten.engine.hessian import Gram
 from batten.engine.problem import Optimum
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
@@ -96,11 +97,10 @@ def _triangular_term(fit: Fit, inverse: Array, parts: Array, spread: Array) -> A
     """Σₖₗ spreadₖₗ·∂ₖR·∂ₗR' for an upper triangular R, where ∂ₖR = −R·Φ(R'DₖR).
 
     Φ keeps the upper triangle and halves the diagonal. Terms are taken in the order of their labels, so that
-    their order in the formula does not matter, and each has its unpenalised columns last.
+    their order in the formula does not matter.
     """
     spans = sorted(fit.design.spans.values(), key=lambda span: (span.part is not None, span.label))
-    free = fit.solution.penalty == 0
-    order = np.concatenate([span.columns[np.argsort(free[span.columns], kind="stable")] for span in spans])
+    order = np.concatenate([_ordered(span, fit.solution.penalty) for span in spans])
     order = order[~fit.solution.aliased[order]]
     places, total = np.ix_(order, order), np.zeros_like(inverse)
     root, failed = lapack.dpotrf(inverse[places][::-1, ::-1], lower=True)
@@ -115,6 +115,17 @@ def _triangular_term(fit: Fit, inverse: Array, parts: Array, spread: Array) -> A
         middle += change @ change.T
     total[places] = root @ middle @ root.T
     return total
+
+
+def _ordered(span: Span, penalty: Array) -> Index:
+    """A term's columns. Any order gives a valid root; this one's results are nearest to mgcv's.
+
+    A thin plate spline's go from the smoothest to the roughest, and then its null space.
+    """
+    if span.part is None or span.part.basis != "tp":
+        return span.columns
+    own = penalty[span.columns]
+    return span.columns[np.argsort(np.where(own == 0, np.inf, own), kind="stable")]
 
 
 def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:
