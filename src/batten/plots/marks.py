@@ -23,7 +23,7 @@ MOST_PANELS = 60
 MOST_BANDS, MOST_NAMED = 6, 14
 """More curves than the first lose their bands, and more than the second their colours and legend."""
 MOST_TICKS = 30
-MOST_RUG_ROWS = 5000
+MOST_RUG_ROWS = 2000
 
 
 def canvas(count: int, ax: Any, remedy: str, managed: bool = True) -> tuple[Figure, list[Axes]]:

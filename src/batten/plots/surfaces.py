@@ -130,8 +130,10 @@ def _observations(
     if len(x) > MOST_MARKERS:
         _density(ax, x, y, style.INK if observed.fit.family.binomial else "white")
         return
-    crowding = np.log10(max(len(x), 1))
-    size, edge = (float(np.interp(crowding, [1.5, 3.5], ends)) for ends in ([58, 7], [0.9, 0.25]))
+    crowding = np.log10(max(len(x), 1) * max(5.4 / marks.inches(ax), 1.0) ** 2)
+    size, edge = (
+        float(np.interp(crowding, [1.5, 2.7, 3.6], ends)) for ends in ([58, 16, 3], [0.9, 0.5, 0.15])
+    )
     look: dict[str, Any] = {
         "s": size,
         "linewidths": edge,
