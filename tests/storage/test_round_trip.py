@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 import batten as bt
+from batten.smoothers import Smoother
 from batten.storage.records import RECORDS, name_of
 
 
@@ -97,7 +98,7 @@ def test_every_class_that_a_field_can_hold_has_a_name():
         if dataclasses.is_dataclass(cls) or issubclass(cls, tuple)
     }
     leaves = {cls for cls in classes if not classes.intersection(cls.__subclasses__())}
-    wanted = set()
+    wanted = {bt.Model, Smoother}
     for record in RECORDS.values():
         hints = typing.get_type_hints(record.cls)
         wanted.update(cls for name in record.fields for cls in _classes_in(hints[name]))
