@@ -8,6 +8,9 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.engine import kernels
 
+MOST_TILED_COLUMNS = 120
+"""Up to this width our own kernel, which does only one triangle, beats BLAS."""
+
 
 @dataclass(frozen=True, slots=True)
 class Block:
@@ -36,7 +39,7 @@ class Block:
 
     def scaled(self, by: Array) -> "Block":
         """diag(by)·B."""
-        return Block(self.starts, self.offsets, self.values * by[:, None], self.size)
+        return Block(self.starts, self.offsets, np.einsum("ij,i->ij", self.values, by), self.size)
 
     def matvec(self, coef: Array, out: Array | None = None) -> Array:
         """B·coef, added to `out` if that is given."""
@@ -52,20 +55,24 @@ class Block:
         """B'r."""
         if self.is_dense:
             return r @ self.values
-        cells = np.zeros((self.size - int(self.offsets[-1]), len(self.offsets)))
-        out = np.zeros(self.size)
-        kernels.transpose_matvec(self.starts, self.offsets, self.values, _plain(r), cells, out)
-        return out
+        cells, out = self.cells(1), np.zeros((1, self.size))
+        kernels.transpose_matvec(self.starts, self.values, _plain(r), cells)
+        kernels.fold(cells, adjacent(1), 0, self.offsets, out)
+        return out[0]
+
+    def cells(self, rows: int) -> Array:
+        """Zeroed room for sums kept apart by start: stores that partly overlap would stall the processor."""
+        return np.zeros((self.size - int(self.offsets[-1]), rows, len(self.offsets)))
 
     def times(self, matrix: Array | None, out: Array | None = None, first: int = 0) -> Array:
-        """B·matrix as a dense array (B itself for None), added to `out` from its column `first` on."""
+        """B·matrix as a dense array (B itself for None), put into the zeroed `out` from its column `first` on."""
         columns = self.size if matrix is None else matrix.shape[1]
         if out is None:
             out = np.zeros((len(self.starts), columns))
         if self.is_dense:
-            out[:, first : first + columns] += self.values if matrix is None else self.values @ matrix
+            out[:, first : first + columns] = self.values if matrix is None else self.values @ matrix
         elif matrix is None:
-            out[np.arange(len(out))[:, None], first + self.starts[:, None] + self.offsets] += self.values
+            out[np.arange(len(out))[:, None], first + self.starts[:, None] + self.offsets] = self.values
         else:
             kernels.matmul(self.starts, self.offsets, self.values, _plain(matrix), first, out)
         return out
@@ -85,14 +92,25 @@ class Block:
 
 def cross(a: Block, b: Block, weights: Array) -> Array:
     """A'·diag(weights)·B. The weights may be negative."""
-    if len(a.offsets) > len(b.offsets) if a.packed == b.packed else a.packed > b.packed:
+    width = len(b.offsets)
+    if len(a.offsets) > width:
         return cross(b, a, weights).T
     if a.size == 1:
         return b.transpose_matvec(a.values[:, 0] * weights)[None, :]
+    out, weights, own = np.zeros((a.size, b.size)), _plain(weights), a is b
+    if own and a.is_dense and 4 <= width <= MOST_TILED_COLUMNS:
+        kernels.dense_cross(a.values, weights, out)
+        return out
     if a.is_dense and b.is_dense:
-        return (a.values.T * weights) @ b.values
-    out = np.zeros((a.size, b.size))
-    kernels.cross(*_arrays(a), *_arrays(b), b.packed, _plain(weights), out)
+        return np.einsum("ij,i->ij", a.values, weights).T.dot(b.values)
+    if b.is_dense or width == 1 or not (own or a.size * b.size * width <= 2 * len(a)):
+        kernels.cross(*_arrays(a), *_arrays(b), b.packed, weights, b.size, 1, out.ravel())
+        return out
+    # With itself, a block's two starts are the same, and the cells need only one of them.
+    left = dense_block(a.values) if own else a
+    cells, side_by_side = b.cells(left.size), (b.starts, adjacent(width), b.values, width - width % 4)
+    kernels.cross(*_arrays(left), *side_by_side, weights, width, left.size * width, cells.ravel())
+    kernels.fold(cells, a.offsets if own else adjacent(a.size), int(own), b.offsets, out)
     return out
 
 

@@ -2,13 +2,14 @@
 
 A block is passed as (starts, offsets, values): row i has values[i, j] in column starts[i] + offsets[j].
 Its first `packed` values lie in runs of four adjacent columns, and are handled four at a time.
-Each kernel adds to `out`. The cubic B-spline's width of 4 gets a loop of its own, which unrolls.
+Where adjacent columns do not divide by four, the last four overlap those before, with the repeats masked.
+The cubic B-spline's width of 4 gets a loop of its own, which unrolls.
 """
 
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.engine.simd import load, muladd, splat, store, total
+from batten.engine.simd import from_lane, load, muladd, splat, store, times, total
 from batten.jit import kernel
 
 
@@ -16,14 +17,10 @@ from batten.jit import kernel
 def matvec(starts: Index, offsets: Index, values: Array, packed: int, coef: Array, out: Array) -> None:
     """out += B·coef."""
     rows, width = values.shape
-    zero = splat(0.0)
-    if width == packed == 4:
-        for i in range(rows):
-            out[i] += total(muladd(load(values, 4 * i), load(coef, starts[i]), zero))
-        return
     for j in range(0, packed, 4):
+        first = offsets[j]
         for i in range(rows):
-            out[i] += total(muladd(load(values, width * i + j), load(coef, starts[i] + offsets[j]), zero))
+            out[i] += total(times(load(values, width * i + j), load(coef, starts[i] + first)))
     for j in range(packed, width):
         for i in range(rows):
             out[i] += values[i, j] * coef[np.uint32(starts[i] + offsets[j])]
@@ -31,41 +28,47 @@ def matvec(starts: Index, offsets: Index, values: Array, packed: int, coef: Arra
 
 @kernel
 def matmul(starts: Index, offsets: Index, values: Array, matrix: Array, first: int, out: Array) -> None:
-    """out[:, first:first + k] += B·matrix, for a matrix of k columns."""
+    """out[:, first:first + k] = B·matrix, for a matrix of k columns."""
     rows, width = values.shape
     columns, stride = matrix.shape[1], out.shape[1]
-    packed = columns - columns % 4
     for i in range(rows):
-        for j in range(width):
-            row = np.uint32(starts[i] + offsets[j])
-            value = values[i, j]
-            for k in range(0, packed, 4):
-                at = stride * i + first + k
-                store(out, at, muladd(splat(value), load(matrix, columns * row + k), load(out, at)))
-            for k in range(packed, columns):
-                out[i, np.uint32(first + k)] += value * matrix[row, k]
+        for whole in range(0, columns if columns >= 4 else 0, 4):
+            k = min(whole, columns - 4)
+            quad = splat(0.0)
+            for j in range(width):
+                quad = muladd(splat(values[i, j]), load(matrix, columns * (starts[i] + offsets[j]) + k), quad)
+            # Setting a column twice to the same value is harmless, where adding to it twice is not.
+            store(out, stride * i + first + k, quad)
+        for k in range(columns if columns < 4 else 0):
+            value = 0.0
+            for j in range(width):
+                value += values[i, j] * matrix[np.uint32(starts[i] + offsets[j]), k]
+            out[i, first + k] = value
 
 
 @kernel
-def transpose_matvec(
-    starts: Index, offsets: Index, values: Array, r: Array, cells: Array, out: Array
-) -> None:
-    """out += B'r. `cells` is zeroed scratch, one row for each start.
-
-    Summing by start first keeps successive stores from overlapping, which would stall the processor.
-    """
+def dense_cross(values: Array, weights: Array, out: Array) -> None:
+    """out += V'·diag(weights)·V, in 4 × 4 tiles that stay in registers. V has four or more columns."""
     rows, width = values.shape
-    if width == 4:
-        for i in range(rows):
-            at = 4 * starts[i]
-            store(cells, at, muladd(splat(r[i]), load(values, 4 * i), load(cells, at)))
-    else:
-        for j in range(width):
-            for i in range(rows):
-                cells[np.uint32(starts[i]), j] += r[i] * values[i, j]
-    for start in range(len(cells)):
-        for j in range(width):
-            out[start + offsets[j]] += cells[start, j]
+    for begin in range(0, rows, 128):
+        for whole_j in range(0, width, 4):
+            j = min(whole_j, width - 4)
+            for whole_k in range(0, whole_j + 1, 4):
+                k = min(whole_k, width - 4)
+                q0 = q1 = q2 = q3 = splat(0.0)
+                for i in range(np.uint32(begin), np.uint32(min(begin + 128, rows))):
+                    b = times(splat(weights[i]), load(values, width * i + k))
+                    q0 = muladd(splat(values[i, np.uint32(j)]), b, q0)
+                    q1 = muladd(splat(values[i, np.uint32(j + 1)]), b, q1)
+                    q2 = muladd(splat(values[i, np.uint32(j + 2)]), b, q2)
+                    q3 = muladd(splat(values[i, np.uint32(j + 3)]), b, q3)
+                mask = from_lane(splat(1.0), whole_k - k)
+                for row in range(whole_j, j + 4):
+                    quad = q0 if row == j else q1 if row == j + 1 else q2 if row == j + 2 else q3
+                    store(out, width * row + k, muladd(quad, mask, load(out, width * row + k)))
+    for j in range(width):
+        for k in range(j):
+            out[k, j] = out[j, k]
 
 
 @kernel
@@ -78,34 +81,59 @@ def cross(
     values_b: Array,
     packed_b: int,
     weights: Array,
+    step_a: int,
+    step_b: int,
     out: Array,
 ) -> None:
-    """out += A'·diag(weights)·B."""
+    """out += A'·diag(weights)·B, flat: each column of A moves on by `step_a`, each start of B by `step_b`."""
     rows, width_a = values_a.shape
-    width_b, stride = values_b.shape[1], out.shape[1]
-    zero = splat(0.0)
-    if width_a == width_b == packed_b == offsets_a[width_a - 1] + 1 == 4:
+    width_b = values_b.shape[1]
+    if packed_b and offsets_b[width_b - 1] == width_b - 1:
+        packed_b = width_b
+    adjacent_four = width_a == offsets_a[width_a - 1] + 1 == 4
+    for whole in range(0, packed_b, 4):
+        k = min(whole, packed_b - 4)
+        first, mask = offsets_b[k], from_lane(splat(1.0), whole - k)
         for i in range(rows):
-            b = muladd(splat(weights[i]), load(values_b, 4 * i), zero)
-            for j in range(4):
-                at = stride * (starts_a[i] + j) + starts_b[i]
-                store(out, at, muladd(splat(values_a[i, j]), b, load(out, at)))
-        return
-    if width_a == width_b == 1:
+            b = times(times(splat(weights[i]), mask), load(values_b, width_b * i + k))
+            at = step_a * starts_a[i] + step_b * starts_b[i] + first
+            if width_a == 1:
+                store(out, at, muladd(splat(values_a[i, 0]), b, load(out, at)))
+            elif adjacent_four:
+                for j in range(4):
+                    store(out, at + step_a * j, muladd(splat(values_a[i, j]), b, load(out, at + step_a * j)))
+            else:
+                for j in range(width_a):
+                    place = at + step_a * offsets_a[j]
+                    store(out, place, muladd(splat(values_a[i, j]), b, load(out, place)))
+    for j in range(width_a):
+        for k in range(packed_b, width_b):
+            first = step_a * offsets_a[j] + offsets_b[k]
+            for i in range(rows):
+                at = step_a * starts_a[i] + step_b * starts_b[i] + first
+                out[np.uint64(at)] += weights[i] * values_a[i, j] * values_b[i, k]
+
+
+@kernel
+def transpose_matvec(starts: Index, values: Array, r: Array, cells: Array) -> None:
+    """cells[start, 0] += the sum of r·values over the rows that have this start."""
+    rows, width = values.shape
+    for j in range(0, width - 3, 4):
         for i in range(rows):
-            out[np.uint32(starts_a[i]), np.uint32(starts_b[i])] += (
-                weights[i] * values_a[i, 0] * values_b[i, 0]
-            )
-        return
-    for i in range(rows):
-        for j in range(width_a):
-            row = np.uint32(starts_a[i] + offsets_a[j])
-            a = weights[i] * values_a[i, j]
-            for k in range(0, packed_b, 4):
-                at = stride * row + starts_b[i] + offsets_b[k]
-                store(out, at, muladd(splat(a), load(values_b, width_b * i + k), load(out, at)))
-            for k in range(packed_b, width_b):
-                out[row, np.uint32(starts_b[i] + offsets_b[k])] += a * values_b[i, k]
+            at = width * starts[i] + j
+            store(cells, at, muladd(splat(r[i]), load(values, width * i + j), load(cells, at)))
+    for j in range(width - width % 4, width):
+        for i in range(rows):
+            cells[np.uint32(starts[i]), 0, j] += r[i] * values[i, j]
+
+
+@kernel
+def fold(cells: Array, rows: Index, shift: int, offsets: Index, out: Array) -> None:
+    """Put sums that were kept apart by start into their columns, and into rows[j] + shift·start."""
+    for start in range(cells.shape[0]):
+        for j in range(cells.shape[1]):
+            for k in range(cells.shape[2]):
+                out[rows[j] + shift * start, start + offsets[k]] += cells[start, j, k]
 
 
 @kernel
@@ -131,7 +159,7 @@ def bilinear(
                 left = muladd(
                     splat(values_a[i, j]), load(matrix, stride * (starts_a[i] + j) + starts_b[i]), left
                 )
-            out[i] += total(muladd(left, load(values_b, 4 * i), zero))
+            out[i] += total(times(left, load(values_b, 4 * i)))
         return
     for i in range(rows):
         quads, rest = zero, 0.0

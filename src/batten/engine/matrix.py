@@ -90,9 +90,9 @@ class Matrix:
         """X·right, for a matrix."""
         out = np.zeros((self.rows, right.shape[1]))
         for piece in self.pieces:
-            piece.block.times(piece.inward(right[piece.columns]), out)
+            out += piece.block.times(piece.inward(right[piece.columns]))
         if self.group is not None:
-            self.group.times(right[self.width :], out)
+            out += self.group.times(right[self.width :])
         return out
 
     def transpose_matvec(self, r: Array) -> Array:
@@ -122,7 +122,7 @@ class Matrix:
         if not isinstance(middle, Dense):
             assert self.group is not None
             first, width = self.width, middle.groups.shape[1]
-            low = self.group.times(middle.factor[first:], self.ungrouped() @ middle.factor[:first])
+            low = self.group.times(middle.factor[first:]) + self.ungrouped() @ middle.factor[:first]
             out = np.einsum("ij,ij->i", low @ middle.core, low)
             return self.group.quadratic(dense_block(self.group.values), middle.groups.reshape(-1, width), out)
         out = np.zeros(self.rows)

@@ -5,11 +5,15 @@ operations say it outright. Positions count elements from the start of a C-conti
 array, and are not checked.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.extending import models, register_model
+
+# An intrinsic is called without its first argument, which a type checker cannot know.
+intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.DoubleType(), 4)
 _LANE = ir.IntType(32)
@@ -68,6 +72,21 @@ def splat(typing: Any, number: Any) -> Any:
 
 
 @intrinsic
+def from_lane(typing: Any, quad: Any, first: Any) -> Any:
+    """The quad with zeros in the lanes before `first`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kept = args[0]
+        for lane in range(3):
+            dropped = builder.icmp_signed(">", args[1], args[1].type(lane))
+            value = builder.select(dropped, ir.DoubleType()(0), builder.extract_element(kept, _LANE(lane)))
+            kept = builder.insert_element(kept, value, _LANE(lane))
+        return kept
+
+    return _QUAD(_QUAD, types.intp), emit
+
+
+@intrinsic
 def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, lane by lane."""
 
@@ -75,6 +94,16 @@ def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
         return builder.fadd(builder.fmul(args[0], args[1], flags=["contract"]), args[2], flags=["contract"])
 
     return _QUAD(_QUAD, _QUAD, _QUAD), emit
+
+
+@intrinsic
+def times(typing: Any, a: Any, b: Any) -> Any:
+    """a·b, lane by lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fmul(args[0], args[1])
+
+    return _QUAD(_QUAD, _QUAD), emit
 
 
 @intrinsic

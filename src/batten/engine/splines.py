@@ -1,8 +1,9 @@
 """B-splines of any degree, evaluated as piecewise polynomials."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,24 @@ from batten.arrays import Array, Index
 from batten.engine.blocks import Block, adjacent
 from batten.engine.simd import load, muladd, splat, store
 from batten.jit import kernel
+
+
+class _Pieces(NamedTuple):
+    """The polynomial pieces, of which the first and last lie beyond the range, and a way to find x's."""
+
+    origins: Array
+    edges: Array
+    """Each piece's left end, then infinities."""
+    firsts: Index
+    """The first spline that is not zero on each piece."""
+    before: Index
+    """For each of some equal buckets, the first piece that reaches into it."""
+    density: float
+    """Buckets per unit of x."""
+    step: int
+    """The first step of a bisection that can cross the fullest bucket."""
+    table: Array
+    """Coefficients by piece, power and spline."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +49,7 @@ class BSplines:
 
     def rows(self, x: Array, derivative: int = 0) -> Block:
         """The splines, or a derivative of them, at each x."""
-        origins, edges, firsts, table = self._pieces
+        table = self._pieces.table
         for _ in range(derivative):
             lower = table[:, 1:] * np.arange(1.0, self.degree + 1)[:, None]
             table = np.concatenate([lower, np.zeros_like(table[:, :1])], axis=1)
@@ -40,8 +59,8 @@ class BSplines:
         # Frames hand out read-only arrays. Making every x so saves compiling a second kernel.
         x = np.ascontiguousarray(x, np.float64).view()
         x.flags.writeable = False
-        starts, values = np.zeros(len(x), np.int32), np.empty((len(x), self.degree + 1))
-        _evaluate(x, origins, edges, firsts, table, starts, values)
+        starts, values = np.empty(len(x), np.int32), np.empty((len(x), self.degree + 1))
+        _evaluate(x, *self._pieces[:-1], table, starts, values)
         return Block(starts, adjacent(self.degree + 1), values, self.size)
 
     def matrix(self, x: Array, derivative: int = 0) -> Array:
@@ -49,20 +68,23 @@ class BSplines:
         return self.rows(x, derivative).times(None)
 
     @cached_property
-    def _pieces(self) -> tuple[Array, Array, Index, Array]:
-        """Each piece's origin, left edge, first spline and coefficients (by power, then spline).
-
-        The first and last pieces lie beyond the range. Edges are padded to a power of two.
-        """
+    def _pieces(self) -> _Pieces:
         count = self.size - self.degree + 2
-        origins, edges = np.zeros(count), np.full(1 << count.bit_length(), np.inf)
+        origins, edges = np.zeros(count), np.full(3 * count, np.inf)
         firsts, table = np.zeros(count, np.int32), np.zeros((count, self.degree + 1, self.degree + 1))
         last = _expand(np.array(self.knots, np.float64), origins, edges, firsts, table)
         # The right end itself belongs to the last piece within the range.
-        edges[last] = np.nextafter(edges[last], np.inf)
+        edges[last] = math.nextafter(edges[last], math.inf)
         if self.beyond == "linear":
             table[0, 2:] = table[last, 2:] = 0.0
-        return origins, edges, firsts, table
+        buckets = 16 * count
+        density = (buckets - 1) / float(origins[last] - origins[0])
+        held = np.bincount(
+            ((edges[1 : last + 1] - origins[0]) * density).astype(np.intp).clip(0, buckets - 1),
+            minlength=buckets,
+        )
+        before = (held.cumsum() - held).astype(np.int32)
+        return _Pieces(origins, edges, firsts, before, density, 1 << int(held.max()).bit_length() >> 1, table)
 
 
 @kernel
@@ -96,11 +118,24 @@ def _expand(knots: Array, origins: Array, edges: Array, firsts: Index, table: Ar
 
 @kernel
 def _evaluate(
-    x: Array, origins: Array, edges: Array, firsts: Index, table: Array, starts: Index, values: Array
+    x: Array,
+    origins: Array,
+    edges: Array,
+    firsts: Index,
+    before: Index,
+    density: float,
+    step: int,
+    table: Array,
+    starts: Index,
+    values: Array,
 ) -> None:
-    """Find each x's piece by bisection, then apply Horner's rule. `starts` comes zeroed."""
+    """Find each x's piece by its bucket and then by bisection, and apply Horner's rule."""
     rows, width = values.shape
-    step = len(edges) // 2
+    low, top = origins[0], len(before) - 1.0
+    for i in range(rows):
+        place = (x[i] - low) * density
+        place = place if place > 0.0 else 0.0
+        starts[i] = before[np.uint32(np.int32(place if place < top else top))]
     while step:
         # One step for all rows at a time, and no branch, so that the rows' searches overlap.
         for i in range(rows):
