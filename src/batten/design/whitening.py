@@ -1,4 +1,4 @@
-"""Centre and decorrelate the dense parametric columns, because cross-products square their condition number."""
+"""Centre and decorrelate the dense parametric columns: cross-products square their condition number."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +55,7 @@ def whiten(sample: Array, intercept: bool, aliased: Mask | None = None) -> White
     constant = spread <= 1e-14 * level
     centre[constant], centred[:, constant] = 0.0, 0.0
     lengths = np.where(constant, level, spread)
-    factor = np.linalg.qr(centred / np.sqrt(rows), mode="r")
+    factor = np.asarray(np.linalg.qr(centred / np.sqrt(rows), mode="r"))
     basis, mixing = np.zeros_like(factor), np.diag(1 / np.where(lengths > 0, lengths, 1.0))
     independent = np.zeros_like(mixing)
     for j in range(size):

@@ -30,14 +30,19 @@ def minimise(
     first = value.value
     for _ in range(MOST_STEPS):
         step, leaps = direction(value, low, high)
-        promise = -0.5 * float(step.dot(value.gradient))
-        if promise <= max(tolerance, share * min(first - value.value, 1.0)) and not leaps:
+        fall = -0.5 * float(step.dot(value.gradient))
+        if fall <= max(tolerance, share * min(first - value.value, 1.0)) and not leaps:
             return value, True
         better = _leap(criterion, value, step, leaps, low, high) or _halve(criterion, value, step, low, high)
         if better is None:
-            return value, promise < 1e-6 + 1e-10 * abs(value.value)
+            return value, fall < 1e-6 + 1e-10 * abs(value.value)
         value = better
     return value, False
+
+
+def promise(value: Value, low: Array, high: Array) -> float:
+    """The fall in the criterion that Newton's step promises."""
+    return -0.5 * float(direction(value, low, high)[0].dot(value.gradient))
 
 
 def direction(value: Value, low: Array, high: Array) -> tuple[Array, dict[int, float]]:
@@ -74,9 +79,9 @@ def _solve(hessian: Array, gradient: Array) -> Array:
     _, step, failed = lapack.dposv(hessian, -gradient)
     if not failed:
         return step
-    units = 1 / np.sqrt(np.abs(hessian.diagonal()) + np.abs(gradient))
-    sizes, axes, _ = lapack.dsyev(hessian * units * units[:, None])
-    return -units * axes.dot((units * gradient).dot(axes) / np.maximum(np.abs(sizes), 1e-4))
+    sizes, axes, _ = lapack.dsyev(hessian)
+    sizes = np.abs(sizes)
+    return -axes.dot(gradient.dot(axes) / np.maximum(sizes, 1e-9 * sizes.max() + 1e-100))
 
 
 def _leap(

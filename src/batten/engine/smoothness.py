@@ -14,13 +14,14 @@ import numpy as np
 from batten.arrays import Array
 from batten.engine.criteria import Value, WorkingModel
 from batten.engine.hessian import PINNED
-from batten.engine.newton import minimise
-from batten.engine.pirls import Iterate, advance, pirls, unit
+from batten.engine.newton import PLATEAU, minimise, promise
+from batten.engine.pirls import Iterate, advance, damped, pirls, unit
 from batten.engine.problem import Problem
 from batten.engine.sums import Wanted, sweep, sweep_drift
 
-MOST_ROUNDS = 100
-MOST_RETREATS = 12
+MOST_ROUNDS = 200
+RADIUS = 5.0
+"""How far one round may move a log smoothing parameter, when rows are few and the weights move much."""
 TRUSTED_CHANGE = 1.5
 """How far the quadratic expansions in the family's parameters and the log scale are trusted."""
 
@@ -78,60 +79,106 @@ def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
 
 
 def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tolerance: float) -> Search:
-    """From an iterate near the optimum at `log_sp`, whose sums were made at this `scale`."""
-    count = len(log_sp)
+    """From an iterate near the optimum at `log_sp`, whose sums were made at this `scale`.
+
+    A round that raises the true criterion is tried again within a smaller region.
+    """
     low, high = _bounds(problem, iterate, log_sp)
     x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * estimates_scale(problem)])
-    now = _expand(problem, iterate, x, np.inf if not problem.few_rows else 0.0)
-    length, converged = np.inf, False
+    now = _expand(problem, iterate, x, 0.03 if problem.few_rows else np.inf)
+    widest = radius = RADIUS if problem.few_rows else np.inf
     for rounds in range(1, MOST_ROUNDS + 1):
         _trace(problem, now.value)
-        near_low, near_high = low.copy(), high.copy()
-        near_low[count:] = np.maximum(low[count:], now.value.x[count:] - TRUSTED_CHANGE)
-        near_high[count:] = np.minimum(high[count:], now.value.x[count:] + TRUSTED_CHANGE)
+        near = _region(now.value, low, high, radius)
         # Early working models are rough, so their minima are not sought closely.
-        target, _ = minimise(now.model, now.value, near_low, near_high, 1e-3 * tolerance, share=1e-3)
-        iterate, change = now.model.iterate, target.fitted.step.change
-        length = abs(float(change.dot(iterate.sums.observed.dot(change)))) / unit(problem, iterate)
-        length += abs(now.value.value - target.value) * (abs(target.x - now.value.x).max(initial=0) > 1e-6)
-        converged = length <= tolerance
-        if converged or rounds == MOST_ROUNDS:
+        target, _ = minimise(now.model, now.value, *near, 1e-3 * tolerance, share=1e-2)
+        iterate, length = now.model.iterate, _length(problem, now, target)
+        exact = iterate.sums.drift is not None or not _drifts(problem)
+        if (exact and length <= tolerance) or rounds == MOST_ROUNDS:
             break
-        following = _follow(problem, now, target, length)
-        if following is None:
-            target, converged = now.value, length < 1e-4
-            break
-        now = following
+        new = _follow(problem, now, target, length)
+        curvature = _secant(now, new, target) if new is not None and length < 1 else None
+        if new is not None and _no_higher(new, now):
+            now, radius = _curved(new, curvature), min(2 * radius, widest)
+            continue
+        if now.doubt > 1e-2 * length:
+            now, radius = _refreshed(problem, now, 1e-3 * length), min(radius, RADIUS) / 2
+        else:
+            moved = float(np.abs(target.x - now.value.x).max(initial=0))
+            now, radius = _curved(now, curvature), min(radius, RADIUS, moved) / 3
+    # A small region also makes for a short step, so the gradient has the last word.
+    converged = length <= tolerance and (radius > 1e-2 or promise(now.value, low, high) < 1e-4)
+    if not converged:
+        # An untried step could lead anywhere, so the answer is the last point that the rows have confirmed.
+        fitted = now.value.fitted
+        unmoved = fitted._replace(coef=now.model.iterate.coef, deviance=now.model.iterate.sums.deviance)
+        iterate, target = now.model.iterate, now.value._replace(fitted=unmoved)
     return Search(iterate, target, low, high, converged, rounds)
 
 
-def _follow(problem: Problem, now: _Round, target: Value, length: float) -> _Round | None:
-    """The round at the target, or at the first point back towards `now` where the true criterion is lower."""
+def _region(value: Value, low: Array, high: Array, radius: float) -> tuple[Array, Array]:
+    """The bounds within `radius` of x. Along a λ's plateau nothing changes, so that distance is not counted."""
+    count, x = len(value.unspent), value.x
+    reach = np.full(len(x), min(radius, TRUSTED_CHANGE))
+    reach[:count] = radius
+    below, above = x - reach, x + reach
+    flat = np.log(PLATEAU * min(radius, 1.0) / np.maximum(value.unspent, 1e-300))
+    below[:count] -= np.maximum(flat, 0.0)
+    above[:count][flat > 0] = np.inf
+    return np.maximum(low, below), np.minimum(high, above)
+
+
+def _length(problem: Problem, now: _Round, target: Value) -> float:
+    """The squared length of the step to the target, in standard errors."""
+    iterate, change = now.model.iterate, target.fitted.step.change
+    by_coef = abs(float(change.dot(iterate.sums.observed.dot(change)))) / unit(problem, iterate)
+    return by_coef + abs(float((target.x - now.value.x).dot(now.value.gradient + target.gradient))) / 2
+
+
+def _wanted(problem: Problem, value: Value) -> Wanted:
+    wanted = wanted_at(problem, math.exp(value.x[-1]) if estimates_scale(problem) else 1.0)
+    if problem.few_rows or not _drifts(problem):
+        return wanted
+    # Predicting M saves a pass. Its error shrinks with the step, and vanishes at the optimum.
+    return wanted._replace(middle=value.middle.scaled(value.weight))
+
+
+def _settled(problem: Problem, iterate: Iterate, value: Value, tolerance: float, wanted: Wanted) -> _Round:
+    """The round at value.x, after PIRLS from `iterate`."""
     quiet = replace(problem, trace=None) if problem.trace else problem
-    count, start = len(problem.penalties), now.model.iterate
-    for _ in range(MOST_RETREATS):
-        x, penalty = target.x, target.fitted.penalty
-        family = start.family.with_free(x[count : len(target.fitted.pulls)])
-        wanted = wanted_at(problem, math.exp(x[-1]) if estimates_scale(problem) else 1.0)
-        if not problem.few_rows and _drifts(problem):
-            # Predicting M saves a pass. Its error shrinks with the step, and vanishes at the optimum.
-            wanted = wanted._replace(middle=target.middle.scaled(target.weight))
-        bound = np.inf if len(family.free) or length < 1e-6 else start.objective(penalty)
-        iterate = advance(problem, family, start.coef, target.fitted.step.change, penalty, bound, wanted)
-        if iterate is not None:
-            descent = pirls(
-                quiet, iterate, penalty, min(1e-2 * length, 0.1 if problem.few_rows else np.inf), wanted
-            )
-            doubt = descent.step.decrement / unit(problem, descent.iterate)
-            new = _expand(problem, descent.iterate, x, doubt)
-            slack = now.doubt + doubt + 1e-10 * (1 + abs(now.value.value)) + 1e-3 * (not problem.few_rows)
-            if new.value.value <= now.value.value + slack:
-                return _with_secant(now, new, target) if problem.few_rows and length < 1 else new
-        try:
-            target = now.model((now.value.x + x) / 2)
-        except np.linalg.LinAlgError:
-            return None
-    return None
+    descent = pirls(quiet, iterate, value.fitted.penalty, tolerance, wanted)
+    return _expand(problem, descent.iterate, value.x, descent.step.decrement / unit(problem, descent.iterate))
+
+
+def _refreshed(problem: Problem, now: _Round, tolerance: float) -> _Round:
+    """The same round, with its coefficients converged further and its learnt curvature forgotten."""
+    return _settled(problem, now.model.iterate, now.value, tolerance, _wanted(problem, now.value))
+
+
+def _follow(problem: Problem, now: _Round, target: Value, length: float) -> _Round | None:
+    """The round at the target, or None if no coefficients near its own are valid."""
+    start, penalty, wanted = now.model.iterate, target.fitted.penalty, _wanted(problem, target)
+    family = start.family.with_free(target.x[len(problem.penalties) : len(target.fitted.pulls)])
+    bound = np.inf if len(family.free) or length < 1e-6 else start.objective(penalty)
+    drift = start.sums.drift
+    if wanted.middle is not None and drift is not None and length < 1:
+        # After a short step the old drift is wrong by a small part of a slope that is itself small.
+        slopes = np.append(drift.coef.dot(target.fitted.slopes), drift.parameters / problem.rows**0.5)
+        if length * slopes.dot(slopes) < 0.1 * problem.tolerance:
+            wanted = wanted._replace(middle=None)
+    iterate = advance(problem, family, start.coef, target.fitted.step.change, penalty, bound, wanted)
+    if iterate is None:
+        return None
+    if wanted.middle is None and not problem.few_rows:
+        iterate = iterate._replace(sums=iterate.sums._replace(drift=drift))
+    return _settled(
+        problem, iterate, target, min(1e-2 * length, 0.03) if problem.few_rows else max(length, 1.0), wanted
+    )
+
+
+def _no_higher(new: _Round, old: _Round) -> bool:
+    """Whether the true criterion has not risen by more than the two values may be in error."""
+    return new.value.value <= old.value.value + old.doubt + new.doubt + 1e-11 * (100 + abs(old.value.value))
 
 
 def _drifts(problem: Problem) -> bool:
@@ -142,29 +189,45 @@ def _drifts(problem: Problem) -> bool:
 
 
 def _expand(problem: Problem, iterate: Iterate, x: Array, doubt: float) -> _Round:
-    model = WorkingModel(problem, iterate, x)
-    value = model.plain(x)
+    try:
+        value = (model := WorkingModel(problem, iterate, x)).plain(x)
+    except np.linalg.LinAlgError:
+        penalty, sums = problem.penalty(x[: len(problem.penalties)]), iterate.sums
+        expected = None if sums.expected is None else damped(sums.expected, penalty)
+        iterate = iterate._replace(
+            sums=sums._replace(observed=damped(sums.observed, penalty), expected=expected)
+        )
+        value = (model := WorkingModel(problem, iterate, x)).plain(x)
     if problem.few_rows and _drifts(problem):
         drift = sweep_drift(problem, iterate.family, iterate.coef, value.middle.scaled(value.weight))
         model = WorkingModel(problem, iterate._replace(sums=iterate.sums._replace(drift=drift)), x)
     return _Round(model, model.corrected(value), doubt)
 
 
-def _with_secant(old: _Round, new: _Round, predicted: Value) -> _Round:
+def _secant(old: _Round, new: _Round, predicted: Value) -> Array | None:
     """Learn the missing curvature from the error in the predicted gradient: a symmetric rank-one update."""
-    error, moved = new.value.gradient - predicted.gradient, new.value.x - old.value.x
     curvature = old.model.curvature
+    if (old.model.iterate.sums.drift is None) != (new.model.iterate.sums.drift is None):
+        return curvature
+    error, moved = new.value.gradient - predicted.gradient, new.value.x - old.value.x
     along = float(error.dot(moved))
-    if abs(along) > 0.05 * float(np.abs(error).dot(np.abs(moved))):
-        update = np.outer(error, error / along)
-        curvature = update if curvature is None else curvature + update
-    if curvature is None:
-        return new
-    # Curvature learnt elsewhere must not swamp that of a parameter which has since gone flat.
-    keep = np.abs(curvature.diagonal()) < 2 * np.abs(new.value.hessian.diagonal())
-    curvature = curvature * keep * keep[:, None]
-    model = replace(new.model, curvature=curvature)
-    return _Round(model, new.value._replace(hessian=new.value.hessian + curvature), new.doubt)
+    if not abs(along) > 0.05 * float(np.abs(error).dot(np.abs(moved))):
+        return curvature
+    update = error[:, None] * (error / along)
+    return update if curvature is None else curvature + update
+
+
+def _curved(now: _Round, curvature: Array | None) -> _Round:
+    """The round with another estimate of the missing curvature."""
+    hessian = now.value.hessian if now.model.curvature is None else now.value.hessian - now.model.curvature
+    if curvature is not None:
+        # What was learnt elsewhere must not swamp a parameter that has since gone flat, or turn it over.
+        own, learnt = np.abs(hessian.diagonal()), curvature.diagonal()
+        keep = (learnt < 30 * own) & (learnt > -own)
+        curvature = curvature * keep * keep[:, None]
+        hessian = hessian + curvature
+    model = WorkingModel(now.model.problem, now.model.iterate, now.model.origin, curvature)
+    return _Round(model, now.value._replace(hessian=hessian), now.doubt)
 
 
 def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, Array]:
@@ -175,8 +238,8 @@ def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, A
     )
     least, most = iterate.family.free_bounds
     scale = np.full(int(estimates_scale(problem)), 650.0)
-    high = np.maximum(np.log(ratios.sum(1)) + 16, log_sp)
-    return np.concatenate([log_sp - 25, least, -scale]), np.concatenate([high, most, scale])
+    high = np.maximum(np.log(ratios.sum(1) + 1e-100) + 16, log_sp)
+    return np.concatenate([log_sp - 40, least, -scale]), np.concatenate([high, most, scale])
 
 
 def _trace(problem: Problem, value: Value) -> None:

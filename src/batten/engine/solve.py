@@ -62,7 +62,7 @@ def _searches(problem: Problem) -> bool:
     return (
         problem.method != "ML"
         or bool(len(problem.penalties) + len(problem.family.free))
-        or problem.fixed_penalty[problem.fixed_penalty < PINNED].any()
+        or bool(problem.fixed_penalty[problem.fixed_penalty < PINNED].any())
     )
 
 
@@ -96,7 +96,9 @@ def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
         )
     if family.linear:
         return _from_search(problem, search_linear(problem, iterate, log_sp))
-    return _from_search(problem, search(problem, iterate, log_sp, scale, max(tolerance, min(100 * tolerance, 1e-4))))
+    # A smoothing parameter's standard error is wide, and a last step of 10⁻⁴ of it changes nothing.
+    tolerance = max(tolerance, min(100 * tolerance, 1e-4))
+    return _from_search(problem, search(problem, iterate, log_sp, scale, tolerance))
 
 
 def _warm_start(problem: Problem, iterate: Iterate, wanted: Wanted) -> tuple[Problem, Iterate, Array]:
@@ -128,7 +130,9 @@ def _settle(problem: Problem, iterate: Iterate, log_sp: Array, wanted: Wanted) -
             scale = max(sums.deviance / problem.rows, 1e-250)
         wanted = wanted_at(problem, scale)
         iterate = Iterate(coef, family, sweep(problem, family, coef, wanted))
-    return pirls(quiet, iterate, penalty, 0.03 if problem.few_rows else 0.01 * problem.rows, wanted).iterate, scale
+    return pirls(
+        quiet, iterate, penalty, 0.03 if problem.few_rows else 0.01 * problem.rows, wanted
+    ).iterate, scale
 
 
 def _least_squares(problem: Problem, iterate: Iterate) -> Descent:
@@ -189,7 +193,7 @@ def _solution(
     sums, penalty, pinned = iterate.sums, problem.penalty(log_sp), problem.fixed_penalty == PINNED
     if sums.expected is None and not family.canonical:
         sums = sweep(problem, family, iterate.coef, Wanted(expected=True))
-    information, lost = sums.information, 0.0
+    information, lost = sums.information, np.zeros(len(coef))
     try:
         inverse, _ = invert(information, penalty)
     except np.linalg.LinAlgError:

@@ -37,13 +37,16 @@ def pin_aliased(problem: Problem, gram: Gram) -> Problem:
 
 
 def balanced(problem: Problem, gram: Gram) -> Array:
-    """The log_sp at which each penalty's diagonal is about as large as that of X'WX."""
+    """The log_sp at which each penalty has the trace that X'WX has over the same columns.
+
+    Where a criterion has several optima, the start decides which is reached. Overlapping penalties start
+    lighter, at about the degrees of freedom that mgcv starts them with.
+    """
     if not len(problem.penalties):
         return np.zeros(0)
-    data = gram.diagonal()
-    used = (problem.penalties > 0) & (data > 0)
-    ratios = np.log(np.where(used, data / (problem.penalties * used.sum(0)), 1.0))
-    return ratios.sum(1) / np.maximum(used.sum(1), 1) + 0.7
+    used = problem.penalties > 0
+    data = np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
+    return np.log(used.dot(data) / problem.penalties.sum(1) + 1e-100)
 
 
 def cold_start(problem: Problem, wanted: Wanted) -> tuple[Problem, Iterate, Array]:

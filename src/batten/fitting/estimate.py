@@ -23,6 +23,7 @@ from batten.fitting.training import FEW_ROWS, Training, train
 
 F = TypeVar("F", bound=Fit)
 
+CHEAP_PASS_ROWS = 5000
 CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
 
@@ -91,7 +92,7 @@ def pose(request: Request, training: Training, penalties: Penalties) -> Problem:
             batches = batches.cache()
     return Problem(
         batches, request.family, training.total, penalties.free, penalties.fixed_penalty, order, request.method,
-        float(request.gamma), constraints_of(design, len(order)), request.firth, source.in_memory and rows <= FEW_ROWS,
+        float(request.gamma), constraints_of(design, len(order)), request.firth, source.in_memory and rows <= CHEAP_PASS_ROWS,
     )  # fmt: skip
 
 
