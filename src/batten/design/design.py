@@ -95,7 +95,7 @@ class Design:
         return [name for span in self.spans.values() for name in span.names]
 
     def unwhitened(self, internal: Array) -> Array:
-        """The engine's coefficients (the first axis) as those of the terms' own columns, in the same places."""
+        """The engine's coefficients (the first axis) as those of the terms' own columns."""
         size = len(self.whitening.centre)
         return np.concatenate([self.whitening.matrix.dot(internal[:size]), internal[size:]])
 

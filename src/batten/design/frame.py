@@ -94,7 +94,7 @@ class Frame:
             raise not_finite(label, counts, columns)
         if counts.size and counts.min() < 0:
             raise BattenError(
-                f"`{label}` has the negative count {counts.min():g}. Give successes and failures, each 0 or more."
+                f"`{label}` has the negative count {counts.min():g}. Give successes and failures."
             )
         trials = counts.sum(axis=1)
         return counts[:, 0] / np.where(trials > 0, trials, 1.0), trials
@@ -114,13 +114,14 @@ def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:
     refuse_stray_words(expr, levels)
     if not family.binomial:
         raise BattenError(
-            f"The response `{expr.label}` holds the labels {listing(levels.levels, 5)}, and the {family.name} "
-            'family needs numbers. Convert it, or use family="binomial" for two labels.'
+            f"The response `{expr.label}` holds the labels {listing(levels.levels, 5)}, and the "
+            f'{family.name} family needs numbers. Convert it, or use family="binomial" for two labels.'
         )
     if len(levels.levels) != 2:
         raise BattenError(
             f"A binomial response needs two labels, and `{expr.label}` has {len(levels.levels)}: "
-            f'{listing(levels.levels)}. Say which is success, as in `I({expr.label} == "{levels.levels[-1]}")`.'
+            f"{listing(levels.levels)}. Say which is success, as in "
+            f'`I({expr.label} == "{levels.levels[-1]}")`.'
         )
     return Variable(expr, levels.levels)
 
@@ -140,6 +141,7 @@ def _groups(column: Column, label: str) -> Column:
     if column.ndim > 1 or (column != np.rint(column)).any():
         raise BattenError(
             f"A random effect needs groups, and `{label}` has values that are not whole numbers. Write "
-            f'`factor({label})` to make each value a group, or `s(group, {label}, bs = "re")` for random slopes.'
+            f"`factor({label})` to make each value a group, or "
+            f'`s(group, {label}, bs = "re")` for random slopes.'
         )
     return as_factor(column)

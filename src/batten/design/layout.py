@@ -64,9 +64,9 @@ def refuse_too_wide(terms: list, group_columns: int = 0) -> None:
         label = widest.label if isinstance(widest, Parametric) else widest.parts[0].label
         most = min(MOST_COLUMNS, MOST_COUPLINGS // max(group_columns, 1))
         raise BattenError(
-            f"The model is too wide for memory: it has {columns:,} columns besides those of its largest grouping "
-            f"factor, and the limit is {most:,}. `{label}` alone has {widest.size:,}. Merge levels, drop "
-            "interactions or lower k."
+            f"The model is too wide for memory: it has {columns:,} columns besides those of its largest "
+            f"grouping factor, and the limit is {most:,}. `{label}` alone has {widest.size:,}. Merge levels, "
+            "drop interactions or lower k."
         )
 
 

@@ -97,7 +97,8 @@ def _coded(variable: Variable, contrasts: bool) -> Coded:
         return Coded(label, levels, 0)
     if len(levels) == 1:
         raise BattenError(
-            f"`{label}` is constant: it has the one level `{levels[0]}` in the rows used. Take it out of the formula."
+            f"`{label}` is constant: it has the one level `{levels[0]}` in the rows used. "
+            "Take it out of the formula."
         )
     if not variable.ordered:
         return Coded(label, levels[1:], 1)

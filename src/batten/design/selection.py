@@ -64,7 +64,7 @@ class Selection:
 
 
 def learn(exprs: list, source: Source[Selected]) -> list:
-    """The expressions, any of which may be None, with every learned call frozen at its value on these rows."""
+    """The expressions, any of which may be None, with their learned calls frozen on these rows."""
     while waiting := pending([each for each in exprs if each is not None]):
         labels = [each.label for each in waiting]
         found = survey(source.map(_Arguments(waiting)), labels, counted=labels)
@@ -130,7 +130,8 @@ def not_finite(label: str, values: Array, columns: Columns) -> BattenError:
     bad = infinite if infinite.any() else np.isnan(flat).any(axis=1)
     return BattenError(
         f"`{label}` is {'infinite' if infinite.any() else 'not a number'} in the row at position "
-        f"{int(np.asarray(columns[ROW])[bad][0])}. Correct the data, change the transform, or leave such rows out with `subset=`."
+        f"{int(np.asarray(columns[ROW])[bad][0])}. Correct the data, change the transform, or leave "
+        "such rows out with `subset=`."
     )
 
 

@@ -65,7 +65,7 @@ class Block:
         return np.zeros((self.size - int(self.offsets[-1]), rows, len(self.offsets)))
 
     def times(self, matrix: Array | None, out: Array | None = None, first: int = 0) -> Array:
-        """B·matrix as a dense array (B itself for None), put into the zeroed `out` from its column `first` on."""
+        """B·matrix as a dense array (B itself for None), put into a zeroed `out` from column `first`."""
         columns = self.size if matrix is None else matrix.shape[1]
         if out is None:
             out = np.zeros((len(self.starts), columns))

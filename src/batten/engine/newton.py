@@ -33,11 +33,13 @@ def minimise(
         fall = -0.5 * float(step.dot(value.gradient))
         if fall <= max(tolerance, share * min(first - value.value, 1.0)) and not leaps:
             return value, True
-        better = _leap(criterion, value, step, leaps, low, high) or _halve(criterion, value, step, low, high)
+        better = _leap(criterion, value, step, leaps, low, high)
+        if better is None and fall > tolerance:
+            better = _halve(criterion, value, step, low, high)
         if better is None:
             return value, fall < 1e-6 + 1e-10 * abs(value.value)
         value = better
-    return value, False
+    return value, fall < 1e-8
 
 
 def promise(value: Value, low: Array, high: Array) -> float:
@@ -62,7 +64,7 @@ def direction(value: Value, low: Array, high: Array) -> tuple[Array, dict[int, f
         free.append(j)
         if j < len(unspent) and 1e-12 < unspent[j] < PLATEAU and abs(bend + slope) < 0.7 * abs(slope):
             leap = math.log(unspent[j] / (1e-9 if slope < 0 else PLATEAU))
-            if leap * slope < 0 and abs(leap) > 1.5:
+            if leap * slope < 0 and abs(leap) > 1.5 and abs(slope) > 1e-10:
                 leaps[j] = leap
     step = np.zeros(len(x))
     if len(free) == len(x):

@@ -1,4 +1,4 @@
-"""Penalised iteratively reweighted least squares: Newton's method for the coefficients at fixed smoothness."""
+"""Penalised iteratively reweighted least squares: Newton's method for the coefficients."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

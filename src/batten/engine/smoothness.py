@@ -47,12 +47,14 @@ class _Round:
 
 
 def estimates_scale(problem: Problem) -> bool:
-    return problem.method != "GCV" and not problem.family.known_scale
+    return problem.method in ("REML", "ML") and not problem.family.known_scale
 
 
 def wanted_at(problem: Problem, scale: float) -> Wanted:
     """The sums that the criterion needs."""
-    return Wanted(expected=True) if problem.method == "GCV" else Wanted(scale=scale)
+    return (
+        Wanted(scale=scale) if problem.method in ("REML", "ML") else Wanted(expected=problem.method == "GCV")
+    )
 
 
 def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
@@ -60,7 +62,7 @@ def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
 
     A further pass is made only if so much of the deviance cancels that digits are lost.
     """
-    low, high = _bounds(problem, iterate, log_sp)
+    low, high = bounds(problem, iterate, log_sp)
     x = origin = np.append(log_sp, 0.0) if estimates_scale(problem) else log_sp
     for rounds in range(1, 4):
         model = WorkingModel(problem, iterate, origin)
@@ -83,7 +85,7 @@ def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tole
 
     A round that raises the true criterion is tried again within a smaller region.
     """
-    low, high = _bounds(problem, iterate, log_sp)
+    low, high = bounds(problem, iterate, log_sp)
     x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * estimates_scale(problem)])
     now = _expand(problem, iterate, x, 0.03 if problem.few_rows else np.inf)
     widest = radius = RADIUS if problem.few_rows else np.inf
@@ -117,7 +119,7 @@ def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tole
 
 
 def _region(value: Value, low: Array, high: Array, radius: float) -> tuple[Array, Array]:
-    """The bounds within `radius` of x. Along a λ's plateau nothing changes, so that distance is not counted."""
+    """The bounds within `radius` of x. Distance along a λ's plateau, where nothing changes, is free."""
     count, x = len(value.unspent), value.x
     reach = np.full(len(x), min(radius, TRUSTED_CHANGE))
     reach[:count] = radius
@@ -230,7 +232,7 @@ def _curved(now: _Round, curvature: Array | None) -> _Round:
     return _Round(model, now.value._replace(hessian=hessian), now.doubt)
 
 
-def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, Array]:
+def bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, Array]:
     """Bounds on x. At the upper one a penalty leaves less than 10⁻⁷ degrees of freedom."""
     data = np.abs(iterate.sums.information.diagonal())
     ratios = np.divide(

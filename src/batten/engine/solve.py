@@ -11,6 +11,7 @@ from batten.arrays import Array
 from batten.data import single_blas
 from batten.engine.firth import firth
 from batten.engine.hessian import PINNED, invert
+from batten.engine.loocv import cross_validate
 from batten.engine.pirls import Descent, Iterate, damped, pirls, safe_step
 from batten.engine.problem import Batch, Optimum, Problem, Solution
 from batten.engine.shapes import constrain
@@ -87,6 +88,10 @@ def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
 
     if problem.firth:
         return _from_descent(problem, firth(problem, iterate))
+    if problem.method == "LOOCV":
+        if family.linear:
+            iterate = _least_squares(replace(problem, fixed_penalty=problem.penalty(log_sp)), iterate).iterate
+        return _from_descent(problem, *cross_validate(problem, iterate, log_sp))
     if not searches:
         return _from_descent(
             problem,
@@ -149,13 +154,15 @@ def _least_squares(problem: Problem, iterate: Iterate) -> Descent:
     return Descent(iterate, step, True, count)
 
 
-def _from_descent(problem: Problem, descent: Descent) -> Solution:
+def _from_descent(
+    problem: Problem, descent: Descent, log_sp: Array | None = None, optimum: Optimum | None = None
+) -> Solution:
     (coef, family, sums), change = descent.iterate, descent.step.change
-    taken = change if descent.converged else 0 * change
+    taken = change if descent.converged or family.linear else 0 * change
     deviance = sums.deviance - float(taken.dot(2 * sums.score - sums.observed.dot(taken)))
     return _solution(
-        problem, descent.iterate, coef + taken, family, np.zeros(0), max(deviance, 0.0),
-        descent.converged, descent.iterations, change, None,
+        problem, descent.iterate, coef + taken, family, np.zeros(0) if log_sp is None else log_sp,
+        max(deviance, 0.0), descent.converged, descent.iterations, change, optimum,
     )  # fmt: skip
 
 

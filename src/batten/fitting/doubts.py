@@ -12,7 +12,7 @@ from batten.fitting.fit import Fit
 
 
 def refuse_constants(fit: Fit) -> None:
-    """A constant covariate is aliased with the intercept, but it is a mistake in the data and not a choice."""
+    """A constant covariate is aliased with the intercept, but it is a mistake and not a choice."""
     if not fit.design.intercept or not fit.solution.aliased.any():
         return
     for span in fit.design.spans.values():
@@ -22,8 +22,8 @@ def refuse_constants(fit: Fit) -> None:
             values = getattr(tally, "values", ())
             if len(values) == 1:
                 raise BattenError(
-                    f"`{span.label}` is constant: it is {values[0]:g} in every row used, so its effect cannot be "
-                    "told from the intercept. Take it out of the formula."
+                    f"`{span.label}` is constant: it is {values[0]:g} in every row used, so its effect "
+                    "cannot be told from the intercept. Take it out of the formula."
                 )
 
 
@@ -41,6 +41,14 @@ def separated(fit: Fit) -> list[str]:
     design, step = fit.design, fit.solution.last_step
     low, high = fit.family.mean_range
     if (
+        fit.family.binomial
+        and fit.penalised
+        and fit.solution.deviance < 1e-4
+        and abs(fit.solution.coef).max() > 30
+    ):
+        # A curve that separates the data has no finite best penalty: its λ falls until nothing is left to fit.
+        step = fit.solution.coef
+    elif (
         not len(step)
         or not np.abs(step).max() > 1e-2
         or (low, high) == (-np.inf, np.inf)
@@ -56,7 +64,7 @@ def separated(fit: Fit) -> list[str]:
         sizes[: len(design.whitening.centre)] = np.linalg.norm(np.linalg.inv(design.whitening.mixing), axis=0)
     reach = np.abs(moved) * sizes
     running = reach > 1e-2 * reach.max()
-    names = []
+    names: list[str] = []
     for span in design.spans.values():
         if running[span.columns].any():
             own = np.array(span.names)[running[span.columns]].tolist()
@@ -68,7 +76,8 @@ def warn_of_doubts(fit: Fit) -> None:
     if not fit.converged:
         bounded = fit.family.link.bounds != (-np.inf, np.inf) or not fit.family.canonical
         warn(
-            f"The fit has not converged after {fit.solution.iterations} iterations, so its estimates may be wrong. "
+            f"The fit has not converged after {fit.solution.iterations} iterations, "
+            "so its estimates may be wrong. "
             + (
                 "The best fit may lie on the edge of the means that the link allows: try the default link. "
                 if bounded
@@ -85,6 +94,7 @@ def warn_of_doubts(fit: Fit) -> None:
                 else "Merge"
             )
             warn(
-                f"The data is separated: some responses are predicted perfectly, so the estimates of {listing(names)} "
-                f"are infinite, and their values and standard errors mean nothing. {remedy} rare levels, or drop terms."
+                f"The data is separated: some responses are predicted perfectly, so the estimates of "
+                f"{listing(names)} are infinite, and their values and standard errors mean nothing. "
+                f"{remedy} rare levels, or drop terms."
             )

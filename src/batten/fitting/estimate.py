@@ -91,9 +91,18 @@ def pose(request: Request, training: Training, penalties: Penalties) -> Problem:
         with single_blas():
             batches = batches.cache()
     return Problem(
-        batches, request.family, training.total, penalties.free, penalties.fixed_penalty, order, request.method,
-        float(request.gamma), constraints_of(design, len(order)), request.firth, source.in_memory and rows <= CHEAP_PASS_ROWS,
-    )  # fmt: skip
+        batches,
+        request.family,
+        training.total,
+        penalties.free,
+        penalties.fixed_penalty,
+        order,
+        request.method,
+        float(request.gamma),
+        constraints_of(design, len(order)),
+        request.firth,
+        few_rows=source.in_memory and rows <= CHEAP_PASS_ROWS,
+    )
 
 
 def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:

@@ -35,7 +35,7 @@ class Penalties:
 
 
 def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None) -> Penalties:
-    """`sp` fixes smoothing parameters by label or in order. As in mgcv, a negative one is left to be chosen."""
+    """`sp` fixes smoothing parameters by label or in order. As in mgcv, a negative one is chosen."""
     diagonals: dict[str, Array] = {}
     fixed: dict[str, float] = {}
     shared: dict[str, str] = {}
@@ -78,7 +78,7 @@ def constraints_of(design: Design, width: int) -> Array | None:
 
 
 def priority(design: Design) -> Index:
-    """The columns outside the group block, those to keep first: parametric ones, then smooths of few variables."""
+    """The ungrouped columns, those to keep first: parametric ones, then smooths of few variables."""
 
     def rank(index: int) -> tuple[int, int]:
         term = design.terms[index]

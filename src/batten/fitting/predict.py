@@ -117,7 +117,8 @@ def _match_dates(fit: Fit, table: Table, names: Sequence[str]) -> None:
         if name in fit.kinds and (fit.kinds[name] == "date") != (table.kind(name) == "date"):
             then, now = ("dates", "does not") if fit.kinds[name] == "date" else ("no dates", "does")
             raise BattenError(
-                f"`{name}` held {then} when the model was fitted, and now it {now}. Convert it, as with `pd.to_datetime`."
+                f"`{name}` held {then} when the model was fitted, and now it {now}. "
+                "Convert it, as with `pd.to_datetime`."
             )
 
 

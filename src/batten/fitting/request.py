@@ -76,6 +76,8 @@ class Request:
                 f"{self.method} cannot estimate the parameters of the {self.family.name} family. "
                 'Use method="REML", or give the family its parameters.'
             )
+        if self.method == "LOOCV" and self.gamma != 1:
+            raise BattenError('gamma has no meaning for LOOCV. Leave it at 1, or use method="GCV" or "REML".')
         if self.firth and (not self.family.known_scale or len(self.family.free)):
             raise BattenError(
                 f"firth=True is for families with nothing else to estimate, such as binomial and poisson, "
