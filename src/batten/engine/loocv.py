@@ -13,7 +13,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.engine.hessian import Gram
-from batten.engine.pirls import Descent, Iterate, advance, pirls, safe_step
+from batten.engine.pirls import Descent, Iterate, advance, pirls, rounding, safe_step
 from batten.engine.problem import Batch, Optimum, Problem
 from batten.engine.smoothness import bounds
 from batten.engine.sums import Wanted, sweep_drift
@@ -76,7 +76,7 @@ class _Criterion:
 
 
 def cross_validate(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Descent, Array, Optimum]:
-    """The fit at the optimum that a quasi-Newton search reaches from `log_sp`, the log_sp there, and its record."""
+    """The fit, log_sp and record of the optimum that a quasi-Newton search reaches from `log_sp`."""
     from scipy.optimize import Bounds, minimize
 
     criterion, hessian, rounds = _Criterion(problem, iterate), np.zeros((0, 0)), 1
@@ -95,6 +95,8 @@ def cross_validate(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[D
     settled = (
         np.abs(gradient[~at_bound]).max(initial=0) < 1e-3 + 1e-7 * problem.rows and value < 1e9 * problem.rows
     )
+    # With no residuals every smoothness is as good as another, and the gradient is rounding.
+    settled |= np.exp(2 * value / problem.rows) < 1e-8 * rounding(descent.iterate) + 1e-280
     valid = descent.step.decrement < 1e-6 * (1 + descent.iterate.sums.deviance) or iterate.family.linear
     optimum = Optimum(
         np.exp(2 * value / problem.rows), gradient, hessian, at_bound, criterion.slopes(log_sp, descent)

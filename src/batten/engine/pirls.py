@@ -67,9 +67,12 @@ def unit(problem: Problem, iterate: Iterate) -> float:
     """Roughly the scale parameter, which turns a decrement into squared standard errors."""
     if iterate.family.known_scale and not iterate.family.linear:
         return 1.0
-    # A fit without residuals has a scale of zero, and then rounding in the coefficients sets the limit.
-    rounding = 1e-16 * float(iterate.coef.dot(iterate.sums.observed.dot(iterate.coef)))
-    return iterate.sums.deviance / problem.rows + abs(rounding) + 1e-300
+    return iterate.sums.deviance / problem.rows + rounding(iterate) / problem.rows + 1e-300
+
+
+def rounding(iterate: Iterate) -> float:
+    """The scale below which residuals are lost in the rounding of the fitted values."""
+    return 1e-16 * abs(float(iterate.coef.dot(iterate.sums.observed.dot(iterate.coef))))
 
 
 def safe_step(problem: Problem, iterate: Iterate, penalty: Array) -> tuple[Iterate, Step]:

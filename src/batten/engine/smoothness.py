@@ -15,7 +15,7 @@ from batten.arrays import Array
 from batten.engine.criteria import Value, WorkingModel
 from batten.engine.hessian import PINNED
 from batten.engine.newton import PLATEAU, minimise, promise
-from batten.engine.pirls import Iterate, advance, damped, pirls, unit
+from batten.engine.pirls import Iterate, advance, damped, pirls, rounding, unit
 from batten.engine.problem import Problem
 from batten.engine.sums import Wanted, sweep, sweep_drift
 
@@ -74,9 +74,7 @@ def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
             break
         x, coef = value.x, value.fitted.coef
         iterate = Iterate(coef, iterate.family, sweep(problem, iterate.family, coef, wanted_at(problem, 1.0)))
-    exact = (
-        value.fitted.deviance <= 1e-20 * iterate.coef.dot(iterate.sums.observed.dot(iterate.coef)) + 1e-280
-    )
+    exact = value.fitted.deviance <= 1e-4 * rounding(iterate) + 1e-280
     return Search(iterate, value, low, high, converged or exact, rounds)
 
 

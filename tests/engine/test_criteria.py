@@ -1,0 +1,108 @@
+"""Each criterion's derivatives match finite differences, and each search ends at the true optimum."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import batten as bt
+from batten.engine.criteria import WorkingModel
+from batten.engine.hessian import Gram, invert
+from batten.engine.pirls import Iterate
+from batten.engine.smoothness import estimates_scale, wanted_at
+from batten.engine.sums import sweep
+from batten.fitting.estimate import pose
+from batten.fitting.training import train
+
+DATA = bt.datasets.load("simulated").assign(group=np.arange(600) % 70)
+MODELS = [
+    ("y ~ s(x1) + te(x2, x3, k = 4)", "gaussian", None),
+    ("event ~ s(x1) + s(x2)", "binomial", "probit"),
+    ("count ~ s(x1) + s(group, bs = 're')", "poisson", None),
+    ("positive ~ s(x1) + s(x2)", "gamma", "log"),
+]
+EXTENDED = [("over ~ s(x1) + s(x2)", "negative_binomial", None), ("amount ~ s(x1)", "tweedie", None)]
+CASES = [(*model, method) for model in MODELS for method in ("REML", "ML", "GCV")]
+CASES += [(*model, "REML") for model in EXTENDED]
+
+
+@pytest.mark.parametrize(("formula", "family", "link", "method"), CASES)
+def test_derivatives_of_the_working_criterion(formula, family, link, method):
+    m = bt.gam(formula, DATA, family, link, method=method)
+    problem, coef = pose(m.request, train(m.request, m.data), m.penalties), m.solution.coef
+    origin = np.r_[np.minimum(m.solution.log_sp, 3), m.family.free, [0.0] * estimates_scale(problem)]
+    wanted = wanted_at(problem, 1.0)._replace(middle=m.solution.inverse)
+    model = WorkingModel(problem, Iterate(coef, m.family, sweep(problem, m.family, coef, wanted)), origin)
+    x = origin + 0.2
+    pairs = [(model(x + step), model(x - step)) for step in 1e-4 * np.eye(len(x))]
+    assert_allclose([(a.value - b.value) / 2e-4 for a, b in pairs], model(x).gradient, rtol=1e-5, atol=1e-5)
+    hessian = [(a.gradient - b.gradient) / 2e-4 for a, b in pairs]
+    assert_allclose(hessian, model(x).hessian, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(("formula", "family", "link", "method"), CASES + [(*m, "LOOCV") for m in MODELS])
+def test_no_nearby_smoothness_scores_better(formula, family, link, method):
+    m = bt.gam(formula, DATA, family, link, method=method)
+    for step in np.vstack([np.eye(len(m.sp)), -np.eye(len(m.sp))]):
+        nearby = bt.gam(formula, DATA, family, link, method=method, sp=m.sp * np.exp(0.02 * step))
+        assert nearby.score > m.score - 1e-8 * abs(m.score)
+
+
+def test_leaving_one_out_is_exact_for_least_squares():
+    d = bt.datasets.load("cars").assign(w=np.arange(50) % 3 + 1.0)
+    m = bt.gam("dist ~ s(speed)", d, weights="w", method="LOOCV")
+    x, y, w = m.model_matrix().to_numpy(), d.dist.to_numpy(), d.w.to_numpy()
+    errors = []
+    for i in range(len(d)):
+        rest = w * (np.arange(len(d)) != i)
+        coef = np.linalg.solve((x.T * rest) @ x + np.diag(m.solution.penalty), x.T @ (rest * y))
+        errors.append(w[i] * (y[i] - x[i] @ coef) ** 2)
+    assert_allclose(m.score, np.mean(errors), rtol=1e-9)
+
+
+@pytest.mark.parametrize("width", [1, 3])
+def test_eliminated_groups_give_the_dense_inverse(width):
+    rng = np.random.default_rng(0)
+    x = np.hstack(
+        [rng.normal(size=(60, 4)), np.kron(np.eye(6), np.ones((10, width))) * rng.random((60, 6 * width))]
+    )
+    whole, penalty, diagonals = x.T @ x, rng.random(x.shape[1]), rng.random((2, x.shape[1]))
+    blocks = np.einsum("gigj->gij", whole[4:, 4:].reshape(6, width, 6, width))
+    (grouped, logdet), (dense, want) = (
+        invert(Gram(whole[:4, :4], whole[4:, :4], blocks), penalty),
+        invert(Gram(whole), penalty),
+    )
+    assert_allclose(logdet, want)
+    for ours, theirs in [(grouped, dense), (grouped.sandwich(penalty), dense.sandwich(penalty))]:
+        assert_allclose(ours.block(np.arange(len(whole))), theirs.matrix, atol=1e-10)
+        assert_allclose(ours.dot(penalty), theirs.dot(penalty), atol=1e-10)
+        assert_allclose(ours.diagonal(), theirs.diagonal())
+        assert_allclose(ours.traces(grouped, diagonals), theirs.traces(dense, diagonals))
+
+
+@pytest.mark.parametrize("method", ["REML", "ML", "GCV", "LOOCV"])
+def test_a_straight_line_without_noise_converges(method):
+    x = np.linspace(0, 1, 50)
+    m = bt.gam("y ~ s(x)", {"x": x, "y": 1e6 + 2 * x}, method=method)
+    assert_allclose(m.fitted, 1e6 + 2 * x, atol=1e-7, rtol=0)
+
+
+def test_a_curve_that_separates_the_data_warns():
+    x = np.linspace(0, 1, 40)
+    with pytest.warns(bt.BattenWarning, match="separated|not converged"):
+        bt.gam("y ~ s(x)", pd.DataFrame({"x": x, "y": np.abs(x - 0.5) < 0.2}), family="binomial")
+
+
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [("y", "gaussian"), ("event", "binomial"), ("over", "negative_binomial"), ("amount", "tweedie")],
+)
+@pytest.mark.parametrize(
+    ("shape", "order", "sign"),
+    [("increasing", 1, 1), ("decreasing", 1, -1), ("convex", 2, 1), ("concave", 2, -1)],
+)
+def test_a_shape_holds_within_and_beyond_the_data(response, family, shape, order, sign):
+    m = bt.gam(f"{response} ~ s(x1, shape = '{shape}') + s(x2)", DATA, family)
+    eta = m.predict({"x1": np.linspace(-1, 2, 900), "x2": 0.5}, type="link")
+    assert (sign * np.diff(eta, order)).min() > -1e-9
+    assert -1e-6 < m.summary().smooths["edf"].iloc[0] < 9
