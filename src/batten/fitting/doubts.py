@@ -46,7 +46,7 @@ def separated(fit: Fit) -> list[str]:
         and fit.solution.deviance < 1e-4
         and abs(fit.solution.coef).max() > 30
     ):
-        # A curve that separates the data has no finite best penalty: its λ falls until nothing is left to fit.
+        # A curve that separates the data has no finite best penalty: its λ falls until the fit is perfect.
         step = fit.solution.coef
     elif (
         not len(step)
