@@ -1,5 +1,7 @@
 """Each criterion's derivatives match finite differences, and each search ends at the true optimum."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -106,3 +108,11 @@ def test_a_shape_holds_within_and_beyond_the_data(response, family, shape, order
     eta = m.predict({"x1": np.linspace(-1, 2, 900), "x2": 0.5}, type="link")
     assert (sign * np.diff(eta, order)).min() > -1e-9
     assert -1e-6 < m.summary().smooths["edf"].iloc[0] < 9
+
+
+def test_negative_observed_weights_do_not_stall_the_search():
+    d = pd.read_csv(Path(__file__).with_name("negative_weights.csv"))
+    formula = 'y ~ s(x0, bs = "cr") + te(x1, x2, k = 3) + s(x3, bs = "cr") + g4'
+    m = bt.gam(formula, d, "inverse_gaussian", "log")
+    assert m.converged
+    assert_allclose(m.edf, 9.4, atol=0.1)  # mgcv's, on these simulated rows

@@ -122,7 +122,8 @@ def _region(value: Value, low: Array, high: Array, radius: float) -> tuple[Array
     reach = np.full(len(x), min(radius, TRUSTED_CHANGE))
     reach[:count] = radius
     below, above = x - reach, x + reach
-    flat = np.log(PLATEAU * min(radius, 1.0) / np.maximum(value.unspent, 1e-300))
+    # Negative observed weights can make `unspent` negative, far from any plateau.
+    flat = np.log(PLATEAU * min(radius, 1.0) / (np.abs(value.unspent) + 1e-15))
     below[:count] -= np.maximum(flat, 0.0)
     above[:count][flat > 0] = np.inf
     return np.maximum(low, below), np.minimum(high, above)
