@@ -9,7 +9,7 @@ from benchmarks.mgcv_fits import mgcv_fits
 from benchmarks.random_models import draw
 
 DEFAULT_SEEDS = range(1000)
-FAULTS = ("worse", "unmatched", "refused", "crash")
+FAULTS = ("worse", "worse-separated", "unmatched", "refused", "crash")
 
 
 def parse_options():

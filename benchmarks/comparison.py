@@ -16,12 +16,14 @@ import batten as bt
 EDF_TOLERANCE = 0.05
 ETA_TOLERANCE = 0.01  # root mean square, over the spread of the linear predictor
 SCORE_TOLERANCE = 0.01  # in units of log-likelihood
+SEPARATED_ETA = 100
 
 VERDICTS = {
     "same": "The same fit",
     "tie": "Another fit with the same criterion",
     "better": "batten's optimum is better",
     "worse": "batten's optimum is worse",
+    "worse-separated": "batten's optimum is worse, and mgcv's fit separates the data",
     "unmatched": "mgcv's smoothing parameters do not give mgcv's fit in batten",
     "refused": "batten refuses the model",
     "crash": "batten crashes",
@@ -69,7 +71,8 @@ def _judge(model, reference):
     detail += f"\nmgcv's sp, carried over {np.asarray(theirs.sp)}"
     # Any smoothing parameters with a lower criterion show a miss, even if they are not quite mgcv's.
     if excess > SCORE_TOLERANCE:
-        return Outcome("worse", detail)
+        separated = "binomial" in model.family and np.abs(reference["eta"]).max() > SEPARATED_ETA
+        return Outcome("worse-separated" if separated else "worse", detail)
     if not _same(theirs, model, reference):
         gap = _eta_gap(theirs, model, reference)
         return Outcome("unmatched", f"{detail}\ngives edf {theirs.edf:.3f} and eta gap {gap:.2g}")
