@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from batten.model.model import Model
     from batten.plots.effects import plot_models
     from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
+    from batten.smoothers.backfitting import backfit
     from batten.storage import load
 
 __all__ = [
@@ -20,6 +21,7 @@ __all__ = [
     "Model",
     "aic_table",
     "anova",
+    "backfit",
     "compare_smoothers",
     "datasets",
     "families",
@@ -41,6 +43,7 @@ _HOMES = {
     "Model": "model.model",
     "aic_table": "model.comparisons",
     "anova": "model.comparisons",
+    "backfit": "smoothers.backfitting",
     "compare_smoothers": "smoothers",
     "gam": "model.fitters",
     "glm": "model.fitters",

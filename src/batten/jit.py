@@ -19,6 +19,16 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
+def summing_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `kernel` that may reassociate and fuse its arithmetic, so that sums are vectorised.
+
+    NaN and infinity keep their meaning.
+    """
+    compiled: Any = kernel(function)
+    compiled.targetoptions["fastmath"] = {"reassoc", "contract", "nsz"}
+    return compiled
+
+
 class _CompileNotice(event.Listener):
     """Explains, once, the pause of a first run."""
 

@@ -12,8 +12,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import parallel_map
-from batten.jit import kernel
-from batten.smoothers.summing import summing_kernel
+from batten.jit import kernel, summing_kernel
 
 _NODES = 16
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES

@@ -78,7 +78,10 @@ class LocalRegression:
 
         def summed(start: int) -> tuple[Any, ...]:
             some = targets[start : start + batch]
-            windows, sums = self._line(some, rows) if isinstance(rows, Line) else self._space(some, rows)
+            if isinstance(rows, Line):
+                windows, sums = self._line(some, rows)
+            else:
+                windows, sums = self._space(some, rows, distances_between(some, self.points))
             return *windows, *sums
 
         # Summing is shared among threads in small batches, and solving is vectorised over many.
@@ -91,15 +94,28 @@ class LocalRegression:
             )
         return results
 
-    def operator(self, weights: Array) -> Array:
-        """The n × n matrix L of fitted = L y, for small n."""
-        response = Response(weights, weights, weights)
-        windows, sums = self._space(self.points, np.column_stack([self.points, *response]))
+    def operator(self, weights: Array, targets: Array | None = None, radii: Array | None = None) -> Array:
+        """The matrix L of fitted = L y, at the points or at `targets`. `radii` replace the windows' own."""
+        targets, response = self.points if targets is None else targets, Response(weights, weights, weights)
+        distance = distances_between(targets, self.points)
+        windows, sums = self._space(targets, np.column_stack([self.points, *response]), distance, radii)
         coef, _ = self._solve(windows, sums, response)
-        distance = distances_between(self.points, self.points)
-        tricube = (1 - (distance * windows.scale[:, None]) ** 3) ** 3 * (distance <= windows.reach[:, None])
+        u = distance * windows.scale[:, None]
+        root = (1 - u * u * u) * (distance <= windows.reach[:, None])
         z = (self.points - self.points[windows.nearest, None]) * windows.scale[:, None, None]
-        return weights * tricube * np.einsum("ktn,tk->tn", self.basis.at(z), coef)
+        return weights * root * root * root * np.einsum("ktn,tk->tn", self.basis.at(z), coef)
+
+    def radii(self, targets: Array) -> Array:
+        """The distance from each target to the last point of its window."""
+        if self.points.shape[1] == 1:
+            return window_radii(self.points[:, 0], np.ascontiguousarray(targets[:, 0]), self.count)
+        batches = np.array_split(targets, min(1 + len(targets) * len(self.points) // 2**18, len(targets)))
+        return np.concatenate(
+            parallel_map(lambda some: self._radii(distances_between(some, self.points)), batches)
+        )
+
+    def _radii(self, distances: Array) -> Array:
+        return np.partition(distances, self.count - 1, axis=1)[:, self.count - 1].copy()
 
     def _windows(self, targets: Array, radius: Array, nearest: Index, closest: Array) -> Windows:
         """A window with no point strictly inside it gives equal weights to the points on its rim."""
@@ -115,9 +131,10 @@ class LocalRegression:
         sums = line.sums(windows)
         return windows, Sums(sums[:, :5], sums[:, 5:8], sums[:, 8:])
 
-    def _space(self, targets: Array, rows: Array) -> tuple[Windows, Sums]:
-        distances = distances_between(targets, self.points)
-        radius = np.partition(distances, self.count - 1, axis=1)[:, self.count - 1]
+    def _space(
+        self, targets: Array, rows: Array, distances: Array, radii: Array | None = None
+    ) -> tuple[Windows, Sums]:
+        radius = self._radii(distances) if radii is None else radii
         nearest = distances.argmin(axis=1)
         windows = self._windows(targets, radius, nearest, distances[np.arange(len(targets)), nearest])
         sums = sums_in_space(rows, distances, windows, self.basis)

@@ -7,8 +7,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.jit import summing_kernel
 from batten.smoothers.line import Windows
-from batten.smoothers.summing import summing_kernel
 
 # Rows of a window that are worked on at once: few enough to stay in the first cache.
 _BLOCK = 224

@@ -34,6 +34,7 @@ _FROM_ROWS = ("goodness", "null", "profile", "means", "likelihood", "missing")
 
 MODELS = {
     "model": Record("model.model:Model", _FROM_ROWS, ("data",)),
+    "backfit": Record("smoothers.backfitting.model:Backfit", _FROM_ROWS, ("data",)),
     "loess": Record("smoothers.local_regression:Loess"),
     "lowess": Record("smoothers.local_lines:Lowess"),
     "ksmooth": Record("smoothers.kernel_average:KernelSmooth"),

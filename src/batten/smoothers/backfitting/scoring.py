@@ -1,0 +1,209 @@
+"""Local scoring: solve the backfitting equations, renew the weights, and repeat."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.data import parallel_map
+from batten.design.design import Design
+from batten.design.frame import Rows
+from batten.engine.hessian import PINNED, Gram
+from batten.engine.pirls import MOST_HALVINGS
+from batten.engine.problem import Batch, Problem, Solution
+from batten.engine.start import cold_start
+from batten.engine.sums import Wanted
+from batten.engine.symmetric import Dense
+from batten.families import Family
+from batten.fitting.estimate import batch_of, pose
+from batten.fitting.penalties import penalties_of
+from batten.fitting.request import Request
+from batten.fitting.training import Training
+from batten.smoothers.backfitting.equations import Equations, Expansion, Smoothing
+from batten.smoothers.backfitting.term import Action, Reduced, Term
+
+MOST_ITERATIONS = 100
+SETTLED = 1e-3
+"""The mean squared step, over the scale, at which the weights are good enough to choose directions again."""
+
+
+class Scored(NamedTuple):
+    design: Design
+    solution: Solution
+    rises: Array
+    """See `Equations.rises`."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """The model while its terms keep one choice of directions."""
+
+    training: Training
+    terms: list[Reduced]
+    problem: Problem
+
+    @classmethod
+    def of(cls, request: Request, training: Training, terms: list[Reduced]) -> "Stage":
+        design = training.design
+        design = replace(design, terms=(*design.terms[: -len(terms)], *(each.smooth() for each in terms)))
+        training = replace(training, design=design)
+        stage = cls(training, terms, pose(request, training, penalties_of(design, None)))
+        penalty = np.zeros(design.size)
+        for each, columns in stage.placed():
+            penalty[columns[each.linear :]] = each.directions.roughness
+        return replace(stage, problem=replace(stage.problem, fixed_penalty=penalty))
+
+    def placed(self) -> list[tuple[Reduced, Index]]:
+        """Each term with its columns, which come after those of the parametric terms."""
+        return list(zip(self.terms, self.training.design.places[-len(self.terms) :], strict=True))
+
+    def expand(self, coef: Array) -> Expansion:
+        return self.problem.batches.sum(partial(_expansion, self.problem.family, coef))
+
+    def tallies(self, coef: Array) -> list[Array]:
+        terms = [each.term for each in self.terms]
+        return self.training.source.sum(
+            partial(_tallies, terms, self.training.design, self.problem.family, coef)
+        )
+
+    def equations(self, coef: Array, expansion: Expansion) -> Equations:
+        followed = any(each.term.follows_tally for each in self.terms)
+        tallies = self.tallies(coef) if followed else [np.zeros(0)] * len(self.terms)
+        smoothings = []
+        for (each, columns), tally in zip(self.placed(), tallies, strict=True):
+            curves = columns[each.linear :]
+            gram = expansion.nonlinear_gram(columns[: each.linear], curves)
+            action = (
+                each.term.action(each.directions, gram, tally) if len(curves) else Action(gram, np.zeros(0))
+            )
+            smoothings.append(Smoothing(curves, gram, action))
+        return Equations(expansion, smoothings, self.problem.fixed_penalty == PINNED)
+
+    def renewed(self, request: Request, coef: Array) -> tuple["Stage", Array]:
+        """The stage with the directions that suit the weights at `coef`, and the same curves in it."""
+        terms = reduced(
+            [each.term for each in self.terms], [each.means for each in self.terms], self.tallies(coef)
+        )
+        stage, first = Stage.of(request, self.training, terms), self.placed()[0][1][0]
+        moved, penalty = np.zeros(stage.training.design.size), stage.problem.fixed_penalty.copy()
+        moved[:first], penalty[:first] = coef[:first], self.problem.fixed_penalty[:first]
+        for (old, before), (new, after) in zip(self.placed(), stage.placed(), strict=True):
+            moved[after] = new.nearest(old.transform @ coef[before])
+            penalty[after[: new.linear]] = self.problem.fixed_penalty[before[: old.linear]]
+        return replace(stage, problem=replace(stage.problem, fixed_penalty=penalty)), moved
+
+
+def reduced(terms: list[Term], means: list[Array], tallies: list[Array]) -> list[Reduced]:
+    """The terms with the directions that suit the weights of these tallies."""
+    return parallel_map(
+        lambda j: Reduced(terms[j], means[j], terms[j].directions(tallies[j])), range(len(terms))
+    )
+
+
+@np.errstate(all="ignore")
+def local_scoring(request: Request, training: Training, terms: list[Reduced], trace: bool) -> Scored:
+    """Fisher's scoring, with an additive model in the place of least squares (Hastie and Tibshirani 1986)."""
+    stage, family = Stage.of(request, training, terms), request.family
+    problem, start, _ = cold_start(stage.problem, Wanted())
+    stage, coef, renew = replace(stage, problem=problem), start.coef, not family.linear
+    equations = stage.equations(coef, stage.expand(coef))
+    for count in range(1, MOST_ITERATIONS + 1):
+        expansion, change = equations.expansion, equations.step(coef)
+        length = _length(problem, expansion, coef, change)
+        if trace:
+            print(f"Iteration {count}: deviance {expansion.deviance:.10g}")
+        converged = length <= max(problem.tolerance, 1e-9) and not renew
+        if (
+            converged
+            or count == MOST_ITERATIONS
+            or (moved := _advance(stage, expansion, coef, change)) is None
+        ):
+            break
+        following, (onward, expansion) = stage, moved
+        if renew and (length <= SETTLED * problem.rows or count > MOST_ITERATIONS // 5):
+            renew = False
+            fresh, same = stage.renewed(request, onward)
+            if _valid(again := fresh.expand(same)):
+                following, onward, expansion = fresh, same, again
+        try:
+            # Under constant weights the smoothers stay as they are, and a second step only mends rounding.
+            equations = (
+                replace(equations, expansion=expansion)
+                if family.linear
+                else following.equations(onward, expansion)
+            )
+        except np.linalg.LinAlgError:
+            break
+        stage, coef = following, onward
+    return _scored(stage, equations, coef, change, converged, count)
+
+
+def _length(problem: Problem, expansion: Expansion, coef: Array, change: Array) -> float:
+    """The squared length of a step, in standard errors."""
+    unit = 1.0
+    if problem.family.linear or not problem.family.known_scale:
+        # A fit without residuals has a scale of zero, and then rounding in the coefficients sets the limit.
+        unit = expansion.deviance / problem.rows + 1e-14 * abs(coef @ expansion.gram @ coef) + 1e-300
+    return float(abs(change @ expansion.gram @ change) / unit)
+
+
+def _advance(
+    stage: Stage, expansion: Expansion, coef: Array, change: Array
+) -> tuple[Array, Expansion] | None:
+    """The first of the step, its half and so on, at which the deviance is near its quadratic expansion.
+
+    Local regression minimises nothing, so there is no objective to watch. For splines this test
+    ensures that the penalised deviance falls.
+    """
+    slope, bend = change @ expansion.score, change @ expansion.gram @ change
+    for share in 0.5 ** np.arange(MOST_HALVINGS):
+        trial = stage.expand(coef + share * change)
+        predicted = expansion.deviance - 2 * share * slope + share**2 * bend
+        rounding = 1e-11 * abs(expansion.deviance)
+        if _valid(trial) and (
+            stage.problem.family.linear or trial.deviance <= predicted + 0.5 * share * bend + rounding
+        ):
+            return coef + share * change, trial
+    return None
+
+
+def _valid(expansion: Expansion) -> bool:
+    return bool(np.isfinite(expansion.deviance + expansion.gram.sum()))
+
+
+def _scored(
+    stage: Stage, equations: Equations, coef: Array, change: Array, converged: bool, count: int
+) -> Scored:
+    """The solution, after the last step if that is a small one."""
+    expansion, family, aliased = equations.expansion, stage.problem.family, equations.aliased
+    taken = change * converged
+    score = expansion.score - expansion.gram @ taken
+    deviance = max(expansion.deviance - float(taken @ (expansion.score + score)), 0.0)
+    coef = np.where(aliased, 0.0, coef + taken)
+    solution = Solution(
+        coef, family, np.zeros(0), PINNED * aliased, aliased, Gram(expansion.gram), Dense(equations.covariance()),
+        equations.edf(), deviance, converged, count, change * (not family.linear),
+    )  # fmt: skip
+    return Scored(stage.training.design, solution, equations.rises(coef, score))
+
+
+@np.errstate(all="ignore")
+def _expansion(family: Family, coef: Array, batch: Batch) -> Expansion:
+    rows, matrix = family.working(batch.y, batch.eta(coef)), batch.matrix
+    weights = batch.weigh(rows.expected)
+    return Expansion(
+        float(batch.weigh(rows.deviance).sum()),
+        matrix.transpose_matvec(batch.weigh(rows.score)),
+        matrix.gram(weights).dense,
+        matrix.transpose_matvec(weights),
+        float(weights.sum()),
+    )
+
+
+@np.errstate(all="ignore")
+def _tallies(terms: list[Term], design: Design, family: Family, coef: Array, rows: Rows) -> list[Array]:
+    batch = batch_of(design, False, rows)
+    weights = batch.weigh(family.working(batch.y, batch.eta(coef)).expected)
+    return [term.tally(rows.variables, weights) for term in terms]
