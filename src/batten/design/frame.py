@@ -14,6 +14,9 @@ from batten.families import Family
 from batten.formula import Constant, Expr, Name
 from batten.formula.expr import walk
 
+LARGEST_VALUE = 1e100
+"""Sums of squares of numbers up to this size cannot overflow."""
+
 
 class Rows(NamedTuple):
     """Training rows. None stands for weights of one, or for no offset."""
@@ -101,10 +104,17 @@ class Frame:
 
 
 def check(family: Family, label: str, rows: Rows) -> None:
-    """Refuse values that are not finite, and a response that the family cannot produce."""
+    """Refuse values that are too large or not finite, and a response that the family cannot produce."""
     for name, column in rows.variables.items():
-        if name != ROW and not isinstance(column, Factor) and not all_finite(column):
+        if name == ROW or isinstance(column, Factor) or np.vdot(column, column) < LARGEST_VALUE**2:
+            continue
+        if not all_finite(column):
             raise not_finite(name, column, rows.variables)
+        if (size := np.abs(column).max()) > LARGEST_VALUE:
+            raise BattenError(
+                f"`{name}` has a value of size {size:.3g}, and the limit is {LARGEST_VALUE:g}. Change its "
+                "units, or mark the value as missing if that is what it stands for."
+            )
     if not isinstance(rows.y, Factor):
         family.check_response(rows.y, np.ones(len(rows.y)) if rows.weights is None else rows.weights, label)
 

@@ -1,5 +1,6 @@
 """How the engine is to hold each term, and whether the model fits in memory."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from batten.design.parametric import Parametric
 from batten.design.variables import Variable
 from batten.design.whitening import Whitening, whiten
 from batten.errors import BattenError
-from batten.smooths import Smooth
+from batten.smooths import Smooth, SmoothSpec
 
 MOST_COLUMNS = 8000
 """Outside the group block. X'WX and its inverse then take 0.5 GB each."""
@@ -38,7 +39,7 @@ def lay_out(
     """The design of these terms for `rows` rows, whitened on a `sample` of them."""
     grouped = _largest_group(terms) if eliminate else []
     others = [index for index in range(len(terms)) if index not in grouped]
-    refuse_too_wide([terms[index] for index in others], sum(terms[index].size for index in grouped))
+    _refuse_too_wide([_width(terms[index]) for index in others], sum(terms[index].size for index in grouped))
     parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
     few = rows * (1 + sum([term.size for term in parametric.values()])) ** 2 <= MOST_DENSE_WORK
     dense = [index for index, term in parametric.items() if few or not term.has_indicators]
@@ -57,16 +58,30 @@ def whitened(design: Design, sample: Columns, aliased: Mask | None = None) -> De
     return replace(design, whitening=whiten(design.dense_columns(sample), design.intercept, aliased))
 
 
-def refuse_too_wide(terms: list, group_columns: int = 0) -> None:
-    columns = sum([term.size for term in terms])
+def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -> None:
+    """Refuse a model that is sure to be too wide, before the slow work of building its smooths."""
+    grouped = _largest_group(terms)
+    widths = [_width(term) for index, term in enumerate(terms) if index not in grouped]
+    for spec in specs:
+        if spec.kind not in ("re", "fs"):
+            # Constraints take at most two columns from each margin.
+            widths.append((math.prod(max((each.k or 0) - 2, 1) for each in spec.margins), spec.label))
+    _refuse_too_wide(widths, 0)
+
+
+def _width(term: Parametric | Smooth) -> tuple[int, str]:
+    return term.size, term.label if isinstance(term, Parametric) else term.parts[0].label
+
+
+def _refuse_too_wide(widths: list[tuple[int, str]], group_columns: int) -> None:
+    columns = sum([size for size, _ in widths])
     if columns > MOST_COLUMNS or columns * group_columns > MOST_COUPLINGS:
-        widest = max(terms, key=lambda term: term.size)
-        label = widest.label if isinstance(widest, Parametric) else widest.parts[0].label
         most = min(MOST_COLUMNS, MOST_COUPLINGS // max(group_columns, 1))
+        size, label = max(widths)
         raise BattenError(
-            f"The model is too wide for memory: it has {columns:,} columns besides those of its largest "
-            f"grouping factor, and the limit is {most:,}. `{label}` alone has {widest.size:,}. Merge levels, "
-            "drop interactions or lower k."
+            f"The model is too wide for memory: it has at least {columns:,} columns besides those of its "
+            f"largest grouping factor, and the limit is {most:,}. `{label}` alone has {size:,}. "
+            "Merge levels, drop interactions or lower k."
         )
 
 

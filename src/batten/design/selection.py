@@ -11,6 +11,10 @@ from batten.errors import BattenError
 from batten.formula import Expr, evaluate, freeze, pending
 
 
+class NoRowsError(BattenError):
+    """The selection keeps no row. Whoever has the data says why."""
+
+
 class Selected(NamedTuple):
     columns: Columns
     weights: Array | None
@@ -69,7 +73,7 @@ def learn(exprs: list, source: Source[Selected]) -> list:
         labels = [each.label for each in waiting]
         found = survey(source.map(_Arguments(waiting)), labels, counted=labels)
         if not found.rows:
-            raise no_rows()
+            raise NoRowsError
         exprs = [None if each is None else freeze(each, found.columns) for each in exprs]
     return exprs
 
@@ -116,13 +120,6 @@ def take(columns: Columns, rows: Mask) -> Columns:
     return {name: column[index] for name, column in columns.items()}
 
 
-def no_rows() -> BattenError:
-    return BattenError(
-        "There are no rows to fit: the data is empty, or every row has a missing value, a weight of zero "
-        "or is outside the subset. Check the data, and leave out any column that is mostly missing."
-    )
-
-
 def not_finite(label: str, values: Array, columns: Columns) -> BattenError:
     """The error for a variable that is infinite, or not a number although its inputs are there."""
     flat = values.reshape(len(values), -1)
@@ -143,6 +140,7 @@ def _weights(expr: Expr | None, columns: Columns, role: str) -> Array | None:
         if not np.isfinite(values).all():
             raise not_finite(expr.label, values, columns)
         raise BattenError(
-            f"The {role} `{expr.label}` include the negative value {values.min():g}. They must be 0 or more."
+            f"The {role} `{expr.label.strip('`')}` include the negative value {values.min():g}. "
+            "They must be 0 or more."
         )
     return values

@@ -8,10 +8,12 @@ from typing import TypeVar
 
 import numpy as np
 
+from batten.arrays import Mask
 from batten.data import in_memory, single_blas
 from batten.design.design import Design
 from batten.design.frame import Rows
-from batten.design.layout import MOST_DENSE_WORK, whitened
+from batten.design.layout import MOST_DENSE_WORK, lay_out, whitened
+from batten.design.parametric import Parametric
 from batten.engine.problem import Batch, Problem, Solution
 from batten.engine.solve import Start, guess, solve
 from batten.errors import BattenError
@@ -24,6 +26,7 @@ from batten.fitting.training import FEW_ROWS, Training, train
 F = TypeVar("F", bound=Fit)
 
 CHEAP_PASS_ROWS = 5000
+MOST_REFITTED_COLUMNS = 2000
 CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
 
@@ -54,6 +57,12 @@ def fit_design(
         )
     penalties = penalties_of(design, request.sp)
     solution = _solve(request, training, penalties, start, trace)
+    if _displaced(design, solution.aliased):
+        # R keeps the earlier of two aliased terms, and the engine keeps an eliminated factor whole.
+        terms, sample = list(design.terms), training.sample.variables
+        design = lay_out(design.variables, design.intercept, terms, sample, training.rows, eliminate=False)
+        training, penalties = replace(training, design=design), penalties_of(design, request.sp)
+        solution = _solve(request, training, penalties, None, False)
     mixed = solution.aliased[: len(design.whitening.centre)]
     if mixed.any() and np.triu(design.whitening.mixing, 1)[mixed].any():
         # Later columns were whitened against one that has turned out to be aliased.
@@ -63,6 +72,16 @@ def fit_design(
         request, training.formula, training.frame, training.design, penalties, solution,
         training.rows, training.total, training.kinds, data,
     )  # fmt: skip
+
+
+def _displaced(design: Design, aliased: Mask) -> bool:
+    """Whether a term before an eliminated fixed factor is aliased, and a dense refit is affordable."""
+    if not design.grouped or design.size > MOST_REFITTED_COLUMNS:
+        return False
+    factor = design.grouped[0]
+    return isinstance(design.terms[factor], Parametric) and any(
+        aliased[columns].any() for columns in design.places[:factor]
+    )
 
 
 def _solve(

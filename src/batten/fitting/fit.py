@@ -158,7 +158,8 @@ class Fit:
         elif self.request.kind == "gam" and family.name != "gaussian":
             scale = self.scale if optimum is None or optimum.scale is None else optimum.scale
         else:
-            scale = family.aic_scale(self.deviance, self.total, self.goodness.weight, self.scale)
+            # In a perfect fit the residuals are rounding, so the scale must come from those same residuals.
+            scale = family.aic_scale(self.goodness.deviance, self.total, self.goodness.weight, self.scale)
         predictor = partial(linear_predictor, self.design, self.solution.coef)
         return log_likelihood(self.source(), family, predictor, scale)
 

@@ -77,7 +77,7 @@ def _goodness(family: Family, predictor: Callable[[Rows], Array], rows: Rows) ->
 
 def null_model(source: Source[Rows], family: Family, intercept: bool, offset: bool, fitted: Goodness) -> Null:
     """The model with nothing but the intercept, if there is one, and the offset."""
-    level = family.link.link(np.array([fitted.mean]))[0] if intercept else 0.0
+    level = None if intercept else 0.0
     # The weighted mean is the best constant only in an exponential family, and mgcv takes it for beta too.
     if intercept and (offset or family.name == "scaled_t"):
         none = np.zeros((0, 1))
@@ -94,9 +94,13 @@ def _intercept_only(rows: Rows) -> Batch:
 
 
 @np.errstate(all="ignore")
-def _null(family: Family, level: float, mean: float, rows: Rows) -> Array:
+def _null(family: Family, level: float | None, mean: float, rows: Rows) -> Array:
+    """With no `level` for eta, mu is the mean itself, which the link need not be able to reach."""
     y, weights = np.asarray(rows.y), prior_weights(rows)
-    mu = family.link.inverse(np.full(len(y), level) if rows.offset is None else level + rows.offset)
+    if level is None:
+        mu = np.full(len(y), mean)
+    else:
+        mu = family.link.inverse(np.full(len(y), level) if rows.offset is None else level + rows.offset)
     terms = (weights * family.deviance(y, mu), weights * (y - mean) ** 2, np.sqrt(weights) * (y - mean))
     return np.array([total(each, rows.frequencies) for each in terms])
 

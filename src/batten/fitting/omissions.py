@@ -1,10 +1,13 @@
-"""How many rows a fit left out for missing values."""
+"""How many rows a fit left out, and why."""
+
+from functools import partial
 
 import numpy as np
 
-from batten.data import ROW, Columns
+from batten.data import ROW, Columns, Source, missing
 from batten.design.frame import Frame
-from batten.design.selection import column_of, incomplete
+from batten.design.selection import Selection, column_of, incomplete
+from batten.errors import BattenError, listing
 
 
 def count_missing(frame: Frame, columns: Columns) -> int:
@@ -17,3 +20,25 @@ def count_missing(frame: Frame, columns: Columns) -> int:
     if rows.trials is not None:
         count -= int(np.count_nonzero(np.asarray(column_of(frame.response.expr, selected)).sum(axis=1) == 0))
     return count + (0 if absent is None else int(absent.sum()))
+
+
+def no_rows(selection: Selection, source: Source[Columns]) -> BattenError:
+    """The error for a selection that keeps no row of `source`."""
+    rows, gaps = source.sum(partial(_count_gaps, selection.names))
+    if not rows:
+        cause = "the data is empty"
+    elif empty := [name for name, count in gaps.items() if count == rows]:
+        cause = f"every value of {listing(empty)} is missing. Fill in the values, or leave out the column"
+    else:
+        causes = [f"has a missing value (as in {listing(gaps)})" if gaps else "has a missing value"]
+        if selection.subset is not None:
+            causes.append(f"is outside the subset `{selection.subset.label.strip('`')}`")
+        if selection.weights is not None or selection.frequencies is not None:
+            causes.append("has a weight or frequency of zero")
+        cause = f"each of the {rows:,} rows {' or '.join(causes)}. Check the data and these arguments"
+    return BattenError(f"There are no rows to fit: {cause}.")
+
+
+def _count_gaps(names: tuple[str, ...], columns: Columns) -> tuple[int, dict[str, int]]:
+    masks = {name: missing(columns[name]) for name in names}
+    return len(columns[ROW]), {name: int(mask.sum()) for name, mask in masks.items() if mask is not None}

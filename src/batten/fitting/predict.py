@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.data import ROW, Columns, Table, open_table
+from batten.data import ROW, Column, Columns, Table, missing, open_table
 from batten.design.design import Design
 from batten.design.selection import as_numbers, column_of
 from batten.design.variables import filled, read
@@ -115,11 +115,19 @@ def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Da
 def _match_dates(fit: Fit, table: Table, names: Sequence[str]) -> None:
     for name in names:
         if name in fit.kinds and (fit.kinds[name] == "date") != (table.kind(name) == "date"):
+            if table.in_memory and _is_empty(table.columns([name])[name]):
+                continue
             then, now = ("dates", "does not") if fit.kinds[name] == "date" else ("no dates", "does")
             raise BattenError(
                 f"`{name}` held {then} when the model was fitted, and now it {now}. "
                 "Convert it, as with `pd.to_datetime`."
             )
+
+
+def _is_empty(column: Column) -> bool:
+    """Whether it has no value, so that its type says nothing."""
+    gaps = missing(column)
+    return not len(column) if gaps is None else bool(gaps.all())
 
 
 def map_new(

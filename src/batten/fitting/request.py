@@ -7,11 +7,13 @@ from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from batten.arrays import Array
 from batten.data import Column, Columns, Table, open_table
+from batten.data.table import MemoryTable
 from batten.engine.problem import Method
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError, unknown, warn
 from batten.families import Family
 from batten.formula import Constant, Expr, Formula, Name, parse_expression
 
@@ -114,10 +116,20 @@ def _by_row(name: str, value: Any, table: Table, extra: Columns) -> Expr | None:
         raise BattenError(
             f"For data that is read in pieces, give `{name}=` as a column's name or an expression."
         )
+    if isinstance(value, pd.Series) and isinstance(table, MemoryTable):
+        _warn_if_reordered(name, value.index, table.row_labels)
     if name == "subset" and np.asarray(value).dtype.kind in "iu":
         value = _chosen(np.asarray(value), table.rows)
     extra[f"({name})"] = array_column(f"({name})", value)
     return Name(f"({name})")
+
+
+def _warn_if_reordered(name: str, index: pd.Index, labels: pd.Index) -> None:
+    if len(index) == len(labels) and not index.equals(labels) and index.isin(labels).all():
+        warn(
+            f"`{name}=` is a Series with the data's row labels in another order, and it is matched to the "
+            "rows by position. Use `.loc[data.index]` to match by label, or `.to_numpy()` by position."
+        )
 
 
 def _chosen(positions: Any, rows: int) -> Any:

@@ -1,8 +1,9 @@
 """Learn from the data what the formula leaves open: frozen calls, levels, knots and centring."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,20 +11,22 @@ from batten.arrays import Array
 from batten.data import ROW, Columns, Factor, Levels, Source, Survey, in_memory, survey
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows, check, labelled_response
-from batten.design.layout import lay_out
+from batten.design.layout import lay_out, refuse_hopeless
 from batten.design.parametric import parametric_terms
-from batten.design.selection import Selection, learn, no_rows
+from batten.design.selection import NoRowsError, Selection, learn
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError, unknown, warn
 from batten.families import Family
+from batten.fitting.omissions import no_rows
 from batten.fitting.request import Data, Request
+from batten.fitting.sample import sample_of, sample_size
 from batten.formula import Expr, Formula, Name, Term, column_names, with_terms
 from batten.smooths import Smooth, SmoothSpec, draft_smooths, parse_smooth
 
+Builder: TypeAlias = Callable[[Survey, Source[Rows]], list[Smooth]]
+
 FEW_ROWS = 40_000
 """Up to this many rows are held, and no sample is drawn."""
-SAMPLE_ROWS = (8192, 32768)
-"""The least and the most rows for whitening and for the starting fit; between them, one row in 32."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,28 @@ def raw_source(data: Data, selection: Selection) -> Source[Columns]:
     return data.table.source(_table_columns(data, selection), data.extra)
 
 
-def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -> Training:
+def train(
+    request: Request, data: Data, specs: list[SmoothSpec] | None = None, build: Builder | None = None
+) -> Training:
     """Make the passes that come before the fit: one per nesting of learned calls, a survey, and centring.
 
     `specs` takes the place of the formula's smooths, for a caller that chooses their bases itself.
+    `build` makes the smooths, for a caller with smoothers of its own. The design then has no group block.
     """
     selection = Selection(used_columns(request), request.subset, request.weights, request.frequencies)
+    try:
+        return _train(request, data, selection, specs, build)
+    except NoRowsError:
+        raise no_rows(selection, raw_source(data, selection)) from None
+
+
+def _train(
+    request: Request,
+    data: Data,
+    selection: Selection,
+    specs: list[SmoothSpec] | None,
+    build: Callable[[Survey, Source[Rows]], list[Smooth]] | None,
+) -> Training:
     raw = raw_source(data, selection)
     selection = selection.frozen(raw)
     formula, offsets = _frozen(request, raw.map(selection))
@@ -83,10 +102,9 @@ def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -
         source = in_memory([sample])
     else:
         source = source.map(frame.conform)
-        wanted = min(max(found.rows // 32, SAMPLE_ROWS[0]), SAMPLE_ROWS[1])
-        sample = frame(sample_columns(data, selection, wanted))
-        if len(sample.y) < wanted // 8 and data.table.rows is not None:
-            sample = frame(sample_columns(data, selection, wanted * data.table.rows // found.rows))
+        sample = sample_of(
+            sample_columns(data, selection, sample_size(found.rows)), frame, source, found.rows
+        )
     doubt = request.family.doubt(
         np.asarray(sample.y), np.ones(len(sample.y)) if sample.weights is None else sample.weights
     )
@@ -98,10 +116,11 @@ def train(request: Request, data: Data, specs: list[SmoothSpec] | None = None) -
     terms: list[Any] = parametric_terms(
         [t for t in formula.terms if t.smooth is None], formula.intercept, variables
     )
-    terms += _smooths(request, specs, found, source)
-    design = lay_out(
-        frame.variables, formula.intercept, terms, sample.variables, found.rows, request.method != "LOOCV"
-    )
+    if specs and build is None:
+        refuse_hopeless(terms, specs)
+    terms += _smooths(request, specs, found, source) if build is None else build(found, source)
+    eliminate = request.method != "LOOCV" and build is None
+    design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
     return Training(formula, frame, design, source, sample, found.rows, found.total, kinds)
 
 
@@ -170,25 +189,43 @@ def _survey(
     ]
     points = [each for spec in specs for each in spec.point_sets]
     found = survey(
-        source.map(partial(_for_survey, family, frame.response.label, labels, smoothed)),
+        source.map(partial(_for_survey, family, frame.response.label, labels, smoothed, specs)),
         labels,
         points=points,
     )
     if not found.rows:
-        raise no_rows()
+        raise NoRowsError
     return found
 
 
 def _for_survey(
-    family: Family, response: str, labels: list[str], smoothed: set[str], rows: Rows
+    family: Family, response: str, labels: list[str], smoothed: set[str], specs: list[SmoothSpec], rows: Rows
 ) -> tuple[Columns, Array | None]:
     check(family, response, rows)
+    for spec in specs:
+        _refuse_unsmoothable(spec, rows.variables)
     columns = {ROW: rows.variables[ROW]}
     for label in labels:
         column = rows.variables[label]
         # Of a parametric variable it matters only whether it is a factor, so its numbers are not sorted.
         columns[label] = column if isinstance(column, Factor) or label in smoothed else np.zeros(0)
     return columns, rows.frequencies
+
+
+def _refuse_unsmoothable(spec: SmoothSpec, variables: Columns) -> None:
+    for label in (each.label for each in _spec_variables(spec)):
+        column = variables[label]
+        if not isinstance(column, Factor):
+            if column.ndim > 1 and column.shape[1] > 1:
+                raise BattenError(
+                    f"{spec.text} needs one column for each variable, and `{label}` has {column.shape[1]}. "
+                    "Give the variable itself."
+                )
+        elif any(label in each for each in spec.point_sets):
+            raise BattenError(
+                f"{spec.text} needs numbers, and `{label}` is text or a factor. For a curve at each level, "
+                f'write `by = {label}`, or use bs = "fs".'
+            )
 
 
 def _with_levels(
