@@ -1,4 +1,4 @@
-"""Heart-disease risk as log-odds and as probabilities."""
+"""Heart-disease risk as log-odds and as probabilities, then backfitting with bootstrap bands."""
 
 import batten as bt
 
@@ -14,3 +14,12 @@ print(risk.odds_ratios())
 pressures = {"sbp": [120, 160]}
 risk.plot_effect("age", by="dibpat", facet="sbp", at=pressures).savefig("wcgs-probability.png", dpi=80)
 print(risk.effect("age", by="dibpat", at={"age": [40, 55], **pressures}).round(3))
+
+auto = bt.datasets.load("auto")
+economy = bt.backfit("mpg ~ s(horsepower, df = 5) + s(weight, df = 3) + s(year, df = 4)", auto)
+print(economy.summary())
+
+# Percentile bands do not assume constant variance, and mpg varies more among light cars.
+refits = economy.bootstrap(n=200, seed=1)
+refits.plot().savefig("auto-bootstrap.png", dpi=80)
+print(refits.effect("weight", at={"weight": [2000, 3000, 4000]}).round(2))
