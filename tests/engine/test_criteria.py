@@ -87,6 +87,7 @@ def test_a_straight_line_without_noise_converges(method):
     x = np.linspace(0, 1, 50)
     m = bt.gam("y ~ s(x)", {"x": x, "y": 1e6 + 2 * x}, method=method)
     assert_allclose(m.fitted, 1e6 + 2 * x, atol=1e-7, rtol=0)
+    assert method == "LOOCV" or m.edf < 2.001
 
 
 def test_a_curve_that_separates_the_data_warns():

@@ -74,7 +74,12 @@ def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
             break
         x, coef = value.x, value.fitted.coef
         iterate = Iterate(coef, iterate.family, sweep(problem, iterate.family, coef, wanted_at(problem, 1.0)))
-    exact = value.fitted.deviance <= 1e-4 * rounding(iterate) + 1e-280
+    noise = 1e-4 * rounding(iterate) + 1e-280
+    exact = value.fitted.deviance <= noise
+    if exact:
+        # The search has only chased rounding, so the smoothest fit that is as exact takes its place.
+        smoothest = model(np.concatenate([high[: len(log_sp)], value.x[len(log_sp) :]]))
+        value = smoothest if smoothest.fitted.deviance <= noise else value
     return Search(iterate, value, low, high, converged or exact, rounds)
 
 

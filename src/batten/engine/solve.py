@@ -18,6 +18,7 @@ from batten.engine.shapes import constrain
 from batten.engine.smoothness import Search, estimates_scale, search, search_linear, wanted_at
 from batten.engine.start import balanced, cold_start, pin_aliased
 from batten.engine.sums import Wanted, sweep
+from batten.errors import BattenError
 from batten.families import Family
 
 THREADED_BLAS_COLUMNS = 500
@@ -69,6 +70,10 @@ def _searches(problem: Problem) -> bool:
 
 def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
     searches, family = _searches(problem), problem.family
+    if problem.method == "GCV" and problem.gamma > 1 and not family.known_scale:
+        unpenalised = np.count_nonzero(problem.penalty(np.zeros(len(problem.penalties))) == 0)
+        if problem.gamma * unpenalised >= problem.rows:
+            raise BattenError(f"GCV needs more than gamma × {unpenalised} rows. Lower gamma, or use REML.")
     scale = 1.0 if start is None or family.linear else start.scale
     wanted = wanted_at(problem, scale) if searches else Wanted(expected=problem.firth)
     if family.linear:

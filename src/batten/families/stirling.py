@@ -7,12 +7,10 @@ is the log density, at 1, of the gamma distribution with mean 1 and shape x. It 
 
 import math
 
-import numba
 import numpy as np
 
 from batten.arrays import Array
-
-kernel = numba.njit(nogil=True, cache=True)
+from batten.jit import kernel
 
 _SERIES_FROM = 10.0
 _HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)

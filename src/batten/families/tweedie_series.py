@@ -13,7 +13,8 @@ import math
 import numpy as np
 
 from batten.arrays import Array
-from batten.families.stirling import kernel, peak, scalar_peak
+from batten.families.stirling import peak, scalar_peak
+from batten.jit import kernel
 
 STRIDE = 0.7
 """In standard deviations. The trapezium rule's relative error on a bell is exp(−2π² / 0.7²) ≈ 3e-18."""

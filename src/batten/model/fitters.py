@@ -7,6 +7,7 @@ from batten.data import open_table
 from batten.families import Family, Link, resolve_family
 from batten.fitting.request import Data, Kind, Request, with_options
 from batten.formula import parse_formula
+from batten.formula.checking import require_text
 from batten.model.model import Model
 
 
@@ -96,6 +97,7 @@ def open_request(
     kind: Kind, formula: str, data: Any, family: str | Family, link: str | Link | None, **options: Any
 ) -> tuple[Request, Data]:
     """A fitting call's arguments, checked."""
+    require_text(formula)
     table = open_table(data)
     request = Request(kind, parse_formula(formula, table.names), resolve_family(family, link))
     return with_options(request, Data(table), **options)
