@@ -117,3 +117,9 @@ def test_negative_observed_weights_do_not_stall_the_search():
     m = bt.gam(formula, d, "inverse_gaussian", "log")
     assert m.converged
     assert_allclose(m.edf, 9.4, atol=0.1)  # mgcv's, on these simulated rows
+
+
+def test_gcv_finds_its_way_back_from_too_many_degrees_of_freedom():
+    m = bt.gam("y ~ s(x1, bs = 'cr')", DATA, method="GCV", gamma=150)
+    assert m.converged
+    assert 150 * m.edf < len(DATA)

@@ -189,11 +189,13 @@ class WorkingModel:
             value, by_deviance, by_edf = deviance / 2 + gamma * edf, 0.5, gamma
             score, hessian = 2 * value / rows - 1, 0.5 * bend + gamma * edf_bend
         else:
-            left = max(rows - gamma * edf, 1e-8)
+            # Where γτ passes n, GCV would fall again. A straight wall takes its place, and leads back.
+            left = max(rows - gamma * edf, 1e-3)
+            beyond = left - (rows - gamma * edf)
             score, by_deviance, by_edf = rows * deviance / left**2, rows / (2 * deviance), rows * gamma / left
-            value = rows / 2 * math.log(score)
+            value = rows / 2 * math.log(score) + rows * beyond / left
             hessian = by_deviance * (bend - np.outer(slope, slope / deviance))
-            hessian += by_edf * (edf_bend + np.outer(edf_slope, edf_slope * (gamma / left)))
+            hessian += by_edf * (edf_bend + np.outer(edf_slope, edf_slope * (gamma / left) * (not beyond)))
         gradient = by_deviance * slope + by_edf * edf_slope
         unspent = parts.dot(1 / (penalty + (penalty == 0)) - variances)
         return Value(x, value, gradient, hessian, unspent, middle, by_edf, score, fitted)
