@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy.special import expit
 
 import batten as bt
 from batten.data.cluster import DaskTable
@@ -178,3 +179,12 @@ def test_neither_the_rows_nor_the_model_are_sent_to_workers(folder, monkeypatch)
 )
 def test_passes_are_few(folder, fitter, formula, family, most):
     assert fitter(formula, folder, family=family).data.table.passes <= most
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_tail_that_the_starting_sample_misses_costs_few_passes(seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 0.8, 300_000)
+    sick = rng.random(len(x)) < expit(1.5 * np.tanh(x / 2) - 0.7)
+    pd.DataFrame({"x": x, "sick": sick}).to_parquet(tmp_path / "tail.parquet")
+    assert bt.gam("sick ~ s(x)", tmp_path / "tail.parquet", family="binomial").data.table.passes <= 8

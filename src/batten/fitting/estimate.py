@@ -21,6 +21,7 @@ from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import Penalties, constraints_of, penalties_of, priority
 from batten.fitting.request import Data, Request
+from batten.fitting.sample import anchored
 from batten.fitting.training import FEW_ROWS, Training, train
 
 F = TypeVar("F", bound=Fit)
@@ -91,6 +92,8 @@ def _solve(
     if trace:
         problem = replace(problem, trace=_printer())
     if start is None and not request.family.linear and training.rows > 3 * len(sample.y) > 3000:
+        if request.family.binomial and request.family.link.name == "logit":
+            sample = anchored(sample, training.ranges)
         total = len(sample.y) if sample.frequencies is None else sample.frequencies.sum()
         part = replace(training, source=in_memory([sample]), rows=len(sample.y), total=float(total))
         start = guess(pose(request, part, penalties))

@@ -1,9 +1,9 @@
 """Learn from the data what the formula leaves open: frozen calls, levels, knots and centring."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,19 @@ from batten.errors import BattenError, unknown, warn
 from batten.families import Family
 from batten.fitting.omissions import no_rows
 from batten.fitting.request import Data, Request
-from batten.fitting.sample import sample_of, sample_size
-from batten.formula import Expr, Formula, Name, Term, column_names, with_terms
+from batten.fitting.sample import ranges_of, sample_of, sample_size
+from batten.formula import Call, Expr, Formula, Name, Term, column_names, with_terms
 from batten.smooths import Smooth, SmoothSpec, draft_smooths, parse_smooth
-
-Builder: TypeAlias = Callable[[Survey, Source[Rows]], list[Smooth]]
 
 FEW_ROWS = 40_000
 """Up to this many rows are held, and no sample is drawn."""
+
+
+class Builder(NamedTuple):
+    """How a caller with smoothers of its own reads their calls, and makes them once the data is surveyed."""
+
+    parse: Callable[[Call], SmoothSpec]
+    smooths: Callable[[Survey, Source[Rows]], list[Smooth]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Training:
     """The rows, counting frequencies."""
     kinds: dict[str, str]
     """What each column of the data that is used held."""
+    ranges: dict[str, Array] = field(default_factory=dict)
+    """The ends of each smoothed variable, by its label."""
 
 
 def used_columns(request: Request) -> tuple[str, ...]:
@@ -80,15 +87,17 @@ def _train(
     data: Data,
     selection: Selection,
     specs: list[SmoothSpec] | None,
-    build: Callable[[Survey, Source[Rows]], list[Smooth]] | None,
+    build: Builder | None,
 ) -> Training:
     raw = raw_source(data, selection)
     selection = selection.frozen(raw)
     formula, offsets = _frozen(request, raw.map(selection))
     if specs is None:
-        specs = [parse_smooth(term.smooth) for term in formula.terms if term.smooth is not None]
+        parse = parse_smooth if build is None else build.parse
+        specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
     frame = _frame(formula, specs, selection, offsets, request.family)
     kinds = {name: str(data.table.kind(name)) for name in selection.names if name not in data.extra}
+    _refuse_numbers_as_groups(formula, specs, offsets, frame.grouping, kinds)
 
     few = data.table.rows is not None and data.table.rows <= FEW_ROWS
     source = raw.map(frame.evaluate)
@@ -118,10 +127,10 @@ def _train(
     )
     if specs and build is None:
         refuse_hopeless(terms, specs)
-    terms += _smooths(request, specs, found, source) if build is None else build(found, source)
+    terms += _smooths(request, specs, found, source) if build is None else build.smooths(found, source)
     eliminate = request.method != "LOOCV" and build is None
     design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
-    return Training(formula, frame, design, source, sample, found.rows, found.total, kinds)
+    return Training(formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found))
 
 
 def _table_columns(data: Data, selection: Selection) -> list[str]:
@@ -169,6 +178,26 @@ def _frame(
     grouping = tuple(label for spec in specs for label in spec.as_factor)
     variables = tuple({each.label: Variable(each) for each in exprs}.values())
     return Frame(selection, Variable(formula.response), variables, offsets, family.binomial, grouping)
+
+
+def _refuse_numbers_as_groups(
+    formula: Formula,
+    specs: list[SmoothSpec],
+    offsets: tuple[Expr, ...],
+    grouping: tuple[str, ...],
+    kinds: dict[str, str],
+) -> None:
+    """A random effect turns whole numbers into a factor, which must not change what another term means."""
+    if not grouping:
+        return
+    plain = [each for term in formula.terms if term.smooth is None for each in term.variables]
+    curves = [each for spec in specs if not {"re", "fs", "sz"} & set(spec.bases) for each in spec.variables]
+    for expr in (*plain, *curves, *offsets):
+        if expr.label in grouping and isinstance(expr, Name) and kinds[expr.name] in ("number", "date"):
+            raise BattenError(
+                f"`{expr.name}` is used both as a number and as the groups of a random effect. "
+                f'Write that effect as `s(factor({expr.label}), bs = "re")`.'
+            )
 
 
 def _spec_variables(spec: SmoothSpec) -> tuple[Expr, ...]:

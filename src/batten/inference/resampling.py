@@ -25,8 +25,8 @@ from batten.errors import BattenError
 from batten.fitting.estimate import pose
 from batten.fitting.fit import Fit
 from batten.fitting.request import array_column, with_options
+from batten.fitting.sample import take_rows
 from batten.fitting.training import Training, sample_columns
-from batten.inference.sampling import take_rows
 
 T = TypeVar("T")
 

@@ -5,11 +5,11 @@ from numbers import Integral
 
 import numpy as np
 
-from batten.arrays import Index
 from batten.data import ROW
 from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
+from batten.fitting.sample import take_rows
 from batten.fitting.training import sample_columns
 
 MOST_READ = 2_000_000
@@ -38,12 +38,6 @@ def sample_rows(fit: Fit, most: int) -> Rows:
         wanted = math.ceil(1.1 * most * len(columns[ROW]) / max(len(rows.y), 1))
         rows = fit.frame(sample_columns(data, selection, min(wanted, MOST_READ)))
     return rows
-
-
-def take_rows(rows: Rows, index: Index | slice) -> Rows:
-    variables = {label: column[index] for label, column in rows.variables.items()}
-    weights, frequencies, offset, trials = (None if each is None else each[index] for each in rows[2:])
-    return Rows(variables, rows.y[index], weights, frequencies, offset, trials)
 
 
 def repeated(rows: Rows, most: int) -> Rows:

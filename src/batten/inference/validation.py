@@ -17,11 +17,12 @@ from batten.fitting.fit import Fit, linear_predictor
 from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import OFFSET, Replay, open_new
 from batten.fitting.request import Data, array_column
+from batten.fitting.sample import take_rows
 from batten.fitting.training import raw_source
 from batten.formula import Name
 from batten.inference.printing import Section
 from batten.inference.resampling import Refit, Resampler
-from batten.inference.sampling import seeds, take_rows, whole_number
+from batten.inference.sampling import seeds, whole_number
 
 MEASURES = ["deviance", "rmse", "mae"]
 
