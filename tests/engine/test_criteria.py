@@ -123,3 +123,8 @@ def test_gcv_finds_its_way_back_from_too_many_degrees_of_freedom():
     m = bt.gam("y ~ s(x1, bs = 'cr')", DATA, method="GCV", gamma=150)
     assert m.converged
     assert 150 * m.edf < len(DATA)
+
+
+def test_cross_validation_does_not_jump_the_nearest_optimum():
+    d = bt.datasets.load("mcycle").drop([2, 4, 21, 65, 70, 73, 76, 84, 91, 102, 108, 111, 112, 114, 125])
+    assert_allclose(bt.gam("accel ~ s(times, k = 20)", d, method="LOOCV").edf, 12.34029, atol=1e-3)  # mgcv's

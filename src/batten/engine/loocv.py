@@ -20,6 +20,10 @@ from batten.engine.sums import Wanted, sweep_drift
 from batten.engine.symmetric import Dense, Symmetric
 from batten.families import Family
 
+REACH = 2.5
+"""How far each log smoothing parameter may move within one region."""
+MOST_REGIONS = 30
+
 
 class _LeftOut(NamedTuple):
     deviance: float
@@ -79,17 +83,18 @@ def cross_validate(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[D
     """The fit, log_sp and record of the optimum that a quasi-Newton search reaches from `log_sp`."""
     from scipy.optimize import Bounds, minimize
 
-    criterion, hessian, rounds = _Criterion(problem, iterate), np.zeros((0, 0)), 1
+    criterion, hessian, rounds = _Criterion(problem, iterate), np.zeros((0, 0)), 0
     low, high = bounds(problem, iterate, log_sp)
-    if len(log_sp):
-        options = {"gtol": 1e-6, "ftol": 1e-15, "maxiter": 300, "maxcor": 30}
-        # In these units the search's first step, which is the gradient itself, is at most 1 in log_sp.
-        unit = max(float(np.abs(criterion(log_sp)[1]).max()), 1.0)
+    for _ in range(MOST_REGIONS if len(log_sp) else 0):
+        # A free line search can jump the nearest optimum and land on a plateau, so it is fenced in.
+        least, most = np.maximum(low, log_sp - REACH), np.minimum(high, log_sp + REACH)
+        options = {"gtol": 1e-6, "ftol": 1e-15, "maxiter": 200, "maxcor": 30}
         found = minimize(
-            lambda x: tuple(each / unit for each in criterion(x)), log_sp, jac=True, method="L-BFGS-B",
-            bounds=Bounds(low, high), options=options | {"gtol": 1e-6 / unit},
-        )  # fmt: skip
-        log_sp, hessian, rounds = found.x, unit * np.linalg.pinv(found.hess_inv.todense()), found.nit
+            criterion, log_sp, jac=True, method="L-BFGS-B", bounds=Bounds(least, most), options=options
+        )
+        log_sp, hessian, rounds = found.x, np.linalg.pinv(found.hess_inv.todense()), rounds + found.nit
+        if not (((log_sp <= least) & (least > low)) | ((log_sp >= most) & (most < high))).any():
+            break
     value, gradient = criterion(log_sp)
     descent, at_bound = criterion.fit(log_sp), (log_sp <= low) | (log_sp >= high)
     settled = (
