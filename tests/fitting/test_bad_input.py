@@ -53,6 +53,8 @@ from batten.engine import pirls
         ("y ~ s(x, g)", {}, {}, r"s\(x, g\) needs numbers, and `g`.*by = g"),
         ("y ~ s(poly(x, 2))", {}, {}, r"s\(poly\(x, 2\)\) needs one column"),
         ("y ~ s(x, bs = 're')", {}, {}, "needs groups"),
+        ("y ~ visit + s(visit, bs = 're')", {}, {}, r"both as a number.*factor\(visit\)"),
+        ("y ~ x", {}, {"weights": "w * 1e307"}, "has a value of size"),
         ("y ~ s(x) + s(x, k = 5)", {}, {}, "two smooths"),
         ("y ~ s(x)", {}, {"sp": [1, 2]}, "2 values"),
         ("y ~ s(x)", {}, {"knots": {"z": [0, 1]}}, "`z`"),

@@ -141,3 +141,13 @@ def test_many_levels(grouped, assert_same_fit, monkeypatch, fitter, formula, opt
     plain = fitter(formula, grouped, **options)
     assert_same_fit(plain, fast, grouped[:600], tolerance=1e-3)
     pd.testing.assert_series_equal(plain.coef, fast.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "terms", ["0 + unit + t", "0 + clinic + t", "0 + g + t", "factor(visit * 50 + half) * t"]
+)
+def test_an_hour_of_epoch_seconds_beside_indicators(grouped, assert_same_fit, monkeypatch, terms):
+    monkeypatch.setattr(layout, "MOST_DENSE_WORK", 0)
+    near = grouped.assign(t=np.round(grouped.x * 3600), half=grouped.index % 50)
+    far = near.assign(t=near.t + 1.7e9)
+    assert_same_fit(bt.lm(f"y ~ {terms}", near), bt.lm(f"y ~ {terms}", far), near[:50], far[:50], 1e-3)

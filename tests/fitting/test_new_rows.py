@@ -78,3 +78,25 @@ def test_an_offset_array_is_asked_for_again(rows):
     np.testing.assert_allclose(model.predict(rows, offset=rows.z), model.fitted)
     with pytest.raises(bt.BattenError, match="pass `offset=`"):
         model.predict(rows)
+
+
+@pytest.mark.parametrize(
+    ("formula", "kept"),
+    [
+        ("y ~ g + x", "g != 'a'"),
+        ("y ~ s(x, by = g)", "g != 'a'"),
+        ("y ~ log(count) + offset(1 / count)", "count > 0"),
+    ],
+)
+def test_own_rows_that_were_left_out_and_have_no_answer(rows, formula, kept):
+    model = bt.gam(formula, rows, subset=kept)
+    np.testing.assert_allclose(model.predict(), model.fitted)
+    np.testing.assert_allclose(model.predict_interval()["fit"], model.fitted)
+    np.testing.assert_array_equal(model.predict_terms().isna().all(axis=1), np.isnan(model.fitted))
+
+
+def test_own_rows_are_written_although_the_weights_were_an_array(rows, tmp_path):
+    model = bt.lm("y ~ x", rows, weights=rows.w.to_numpy())
+    np.testing.assert_allclose(
+        pd.read_parquet(model.predict(to=tmp_path / "fit.parquet"))["fit"], model.fitted
+    )

@@ -7,15 +7,21 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import ROW, Column, Columns, Factor, Levels, as_factor
-from batten.design.selection import Selection, as_numbers, column_of, incomplete, not_finite, take
+from batten.design.selection import (
+    LARGEST_VALUE,
+    Selection,
+    as_numbers,
+    column_of,
+    incomplete,
+    not_finite,
+    take,
+    too_large,
+)
 from batten.design.variables import Variable, all_finite, refuse_stray_words
 from batten.errors import BattenError, listing
 from batten.families import Family
 from batten.formula import Constant, Expr, Name
 from batten.formula.expr import walk
-
-LARGEST_VALUE = 1e100
-"""Sums of squares of numbers up to this size cannot overflow."""
 
 
 class Rows(NamedTuple):
@@ -111,10 +117,7 @@ def check(family: Family, label: str, rows: Rows) -> None:
         if not all_finite(column):
             raise not_finite(name, column, rows.variables)
         if (size := np.abs(column).max()) > LARGEST_VALUE:
-            raise BattenError(
-                f"`{name}` has a value of size {size:.3g}, and the limit is {LARGEST_VALUE:g}. Change its "
-                "units, or mark the value as missing if that is what it stands for."
-            )
+            raise too_large(name, size)
     if not isinstance(rows.y, Factor):
         family.check_response(rows.y, np.ones(len(rows.y)) if rows.weights is None else rows.weights, label)
 

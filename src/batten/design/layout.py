@@ -24,6 +24,8 @@ FEWEST_FIXED_LEVELS = 500
 """Below these sizes a grouping factor is not worth eliminating."""
 MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
+WHITENED_WIDTHS = {300: 200, 30_000: 1000}
+"""Past each remoteness, terms of up to this many indicators are held dense, so that they are whitened."""
 
 _NONE = Whitening(np.zeros(0), np.zeros((0, 0)), False)
 
@@ -38,13 +40,17 @@ def lay_out(
 ) -> Design:
     """The design of these terms for `rows` rows, whitened on a `sample` of them."""
     grouped = _largest_group(terms) if eliminate else []
+    remoteness = _remoteness(terms, intercept, sample)
+    widest = max([width for ratio, width in WHITENED_WIDTHS.items() if remoteness > ratio], default=0)
+    if grouped and isinstance(terms[grouped[0]], Parametric) and terms[grouped[0]].size <= widest:
+        grouped = []
     others = [index for index in range(len(terms)) if index not in grouped]
     _refuse_too_wide([_width(terms[index]) for index in others], sum(terms[index].size for index in grouped))
     parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
     few = rows * (1 + sum([term.size for term in parametric.values()])) ** 2 <= MOST_DENSE_WORK
-    dense = [index for index, term in parametric.items() if few or not term.has_indicators]
-    if not few and any(_far_from_zero(term, sample) for term in parametric.values()):
-        dense = [index for index, term in parametric.items() if term.size <= 200 or index in dense]
+    dense = [
+        index for index, term in parametric.items() if few or not term.has_indicators or term.size <= widest
+    ]
     local = [index for index in others if index not in dense]
     design = Design(variables, intercept, tuple(terms), tuple(dense), tuple(local), tuple(grouped), _NONE)
     return whitened(design, sample)
@@ -99,7 +105,16 @@ def _largest_group(terms: list[Parametric | Smooth]) -> list[int]:
     return members[largest] if sizes and sizes[largest] >= FEWEST_RANDOM_COLUMNS else []
 
 
-def _far_from_zero(term: Parametric, sample: Columns) -> bool:
-    """Whether the term multiplies indicators by a number, such as a timestamp, that nearly repeats them."""
-    numbers = [column for label in term.variables if not isinstance(column := sample[label], Factor)]
-    return term.has_indicators and any(abs(each.mean()) > 300 * each.std() for each in numbers)
+def _remoteness(terms: list[Parametric | Smooth], intercept: bool, sample: Columns) -> float:
+    """The largest |mean| / sd of a number, such as a timestamp, that nearly repeats some indicators.
+
+    It does if it multiplies them, or if they stand in for the intercept, by which it would be centred.
+    """
+    parametric = [term for term in terms if isinstance(term, Parametric)]
+    if not any(term.has_indicators for term in parametric):
+        return 0.0
+    labels = {
+        label for term in parametric if term.has_indicators or not intercept for label in term.variables
+    }
+    numbers = [column for label in labels if not isinstance(column := sample[label], Factor)]
+    return max([abs(each.mean()) / spread for each in numbers if (spread := each.std())], default=0.0)

@@ -10,6 +10,9 @@ from batten.data import ROW, Column, Columns, Factor, Source, missing, survey
 from batten.errors import BattenError
 from batten.formula import Expr, evaluate, freeze, pending
 
+LARGEST_VALUE = 1e100
+"""Sums of squares of numbers up to this size cannot overflow."""
+
 
 class NoRowsError(BattenError):
     """The selection keeps no row. Whoever has the data says why."""
@@ -132,13 +135,22 @@ def not_finite(label: str, values: Array, columns: Columns) -> BattenError:
     )
 
 
+def too_large(label: str, size: float) -> BattenError:
+    return BattenError(
+        f"`{label}` has a value of size {size:.3g}, and the limit is {LARGEST_VALUE:g}. Change its "
+        "units, or mark the value as missing if that is what it stands for."
+    )
+
+
 def _weights(expr: Expr | None, columns: Columns, role: str) -> Array | None:
     if expr is None:
         return None
     values = as_numbers(column_of(expr, columns), expr.label, role)
-    if len(values) and not (values.min() >= 0 and values.max() < np.inf):
+    if len(values) and not (values.min() >= 0 and values.max() <= LARGEST_VALUE):
         if not np.isfinite(values).all():
             raise not_finite(expr.label, values, columns)
+        if values.min() >= 0:
+            raise too_large(expr.label.strip("`"), values.max())
         raise BattenError(
             f"The {role} `{expr.label.strip('`')}` include the negative value {values.min():g}. "
             "They must be 0 or more."

@@ -26,7 +26,7 @@ class Variable:
     def label(self) -> str:
         return self.expr.label
 
-    def conform(self, column: Column) -> Column:
+    def conform(self, column: Column, strict: bool = True) -> Column:
         """The column as numbers, or as codes into the training levels, which are matched by label."""
         if self.levels is None:
             if isinstance(column, Factor):
@@ -37,6 +37,8 @@ class Variable:
             column = as_logical(column == 1, np.isnan(column)) if logical else as_factor(column)
         codes = column.recode(self.levels)
         if not self.open and column.levels is not self.levels and len(codes) and codes.min() == UNSEEN:
+            if not strict:
+                return Factor(np.maximum(codes, -1), self.levels, self.ordered)
             unseen = [column.levels[code] for code in np.unique(column.codes[codes == UNSEEN])]
             raise BattenError(
                 f"`{self.label}` has the level {listing(unseen, 5)}, which the model was not fitted to. "
@@ -45,29 +47,34 @@ class Variable:
         return Factor(codes, self.levels, self.ordered)
 
 
-def read(variables: tuple[Variable, ...], columns: Columns) -> tuple[Columns, Mask | None]:
-    """The variables for new rows, and the rows that have a missing value, which are filled in with zeros."""
+def read(
+    variables: tuple[Variable, ...], columns: Columns, strict: bool = True
+) -> tuple[Columns, Mask | None]:
+    """The variables for new rows, and the rows that have a missing value, which are filled in with zeros.
+
+    Unless `strict`, an unseen level or an infinite value counts as missing.
+    """
     values: Columns = {}
     absent: Any = None
     for variable in variables:
-        column = variable.conform(column_of(variable.expr, columns))
+        column = variable.conform(column_of(variable.expr, columns), strict)
         if isinstance(column, Factor):
             gaps = column.codes == -1 if len(column) and column.codes.min() < 0 else None
         else:
-            column, gaps = filled(column, variable.label, columns)
+            column, gaps = filled(column, variable.label, columns, strict)
         if gaps is not None:
             absent = gaps if absent is None else absent | gaps
         values[variable.label] = column
     return values, absent
 
 
-def filled(values: Array, label: str, columns: Columns) -> tuple[Array, Mask | None]:
-    """The values with zeros for missing ones, and the rows that had any. Infinite values are refused."""
+def filled(values: Array, label: str, columns: Columns, strict: bool = True) -> tuple[Array, Mask | None]:
+    """The values with zeros for missing ones, and the rows that had any. If `strict`, infinity is refused."""
     if all_finite(values):
         return values, None
-    if np.isinf(values).any():
+    if strict and np.isinf(values).any():
         raise not_finite(label, values, columns)
-    gaps = np.isnan(values)
+    gaps = ~np.isfinite(values)
     return np.where(gaps, 0.0, values), gaps if values.ndim == 1 else np.asarray(gaps.any(axis=1))
 
 

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from batten.data import Columns, Factor, survey
+from batten.data import Columns, Factor, Tally, survey
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
@@ -19,7 +19,7 @@ def refuse_constants(fit: Fit) -> None:
         plain = isinstance(span.term, Parametric) and len(span.variables) == len(span.columns) == 1
         if plain and fit.solution.aliased[span.columns[0]]:
             tally = survey(fit.source().map(partial(_extremes, span.label)), [span.label]).columns[span.label]
-            values = getattr(tally, "values", ())
+            values = tally.values if isinstance(tally, Tally) else np.zeros(0)
             if len(values) == 1:
                 raise BattenError(
                     f"`{span.label}` is constant: it is {values[0]:g} in every row used, so its effect "

@@ -35,6 +35,8 @@ def no_rows(selection: Selection, source: Source[Columns]) -> BattenError:
             causes.append(f"is outside the subset `{selection.subset.label.strip('`')}`")
         if selection.weights is not None or selection.frequencies is not None:
             causes.append("has a weight or frequency of zero")
+        if len(causes) == 1 and not gaps:
+            causes = ["has no trials, or is given a missing value by a call in the formula"]
         cause = f"each of the {rows:,} rows {' or '.join(causes)}. Check the data and these arguments"
     return BattenError(f"There are no rows to fit: {cause}.")
 

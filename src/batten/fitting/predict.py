@@ -1,7 +1,8 @@
 """Replay a design on new rows."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from batten.fitting.request import Data, array_column
 from batten.formula import Expr, column_names
 
 OFFSET = "(offset)"
+OWN = "(own)"
+"""Marks a chunk of the model's own data, where a row that the fit left out may have no answer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +61,12 @@ class Replay:
         return list({name: None for expr in exprs for name in column_names(expr)})
 
     def __call__(self, columns: Columns) -> NewRows:
-        variables, absent = read(self.design.needed(self.without), columns)
+        strict = OWN not in columns
+        variables, absent = read(self.design.needed(self.without), columns, strict)
         variables[ROW], offset = columns[ROW], None
         for expr in self.offsets:
             part, gaps = filled(
-                as_numbers(column_of(expr, columns), expr.label, "an offset"), expr.label, columns
+                as_numbers(column_of(expr, columns), expr.label, "an offset"), expr.label, columns, strict
             )
             offset = part if offset is None else offset + part
             if gaps is not None:
@@ -107,8 +111,9 @@ def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Da
             "The model's offset was given as an array, so new rows need their own: pass `offset=`. "
             "An offset given as a column's name or an expression is read from the new data."
         )
-    if new is not None:
-        _match_dates(fit, data.table, names)
+    if new is None:
+        return replace(data, own=True)
+    _match_dates(fit, data.table, names)
     return data
 
 
@@ -130,6 +135,10 @@ def _is_empty(column: Column) -> bool:
     return not len(column) if gaps is None else bool(gaps.all())
 
 
+def _as_own(fn: Callable[[Columns], dict[str, Array]], columns: Columns) -> dict[str, Array]:
+    return fn(columns | {OWN: columns[ROW]})
+
+
 def map_new(
     data: Data,
     names: Sequence[str],
@@ -138,14 +147,17 @@ def map_new(
     to: Any = None,
 ) -> Any:
     """A dict of the arrays that `fn` gives for each chunk; for large data, a lazy frame or the path `to`."""
-    names = [name for name in names if name not in data.extra]
+    extra = {name: data.extra[name] for name in names if name in data.extra}
+    names = [name for name in names if name not in extra]
+    if data.own:
+        fn = partial(_as_own, fn)
     if to is not None or not data.table.in_memory:
-        if data.extra:
+        if extra:
             raise BattenError(
-                "An offset array cannot be written or streamed with the rows. Make it a column."
+                "Offsets or weights in an array cannot be written or streamed. Make them a column."
             )
         return data.table.map_rows(names, fn, outputs, to)
-    chunks = data.table.source(names, data.extra).collect(fn)
+    chunks = data.table.source(names, extra).collect(fn)
     return (
         chunks[0]
         if len(chunks) == 1

@@ -36,6 +36,8 @@ class Data:
 
     table: Table
     extra: Columns = field(default_factory=dict)
+    own: bool = False
+    """Whether these are rows to predict that the model was given to fit."""
 
     def take(self, rows: Any) -> "Data":
         """The data of these row positions, for data in memory."""
@@ -97,7 +99,7 @@ def with_options(request: Request, data: Data, **options: Any) -> tuple[Request,
     for name, convert in (("method", _method), ("knots", _knots), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
-    return replace(request, **options), Data(data.table, extra)
+    return replace(request, **options), replace(data, extra=extra)
 
 
 def array_column(name: str, values: Any) -> Column:
