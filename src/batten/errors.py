@@ -7,6 +7,9 @@ import warnings
 from collections.abc import Iterable
 from types import ModuleType
 
+_INNER = ("batten", "numpy")
+"""Packages whose frames are not the caller's. `np.errstate` as a decorator puts NumPy's among ours."""
+
 
 class BattenError(ValueError):
     """Bad input. The message names the cause and the remedy."""
@@ -19,7 +22,7 @@ class BattenWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue a `BattenWarning` that points at the caller's own line."""
     level, frame = 1, sys._getframe()
-    while frame.f_back and (frame.f_globals.get("__package__") or "").startswith("batten"):
+    while frame.f_back and (frame.f_globals.get("__package__") or "").partition(".")[0] in _INNER:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, BattenWarning, stacklevel=level)
 

@@ -39,8 +39,9 @@ def test_doses_through_a_smooth_by_group(budworm):
 
 def test_a_dose_that_is_not_one_number(d):
     m = bt.lm("I(4 * x1 * (1 - x1) + y / 100) ~ poly(x1, 2) + g", d)
-    with pytest.warns(bt.BattenWarning, match="2 values"):
+    with pytest.warns(bt.BattenWarning, match="2 values") as caught:
         assert m.effective_dose("x1", 0.5)["dose"].item() < 0.5
+    assert caught[0].filename == __file__
     with pytest.warns(bt.BattenWarning, match="never"):
         assert m.effective_dose("x1", 9).isna().all(axis=None)
 
