@@ -56,6 +56,7 @@ MODELS = {
     "quasipoisson": partial(bt.glm, "over ~ x1", family="quasipoisson", link="sqrt"),
     "gamma": partial(bt.glm, "positive ~ x1", family="gamma"),
     "inverse_gaussian": partial(bt.glm, "positive ~ x1", family="inverse_gaussian"),
+    "backfit": partial(bt.backfit, "y ~ g + s(x1, df = 4) + lo(x2)"),
     "negative_binomial": partial(bt.gam, "over ~ s(x1, k = 5)", family="negative_binomial"),
     "tweedie": partial(bt.gam, "amount ~ s(x1, k = 5)", family="tweedie"),
     "beta": partial(bt.gam, "share ~ s(x1, k = 5)", family="beta"),

@@ -58,7 +58,7 @@ class Equations:
     def covariance(self) -> Array:
         """M·(X'WX + S)·M' over the scale, where coef = M·X'Wz and S is the splines' penalty.
 
-        With splines alone that is the Bayesian (X'WX + S)⁻¹. For local regression it is the sampling variance.
+        For splines alone that is the Bayesian (X'WX + S)⁻¹, and for local regression the sampling variance.
         """
         middle = self.expansion.gram.copy()
         for columns, _, action in self.smoothings:
@@ -69,7 +69,12 @@ class Equations:
 
     def edf(self) -> Array:
         """By column. A term's share is the trace of its own smoother, as if it were the only one."""
-        return 1 - self._matrices[1].diagonal()
+        edf = 1 - self._matrices[1].diagonal()
+        for columns, _, _ in self.smoothings:
+            # Further digits are the error of the search for df, and would leave a saturated fit a scale.
+            total = edf[columns].sum()
+            edf[columns] *= round(total, 5) / total if total else 0.0
+        return edf
 
     def rises(self, coef: Array, score: Array) -> Array:
         """For each term, the rise in the weighted residual sum of squares without its nonlinear part.
@@ -88,7 +93,7 @@ class Equations:
     @cached_property
     def _matrices(self) -> tuple[Array, Array]:
         """K and Q. An aliased column has the equation coef = 0."""
-        smoothers, held = np.diag(1.0 - self.aliased), np.diag(1.0 * self.aliased)
+        smoothers, held = np.diag(~self.aliased).astype(float), np.diag(self.aliased).astype(float)
         for columns, gram, action in self.smoothings:
             own = np.ix_(columns, columns)
             smoothers[own], held[own] = action.matrix, np.eye(len(columns)) - action.matrix @ gram
@@ -106,7 +111,7 @@ class Equations:
 
 
 def _eliminated(gram: Array, known: Index, wanted: Index) -> Array:
-    """The Gram matrix of the `wanted` columns after regression on the `known` ones, which may be dependent."""
+    """The Gram matrix of the `wanted` columns after regression on the `known`, which may be dependent."""
     lengths = np.sqrt(np.abs(gram.diagonal()[known])) + 1e-150
     coupling = gram[np.ix_(known, wanted)] / lengths[:, None]
     own = gram[np.ix_(known, known)] / lengths / lengths[:, None]

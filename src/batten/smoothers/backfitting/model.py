@@ -17,7 +17,7 @@ from batten.fitting.estimate import fit_model
 from batten.fitting.goodness import prior_weights
 from batten.fitting.penalties import penalties_of
 from batten.fitting.request import Data, Request
-from batten.fitting.training import train
+from batten.fitting.training import Builder, train
 from batten.inference.anova import deviance_test
 from batten.inference.summary import Summary, summarise
 from batten.model.fitters import open_request
@@ -55,7 +55,7 @@ class Backfit(Model):
             return [each.smooth() for each in terms]
 
         with single_blas():
-            training = train(request, data, [spec.surveyed() for spec in specs], build)
+            training = train(request, data, build=Builder(lambda call: parse(call).surveyed(), build))
             design, solution, rises = local_scoring(request, training, terms, trace)
         columns = [design.spans[each.term.spec.label].columns[each.linear :] for each in terms]
         fit = cls(

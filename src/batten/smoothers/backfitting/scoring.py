@@ -157,8 +157,8 @@ def _advance(
     Local regression minimises nothing, so there is no objective to watch. For splines this test
     ensures that the penalised deviance falls.
     """
-    slope, bend = change @ expansion.score, change @ expansion.gram @ change
-    for share in 0.5 ** np.arange(MOST_HALVINGS):
+    slope, bend = float(change @ expansion.score), float(change @ expansion.gram @ change)
+    for share in (0.5**count for count in range(MOST_HALVINGS)):
         trial = stage.expand(coef + share * change)
         predicted = expansion.deviance - 2 * share * slope + share**2 * bend
         rounding = 1e-11 * abs(expansion.deviance)
@@ -183,8 +183,9 @@ def _scored(
     deviance = max(expansion.deviance - float(taken @ (expansion.score + score)), 0.0)
     coef = np.where(aliased, 0.0, coef + taken)
     solution = Solution(
-        coef, family, np.zeros(0), PINNED * aliased, aliased, Gram(expansion.gram), Dense(equations.covariance()),
-        equations.edf(), deviance, converged, count, change * (not family.linear),
+        coef, family, np.zeros(0), np.where(aliased, PINNED, 0.0), aliased, Gram(expansion.gram),
+        Dense(equations.covariance()), equations.edf(), deviance, converged, count,
+        change * (not family.linear),
     )  # fmt: skip
     return Scored(stage.training.design, solution, equations.rises(coef, score))
 

@@ -41,8 +41,8 @@ def parse(call: Call) -> Spec:
     if call.function not in _KEYWORDS:
         raise BattenError(f"{call.label} belongs to gam(). In backfit(), use lo() for a surface.")
     exprs, keywords = call.args, list(call.keywords)
-    if call.function == "s" and len(exprs) == 2 and not column_names(exprs[1]):
-        exprs, keywords = exprs[:1], [("df", exprs[1]), *keywords]
+    if call.function == "s" and len(call.args) == 2 and not column_names(call.args[1]):
+        exprs, keywords = call.args[:1], [("df", call.args[1]), *keywords]
     options = _options(call, keywords)
     if not exprs or not all(column_names(each) for each in exprs):
         raise options.error(

@@ -78,7 +78,7 @@ class SplineTerm:
         roughness = directions.roughness
         if self.df is None:
             penalty = self._lam(tally) * self._bending(directions.curves)
-            return Action(np.linalg.inv(gram + np.diag(penalty)), penalty)
+            return Action(np.linalg.inv(gram + np.diag(penalty)).astype(float), penalty)
         # The weights may since have changed by any factor.
         roughness = roughness * (gram.trace() / (1 - roughness).sum())
         shares, vectors = eigh(gram, gram + np.diag(roughness))

@@ -27,7 +27,8 @@ MOST_SITES = 4096
 """Beyond this many distinct points in a plane, the rows in each cell of a grid are pooled."""
 SITES_PER_KNOT = 10
 """The same for a line."""
-DATA_TARGETS = 600
+DATA_TARGETS = (600, 2000)
+"""The most data points among the targets, on a line and in a plane."""
 NODE_WEIGHT = 1e-3
 """That of a node of the lattice, where there may be no data, against a target that is a data point."""
 LOST_VARIANCE = 1e-5
@@ -53,7 +54,9 @@ class WindowTerm:
 
     def tally(self, variables: Columns, weights: Array) -> Array:
         """The weight at each site."""
-        return np.bincount(self.site_of[np.asarray(variables[ROW])], weights, len(self.at_sites))
+        return np.bincount(self.site_of[np.asarray(variables[ROW])], weights, len(self.at_sites)).astype(
+            float
+        )
 
     def directions(self, tally: Array) -> Directions:
         """The leading singular vectors, both left and right, of the smoother without its polynomials."""
@@ -74,7 +77,7 @@ class WindowTerm:
         values = residualised(self.at_sites.times(curves), self.at_sites.times(self.polynomials), tally)
         effect = (curves.T * directions.masses) @ self.through @ self._smoothed(tally, values)
         # The ridge is for curves that vanish at the data, and keeps a smoother that interpolates solvable.
-        ridge = 1e-8 * gram.diagonal().max() * np.eye(len(gram))
+        ridge = 1e-8 * tally.sum() / directions.masses.sum() * np.eye(len(gram))
         return Action(np.linalg.solve(gram + ridge, effect.T).T, np.zeros(len(gram)))
 
     def _smoothed(self, tally: Array, values: Array | None) -> Array:
@@ -95,7 +98,7 @@ def window_term(spec: Spec, values: list[Array], source: Source[Rows]) -> Window
         raise not_in_memory(spec.text)
     positions, points, point_of = _distinct_points(spec, source)
     line = len(values) == 1
-    knots = int(np.clip(16 / spec.span, 100, 400) if line else np.clip(14 / spec.span**0.5, 20, 32))
+    knots = _knot_count(spec, len(points))
     axes = [BSplines(np.pad(_marks(each, knots), 3, "edge")) for each in values]
     curves = tuple(map(Curve, spec.variables, axes))
     local: Local = curves[0] if line else Product(curves)
@@ -104,7 +107,9 @@ def window_term(spec: Spec, values: list[Array], source: Source[Rows]) -> Window
         return local.rows(dict(zip(spec.variables, places.T, strict=True)))
 
     nodes = np.stack(np.meshgrid(*map(greville, axes), indexing="ij"), axis=-1).reshape(-1, len(axes))
-    chosen = np.linspace(0, len(points) - 1, min(len(points), DATA_TARGETS)).round().astype(int)
+    chosen = (
+        np.linspace(0, len(points) - 1, min(len(points), DATA_TARGETS[len(axes) - 1])).round().astype(int)
+    )
     targets = np.concatenate([nodes, points[chosen]])
     weights = np.repeat([NODE_WEIGHT, 1.0], [len(nodes), len(chosen)])
     block = splines_at(targets)
@@ -129,10 +134,21 @@ def _distinct_points(spec: Spec, source: Source[Rows]) -> tuple[Index, Array, In
     return positions[order], *distinct_rows(np.column_stack(columns)[order])
 
 
+def _knot_count(spec: Spec, points: int) -> int:
+    """For each variable. Narrow windows need more, and so do the small standard errors of many points."""
+    if len(spec.variables) == 1:
+        return int(np.clip(16 / spec.span, 100, 400))
+    return int(np.clip(14 / spec.span**0.5, 20 if points <= MOST_SITES else 30, 32))
+
+
 def _marks(values: Array, count: int) -> Array:
-    """Places from the least value to the greatest, evenly spaced in the mean of rank and distance."""
-    progress = np.linspace(0, 1, len(values)) + (values - values[0]) / (values[-1] - values[0])
-    return np.unique(np.interp(np.linspace(0, 2, count), progress, values))
+    """Places from the least value to the greatest, about as dense as the root of the values' density.
+
+    A quarter go by rank, so that one far outlier cannot take them all.
+    """
+    distance = np.append(0.0, np.sqrt(np.diff(values)).cumsum())
+    progress = np.linspace(0, 1, len(values)) + 3 * distance / distance[-1]
+    return np.unique(np.interp(np.linspace(0, 4, count), progress, values))
 
 
 def _pooled(points: Array, values: list[Array], most: int) -> tuple[Array, Index]:
