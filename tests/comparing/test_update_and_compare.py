@@ -139,3 +139,10 @@ def test_sequential_table_with_aliased_and_many_levelled_terms(family):
     table = bt.anova(fits[-1])
     assert_allclose(table["resid_deviance"], [m.deviance for m in fits])
     assert_allclose(table["resid_df"], [m.df_residual for m in fits])
+
+
+@pytest.mark.parametrize("family", ["gamma", "inverse_gaussian"])
+def test_a_smooth_held_straight_has_the_likelihood_of_the_line_under_ml(d, family):
+    line = bt.gam("amount ~ g + z", d, family, "log", method="ML", weights="n")
+    straight = line.update(". ~ g + s(z, sp = 1e12)")
+    assert_allclose([line.loglik, line.score], [straight.loglik, straight.score], atol=1e-3)

@@ -68,6 +68,8 @@ class Problem:
     few_rows: bool = True
     """Whether a pass costs so little that accuracy at each step is worth more passes."""
     trace: Callable[[str], None] | None = None
+    scored: bool = False
+    """Whether ML's criterion and scale are wanted with no penalty too, to compare with penalised fits."""
 
     def penalty(self, log_sp: Array) -> Array:
         """The diagonal of S."""

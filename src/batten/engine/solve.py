@@ -63,6 +63,7 @@ def _searches(problem: Problem) -> bool:
     """Whether there is a criterion to minimise or to report. A plain GLM has none."""
     return (
         problem.method != "ML"
+        or problem.scored
         or bool(len(problem.penalties) + len(problem.family.free))
         or bool(problem.fixed_penalty[problem.fixed_penalty < PINNED].any())
     )

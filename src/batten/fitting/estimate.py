@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from batten.arrays import Mask
-from batten.data import in_memory, single_blas
+from batten.data import ROW, in_memory, single_blas
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.layout import MOST_DENSE_WORK, lay_out, whitened
@@ -21,7 +21,7 @@ from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import Penalties, constraints_of, penalties_of, priority
 from batten.fitting.request import Data, Request
-from batten.fitting.sample import anchored
+from batten.fitting.sample import with_tails
 from batten.fitting.training import FEW_ROWS, Training, train
 
 F = TypeVar("F", bound=Fit)
@@ -92,8 +92,8 @@ def _solve(
     if trace:
         problem = replace(problem, trace=_printer())
     if start is None and not request.family.linear and training.rows > 3 * len(sample.y) > 3000:
-        if request.family.binomial and request.family.link.name == "logit":
-            sample = anchored(sample, training.ranges)
+        labels = [ROW, *(each.label for each in training.frame.variables)]
+        sample = with_tails(sample, training.ranges, training.source, training.rows, labels)
         total = len(sample.y) if sample.frequencies is None else sample.frequencies.sum()
         part = replace(training, source=in_memory([sample]), rows=len(sample.y), total=float(total))
         start = guess(pose(request, part, penalties))
@@ -124,6 +124,7 @@ def pose(request: Request, training: Training, penalties: Penalties) -> Problem:
         constraints_of(design, len(order)),
         request.firth,
         few_rows=source.in_memory and rows <= CHEAP_PASS_ROWS,
+        scored=request.kind == "gam",
     )
 
 
