@@ -6,13 +6,13 @@ Each fit has a process to itself, so that the peak memory is its own.
 import argparse
 import multiprocessing
 import pickle
-import statistics
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.data import frame_for
@@ -21,6 +21,8 @@ from benchmarks.memory import WORKLOAD, fit, resident
 
 FILE_ROWS = 10**6
 MOST_IN_MEMORY = 10**7
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 2**27, "MALLOC_MMAP_THRESHOLD_": 2**25}
+"""Dask's default makes glibc hand back every freed array to the system, and fault it in again."""
 
 
 def write_files(folder, millions):
@@ -40,9 +42,9 @@ def first_files(folder, millions, scratch):
     return subset
 
 
-def warm_up(wrap=lambda frame: frame):
+def warm_up():
     """Loading the compiled kernels is a cost of the process, not of the fit."""
-    fit(wrap(frame_for(replace(WORKLOAD, rows=50_000))))
+    fit(frame_for(replace(WORKLOAD, rows=50_000)))
 
 
 def timed_fit(data):
@@ -73,20 +75,35 @@ def metered(frame):
     return Metered(frame), traffic
 
 
-def on_a_cluster(folder, workers):
+def processor_seconds(client):
+    """Used so far by the workers together, and by the process of the client and the scheduler."""
+    return np.array([sum(client.run(time.process_time).values()), time.process_time()])
+
+
+def on_a_cluster(folder):
+    """Two workers of one thread each, and then one of them."""
+    import dask
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
 
-    options = {"n_workers": workers, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
-        warm_up(lambda frame: dd.from_pandas(frame, npartitions=8))
-        table, traffic = metered(dd.read_parquet(folder))
-        timing = timed_fit(table)
-    sizes = (
-        f"{statistics.median(each) / 1e3:,.0f} ({max(each) / 1e3:,.0f})"
-        for each in zip(*traffic, strict=True)
-    )
-    return f"| {workers} | {timing} | {' | '.join(sizes)} |"
+    dask.config.set({f"distributed.nanny.pre-spawn-environ.{name}": size for name, size in ALLOCATOR.items()})
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    lines = []
+    with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
+        warm_up()
+        client.run(warm_up)
+        for workers in (2, 1):
+            cluster.scale(workers)
+            while len(client.nthreads()) > workers:
+                time.sleep(0.05)
+            table, traffic = metered(dd.read_parquet(folder))
+            before = processor_seconds(client)
+            timing = timed_fit(table)
+            cpu = " | ".join(f"{each:.1f}" for each in processor_seconds(client) - before)
+            kilobytes = np.array(traffic).T / 1e3
+            sizes = " | ".join(f"{np.median(each):,.0f} ({each.max():,.0f})" for each in kilobytes)
+            lines.append(f"| {workers} | {timing} | {cpu} | {sizes} |")
+    return "\n".join(reversed(lines))
 
 
 def show(measure, *arguments):
@@ -116,10 +133,10 @@ def main():
         for millions in options.millions:
             for in_memory in [True, False] if millions * FILE_ROWS <= MOST_IN_MEMORY else [False]:
                 show(on_one_machine, first_files(folder, millions, scratch), in_memory)
-        heading("Workers", *timing, "Task kB: median (most)", "Result kB: median (most)")
+        traffic = ("Task kB: median (most)", "Result kB: median (most)")
+        heading("Workers", *timing, "Workers' CPU s", "Client's CPU s", *traffic)
         for millions in options.cluster:
-            for workers in (1, 2):
-                show(on_a_cluster, first_files(folder, millions, scratch), workers)
+            show(on_a_cluster, first_files(folder, millions, scratch))
 
 
 if __name__ == "__main__":
