@@ -144,3 +144,16 @@ def test_editing_the_data_afterwards_changes_nothing(data, container):
     np.testing.assert_array_equal(model.residuals(), residuals)
     assert str(model.summary()) == summary
     assert model.update(". ~ . + z").deviance == expected.update(". ~ . + z").deviance
+
+
+def test_the_unit_of_tweedie_weights_does_not_change_the_noise():
+    rng = np.random.default_rng(0)
+    x, w = rng.random(2000), rng.uniform(0.5, 2, 2000)
+    y = rng.gamma(rng.poisson(2 * w * np.exp(x / 2)), np.exp(x / 2) / (2 * w))
+    for unit in (1, 100):
+        rows = {"x": x, "y": y, "w": unit * w}
+        m = bt.glm("y ~ x", rows, "tweedie", weights="w")
+        assert m.residuals("quantile").std() == pytest.approx(1, abs=0.06)
+        assert m.simulate(5, seed=0).to_numpy().std() == pytest.approx(y.std(), rel=0.1)
+        limits = m.predict_interval(rows, kind="prediction")
+        assert np.mean(y > limits.upper) == pytest.approx(0.025, abs=0.01)

@@ -139,6 +139,17 @@ class Fit:
             scale / (1 + max(self.goodness.skew / self.total, -0.9)) if self.request.kind == "gam" else scale
         )
 
+    @property
+    def noise_scale(self) -> float:
+        """The scale of a response of weight 1, where a weight divides the variance.
+
+        The likelihood of a Tweedie fit takes weights as multipliers, so its scale is that at the mean weight.
+        """
+        optimum = self.solution.optimum
+        if self.family.parameters and optimum is not None and optimum.scale is not None:
+            return self.scale * self.goodness.weight / self.total
+        return self.scale
+
     @cached_property
     def missing(self) -> int:
         """The number of rows that were left out for missing values."""

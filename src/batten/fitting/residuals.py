@@ -36,7 +36,7 @@ def residuals(fit: Fit, type: str, seed: int | None = 0) -> Array:
     if type not in TYPES:
         raise unknown("residual type", type, TYPES)
     entropy = np.random.SeedSequence(seed).entropy
-    compute = partial(chunk_residuals, fit.family, fit.scale if type == "quantile" else 1.0, type)
+    compute = partial(chunk_residuals, fit.family, fit.noise_scale if type == "quantile" else 1.0, type)
     return by_row(fit, lambda rows: compute(rows, fit.eta(rows), entropy))
 
 

@@ -61,7 +61,8 @@ class Residuals:
 
     @cached_property
     def values(self) -> Array:
-        return chunk_residuals(self.fit.family, self.fit.scale, self.type, self.rows, self.eta, self.seed)
+        fit = self.fit
+        return chunk_residuals(fit.family, fit.noise_scale, self.type, self.rows, self.eta, self.seed)
 
     def table(self) -> pd.DataFrame:
         columns = {"eta": self.eta, "fitted": self.mu, "observed": self.rows.y, "residual": self.values}
@@ -85,7 +86,7 @@ class Residuals:
 
     def _reference(self, probabilities: Array) -> Array:
         """Quantiles of residuals under the model: simulated, unless they should be normal."""
-        family, scale = self.fit.family, self.fit.scale
+        family, scale = self.fit.family, self.fit.noise_scale
         if self.type == "quantile":
             return ndtri(probabilities)
         if family.name == "gaussian" or not _has_distribution(family) or not scale > 0:
@@ -122,7 +123,7 @@ class Residuals:
         )
         low, high = family.mean_range
         at = np.clip(observed, low + 1e-12, high - 1e-12)
-        factor = ndtri((1 + LEVEL) / 2) ** 2 * self.fit.scale / weight
+        factor = ndtri((1 + LEVEL) / 2) ** 2 * self.fit.noise_scale / weight
         bend = np.maximum(1 - factor * family.variance_curvature(at) / 2, 0.0)
         slope, variance = factor * family.variance_slope(at), factor * family.variance(at)
         root = np.sqrt(slope**2 + 4 * bend * variance)

@@ -48,7 +48,7 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
     low, high = family.mean_range
     known, values = np.isfinite(mu) & (mu >= low) & (mu <= high), np.full((n, len(mu)), np.nan)
     for draw in values:
-        draw[known] = family.sample(rng, mu[known], prior[known], fit.scale)
+        draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
     return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
 
 

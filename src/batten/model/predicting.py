@@ -103,7 +103,7 @@ class Predicting(Fit):
             expr, data = intervals.new_weights(self, data, weights)
             names = list(dict.fromkeys([*names, *(() if expr is None else column_names(expr))]))
             link_scale = band(intervals.quantile(level, scale_df(self)), None)
-            compute = intervals.Prediction(link_scale, family, self.scale, expr)
+            compute = intervals.Prediction(link_scale, family, self.noise_scale, expr)
         return _frame(data, names, compute, intervals.OUTPUTS, to)
 
     def predict_terms(self, new: Any = None, *, to: Any = None) -> Any:
