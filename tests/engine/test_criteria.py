@@ -128,3 +128,11 @@ def test_gcv_finds_its_way_back_from_too_many_degrees_of_freedom():
 def test_cross_validation_does_not_jump_the_nearest_optimum():
     d = bt.datasets.load("mcycle").drop([2, 4, 21, 65, 70, 73, 76, 84, 91, 102, 108, 111, 112, 114, 125])
     assert_allclose(bt.gam("accel ~ s(times, k = 20)", d, method="LOOCV").edf, 12.34029, atol=1e-3)  # mgcv's
+
+
+def test_long_tails_converge_without_a_false_alarm():
+    rng = np.random.default_rng(3)
+    a, c = rng.lognormal(0, 1.5, 100_000), rng.standard_t(2, 100_000)
+    y = rng.random(len(a)) < 1 / (1 + np.exp(-np.tanh(np.log(a)) - np.tanh(c)))
+    m = bt.gam("y ~ s(a) + s(c)", {"a": a, "c": c, "y": y}, "binomial")
+    assert m.converged

@@ -112,7 +112,9 @@ def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tole
             moved = float(np.abs(target.x - now.value.x).max(initial=0))
             now, radius = _curved(now, curvature), min(radius, RADIUS, moved) / 3
     # A small region also makes for a short step, so the gradient has the last word.
-    converged = length <= tolerance and (radius > 1e-2 or promise(now.value, low, high) < 1e-4)
+    converged = length <= tolerance and (
+        radius > 1e-2 or promise(now.value, low, high) < max(1e-4, 10 * tolerance)
+    )
     if not converged:
         # An untried step could lead anywhere, so the answer is the last point that the rows have confirmed.
         fitted = now.value.fitted
@@ -184,7 +186,9 @@ def _follow(problem: Problem, now: _Round, target: Value, length: float) -> _Rou
 
 def _no_higher(new: _Round, old: _Round) -> bool:
     """Whether the true criterion has not risen by more than the two values may be in error."""
-    return new.value.value <= old.value.value + old.doubt + new.doubt + 1e-11 * (100 + abs(old.value.value))
+    error = old.doubt + new.doubt + 1e-11 * (100 + abs(old.value.value))
+    # A drift made with a predicted M is itself a little wrong.
+    return new.value.value <= old.value.value + error + (0 if new.model.problem.few_rows else 3e-4)
 
 
 def _drifts(problem: Problem) -> bool:

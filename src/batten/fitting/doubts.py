@@ -55,6 +55,9 @@ def separated(fit: Fit) -> list[str]:
         or not fit.converged
     ):
         return []
+    elif np.abs(step[fit.solution.penalty > 0]).max(initial=0) > 1e-2 * np.abs(step).max():
+        # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
+        return []
     variances = fit.solution.inverse.diagonal()
     if not (variances[np.abs(step) > 1e-2] > 100).any():
         return []
