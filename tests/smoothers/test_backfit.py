@@ -157,9 +157,10 @@ def test_awkward_predictors_give_a_sensible_curve(d, term, change):
     assert bands["se"].between(0, 1.5 * np.sqrt(m.scale)).all()
 
 
-def test_separated_data_warns(d):
+@pytest.mark.parametrize("term", ["s(x)", "lo(x)"])
+def test_separated_data_warns(d, term):
     with pytest.warns(bt.BattenWarning, match="separated|not converged"):
-        bt.backfit("I(x > 0.5) ~ s(x)", d, "binomial")
+        bt.backfit(f"I(x > 0.5) ~ {term}", d, "binomial")
 
 
 def test_splines_stream_from_a_file(tmp_path):

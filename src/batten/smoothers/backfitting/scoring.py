@@ -109,17 +109,15 @@ def local_scoring(request: Request, training: Training, terms: list[Reduced], tr
     problem, start, _ = cold_start(stage.problem, Wanted())
     stage, coef, renew = replace(stage, problem=problem), start.coef, not family.linear
     equations = stage.equations(coef, stage.expand(coef))
+    change, pace = equations.step(coef), 1.0
     for count in range(1, MOST_ITERATIONS + 1):
-        expansion, change = equations.expansion, equations.step(coef)
-        length = _length(problem, expansion, coef, change)
+        length = _length(problem, equations.expansion, coef, change)
         if trace:
-            print(f"Iteration {count}: deviance {expansion.deviance:.10g}")
+            print(f"Iteration {count}: deviance {equations.expansion.deviance:.10g}")
         converged = length <= max(problem.tolerance, 1e-9) and not renew
-        if (
-            converged
-            or count == MOST_ITERATIONS
-            or (moved := _advance(stage, expansion, coef, change)) is None
-        ):
+        if converged or count == MOST_ITERATIONS:
+            break
+        if (moved := _advance(stage, equations.expansion, coef, pace * change)) is None:
             break
         following, (onward, expansion) = stage, moved
         if renew and (length <= SETTLED * problem.rows or count > MOST_ITERATIONS // 5):
@@ -129,14 +127,18 @@ def local_scoring(request: Request, training: Training, terms: list[Reduced], tr
                 following, onward, expansion = fresh, same, again
         try:
             # Under constant weights the smoothers stay as they are, and a second step only mends rounding.
-            equations = (
+            posed = (
                 replace(equations, expansion=expansion)
                 if family.linear
                 else following.equations(onward, expansion)
             )
+            step = posed.step(onward)
         except np.linalg.LinAlgError:
+            # The weights have vanished, as with separated data. The last fit is kept, as not converged.
             break
-        stage, coef = following, onward
+        if following is stage and not family.linear:
+            pace = _pace(pace, expansion.gram, change, step)
+        stage, coef, equations, change = following, onward, posed, step
     return _scored(stage, equations, coef, change, converged, count)
 
 
@@ -145,8 +147,14 @@ def _length(problem: Problem, expansion: Expansion, coef: Array, change: Array) 
     unit = 1.0
     if problem.family.linear or not problem.family.known_scale:
         # A fit without residuals has a scale of zero, and then rounding in the coefficients sets the limit.
-        unit = expansion.deviance / problem.rows + 1e-14 * abs(coef @ expansion.gram @ coef) + 1e-300
+        unit = expansion.deviance / problem.rows + 1e-14 * abs(float(coef @ expansion.gram @ coef)) + 1e-300
     return float(abs(change @ expansion.gram @ change) / unit)
+
+
+def _pace(pace: float, gram: Array, last: Array, change: Array) -> float:
+    """The share of a step to take. Smoothers that follow the weights can swing between two fits for ever."""
+    reversed_ = change @ gram @ last < -0.5 * (last @ gram @ last)
+    return pace / 2 if reversed_ else min(1.25 * pace, 1.0)
 
 
 def _advance(
