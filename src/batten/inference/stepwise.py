@@ -117,7 +117,9 @@ def _best_move(
             break
         other = models.fit(formulas[index], current)
         change = score.change(current, other)
-        if abs(other.edf - current.edf) < IDLE and abs(change) < 10 * IDLE:
+        # The corrected df of a GAM depend a little on its columns, so one fit can have two criteria.
+        same = abs(change) < 10 * IDLE or math.isclose(other.deviance, current.deviance, rel_tol=1e-7)
+        if abs(other.edf - current.edf) < IDLE and same:
             if index < len(drops):
                 return terms[index], True
         elif change < least - LEAST_GAIN and not _is_saturated(other):
