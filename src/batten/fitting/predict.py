@@ -135,7 +135,8 @@ def _is_empty(column: Column) -> bool:
     return not len(column) if gaps is None else bool(gaps.all())
 
 
-def _as_own(fn: Callable[[Columns], dict[str, Array]], columns: Columns) -> dict[str, Array]:
+def as_own(fn: Callable[[Columns], Any], columns: Columns) -> Any:
+    """`fn` on a chunk of the model's own data, in which a row that was left out may have no answer."""
     return fn(columns | {OWN: columns[ROW]})
 
 
@@ -150,7 +151,7 @@ def map_new(
     extra = {name: data.extra[name] for name in names if name in data.extra}
     names = [name for name in names if name not in extra]
     if data.own:
-        fn = partial(_as_own, fn)
+        fn = partial(as_own, fn)
     if to is not None or not data.table.in_memory:
         if extra:
             raise BattenError(

@@ -14,7 +14,7 @@ from batten.errors import BattenError, unknown
 from batten.families import Link
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
-from batten.fitting.predict import Replay, map_new, open_new, span_labels
+from batten.fitting.predict import Replay, as_own, map_new, open_new, span_labels
 from batten.fitting.request import Data
 from batten.formula import column_names
 from batten.inference import intervals
@@ -124,7 +124,7 @@ class Predicting(Fit):
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
         replay = Replay(self.design, whitened=False)
         data = open_new(self, new, replay.names)
-        rows = data.table.source(replay.names).map(replay)
+        rows = data.table.source(replay.names).map(partial(as_own, replay) if data.own else replay)
         chunks = rows.collect(lambda each: each.blanked(each.matrix.dense()[:, self.design.order]))
         return pd.DataFrame(np.concatenate(chunks), columns=self.design.names, copy=False)
 
