@@ -164,3 +164,10 @@ def test_an_offset_alone(data):
     assert model.df_residual == len(data)
     np.testing.assert_allclose(model.predict(data), data.w)
     assert model.deviance == pytest.approx(model.null_deviance)
+
+
+def test_left_out_rows_have_no_model_matrix_and_no_draws():
+    d = bt.datasets.load("warpbreaks")
+    m = bt.lm("breaks ~ tension", d, subset="tension != 'H'")
+    for values in (m.model_matrix(), m.simulate(3, seed=0)):
+        assert np.isnan(np.asarray(values)).sum() * 3 == np.asarray(values).size

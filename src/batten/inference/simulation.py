@@ -1,6 +1,7 @@
 """New responses from a fitted model, and draws of its predictions from their posterior."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
-from batten.fitting.predict import NewRows, Replay, open_new, span_labels
+from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
 from batten.fitting.residuals import by_row, fitted_means
 from batten.inference.effects import check_scale
 from batten.inference.sampling import seeds, whole_number
@@ -66,9 +67,8 @@ def _weights(given: Any, rows: int) -> Array:
 def _rows(fit: Fit, new: Any, offset: Any, exclude: str | Iterable[str] | None = None) -> list[NewRows]:
     replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
     data = open_new(fit, new, replay.names, offset)
-    return data.table.source([name for name in replay.names if name not in data.extra], data.extra).collect(
-        replay
-    )
+    source = data.table.source([name for name in replay.names if name not in data.extra], data.extra)
+    return source.collect(partial(as_own, replay) if data.own else replay)
 
 
 @np.errstate(all="ignore")
