@@ -42,7 +42,8 @@ def folder(frame, tmp_path):
     folder = tmp_path / "rows"
     folder.mkdir()
     for number, rows in enumerate([slice(0), slice(150_000), slice(0), slice(150_000, None)]):
-        frame[rows].to_parquet(folder / f"part-{number}.parquet", index=False)
+        # Under pandas 2 an empty column of objects would be written with no type.
+        frame[rows].astype({"g": "string"}).to_parquet(folder / f"part-{number}.parquet", index=False)
     (folder / "_SUCCESS").touch()
     return folder
 
