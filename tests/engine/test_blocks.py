@@ -32,7 +32,8 @@ def blocks():
 def test_splines_match_scipy(degree, derivative):
     ours = splines(degree, "polynomial")
     x = np.r_[np.linspace(-0.5, 1.5, 41), 0.15, 0.0, 1.0]
-    want = BSpline(ours.knots, np.eye(ours.size), degree)(x, derivative)
+    # Older SciPy crashes when asked for a derivative beyond the degree.
+    want = BSpline(ours.knots, np.eye(ours.size), degree)(x, derivative) if derivative <= degree else 0.0
     assert_allclose(ours.matrix(x, derivative), want, atol=1e-8)
 
 
