@@ -8,7 +8,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.data import Source
-from batten.engine.hessian import Gram
+from batten.engine.hessian import PINNED, Gram
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
 from batten.families import Family
@@ -74,6 +74,11 @@ class Problem:
     def penalty(self, log_sp: Array) -> Array:
         """The diagonal of S."""
         return self.fixed_penalty + np.exp(log_sp).dot(self.penalties) if len(log_sp) else self.fixed_penalty
+
+    @property
+    def penalised(self) -> bool:
+        """Whether there is any penalty, other than those that pin columns."""
+        return bool(len(self.penalties) or self.fixed_penalty[self.fixed_penalty < PINNED].any())
 
     @property
     def tolerance(self) -> float:

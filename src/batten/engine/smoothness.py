@@ -13,7 +13,6 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.engine.criteria import Value, WorkingModel
-from batten.engine.hessian import PINNED
 from batten.engine.newton import PLATEAU, minimise, promise
 from batten.engine.pirls import Iterate, advance, damped, pirls, rounding, unit
 from batten.engine.problem import Problem
@@ -193,9 +192,7 @@ def _no_higher(new: _Round, old: _Round) -> bool:
 
 def _drifts(problem: Problem) -> bool:
     """Whether the criterion depends on the weights at all."""
-    if len(problem.penalties) or problem.method != "ML":
-        return True
-    return bool(((problem.fixed_penalty > 0) & (problem.fixed_penalty < PINNED)).any())
+    return problem.method != "ML" or problem.penalised
 
 
 def _expand(problem: Problem, iterate: Iterate, x: Array, doubt: float) -> _Round:

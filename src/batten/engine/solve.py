@@ -61,12 +61,7 @@ def guess(sample: Problem) -> Start:
 
 def _searches(problem: Problem) -> bool:
     """Whether there is a criterion to minimise or to report. A plain GLM has none."""
-    return (
-        problem.method != "ML"
-        or problem.scored
-        or bool(len(problem.penalties) + len(problem.family.free))
-        or bool(problem.fixed_penalty[problem.fixed_penalty < PINNED].any())
-    )
+    return problem.method != "ML" or problem.scored or problem.penalised or bool(len(problem.family.free))
 
 
 def _solve(problem: Problem, start: Start | None, tolerance: float) -> Solution:
