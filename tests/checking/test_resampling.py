@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batten as bt
-from batten.inference import resampling
-from batten.inference.resampling import Resampler
+from batten.inference.checking import resampling
+from batten.inference.checking.resampling import Resampler
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batten as bt
 from batten.engine.symmetric import Grouped
-from batten.inference.simulation import correlated
+from batten.inference.checking.simulation import correlated
 from batten.inference.uncertainty import covariance
 
 

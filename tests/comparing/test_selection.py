@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batten as bt
-from batten.inference.scope import addable, droppable, scope_terms, toggled
-from batten.inference.submodels import Submodels
+from batten.inference.comparing.scope import addable, droppable, scope_terms, toggled
+from batten.inference.comparing.submodels import Submodels
 
 FAMILIES = {"y": "gaussian", "count": "poisson", "event": "binomial", "amount": "gamma"}
 

@@ -8,8 +8,9 @@ from scipy import special
 
 import batten as bt
 from batten.design import layout
-from batten.inference import uncertainty, variance_tests
-from batten.inference.chi_squared import ratio_tail, upper_tail
+from batten.inference import uncertainty
+from batten.inference.summarising import variance_tests
+from batten.inference.summarising.chi_squared import ratio_tail, upper_tail
 
 RESPONSES = {
     "gaussian": lambda rng, eta: rng.normal(eta),

@@ -1,7 +1,7 @@
 """The degrees of freedom that AIC and BIC charge for."""
 
 from batten.fitting.fit import Fit
-from batten.inference.smooth_tests import reference_df
+from batten.inference.summarising.smooth_tests import reference_df
 from batten.inference.uncertainty import corrected_edf, has_posterior
 
 

@@ -9,14 +9,14 @@ from batten.arrays import Array
 from batten.fitting.fit import Fit
 
 if TYPE_CHECKING:
-    from batten.inference.validation import Validation
+    from batten.inference.checking.validation import Validation
     from batten.model.diagnostics import Bootstrap, Check
 
 
 class Checking(Fit):
     def check(self, *, seed: int | None = 0) -> "Check":
         """Convergence, rank and basis sizes, with a remedy for each problem. Print it, or `.plot()` it."""
-        from batten.inference.checks import diagnose
+        from batten.inference.checking.checks import diagnose
         from batten.model.diagnostics import Check
 
         return Check(*diagnose(self, seed))
@@ -26,7 +26,7 @@ class Checking(Fit):
 
         With `full=False`, there is a row for each term against each other term.
         """
-        from batten.inference.concurvity import concurvity
+        from batten.inference.checking.concurvity import concurvity
 
         return concurvity(self, full)
 
@@ -39,7 +39,7 @@ class Checking(Fit):
             weights: The precisions or binomial trials: by default the training rows' own, and 1 for `new`.
             offset: The new rows' offset, if the model's was given as an array.
         """
-        from batten.inference.simulation import simulate
+        from batten.inference.checking.simulation import simulate
 
         return simulate(self, n, new, weights, offset, seed)
 
@@ -55,7 +55,7 @@ class Checking(Fit):
         seed: int | None = 0,
     ) -> Array:
         """Draws of `predict(new)`: a column for each of `n` draws of the coefficients."""
-        from batten.inference.simulation import posterior
+        from batten.inference.checking.simulation import posterior
 
         return posterior(self, new, n, type, exclude, offset, unconditional, seed)
 
@@ -68,7 +68,7 @@ class Checking(Fit):
             groups: A column's name, or a label for each row. Whole groups are then resampled.
             smoothness: `"choose"` it again in each refit, or `"hold"` it at this fit's.
         """
-        from batten.inference.bootstrap import resample
+        from batten.inference.checking.bootstrap import resample
         from batten.model.diagnostics import Bootstrap
 
         return Bootstrap(*resample(self, n, groups, smoothness, seed))
@@ -77,12 +77,12 @@ class Checking(Fit):
         self, k: int = 10, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
     ) -> "Validation":
         """The error in each of `k` folds of a refit to the others. The options are those of `bootstrap`."""
-        from batten.inference.validation import cross_validate
+        from batten.inference.checking.validation import cross_validate
 
         return cross_validate(self, k, groups, smoothness, seed)
 
     def holdout_error(self, new: Any, *, weights: Any = None, offset: Any = None) -> pd.Series:
         """`rows deviance rmse mae` for new rows. Pass `weights` or `offset` if the model's were arrays."""
-        from batten.inference.validation import holdout_error
+        from batten.inference.checking.validation import holdout_error
 
         return holdout_error(self, new, weights, offset)

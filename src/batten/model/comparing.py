@@ -24,12 +24,12 @@ class Comparing(Fit):
             scope: The terms to try, as a formula or a list, if not all.
             criterion: What the `aic` column holds: `"aic"`, `"bic"`, or a charge for each degree of freedom.
         """
-        from batten.inference.single_terms import drop1
+        from batten.inference.comparing.single_terms import drop1
 
         return drop1(self, scope, criterion)
 
     def add1(self, scope: str | Iterable[str], *, criterion: str | float = "aic") -> pd.DataFrame:
         """The model with each term of `scope`, such as `"~ .^2"`, whose margins it already has."""
-        from batten.inference.single_terms import add1
+        from batten.inference.comparing.single_terms import add1
 
         return add1(self, scope, criterion)

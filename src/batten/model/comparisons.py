@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from batten.errors import BattenError
-from batten.inference import ranking, stepwise
-from batten.inference.anova import compare, sequential, term_tests
+from batten.inference.comparing import ranking, stepwise
+from batten.inference.comparing.anova import compare, sequential, term_tests
 from batten.model.model import Model
 
 

@@ -19,19 +19,19 @@ class Examining(Fit):
             names: The coefficients, if not all.
             method: `"profile"`, or `"wald"` for the estimate plus and minus a multiple of its standard error.
         """
-        from batten.inference.profile_intervals import confint
+        from batten.inference.examining.profile_intervals import confint
 
         return confint(self, names, level, method)
 
     def odds_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """Under the logit link, exp(coef) for the parametric terms, with the limits of `confint`."""
-        from batten.inference.profile_intervals import ratios
+        from batten.inference.examining.profile_intervals import ratios
 
         return ratios(self, "logit", level, method)
 
     def rate_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """Under the log link, exp(coef) for the parametric terms, with the limits of `confint`."""
-        from batten.inference.profile_intervals import ratios
+        from batten.inference.examining.profile_intervals import ratios
 
         return ratios(self, "log", level, method)
 
@@ -51,13 +51,13 @@ class Examining(Fit):
             at: Values of the other variables. The rest are at their median or commonest level.
             by: Variables for each of whose levels a dose is wanted.
         """
-        from batten.inference.doses import effective_dose
+        from batten.inference.examining.doses import effective_dose
 
         return effective_dose(self, variable, p, at, by, level)
 
     def influence(self) -> pd.DataFrame:
         """The `leverage`, `cooks_distance` and `studentized` residual of each row of the data."""
-        from batten.inference.influence import influence
+        from batten.inference.examining.influence import influence
 
         return influence(self)
 
@@ -68,7 +68,7 @@ class Examining(Fit):
             type: `"HC0"` to `"HC3"`. The default is HC3, or with clusters, HC1 for `lm` and otherwise HC0.
             cluster: A column's name, or an array, that marks the rows that are not independent.
         """
-        from batten.inference.robust import sandwich
+        from batten.inference.examining.robust import sandwich
 
         return covariance_table(self, sandwich(self, type, cluster)[0])
 
@@ -76,18 +76,18 @@ class Examining(Fit):
         self, type: str | None = None, *, cluster: Any = None, level: float = 0.95
     ) -> pd.DataFrame:
         """`estimate std_error statistic p_value lower upper`, from `robust_vcov`."""
-        from batten.inference.robust import robust_table
+        from batten.inference.examining.robust import robust_table
 
         return robust_table(self, type, cluster, level)
 
     def correlation(self) -> pd.DataFrame:
         """The correlations of the parametric columns of the model matrix."""
-        from batten.inference.collinearity import correlation
+        from batten.inference.examining.collinearity import correlation
 
         return correlation(self)
 
     def vif(self) -> pd.DataFrame:
         """Each parametric term's generalised variance inflation factor `vif`, its `df` and `se_factor`."""
-        from batten.inference.collinearity import vif
+        from batten.inference.examining.collinearity import vif
 
         return vif(self)

@@ -45,10 +45,10 @@ class Explaining(Fit):
             average: Average over the training rows, which keep their own values of the other variables.
             exclude: Terms to set to zero, such as a random effect.
         """
-        from batten.inference import bands, effects, grids
+        from batten.inference.effects import bands, curves, grids
 
         grid = grids.effect_grid(self, variable, by, at, n, exclude, average=average)
-        return effects.effect_table(self, grid, type, bands.Band(level, simultaneous, unconditional, seed))
+        return curves.effect_table(self, grid, type, bands.Band(level, simultaneous, unconditional, seed))
 
     def partial_effect(
         self,
@@ -70,10 +70,10 @@ class Explaining(Fit):
             joint: Add the parametric terms that share a column with this one, with other columns at typical
                 values. Alone, `g` in `x * g` is the gap between the groups at x = 0.
         """
-        from batten.inference import bands, effects
+        from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return effects.partial_effect(self, term, n, with_mean, joint, band)
+        return curves.partial_effect(self, term, n, with_mean, joint, band)
 
     def derivative(
         self,
@@ -87,9 +87,9 @@ class Explaining(Fit):
         seed: int | None = 0,
     ) -> pd.DataFrame:
         """A term's first or second derivative on the link scale, per unit of its column or per day."""
-        from batten.inference import bands, effects
+        from batten.inference.effects import bands, curves
 
-        return effects.derivative(self, term, order, n, bands.Band(level, simultaneous, unconditional, seed))
+        return curves.derivative(self, term, order, n, bands.Band(level, simultaneous, unconditional, seed))
 
     def difference(
         self,
@@ -109,21 +109,21 @@ class Explaining(Fit):
 
         If `by` has just two levels, the default is second minus first. `attrs["levels"]` has the pair.
         """
-        from batten.inference import bands, effects
+        from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return effects.difference(self, variable, by, levels, at, n, type, band)
+        return curves.difference(self, variable, by, levels, at, n, type, band)
 
     def partial_residuals(self, term: str) -> pd.DataFrame:
         """The term's value plus the working residual, for each row used; for a sample above 100,000 rows."""
-        from batten.inference import grids, observed
+        from batten.inference.effects import grids, observed
 
         spans = grids.term_spans(self, term)
         return observed.partial_residual_table(self, [grids.term_grid(self, span, 2, True) for span in spans])
 
     def observed_means(self, variable: str, by: Names | None = None) -> pd.DataFrame:
         """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins."""
-        from batten.inference import grids, observed
+        from batten.inference.effects import grids, observed
 
         return observed.observed_table(self, grids.effect_grid(self, [variable], by, n=2))
 
@@ -151,7 +151,7 @@ class Explaining(Fit):
             same_scale: Give all the curves one vertical scale.
             ax: An Axes for each panel.
         """
-        from batten.inference.bands import Band
+        from batten.inference.effects.bands import Band
         from batten.plots.terms import plot_terms
 
         return plot_terms(
@@ -197,7 +197,7 @@ class Explaining(Fit):
             log: Make the variable's axis logarithmic.
             ax: An Axes for each panel.
         """
-        from batten.inference import axes, bands, grids
+        from batten.inference.effects import axes, bands, grids
         from batten.plots.effects import Look, plot_effect
 
         along, *others = grids.named(self, variable) or axes.numbers_first(self)[:1]
@@ -231,7 +231,7 @@ class Explaining(Fit):
             too_far: Blank the surface beyond this distance from the data, as a share of the axes' length.
             ax: An Axes for each panel.
         """
-        from batten.inference import axes, grids
+        from batten.inference.effects import axes, grids
         from batten.plots.surfaces import SIDE, plot_surface
 
         pair = grids.named(self, x) + grids.named(self, y)

@@ -10,7 +10,7 @@ from batten.fitting.fit import Fit
 from batten.inference.coefficients import coefficients, covariance_table
 from batten.inference.information import aic_df
 from batten.inference.printing import number, printable
-from batten.inference.summary import Summary, family_name, summarise
+from batten.inference.summarising.summary import Summary, family_name, summarise
 
 
 class Summarising(Fit):
@@ -60,7 +60,7 @@ class Summarising(Fit):
 
     def variance_components(self, level: float = 0.95) -> pd.DataFrame:
         """`std_dev lower upper` for each penalty, read as a random effect, and for an unknown scale."""
-        from batten.inference.variance_components import variance_components
+        from batten.inference.summarising.variance_components import variance_components
 
         return variance_components(self, level)
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from batten.errors import BattenError
-from batten.inference.bootstrap import Resamples
-from batten.inference.grids import Grid, is_random, term_grid, term_spans
-from batten.inference.observed import Observed
+from batten.inference.checking.bootstrap import Resamples
+from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
+from batten.inference.effects.observed import Observed
 from batten.plots import marks, style, wording
 
 

@@ -12,11 +12,11 @@ from matplotlib.ticker import MaxNLocator
 from batten.arrays import Array
 from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
-from batten.inference import axes as columns
-from batten.inference.bands import Band
-from batten.inference.effects import check_scale, effect_table
-from batten.inference.grids import Grid, effect_grid
-from batten.inference.observed import Observed
+from batten.inference.effects import axes as columns
+from batten.inference.effects.bands import Band
+from batten.inference.effects.curves import check_scale, effect_table
+from batten.inference.effects.grids import Grid, effect_grid
+from batten.inference.effects.observed import Observed
 from batten.plots import marks, style, wording
 
 _TAIL = [1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25]

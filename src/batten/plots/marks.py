@@ -16,7 +16,7 @@ from batten.arrays import Array, Index
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.profile import PROBABILITIES
-from batten.inference.axes import Axis
+from batten.inference.effects.axes import Axis
 from batten.plots import style, wording
 
 MOST_PANELS = 60

@@ -15,7 +15,7 @@ from batten.data.output import replacing
 from batten.data.table import Path
 from batten.errors import BattenError, BattenWarning
 from batten.inference.printing import LEGEND, Section, number, printable
-from batten.inference.summary import Summary
+from batten.inference.summarising.summary import Summary
 from batten.plots.terms import plot_terms
 
 DPI = 160

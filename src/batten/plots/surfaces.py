@@ -14,10 +14,10 @@ from matplotlib.ticker import MaxNLocator
 from batten.arrays import Array, Mask
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.inference.bands import Band
-from batten.inference.effects import effect_table
-from batten.inference.grids import Grid
-from batten.inference.observed import Observed, far_from
+from batten.inference.effects.bands import Band
+from batten.inference.effects.curves import effect_table
+from batten.inference.effects.grids import Grid
+from batten.inference.effects.observed import Observed, far_from
 from batten.plots import marks, style, wording
 
 SIDE = 80

@@ -14,10 +14,10 @@ from scipy.special import ndtri
 from batten.design.design import INTERCEPT, Span
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
-from batten.inference.bands import Band
-from batten.inference.effects import term_table
-from batten.inference.grids import Grid, is_random, term_grid, term_spans
-from batten.inference.observed import Observed
+from batten.inference.effects.bands import Band
+from batten.inference.effects.curves import term_table
+from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
+from batten.inference.effects.observed import Observed
 from batten.plots import marks, style, wording
 from batten.plots.surfaces import SIDE, blanked
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from batten.fitting.fit import Fit
 from batten.formula import Call, Name
-from batten.inference.axes import Axis
-from batten.inference.grids import Grid
+from batten.inference.effects.axes import Axis
+from batten.inference.effects.grids import Grid
 
 
 def outcome(fit: Fit, level: str | None = None) -> str:

@@ -18,8 +18,8 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.penalties import penalties_of
 from batten.fitting.request import Data, Request
 from batten.fitting.training import Builder, train
-from batten.inference.anova import deviance_test
-from batten.inference.summary import Summary, summarise
+from batten.inference.comparing.anova import deviance_test
+from batten.inference.summarising.summary import Summary, summarise
 from batten.model.fitters import open_request
 from batten.model.model import Model
 from batten.smoothers.backfitting.scoring import local_scoring, reduced

@@ -16,8 +16,8 @@ from batten.fitting.predict import Replay
 from batten.fitting.profile import training_columns
 from batten.fitting.training import raw_source
 from batten.formula import column_names
-from batten.inference.bands import Linear
-from batten.inference.grids import Grid
+from batten.inference.effects.bands import Linear
+from batten.inference.effects.grids import Grid
 
 MOST_GRADIENTS = 25_000_000
 """The grid's points times the model's coefficients."""

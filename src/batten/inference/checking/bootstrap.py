@@ -15,14 +15,14 @@ from batten.errors import BattenError, listing, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, span_labels
 from batten.fitting.sample import take_rows
+from batten.inference.checking.resampling import Refit, Resampler, combined_codes, random_factors
+from batten.inference.checking.sampling import seeds, whole_number
+from batten.inference.checking.simulation import refuse_too_many
 from batten.inference.coefficients import estimates
-from batten.inference.effects import check_scale
-from batten.inference.grids import Grid, effect_grid, term_grid, term_spans
+from batten.inference.effects.curves import check_scale
+from batten.inference.effects.grids import Grid, effect_grid, term_grid, term_spans
 from batten.inference.intervals import quantile
 from batten.inference.printing import Section
-from batten.inference.resampling import Refit, Resampler, combined_codes, random_factors
-from batten.inference.sampling import seeds, whole_number
-from batten.inference.simulation import refuse_too_many
 
 _HEADERS = {"estimate": "Estimate", "std_error": "Std. Error", "lower": "2.5 %", "upper": "97.5 %"}
 

@@ -15,8 +15,8 @@ from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
 from batten.fitting.residuals import by_row, fitted_means
-from batten.inference.effects import check_scale
-from batten.inference.sampling import seeds, whole_number
+from batten.inference.checking.sampling import seeds, whole_number
+from batten.inference.effects.curves import check_scale
 from batten.inference.uncertainty import covariance
 
 MOST_VALUES = 250_000_000

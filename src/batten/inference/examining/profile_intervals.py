@@ -21,8 +21,8 @@ from batten.errors import BattenError, listing, unknown, warn
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import estimates, variances
+from batten.inference.comparing.submodels import problem_of
 from batten.inference.intervals import critical_value
-from batten.inference.submodels import problem_of
 
 MOST_PROFILED = 500
 """Each limit takes several fits, so the work grows with the fourth power of the number of columns."""

@@ -8,10 +8,10 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.engine.hessian import Gram
 from batten.fitting.fit import Fit
-from batten.inference.chi_squared import ratio_tail
 from batten.inference.coefficients import scale_df
+from batten.inference.summarising.chi_squared import ratio_tail
+from batten.inference.summarising.variance_tests import NOTHING, Test, variance_test
 from batten.inference.uncertainty import product_diagonal
-from batten.inference.variance_tests import NOTHING, Test, variance_test
 
 COLUMNS = pd.Index(["edf", "ref_df", "statistic", "p_value"])
 

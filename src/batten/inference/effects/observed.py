@@ -14,8 +14,8 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.training import sample_columns
-from batten.inference.axes import MOST_GROUP_VALUES, Axis
-from batten.inference.grids import Grid
+from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
+from batten.inference.effects.grids import Grid
 
 MOST_ROWS = 100_000
 """Of more rows than this, a sample is shown."""

@@ -8,10 +8,17 @@ import pandas as pd
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Term
-from batten.inference.anova import deviance_test, residual_df
-from batten.inference.ranking import Criterion
-from batten.inference.scope import addable, droppable, is_margin, scope_terms, toggled, written_formula
-from batten.inference.submodels import Submodels
+from batten.inference.comparing.anova import deviance_test, residual_df
+from batten.inference.comparing.ranking import Criterion
+from batten.inference.comparing.scope import (
+    addable,
+    droppable,
+    is_margin,
+    scope_terms,
+    toggled,
+    written_formula,
+)
+from batten.inference.comparing.submodels import Submodels
 
 
 def drop1(fit: Fit, scope: str | Iterable[str] | None, criterion: str | float) -> pd.DataFrame:

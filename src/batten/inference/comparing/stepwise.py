@@ -12,10 +12,10 @@ from batten.data import single_blas
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Formula, Term
-from batten.inference.ranking import Criterion
-from batten.inference.scope import addable, droppable, scope_terms, toggled
-from batten.inference.single_terms import require_in_model
-from batten.inference.submodels import Submodels
+from batten.inference.comparing.ranking import Criterion
+from batten.inference.comparing.scope import addable, droppable, scope_terms, toggled
+from batten.inference.comparing.single_terms import require_in_model
+from batten.inference.comparing.submodels import Submodels
 
 F = TypeVar("F", bound=Fit)
 

@@ -18,8 +18,8 @@ from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, Replay, span_labels
 from batten.formula import Name, column_names
-from batten.inference import axes
-from batten.inference.axes import Axis
+from batten.inference.effects import axes
+from batten.inference.effects.axes import Axis
 from batten.inference.intervals import OUTPUTS
 from batten.smooths import Smooth
 from batten.smooths.local import Indicator, Product, Scaled

@@ -15,8 +15,8 @@ from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows
 from batten.formula import Expr, Name, column_names
-from batten.inference.axes import Axis
-from batten.inference.grids import Grid, effect_grid
+from batten.inference.effects.axes import Axis
+from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.intervals import critical_value
 
 POINTS = 400

@@ -20,9 +20,9 @@ from batten.fitting.request import Data, array_column
 from batten.fitting.sample import take_rows
 from batten.fitting.training import raw_source
 from batten.formula import Name
+from batten.inference.checking.resampling import Refit, Resampler
+from batten.inference.checking.sampling import seeds, whole_number
 from batten.inference.printing import Section
-from batten.inference.resampling import Refit, Resampler
-from batten.inference.sampling import seeds, whole_number
 
 MEASURES = ["deviance", "rmse", "mae"]
 

@@ -11,10 +11,10 @@ from batten.arrays import Array
 from batten.errors import listing
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
-from batten.inference.basis_test import MOST_ROWS, basis_table
+from batten.inference.checking.basis_test import MOST_ROWS, basis_table
+from batten.inference.checking.residual_tables import Residuals
+from batten.inference.checking.sampling import sample_rows, seeds
 from batten.inference.printing import Section, printable
-from batten.inference.residual_tables import Residuals
-from batten.inference.sampling import sample_rows, seeds
 
 USED_UP, FULL = 0.75, 0.95
 """The shares of its basis at which a smooth is cramped: if its residuals have pattern, and in any case."""

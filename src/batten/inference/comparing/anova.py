@@ -17,10 +17,10 @@ from batten.engine.sums import Wanted, sweep
 from batten.errors import BattenError, unknown, warn
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import covariance_block, estimates
+from batten.inference.comparing.same_rows import require_same_rows
+from batten.inference.comparing.submodels import maximum_likelihood, problem_of
 from batten.inference.information import aic_df
-from batten.inference.same_rows import require_same_rows
-from batten.inference.smooth_tests import reference_df
-from batten.inference.submodels import maximum_likelihood, problem_of
+from batten.inference.summarising.smooth_tests import reference_df
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""

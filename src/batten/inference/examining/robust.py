@@ -23,7 +23,7 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.request import Data, array_column
 from batten.fitting.training import raw_source
 from batten.inference.coefficients import estimates, variances
-from batten.inference.influence import FULL_LEVERAGE
+from batten.inference.examining.influence import FULL_LEVERAGE
 from batten.inference.intervals import quantile
 
 TYPES = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}

@@ -17,7 +17,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.sample import take_rows
-from batten.inference.sampling import repeated, sample_rows
+from batten.inference.checking.sampling import repeated, sample_rows
 
 MOST_ROWS = 100_000
 SMALL_COUNT = 5.0

@@ -14,7 +14,7 @@ from batten.fitting.fit import Fit
 from batten.inference.coefficients import coefficient_table
 from batten.inference.information import aic_df
 from batten.inference.printing import LEGEND, Section, number, p_value, printable
-from batten.inference.smooth_tests import smooth_table
+from batten.inference.summarising.smooth_tests import smooth_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -14,10 +14,10 @@ from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Call, column_names
 from batten.formula.expr import walk
-from batten.inference import axes
-from batten.inference.averages import averaged
-from batten.inference.bands import Band, Linear, band_columns, sparse_rows
-from batten.inference.grids import Grid, effect_grid, mean_row, term_grid, term_spans
+from batten.inference.effects import axes
+from batten.inference.effects.averages import averaged
+from batten.inference.effects.bands import Band, Linear, band_columns, sparse_rows
+from batten.inference.effects.grids import Grid, effect_grid, mean_row, term_grid, term_spans
 
 SCALES = ("response", "link")
 

@@ -14,8 +14,8 @@ from scipy.linalg import lapack, solve_triangular
 from batten.arrays import Array, Index
 from batten.engine.symmetric import Dense, Grouped, by_group
 from batten.fitting.fit import Fit
-from batten.inference.chi_squared import ratio_tail
 from batten.inference.coefficients import scale_df
+from batten.inference.summarising.chi_squared import ratio_tail
 
 MOST_EIGENVALUES = 400
 """For a term with more columns, three moments of the null distribution stand in for its eigenvalues."""

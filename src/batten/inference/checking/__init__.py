@@ -1,0 +1,1 @@
+"""Can the fit be trusted? Diagnostics, simulation, the bootstrap and cross-validation."""

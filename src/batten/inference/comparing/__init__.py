@@ -1,0 +1,1 @@
+"""Which terms belong? Analysis of deviance, information criteria and stepwise selection."""

@@ -1,0 +1,1 @@
+"""What does a variable do? Curves on a grid, their bands, and the observations beside them."""

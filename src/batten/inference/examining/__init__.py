@@ -1,0 +1,1 @@
+"""How firm is each coefficient? Profiles, sandwiches, doses, influence and collinearity."""
