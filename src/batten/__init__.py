@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
     from batten.plots.effects import plot_models
-    from batten.smoothers import compare_smoothers, ksmooth, loess, lowess, smooth_spline
     from batten.smoothers.backfitting import backfit
+    from batten.smoothers.compare import compare_smoothers
+    from batten.smoothers.ksmooth import ksmooth
+    from batten.smoothers.loess import loess
+    from batten.smoothers.lowess import lowess
+    from batten.smoothers.spline.model import smooth_spline
     from batten.storage import load
 
 __all__ = [
@@ -44,16 +48,16 @@ _HOMES = {
     "aic_table": "model.comparisons",
     "anova": "model.comparisons",
     "backfit": "smoothers.backfitting",
-    "compare_smoothers": "smoothers",
+    "compare_smoothers": "smoothers.compare",
     "gam": "model.fitters",
     "glm": "model.fitters",
-    "ksmooth": "smoothers",
+    "ksmooth": "smoothers.ksmooth",
     "lm": "model.fitters",
     "load": "storage",
-    "loess": "smoothers",
-    "lowess": "smoothers",
+    "loess": "smoothers.loess",
+    "lowess": "smoothers.lowess",
     "plot_models": "plots.effects",
-    "smooth_spline": "smoothers",
+    "smooth_spline": "smoothers.spline.model",
     "step": "model.comparisons",
 }
 

@@ -8,8 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from batten import datasets
-from batten.smoothers import ksmooth, loess, lowess, smooth_spline
+from batten import datasets, ksmooth, loess, lowess, smooth_spline
 
 ORACLE = json.loads(Path(__file__).with_name("oracle.json").read_text())
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batten as bt
-from batten.smoothers.line import Response
-from batten.smoothers.local import LocalRegression
+from batten.smoothers.local.regression import LocalRegression
+from batten.smoothers.local.windows import Response
 
 CASES = json.loads(Path(__file__).with_name("backfit_oracle.json").read_text())
 MIXED = "y ~ g + s(x) + lo(z, span = 0.4)"

@@ -10,9 +10,8 @@ from matplotlib import pyplot
 from matplotlib.collections import PolyCollection
 from numpy.testing import assert_allclose
 
-from batten import BattenError, datasets
+from batten import BattenError, compare_smoothers, datasets, loess, lowess, smooth_spline
 from batten.plots import style
-from batten.smoothers import compare_smoothers, loess, lowess, smooth_spline
 
 
 @pytest.fixture(autouse=True)

@@ -8,8 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batten import BattenError, BattenWarning
-from batten.smoothers import ksmooth, loess, lowess, smooth_spline
+from batten import BattenError, BattenWarning, ksmooth, loess, lowess, smooth_spline
 
 SMOOTHERS = {
     "loess": lambda x, y, **options: loess("y ~ x", {"x": x, "y": y}, **options),

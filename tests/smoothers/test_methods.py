@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from batten.smoothers import ksmooth, loess, lowess, smooth_spline
+from batten import ksmooth, loess, lowess, smooth_spline
 
 SHAPES = {
     "uniform": lambda rng, n: rng.random(n),

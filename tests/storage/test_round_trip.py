@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import batten as bt
-from batten.smoothers import Smoother
+from batten.smoothers.base import Smoother
 from batten.storage.records import RECORDS, name_of
 
 

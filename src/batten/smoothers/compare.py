@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from batten.errors import BattenError, unknown
 from batten.smoothers.base import Smoother
-from batten.smoothers.kernel_average import fit_ksmooth
-from batten.smoothers.local_lines import fit_lowess
-from batten.smoothers.local_regression import fit_loess
+from batten.smoothers.ksmooth import fit_ksmooth
+from batten.smoothers.loess import fit_loess
+from batten.smoothers.lowess import fit_lowess
 from batten.smoothers.sample import Sample, sample_from_vectors
-from batten.smoothers.smoothing_spline import fit_smooth_spline
+from batten.smoothers.spline.model import fit_smooth_spline
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

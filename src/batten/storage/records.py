@@ -35,10 +35,10 @@ _FROM_ROWS = ("goodness", "null", "profile", "means", "likelihood", "missing")
 MODELS = {
     "model": Record("model.model:Model", _FROM_ROWS, ("data",)),
     "backfit": Record("smoothers.backfitting.model:Backfit", _FROM_ROWS, ("data",)),
-    "loess": Record("smoothers.local_regression:Loess"),
-    "lowess": Record("smoothers.local_lines:Lowess"),
-    "ksmooth": Record("smoothers.kernel_average:KernelSmooth"),
-    "smooth_spline": Record("smoothers.bare_spline:BareSpline"),
+    "loess": Record("smoothers.loess:Loess"),
+    "lowess": Record("smoothers.lowess:Lowess"),
+    "ksmooth": Record("smoothers.ksmooth:KernelSmooth"),
+    "smooth_spline": Record("smoothers.spline.saved:BareSpline"),
 }
 """What a file can have at its root."""
 
@@ -108,18 +108,18 @@ _PARTS = {
     "link.inverse_squared": "families.links:InverseSquared",
     "smoother.sample": "smoothers.sample:Sample",
     "smoother.summary": "smoothers.base:SmootherSummary",
-    "spline.basis": "smoothers.spline_fit:SplineBasis",
-    "spline.fit": "smoothers.spline_fit:SplineFit",
-    "kernel.average": "smoothers.kernel_average:KernelAverage",
-    "kernel.masses": "smoothers.kernel_average:Masses",
-    "local.regression": "smoothers.local:LocalRegression",
-    "local.prepared": "smoothers.local:Prepared",
-    "local.response": "smoothers.line:Response",
-    "local.windows": "smoothers.line:Windows",
-    "local.line": "smoothers.line:Line",
-    "local.lines": "smoothers.local_lines:Lines",
-    "local.surface": "smoothers.surface:Surface",
-    "local.patch": "smoothers.surface:Patch",
+    "spline.basis": "smoothers.spline.basis:SplineBasis",
+    "spline.fit": "smoothers.spline.problem:SplineFit",
+    "kernel.average": "smoothers.ksmooth:KernelAverage",
+    "kernel.masses": "smoothers.ksmooth:Masses",
+    "local.regression": "smoothers.local.regression:LocalRegression",
+    "local.prepared": "smoothers.local.regression:Prepared",
+    "local.response": "smoothers.local.windows:Response",
+    "local.windows": "smoothers.local.windows:Windows",
+    "local.line": "smoothers.local.one_predictor:Line",
+    "local.lines": "smoothers.lowess:Lines",
+    "local.surface": "smoothers.local.interpolation:Surface",
+    "local.patch": "smoothers.local.interpolation:Patch",
 }
 
 RECORDS = MODELS | {name: Record(home) for name, home in _PARTS.items()}

@@ -22,11 +22,11 @@ from batten.inference.comparing.anova import deviance_test
 from batten.inference.summarising.summary import Summary, summarise
 from batten.model.fitters import open_request
 from batten.model.model import Model
+from batten.smoothers.backfitting.loess_term import window_term
 from batten.smoothers.backfitting.scoring import local_scoring, reduced
 from batten.smoothers.backfitting.spec import Spec, parse
-from batten.smoothers.backfitting.splines import spline_term
+from batten.smoothers.backfitting.spline_term import spline_term
 from batten.smoothers.backfitting.term import Reduced, Term
-from batten.smoothers.backfitting.windows import window_term
 from batten.smooths import Smooth
 
 

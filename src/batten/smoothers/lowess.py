@@ -9,8 +9,9 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.smoothers.base import Smoother
-from batten.smoothers.line import Response, Windows, prepare_line, window_radii
-from batten.smoothers.robust import bisquare_weights, pseudo_residuals
+from batten.smoothers.local.one_predictor import prepare_line, window_radii
+from batten.smoothers.local.robust import bisquare_weights, pseudo_residuals
+from batten.smoothers.local.windows import Response, Windows
 from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
 
 _ITERATIONS = 3

@@ -13,32 +13,12 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.jit import kernel, summing_kernel
+from batten.smoothers.local.windows import Response, Windows
 
 _NODES = 16
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES
 # From a run's Chebyshev moments to the weights at the nodes.
 _TO_NODES = np.cos(np.arange(_NODES)[:, None] * _ANGLES) * np.r_[1, [2] * (_NODES - 1)][:, None] / _NODES
-
-
-class Response(NamedTuple):
-    """What is smoothed. `spread` is weights² × var(y), which for precision weights is the weights."""
-
-    y: Array
-    weights: Array
-    spread: Array
-
-
-class Windows(NamedTuple):
-    """Rows within `reach` of a target have the weight T = (1 − (distance · scale)³)³.
-
-    Polynomials are in z = (x − centre) · scale. The centre is the row `nearest` to the target,
-    which keeps them well scaled when the target is far from the data.
-    """
-
-    targets: Array
-    reach: Array
-    scale: Array
-    nearest: Index
 
 
 class Line(NamedTuple):

@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from batten.arrays import Array
-from batten.smoothers.search import local_minimum
-from batten.smoothers.spline_fit import SplineFit, SplineProblem, tie_starts
+from batten.smoothers.minimise import local_minimum
+from batten.smoothers.spline.basis import tie_starts
+from batten.smoothers.spline.problem import SplineFit, SplineProblem
 
 Criterion: TypeAlias = Callable[[SplineFit], float]
 

@@ -13,8 +13,9 @@ from batten.data.table import Path, spans
 from batten.errors import BattenError, listing, unknown
 from batten.smoothers.base import Smoother
 from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
-from batten.smoothers.spline_fit import SplineBasis, SplineFit, SplineProblem, spline_basis, spline_problem
-from batten.smoothers.spline_search import criterion_for, fit_by_criterion, fit_by_edf
+from batten.smoothers.spline.basis import SplineBasis, spline_basis
+from batten.smoothers.spline.problem import SplineFit, SplineProblem, spline_problem
+from batten.smoothers.spline.smoothness import criterion_for, fit_by_criterion, fit_by_edf
 
 _METHODS = ("GCV", "LOOCV", "REML")
 
@@ -69,7 +70,7 @@ class SmoothingSpline(Smoother):
 
     def save(self, path: Path) -> None:
         """Write a model file, which `batten.load` opens. It holds no rows."""
-        from batten.smoothers.bare_spline import without_rows
+        from batten.smoothers.spline.saved import without_rows
 
         Smoother.save(without_rows(self), path)
 

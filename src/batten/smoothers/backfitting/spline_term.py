@@ -13,8 +13,9 @@ from batten.engine.splines import BSplines
 from batten.errors import BattenError
 from batten.smoothers.backfitting.spec import Spec
 from batten.smoothers.backfitting.term import Action, Directions, greville
-from batten.smoothers.spline_fit import Rows, SplineBasis, SplineProblem, spline_basis
-from batten.smoothers.spline_search import fit_by_edf
+from batten.smoothers.spline.basis import Rows, SplineBasis, spline_basis
+from batten.smoothers.spline.problem import SplineProblem
+from batten.smoothers.spline.smoothness import fit_by_edf
 from batten.smooths.local import Curve
 
 DEFAULT_DF = 4.0

@@ -8,7 +8,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.errors import BattenError
 from batten.smoothers.base import SmootherSummary
-from batten.smoothers.smoothing_spline import SmoothingSpline
+from batten.smoothers.spline.model import SmoothingSpline
 
 
 @dataclass(frozen=True, eq=False, repr=False)

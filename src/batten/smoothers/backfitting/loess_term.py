@@ -19,8 +19,8 @@ from batten.engine.blocks import Block, cross
 from batten.engine.splines import BSplines
 from batten.smoothers.backfitting.spec import Spec
 from batten.smoothers.backfitting.term import Action, Directions, greville, residualised
-from batten.smoothers.local import LocalRegression
-from batten.smoothers.surface import distinct_rows
+from batten.smoothers.local.interpolation import distinct_rows
+from batten.smoothers.local.regression import LocalRegression
 from batten.smooths.local import Curve, Local, Product, numbers
 
 MOST_SITES = 4096

@@ -12,8 +12,10 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import parallel_map
-from batten.smoothers.line import Line, Response, Windows, nearest_sorted, prepare_line, window_radii
-from batten.smoothers.space import Monomials, distances_between, monomials, sums_in_space
+from batten.smoothers.local.monomials import Monomials, monomials
+from batten.smoothers.local.one_predictor import Line, nearest_sorted, prepare_line, window_radii
+from batten.smoothers.local.several_predictors import distances_between, sums_in_space
+from batten.smoothers.local.windows import Response, Windows
 
 # A point this near the rim has no weight, so that rounding cannot decide whether a tie is inside.
 _RIM = 1e-9

@@ -9,13 +9,13 @@ import numpy as np
 from batten.arrays import Array
 from batten.errors import BattenError, unknown
 from batten.smoothers.base import Smoother
-from batten.smoothers.line import Response
-from batten.smoothers.local import LocalRegression
-from batten.smoothers.robust import bisquare_weights, pseudo_residuals
+from batten.smoothers.local.interpolation import Surface, fit_surface
+from batten.smoothers.local.monomials import monomials
+from batten.smoothers.local.regression import LocalRegression
+from batten.smoothers.local.robust import bisquare_weights, pseudo_residuals
+from batten.smoothers.local.windows import Response
+from batten.smoothers.minimise import grid_minimum
 from batten.smoothers.sample import Sample, positive, sample_from_formula, whole
-from batten.smoothers.search import grid_minimum
-from batten.smoothers.space import monomials
-from batten.smoothers.surface import Surface, fit_surface
 
 _FAMILIES = ("gaussian", "symmetric")
 _CRITERIA = ("GCV", "AICc")

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.smoothers.line import Response
-from batten.smoothers.local import LocalRegression, Prepared, bounding_box
-from batten.smoothers.space import monomials
+from batten.smoothers.local.monomials import monomials
+from batten.smoothers.local.regression import LocalRegression, Prepared, bounding_box
+from batten.smoothers.local.windows import Response
 
 EXACT_ROWS = 5000
 _TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.03
