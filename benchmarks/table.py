@@ -46,11 +46,11 @@ def report(rows, figures):
     return "\n\n".join(parts)
 
 
-def publish(section, text):
-    """Replace what lies between a section's two markers on the benchmark page."""
+def publish(section, text, page=PAGE):
+    """Replace what lies between a section's two markers on a page."""
     start, end = f"<!-- {section}:start -->", f"<!-- {section}:end -->"
-    before, rest = PAGE.read_text(encoding="utf-8").split(start)
-    PAGE.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}", encoding="utf-8")
+    before, rest = page.read_text(encoding="utf-8").split(start)
+    page.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}", encoding="utf-8")
 
 
 def _line(*cells):
