@@ -17,7 +17,7 @@ QUICK = 0.3
 
 
 def measure(call, given, always):
-    """The best time in seconds, and the peak of bytes allocated. Tracing is slow, so the warm-up call has it."""
+    """The best time in seconds, and the peak of bytes allocated. Tracing is slow, so it is not timed."""
     run = _prepared(call.python, given, always)
     tracemalloc.start()
     run()

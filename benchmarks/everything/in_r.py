@@ -6,7 +6,8 @@ import subprocess
 _SETUP = """
 library(mgcv); library(splines); library(parallel)
 d <- data.table::fread(csv, stringsAsFactors = TRUE, data.table = FALSE)
-once <- function(call) { start <- Sys.time(); eval(call, globalenv()); as.numeric(Sys.time() - start, "secs") }
+now <- function() as.numeric(Sys.time())
+once <- function(call) { start <- now(); eval(call, globalenv()); now() - start }
 best <- function(call) { first <- once(call); if (first < 0.5) min(first, once(call)) else first }
 timed <- function(call, patience) {
   capture.output(for (name in intersect(all.names(call), ls(globalenv()))) get(name))
