@@ -117,7 +117,7 @@ def test_lanczos_finds_the_leading_eigenvalues_with_their_multiplicity(dimension
     axis = np.arange(300.0 if dimension == 1 else 22.0)
     points = np.reshape(np.meshgrid(*[axis] * dimension), (dimension, -1))
     matrix = radial(points, points, 2)
-    values, vectors = tp._eigenpairs(points, np.ones((points.shape[1], 1)), 2, 31)
+    values, vectors = tp._eigenpairs(points, np.ones(points.shape[1]), 2, 31)
     assert_allclose(np.sort(np.abs(values)), np.sort(np.abs(np.linalg.eigvalsh(matrix)))[-31:], rtol=1e-8)
     assert_allclose(matrix @ vectors / values, vectors, atol=1e-6)
 

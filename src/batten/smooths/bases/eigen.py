@@ -6,14 +6,12 @@ The source is Golub and Van Loan (2013, §10.3). An `Extension` fills rows `done
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
-from batten.engine.simd import load, muladd, splat, total
-from batten.jit import kernel
+from batten.jit import summing_kernel
 
 Extension = Callable[[Array, Array, int, int], None]
 TOLERANCE = 1e-7
@@ -29,12 +27,13 @@ def leading_eigenpairs(extend: Extension, size: int, count: int, width: int) -> 
     while 2 * goal <= size:
         extend(basis, images, done, goal)
         done = goal
-        values, vectors = greatest_eigenpairs(basis[:done] @ images[:done].T, count)
-        found = basis[:done].T @ vectors
-        errors = np.abs(images[:done].T @ vectors - found * values).max(axis=0)
-        magnitudes = np.abs(values)
+        projected = images[:done].dot(basis[:done].T)
+        values, vectors = greatest_eigenpairs(projected.T, count)
+        # Only the last block's images reach outside the space, so only they leave a residual.
+        outside = images[done - width : done] - projected[-width:].dot(basis[:done])
+        errors, magnitudes = np.abs(vectors[-width:]).T.dot(np.abs(outside).max(axis=1)), np.abs(values)
         if (errors <= TOLERANCE * magnitudes + 1e-15 * magnitudes.max()).all():
-            return values, found
+            return values, basis[:done].T.dot(vectors)
         goal += width * (done // (4 * width) + 1)
     return None
 
@@ -55,29 +54,26 @@ def extend_dense(matrix: Array, basis: Array, images: Array, done: int, goal: in
         basis[start : start + BLOCK], images[start : start + BLOCK] = block, block @ matrix
 
 
-@kernel
+@summing_kernel
 def extend_line(
-    x: Array, scales: Array, moments: Array, basis: Array, images: Array, done: int, goal: int
+    x: Array, scales: Array, power: int, basis: Array, images: Array, done: int, goal: int
 ) -> None:
-    """The extension for Aᵢⱼ = scalesᵢ·|xᵢ − xⱼ|ᵖ·scalesⱼ with sorted x. `moments` is scratch of p + 1 values.
+    """The extension for Aᵢⱼ = scalesᵢ·|xᵢ − xⱼ|ᵖ·scalesⱼ, with sorted x and a power p of 1 or 3.
 
-    A product takes linear time. The sums Σⱼ vⱼ|xᵢ − xⱼ|ʳ, r = 0…p, over the points on one side of xᵢ move to
-    the next point by Taylor's shift.
+    A product takes linear time. The sums mᵣ = Σⱼ vⱼ|xᵢ − xⱼ|ʳ over the points on one side of xᵢ move to the
+    next point by the binomial theorem.
     """
-    size, power = len(x), len(moments) - 1
+    size = len(x)
     for row in range(done, goal):
         vector, image = basis[row], images[row]
         for i in range(size):
             if row:
                 vector[i] = images[row - 1, i]
             image[i] = 0.0
-        for step in range(2 * row):
-            other = basis[step % row]
-            lanes: Any = splat(0.0)  # type: ignore[call-arg]
-            for i in range(0, size - 3, 4):
-                lanes = muladd(load(other, i), load(vector, i), lanes)
-            dot = total(lanes)
-            for i in range(size - size % 4, size):
+        # The last two rows hold all that is not rounding, so they go first, and then every row.
+        for step in range(-2 if row > 1 else -row, row):
+            other, dot = basis[step % row], 0.0
+            for i in range(size):
                 dot += other[i] * vector[i]
             for i in range(size):
                 vector[i] -= dot * other[i]
@@ -87,17 +83,17 @@ def extend_line(
         for i in range(size):
             vector[i] *= square**-0.5
         for direction in range(-1, 2, 2):
-            for r in range(power + 1):
-                moments[r] = 0.0
+            m0 = m1 = m2 = m3 = 0.0
             i = 0 if direction > 0 else size - 1
             for _ in range(size - 1):
-                moments[0] += scales[i] * vector[i]
-                gap = abs(x[i + direction] - x[i])
-                for least in range(power):
-                    for r in range(power, least, -1):
-                        moments[np.uint32(r)] += gap * moments[np.uint32(r - 1)]
+                here, there = np.uint32(i), np.uint32(i + direction)
+                gap = abs(x[there] - x[here])
+                m0 += scales[here] * vector[here]
+                m3 += gap * (3 * m2 + gap * (3 * m1 + gap * m0))
+                m2 += gap * (2 * m1 + gap * m0)
+                m1 += gap * m0
+                image[there] += scales[there] * (m3 if power == 3 else m1)
                 i += direction
-                image[i] += scales[i] * moments[power]
 
 
 @lru_cache(maxsize=16)

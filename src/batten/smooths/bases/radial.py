@@ -40,12 +40,12 @@ def radial_factor(order: int, dimension: int) -> float:
 
 def monomials(points: Array, order: int) -> Array:
     """A column for each monomial of degree below `order`, the constant first."""
-    columns = [
-        math.prod(factors, start=np.ones(points.shape[1]))
-        for degree in range(order)
-        for factors in combinations_with_replacement(points, degree)
-    ]
-    return np.array(columns).T
+    powers = [each for degree in range(order) for each in combinations_with_replacement(points, degree)]
+    columns = np.ones((len(powers), points.shape[1]))
+    for column, factors in zip(columns, powers, strict=True):
+        for each in factors:
+            column *= each
+    return columns.T
 
 
 @dataclass(frozen=True)
@@ -75,37 +75,38 @@ class Surface:
 def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[BSplines, Array]:
     """B-splines of degree p = 2·order − 1, and the coefficients of the columns of a 1-D `Surface`.
 
-    By Marsden's identity (de Boor 2001, ch. IX), |x − xⱼ|ᵖ has the coefficients |Πᵣ (tᵢ₊ᵣ − xⱼ)|, r = 1…p.
-    Nothing is solved, so knots may nearly coincide. One more interval at each end carries the polynomial
-    that the spline follows beyond its knots.
+    f⁽ᵖ⁾ is a step function, and a spline's integral has running sums as its coefficients (de Boor 2001,
+    ch. X). Nothing is solved, so knots may nearly coincide. One more interval at each end carries the
+    polynomial that the spline follows beyond its knots.
     """
-    degree = 2 * order - 1
+    degree, (count, wiggly) = 2 * order - 1, delta.shape
     # A polynomial that is continued from a short interval magnifies rounding; a line does not.
-    reach = (knots[-1] - knots[0]) / (len(knots) if order <= 2 else 1)
+    reach = (knots[-1] - knots[0]) / (count if order <= 2 else 1)
     ends = np.full(degree + 1, reach)
     sequence = np.concatenate([knots[0] - ends, knots, knots[-1] + ends])
-    splines = BSplines(sequence, degree, "linear" if order <= 2 else "polynomial")
-    size, wiggly = splines.size, delta.shape[1]
-    products, coef = np.empty((size, len(knots))), np.zeros((size, wiggly + order))
-    _marsden(sequence, np.array(knots), products)
-    coef[:, :wiggly] = products @ delta
-    # Those of xʳ are the r-th elementary symmetric function of the same p knots, over C(p, r).
-    powers = coef[:, wiggly:]
-    powers[:, 0] = 1.0
-    for shift in range(1, degree + 1):
-        powers[:, 1:] += powers[:, :-1] * (sequence[shift : size + shift, None] - centre)
-    powers /= [math.comb(degree, power) for power in range(order)]
-    return splines, coef
+    left = float(sequence[0])
+    coef = np.zeros((count + degree + 1, wiggly + order))
+    for r, power in combinations_with_replacement(range(order), 2):
+        coef[r, wiggly + power] = math.comb(power, r) / math.comb(degree, r) * (left - centre) ** (power - r)
+    _integrate(sequence, delta, coef)
+    return BSplines(sequence, degree, "linear" if order <= 2 else "polynomial"), coef
 
 
 @kernel
-def _marsden(sequence: Array, knots: Array, products: Array) -> None:
-    size, count = products.shape
-    for i in range(size):
-        first = sequence[i + 1]
-        for j in range(count):
-            products[i, j] = abs(first - knots[j])
-        for shift in range(2, len(sequence) - size):
-            place = sequence[i + shift]
-            for j in range(count):
-                products[i, j] *= abs(place - knots[j])
+def _integrate(sequence: Array, delta: Array, coef: Array) -> None:
+    """Row r ≤ p starts as f⁽ʳ⁾·(p − r)!/p! at the left end, and the other rows as the steps of f⁽ᵖ⁾/p!."""
+    size, width = coef.shape
+    degree = size - len(delta) - 1
+    for i in range(degree + 1, size):
+        steps, power = delta[i - degree - 1], 1.0
+        for j in range(len(steps)):
+            coef[i, j] = 2 * steps[j]
+        for r in range(degree, -1, -1):
+            for j in range(len(steps)):
+                coef[r, j] -= power * steps[j]
+            power *= sequence[0] - sequence[i]
+    for r in range(degree, -1, -1):
+        for i in range(r + 1, size):
+            gap = sequence[i + degree - r] - sequence[i] if r < degree else 1.0
+            for j in range(width):
+                coef[i, j] = coef[i - 1, j] + gap * coef[i, j]

@@ -3,9 +3,10 @@
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.jit import kernel
 
 SLAB = 1 << 16  # Distances computed at a time, so that they stay in the cache.
-SHARES = (np.arange(12.0)[:, None] + 0.5) / 12
+SAMPLED = 12  # The values of a run from which its mean is taken.
 
 
 def thin_line(values: Array, count: int) -> tuple[Array, Array]:
@@ -21,20 +22,35 @@ def thin_line(values: Array, count: int) -> tuple[Array, Array]:
     above = values.searchsorted(low + span * (grid[1:-1] + 1e-6))
     ranks = np.concatenate([(grid * (size - 1)).astype(np.intp), above, above - 1])
     ranks.sort()
-    steps, sampled = ranks[1:] - ranks[:-1], values[ranks]
+    steps, sampled = (ranks[1:] - ranks[:-1]).astype(np.float64), values[ranks]
     gaps = (sampled[1:] - sampled[:-1]) / span
     between = np.sqrt(steps * gaps)
     lengths = steps / size + gaps + between * (2 / between.sum())
     # A gap holds no more runs than values, which leaves the rest for where the values are.
     for _ in range(3):
-        lengths = np.minimum(lengths, steps * (lengths.sum() / count))
-    places = np.zeros(len(ranks))
-    lengths.cumsum(out=places[1:])
-    edges = np.append((np.interp(grid[::2] * places[-1], places, ranks) + 0.999).astype(np.intp), size)
-    sizes = edges[1:] - edges[:-1]
-    starts, sizes = edges[:-1][sizes > 0], sizes[sizes > 0]
-    within = (values[starts + (SHARES * sizes).astype(np.intp)] - low).sum(axis=0)
-    return low + within / len(SHARES), sizes.astype(np.float64)
+        np.minimum(lengths, steps * (lengths.sum() / count), out=lengths)
+    means, sizes = np.empty(count + 1), np.empty(count + 1)
+    found = _cut(values, steps, lengths, lengths.sum() / count, means, sizes)
+    return means[:found], sizes[:found]
+
+
+@kernel
+def _cut(values: Array, steps: Array, lengths: Array, length: float, means: Array, sizes: Array) -> int:
+    """Cut the values into runs of one `length`, given the lengths of stretches of `steps` values each."""
+    found = start = stretch = 0
+    rank = place = 0.0
+    for run in range(1, len(means) + 1):
+        while stretch < len(steps) and place + lengths[stretch] <= run * length:
+            rank, place, stretch = rank + steps[stretch], place + lengths[stretch], stretch + 1
+        share = steps[stretch] * (run * length - place) / lengths[stretch] if stretch < len(steps) else 0.0
+        end = int(rank + share + 0.999) if run < len(means) else len(values)
+        if end > start:
+            total = 0.0
+            for each in range(SAMPLED):
+                total += values[start + (2 * each + 1) * (end - start) // (2 * SAMPLED)] - values[0]
+            means[found], sizes[found] = values[0] + total / SAMPLED, end - start
+            found, start = found + 1, end
+    return found
 
 
 def thin_points(points: Array, count: int) -> tuple[Array, Array]:

@@ -47,49 +47,54 @@ def learn(request: Request) -> Basis:
         )
     k, knots, weights = _knots(request, free + (8, 27, 100)[min(dimension, 3) - 1], free + 1)
     shares = weights / weights.sum()
-    centre = shares @ knots
-    points, roots = np.ascontiguousarray((knots - centre).T), np.sqrt(shares)[:, None]
-    polynomials = monomials(points, order) * roots
-    polynomial_norms = np.sqrt((polynomials**2).sum(axis=0))
-    if dimension > 1 and not _independent(polynomials, polynomial_norms):
+    centre = shares.dot(knots)
+    points, roots = np.ascontiguousarray((knots - centre).T), np.sqrt(shares)
+    polynomials = monomials(points, order).T * roots
+    polynomial_norms = np.sqrt(np.vecdot(polynomials, polynomials))
+    if dimension > 1 and not _independent(polynomials.T, polynomial_norms):
         raise request.error(
             f"has collinear variables, {listing(variables)}, or too few values of one. Drop one."
         )
 
-    # The eigenvectors are those of the radial functions as they are; their constant factor comes in after.
-    factor = radial_factor(order, dimension)
     values, vectors = _eigenpairs(points, roots, order, k)
-    magnitudes = np.abs(values)
-    spread = magnitudes.min() / magnitudes.max()
-    if spread < 1e-13 and (dimension, order) == (1, 2):
+    magnitudes = sorted(map(abs, values.tolist()))
+    if magnitudes[0] < 1e-13 * magnitudes[-1] and (dimension, order) == (1, 2):
         # A far outlier has drowned the later eigenvectors in rounding. These are the same kind of spline,
         # with the same penalty.
         return cr.learn(
             replace(request, margin=replace(request.margin, k=min(k, len(request.values))), knots=None)
         )
-    if spread < 1e-15:
+    if magnitudes[0] < 1e-15 * magnitudes[-1]:
         warn(
             f"{request.term} has lost part of its basis to rounding, so the fit may be too smooth. "
             "Look for far outliers, lower k or m, or use te()."
         )
+    # The eigenvectors are those of the radial functions as they are; their constant factor comes in now.
+    factor = radial_factor(order, dimension)
     values, vectors = (factor * values, vectors) if factor > 0 else (factor * values[::-1], vectors[:, ::-1])
-    allowed = _null_space(vectors.T @ polynomials)
-    columns = values[:, None] * allowed
-    norms = np.sqrt((columns**2).sum(axis=0))
-    allowed /= norms
-    eigenvalues, rotation, _ = lapack.dsyevd(allowed.T @ (columns / norms))
-    delta = vectors @ (allowed @ rotation[:, ::-1]) * (roots * factor)
+    mixing, penalty = _wiggly_columns(values, polynomials.dot(vectors).T)
+    delta = vectors.dot(factor * mixing) * roots[:, None]
 
     local: Local
     if dimension == 1:
-        splines, transform = as_splines(knots[:, 0], centre[0], order, delta)
+        splines, transform = as_splines(knots[:, 0], float(centre[0]), order, delta)
         local = Curve(request.variable, splines)
     else:
         local, transform = Surface(variables, centre, points, order, delta), np.eye(k)
     transform[:, -free:] /= polynomial_norms
     diagonals = np.zeros((1, k))
-    diagonals[0, :-free] = np.maximum(eigenvalues[::-1] / eigenvalues[-1], 1e-16)
-    return Basis(local, transform, diagonals, (float(eigenvalues[-1]),), constant=k - free)
+    diagonals[0, :-free] = np.maximum(penalty / penalty[0], 1e-16)
+    return Basis(local, transform, diagonals, (float(penalty[0]),), constant=k - free)
+
+
+def _wiggly_columns(values: Array, constraints: Array) -> tuple[Array, Array]:
+    """The combinations of E's eigenvectors that keep T'δ = 0, and their penalties, which fall."""
+    allowed = _null_space(constraints)
+    columns = values[:, None] * allowed
+    norms = np.sqrt(np.vecdot(columns, columns, axis=0))
+    allowed /= norms
+    penalty, rotation, _ = lapack.dsyevd(allowed.T.dot(columns / norms))
+    return allowed.dot(rotation[:, ::-1]), penalty[::-1]
 
 
 def _knots(request: Request, default: int, least: int) -> tuple[int, Array, Array]:
@@ -117,14 +122,15 @@ def _knots(request: Request, default: int, least: int) -> tuple[int, Array, Arra
 def _eigenpairs(points: Array, roots: Array, order: int, k: int) -> tuple[Array, Array]:
     """The k leading eigenvalues and vectors of diag(roots)·radial·diag(roots)."""
     dimension, size = points.shape
-    if dimension == 1:
-        extend = partial(extend_line, points[0], roots.ravel(), np.empty(2 * order))
+    on_a_line = dimension == 1 and order <= 2
+    if on_a_line:
+        extend = partial(extend_line, points[0], roots, 2 * order - 1)
         if found := leading_eigenpairs(extend, size, k, 1):
             return found
     matrix = np.empty((size, size))
     for part in slabs(size, size):
-        matrix[part] = radial(points[:, part], points, order) * roots[part] * roots.T
-    if dimension > 1 and (found := leading_eigenpairs(partial(extend_dense, matrix), size, k, BLOCK)):
+        matrix[part] = radial(points[:, part], points, order) * roots[part, None] * roots
+    if not on_a_line and (found := leading_eigenpairs(partial(extend_dense, matrix), size, k, BLOCK)):
         return found
     return greatest_eigenpairs(matrix, k)
 
