@@ -2,20 +2,31 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import caching, event, runtime
+
+
+class _Cache(caching.FunctionCache):
+    """Numba's cache on disk, read without first loading the rest of its compiler.
+
+    That would take a sixth of a short program's time. Finished machine code needs only the runtime, and
+    a kernel that is not in the cache loads the compiler for itself.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        runtime.rtsys.initialize(target_context)
+        return super().load_overload(sig, target_context.subtarget(refresh=lambda: None))
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, to run without the GIL, and keep the machine code on disk."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
-        compiled.enable_caching()
-    except RuntimeError:
-        # Neither the package's folder nor the user's cache is writable: compile in each process.
-        return compiled
+    # If neither the package's folder nor the user's cache is writable, each process compiles.
+    with suppress(RuntimeError):
+        compiled._cache = _Cache(function)
     return compiled
 
 
