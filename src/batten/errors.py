@@ -34,13 +34,21 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
+def suggestion(name: object, known: Iterable[str]) -> str:
+    """A sentence, with a space before it, that offers the nearest known name; empty if none is near."""
+    typed, by_folded = str(name).casefold(), {each.casefold(): each for each in known}
+    # difflib rates two swapped letters as worse than a letter too many, and they are the likelier slip.
+    same_letters = [each for each in by_folded if sorted(each) == sorted(typed)]
+    nearest = difflib.get_close_matches(typed, same_letters, 1, cutoff=0.5)
+    nearest = nearest or difflib.get_close_matches(typed, by_folded, 1)
+    return f" Did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
+
+
 def unknown(kind: str, name: object, known: Iterable[object]) -> BattenError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = [str(each) for each in known]
-    by_folded = {each.casefold(): each for each in names}
-    nearest = difflib.get_close_matches(str(name).casefold(), by_folded, n=1)
-    hint = f" Did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
-    return BattenError(f"There is no {kind} `{name}`.{hint} The choices are: {listing(names, 30) or 'none'}.")
+    choices = listing(names, 30) or "none"
+    return BattenError(f"There is no {kind} `{name}`.{suggestion(name, names)} The choices are: {choices}.")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

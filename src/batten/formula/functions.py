@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from batten.data.columns import Column
-from batten.errors import BattenError, listing, unknown
+from batten.errors import BattenError, listing, suggestion, unknown
 from batten.formula import bases, constants, elementwise, factors
 from batten.formula.arguments import Options, Training, constant_value
 from batten.formula.constants import limits, sd, statistic
@@ -92,11 +92,10 @@ ALIASES = {"C": "factor", "center": "scale", "standardize": "scale", "cr": "ns"}
 
 
 def unknown_function(name: str) -> BattenError:
-    known = [*FUNCTIONS, *SMOOTHS, "offset"]
-    problem = str(unknown("function", name, known)).partition(" The choices are")[0]
-    if name in ALIASES:
-        problem = f"There is no function `{name}`. Did you mean `{ALIASES[name]}`?"
-    return BattenError(f"{problem} A formula calls only the functions that the manual lists.")
+    hint = suggestion(ALIASES.get(name, name), [*FUNCTIONS, *SMOOTHS, "offset"])
+    return BattenError(
+        f"There is no function `{name}`.{hint} A formula calls only the functions that the manual lists."
+    )
 
 
 def parameters(function: str) -> tuple[list[str], list[str]]:
