@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, TypeAlias
@@ -67,6 +67,11 @@ class Call:
         """All the arguments as (keyword, value), with an empty keyword for those given by position."""
         return (*(("", each) for each in self.args), *self.keywords)
 
+    @cached_property
+    def nodes(self) -> tuple[Expr, ...]:
+        """Everything inside it, from left to right. Kept, as each fit of a formula searches its calls."""
+        return tuple(node for _, each in self.arguments for node in walk(each))
+
     def mapped(self, change: Callable[[Expr], Expr]) -> Call:
         """The same call, under the same label, with `change` applied to each argument."""
         keywords = tuple((keyword, change(each)) for keyword, each in self.keywords)
@@ -96,16 +101,11 @@ class Learned:
 Expr: TypeAlias = Name | Constant | Call | Learned
 
 
-def walk(expr: Expr) -> Iterator[Expr]:
+def walk(expr: Expr) -> tuple[Expr, ...]:
     """The expression and everything inside it, from left to right."""
-    stack = [expr]
-    while stack:
-        node = stack.pop()
-        yield node
-        if isinstance(node, Call):
-            stack.extend(each for _, each in reversed(node.keywords))
-        if isinstance(node, Call | Learned):
-            stack.extend(reversed(node.args))
+    if isinstance(expr, Learned):
+        return (expr, *(node for each in expr.args for node in walk(each)))
+    return (expr, *expr.nodes) if isinstance(expr, Call) else (expr,)
 
 
 def column_names(expr: Expr) -> tuple[str, ...]:

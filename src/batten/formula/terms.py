@@ -25,7 +25,12 @@ class Term:
         """The variables' labels: equal for `a:b` and `b:a`, and a subset for a margin."""
         return frozenset(each.label for each in self.variables)
 
-    @property
+    @cached_property
+    def margins(self) -> tuple[frozenset[str], ...]:
+        """For each variable, the key of the term without it."""
+        return tuple(self.key - {each.label} for each in self.variables)
+
+    @cached_property
     def smooth(self) -> Call | None:
         first = self.variables[0]
         return first if isinstance(first, Call) and first.function in SMOOTHS else None
@@ -78,10 +83,9 @@ def coding(
     earlier: set[frozenset[str]] = {frozenset()}
     codes = []
     for index, term in enumerate(terms):
-        margins = [term.key - {variable.label} for variable in term.variables]
         contrasts = [
             margin in earlier or bool(set.intersection(*(holders[label] for label in margin)))
-            for margin in margins
+            for margin in term.margins
         ]
         if not intercept and term.smooth is None:
             first = next((i for i, variable in enumerate(term.variables) if is_factor(variable)), None)
