@@ -63,7 +63,7 @@ def on_one_machine(folder, in_memory):
 
 def metered(frame):
     """The frame as a table that lists the pickled size of each pass's task and of its summed result."""
-    from batten.data.cluster import DaskTable
+    from batten.data.large.cluster import DaskTable
 
     class Metered(DaskTable):
         def _tree_sum(self, names, work):

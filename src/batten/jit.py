@@ -23,7 +23,7 @@ class _Cache(caching.FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile `function` on first use, to run without the GIL, and keep the machine code on disk."""
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     # If neither the package's folder nor the user's cache is writable, each process compiles.
     with suppress(RuntimeError):
         compiled._cache = _Cache(function)

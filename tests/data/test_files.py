@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from batten.data import open_table
-from batten.data.files import read_file
+from batten.data.files.opening import read_file
 from batten.errors import BattenError
 
 CLEAN = pd.DataFrame(

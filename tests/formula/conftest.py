@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from batten.data.source import in_memory
-from batten.data.tally import survey
+from batten.data.surveying import survey
 from batten.formula import evaluate, freeze, parse_expression, pending
 
 ORACLE = json.loads(Path(__file__).with_name("oracle.json").read_text())

@@ -14,7 +14,7 @@ from pandas.testing import assert_frame_equal
 from scipy.special import expit
 
 import batten as bt
-from batten.data.cluster import DaskTable
+from batten.data.large.cluster import DaskTable
 
 MODELS = {
     "lm": (bt.lm, "y ~ poly(x, 3) * g + scale(log(z)) + cut(exposure, 3)", {"weights": "exposure"}),

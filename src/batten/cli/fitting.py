@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from batten.data.files import open_file
+from batten.data.files.opening import open_file
 from batten.errors import BattenError
 from batten.fitting.request import ROW_ARGUMENTS
 from batten.formula import Call, column_names

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from batten.data import Table
-from batten.data.export import check_suffix, write_csv, write_table
-from batten.data.files import open_with_cells
+from batten.data.files.export import check_suffix, write_csv, write_table
+from batten.data.files.opening import open_with_cells
 from batten.errors import BattenError
 from batten.fitting.predict import OFFSET, Replay, span_labels
 from batten.formula import column_names

@@ -192,7 +192,7 @@ def open_table(data: Any, *, snapshot: bool = True) -> Table:
     if isinstance(data, Table):
         return data
     if isinstance(data, str | os.PathLike):
-        from batten.data.files import open_file
+        from batten.data.files.opening import open_file
 
         return open_file(data)
     if isinstance(data, np.ndarray) and data.dtype.names:
@@ -203,11 +203,11 @@ def open_table(data: Any, *, snapshot: bool = True) -> Table:
     if classes & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
         return MemoryTable(ArrowFrame(data))
     if ("polars", "LazyFrame") in classes:
-        from batten.data.lazy import LazyTable
+        from batten.data.large.lazy import LazyTable
 
         return LazyTable(data)
     if ("dask", "DataFrame") in classes:
-        from batten.data.cluster import DaskTable
+        from batten.data.large.cluster import DaskTable
 
         return DaskTable(data)
     raise BattenError(

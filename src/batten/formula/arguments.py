@@ -7,7 +7,8 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.source import in_memory
-from batten.data.tally import Chunk, Levels, Tally, survey
+from batten.data.summaries import Levels, Tally
+from batten.data.surveying import Chunk, survey
 from batten.errors import BattenError
 from batten.formula.deparse import Value, value_label
 from batten.formula.expr import Constant, Expr

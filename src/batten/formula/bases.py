@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.columns import Column
-from batten.data.tally import Tally
+from batten.data.summaries import Tally
 from batten.errors import BattenError
 from batten.formula.arguments import Options, Training
 from batten.formula.constants import sd

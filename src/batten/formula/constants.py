@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from batten.data.tally import Tally
+from batten.data.summaries import Tally
 from batten.errors import BattenError
 from batten.formula.arguments import Options, Training, constant_value
 from batten.formula.deparse import Value

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.columns import UNSEEN, Column, Factor, as_factor, labelled
-from batten.data.tally import Levels
+from batten.data.summaries import Levels
 from batten.errors import BattenError, listing, unknown
 from batten.formula.arguments import Options, Training
 from batten.formula.constants import MAX_VECTOR

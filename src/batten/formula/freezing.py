@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from batten.data.tally import Levels, Tally
+from batten.data.summaries import Levels, Tally
 from batten.errors import BattenError
 from batten.formula.arguments import NotSurveyed, Training
 from batten.formula.evaluation import blaming, column_suffixes, compute

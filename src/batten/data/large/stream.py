@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from batten.data.batches import Batch, Pass, blank, concatenate, drawn
 from batten.data.columns import ROW, Column, Columns
 from batten.data.convert import Stored
 from batten.data.frames import Header
+from batten.data.large.batches import Batch, Pass, blank, concatenate, drawn
 from batten.data.progress import PATIENCE, progress
 from batten.data.source import Source, add
 from batten.data.table import CHUNK_ROWS, NO_EXTRA, Path, RowFunction, Table, overwrites_input

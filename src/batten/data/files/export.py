@@ -4,7 +4,7 @@ import pathlib
 from typing import IO, Any
 
 from batten.data.arrow import is_text, pa
-from batten.data.cells import pc
+from batten.data.files.cells import pc
 from batten.data.output import replacing
 from batten.data.table import PARQUET_SUFFIXES
 from batten.errors import BattenError, import_extra

@@ -25,11 +25,9 @@ from batten.data.sketches import (
     values_of,
 )
 from batten.data.source import Source, add, in_memory
-from batten.data.summaries import Levels, Points, Survey, Tally, moments, stray_words
+from batten.data.summaries import Levels, Points, Survey, Tally, moments
 from batten.data.threads import parallel_map
 from batten.errors import BattenError
-
-__all__ = ["Levels", "Points", "Survey", "Tally", "stray_words", "survey"]
 
 MOST_VALUES = 2**20
 MOST_POINTS = 2**15

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batten.data import Factor, Levels, as_factor, in_memory, stray_words, survey, tally
+from batten.data import Factor, Levels, as_factor, in_memory, stray_words, survey, surveying
 
 PROBS = [0, 0.1, 0.5, 0.77, 1]
 
@@ -33,8 +33,8 @@ def test_a_tally_is_that_of_the_repeated_rows(streamed):
 
 
 def test_thinning_does_not_depend_on_the_split_or_order(monkeypatch):
-    monkeypatch.setattr(tally, "MOST_VALUES", 2000)
-    monkeypatch.setattr(tally, "MOST_POINTS", 300)
+    monkeypatch.setattr(surveying, "MOST_VALUES", 2000)
+    monkeypatch.setattr(surveying, "MOST_POINTS", 300)
     rng = np.random.default_rng(2)
     x, z = 1e9 + rng.lognormal(size=150_000), rng.integers(0, 9, 150_000) * 1.0
     options = {"counted": ["x", "z"], "points": [("x", "z")]}
@@ -106,7 +106,7 @@ def test_stray_words(numbers, words, stray):
 
 @pytest.mark.parametrize("copies", [1, 4])
 def test_an_uncounted_column_is_thinned_by_the_same_rule(monkeypatch, copies):
-    monkeypatch.setattr(tally, "MOST_VALUES", 2000)
+    monkeypatch.setattr(surveying, "MOST_VALUES", 2000)
     x = np.tile(np.append(np.random.default_rng(4).normal(size=30_000), np.nan), copies)
     whole, streamed = (
         surveyed({"x": x}, np.ones(len(x)), 99, 0, streamed=each).columns["x"] for each in (False, True)

@@ -8,13 +8,13 @@ import dask
 import numpy as np
 import pandas as pd
 
-from batten.data.batches import Batch, Pass, conform
 from batten.data.columns import Columns, Kind
 from batten.data.convert import convert
 from batten.data.frames import Header
+from batten.data.large.batches import Batch, Pass, conform
+from batten.data.large.stream import LargeTable, Names
 from batten.data.progress import progress
 from batten.data.source import add
-from batten.data.stream import LargeTable, Names
 from batten.data.table import Path, RowFunction
 from batten.data.threads import without_threads
 from batten.errors import BattenError

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 
 from batten.data.arrow import from_arrow, pa
-from batten.data.cells import as_labels, decimal_mark, interpret, pc
 from batten.data.convert import Converted
+from batten.data.files.cells import as_labels, decimal_mark, interpret, pc
+from batten.data.files.layout import HEAD_ROWS, column_names, find_header, find_layout, refuse_other_rows
 from batten.data.frames import Header
-from batten.data.layout import HEAD_ROWS, column_names, find_header, find_layout, refuse_other_rows
 from batten.data.table import PARQUET_SUFFIXES, MemoryTable, Path, Table, open_table
 from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
@@ -93,7 +93,7 @@ def open_file(path: Path, needed: Sequence[str] = ()) -> Table:
     file = _local(path)
     pattern = not os.path.exists(file) and re.search(r"[*?[]", str(file))
     if pattern or os.path.isdir(file) or (os.path.exists(file) and _is_parquet(file)):
-        from batten.data.parquet import ParquetTable
+        from batten.data.large.parquet import ParquetTable
 
         return ParquetTable(file)
     table = MemoryTable(_read_sheet(file, needed))
@@ -118,7 +118,7 @@ def open_with_cells(path: Path, needed: Sequence[str], labels: Sequence[str] = (
 
 
 def _read_parquet(file: pathlib.Path, needed: Sequence[str]) -> Any:
-    from batten.data.parquet import pq, reading
+    from batten.data.large.parquet import pq, reading
 
     with reading(file), pq.ParquetFile(file) as opened:
         table = opened.read()

@@ -12,8 +12,8 @@ from batten.data.arrow import from_polars
 from batten.data.columns import Kind
 from batten.data.convert import Stored
 from batten.data.frames import Header
+from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
 from batten.data.output import is_result
-from batten.data.stream import BATCH_ROWS, Names, Read, StreamedTable
 from batten.data.table import Path
 from batten.errors import BattenError
 

@@ -15,12 +15,12 @@ from urllib.parse import unquote
 import numpy as np
 
 from batten.data.arrow import from_arrow, from_field, is_text, pa
-from batten.data.batches import conform
-from batten.data.cells import interpret
 from batten.data.columns import Kind
 from batten.data.convert import Converted, Stored
+from batten.data.files.cells import interpret
 from batten.data.frames import Header
-from batten.data.stream import BATCH_ROWS, Names, Read, StreamedTable
+from batten.data.large.batches import conform
+from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
 from batten.data.table import PARQUET_SUFFIXES, Path
 from batten.data.threads import parallel_map, thread_count
 from batten.errors import BattenError, import_extra, listing

@@ -1,0 +1,1 @@
+"""Tables that are read again on every pass: Parquet files, Polars queries and Dask frames."""
