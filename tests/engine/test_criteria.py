@@ -11,8 +11,7 @@ import batten as bt
 from batten.engine.criteria import WorkingModel
 from batten.engine.hessian import Gram, invert
 from batten.engine.pirls import Iterate
-from batten.engine.smoothness import estimates_scale, wanted_at
-from batten.engine.sums import sweep
+from batten.engine.sums import sweep, wanted_at
 from batten.fitting.estimate import pose
 from batten.fitting.training import train
 
@@ -32,7 +31,7 @@ CASES += [(*model, "REML") for model in EXTENDED]
 def test_derivatives_of_the_working_criterion(formula, family, link, method):
     m = bt.gam(formula, DATA, family, link, method=method)
     problem, coef = pose(m.request, train(m.request, m.data), m.penalties), m.solution.coef
-    origin = np.r_[np.minimum(m.solution.log_sp, 3), m.family.free, [0.0] * estimates_scale(problem)]
+    origin = np.r_[np.minimum(m.solution.log_sp, 3), m.family.free, [0.0] * problem.estimates_scale]
     wanted = wanted_at(problem, 1.0)._replace(middle=m.solution.inverse)
     model = WorkingModel(problem, Iterate(coef, m.family, sweep(problem, m.family, coef, wanted)), origin)
     x = origin + 0.2

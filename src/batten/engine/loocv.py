@@ -13,7 +13,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.engine.hessian import Gram
-from batten.engine.pirls import Descent, Iterate, advance, pirls, rounding, safe_step
+from batten.engine.pirls import Descent, Iterate, advance, least_squares, pirls, rounding, safe_step
 from batten.engine.problem import Batch, Optimum, Problem
 from batten.engine.smoothness import bounds
 from batten.engine.sums import Wanted, sweep_drift
@@ -37,7 +37,7 @@ class _Criterion:
     """(n/2)·log(mean left-out deviance) and its gradient. Each fit starts from the last good one."""
 
     def __init__(self, problem: Problem, iterate: Iterate) -> None:
-        self.problem, self.iterate = replace(problem, trace=None), iterate
+        self.problem, self.iterate = problem.quiet(), iterate
         self.trace = problem.trace
 
     def fit(self, log_sp: Array) -> Descent:
@@ -83,6 +83,9 @@ def cross_validate(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[D
     """The fit, log_sp and record of the optimum that a quasi-Newton search reaches from `log_sp`."""
     from scipy.optimize import Bounds, minimize
 
+    if iterate.family.linear:
+        # Every fit is one step from this iterate, and a short step loses fewer digits.
+        iterate = least_squares(replace(problem, fixed_penalty=problem.penalty(log_sp)), iterate).iterate
     criterion, hessian, rounds = _Criterion(problem, iterate), np.zeros((0, 0)), 0
     low, high = bounds(problem, iterate, log_sp)
     for _ in range(MOST_REGIONS if len(log_sp) else 0):

@@ -138,3 +138,17 @@ def pirls(problem: Problem, iterate: Iterate, penalty: Array, tolerance: float, 
             break
         iterate = moved
     return Descent(iterate, step, length <= tolerance, count)
+
+
+def least_squares(problem: Problem, iterate: Iterate) -> Descent:
+    """One step is exact, but for rounding. It is refined where the columns or the fit cost many digits."""
+    for count in range(1, 4):
+        iterate, step = safe_step(problem, iterate, problem.fixed_penalty)
+        if problem.trace is not None:
+            problem.trace(f"deviance {iterate.sums.deviance - step.decrement:.10g}")
+        inflation = (step.inverse.diagonal() * iterate.sums.observed.diagonal()).max(initial=1.0)
+        if step.decrement * inflation < 1e5 * (iterate.sums.deviance - step.decrement) or count == 3:
+            break
+        coef = iterate.coef + step.change
+        iterate = Iterate(coef, iterate.family, sweep(problem, iterate.family, coef, Wanted()))
+    return Descent(iterate, step, True, count)

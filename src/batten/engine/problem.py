@@ -1,7 +1,7 @@
 """What the engine is asked, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -79,6 +79,30 @@ class Problem:
     def penalised(self) -> bool:
         """Whether there is any penalty, other than those that pin columns."""
         return bool(len(self.penalties) or self.fixed_penalty[self.fixed_penalty < PINNED].any())
+
+    @property
+    def has_criterion(self) -> bool:
+        """Whether there is a criterion to minimise or to report. A plain GLM has none."""
+        return self.method != "ML" or self.scored or self.penalised or bool(len(self.family.free))
+
+    @property
+    def drifts(self) -> bool:
+        """Whether the criterion depends on the weights at all."""
+        return self.method != "ML" or self.penalised
+
+    @property
+    def estimates_scale(self) -> bool:
+        """Whether the log scale is an argument of the criterion."""
+        return self.method in ("REML", "ML") and not self.family.known_scale
+
+    @property
+    def unpenalised(self) -> Mask:
+        """The columns that are neither penalised nor pinned."""
+        return self.penalty(np.zeros(len(self.penalties))) == 0
+
+    def quiet(self) -> "Problem":
+        """The same problem with no trace, for inner iterations."""
+        return replace(self, trace=None) if self.trace else self
 
     @property
     def tolerance(self) -> float:

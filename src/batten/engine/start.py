@@ -7,12 +7,33 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array
-from batten.engine.hessian import PINNED, Gram, aliased
-from batten.engine.pirls import Iterate, advance, damped, newton_step
+from batten.engine.hessian import PINNED, Gram, aliased, invert
+from batten.engine.pirls import Iterate, advance, damped, newton_step, pirls, safe_step
 from batten.engine.problem import Batch, Problem
-from batten.engine.sums import Wanted, sweep
+from batten.engine.sums import Wanted, sweep, wanted_at
 from batten.errors import BattenError
 from batten.families import Family
+
+
+class Start(NamedTuple):
+    """A guess at the solution, from a sample of the rows or from a similar model."""
+
+    coef: Array
+    family: Family
+    scale: float = 1.0
+    log_sp: Array | None = None
+    """Where to begin the search, if not at the balanced values."""
+
+
+class Outset(NamedTuple):
+    """What a solver begins with."""
+
+    problem: Problem
+    """With its aliased columns pinned."""
+    iterate: Iterate
+    log_sp: Array
+    scale: float
+    """That at which the iterate's sums were made."""
 
 
 class _Regression(NamedTuple):
@@ -24,6 +45,20 @@ class _Regression(NamedTuple):
     offset: Array | None
     mean: float
     weight: float
+
+
+def begin(problem: Problem, start: Start | None) -> Outset:
+    """The outset at `start`, or from y alone if there is no start or its means are not valid."""
+    if problem.family.linear:
+        # One step from anywhere is exact, and zero leaves the least rounding in it.
+        zero = np.zeros(len(problem.fixed_penalty))
+        start = Start(zero, problem.family, log_sp=None if start is None else start.log_sp)
+    if start is not None and (outset := _warm_start(problem, start)) is not None:
+        return outset
+    problem, iterate, log_sp = cold_start(problem, wanted_at(problem, 1.0))
+    if problem.has_criterion:
+        return _settle(problem, iterate, log_sp)
+    return Outset(problem, iterate, log_sp, 1.0)
 
 
 def pin_aliased(problem: Problem, gram: Gram) -> Problem:
@@ -47,6 +82,42 @@ def balanced(problem: Problem, gram: Gram) -> Array:
     used = problem.penalties > 0
     data = np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
     return np.log(used.dot(data) / problem.penalties.sum(1) + 1e-100)
+
+
+def _warm_start(problem: Problem, start: Start) -> Outset | None:
+    """Pin the aliased columns, and hand any part that they play in the fit to the columns they depend on."""
+    coef, family, wanted = start.coef, start.family, wanted_at(problem, start.scale)
+    sums = sweep(problem, family, coef, wanted._replace(expected=True))
+    gram = sums.information
+    if not (family.linear or np.isfinite(sums.deviance + gram.dense.sum())):
+        return None
+    problem = pin_aliased(problem, gram)
+    log_sp = balanced(problem, gram) if start.log_sp is None else start.log_sp
+    stray = coef * (problem.fixed_penalty == PINNED)
+    if stray.any():
+        others = np.where(problem.unpenalised, 0.0, PINNED)
+        coef = coef - stray + invert(damped(gram, others), others)[0].dot(gram.dot(stray))
+    iterate = Iterate(coef, family, sums if wanted.expected else sums._replace(expected=None))
+    if not family.canonical:
+        iterate, _ = safe_step(problem, iterate, problem.penalty(log_sp))
+    return Outset(problem, iterate, log_sp, start.scale)
+
+
+def _settle(problem: Problem, iterate: Iterate, log_sp: Array) -> Outset:
+    """Converge roughly at the starting smoothness, and guess the family's parameters and the scale there."""
+    quiet, penalty, scale = problem.quiet(), problem.penalty(log_sp), 1.0
+    if len(iterate.family.free) or problem.estimates_scale:
+        coef, family, sums = pirls(quiet, iterate, penalty, 1.0, Wanted()).iterate
+        if len(family.free):
+            guesses, rows = problem.batches.sum(partial(_guess_parameters, family, coef))
+            family = family.with_free(guesses / rows)
+            sums = sweep(problem, family, coef, Wanted())
+        if problem.estimates_scale:
+            scale = max(sums.deviance / problem.rows, 1e-250)
+        iterate = Iterate(coef, family, sweep(problem, family, coef, wanted_at(problem, scale)))
+    tolerance = 0.03 if problem.few_rows else 0.01 * problem.rows
+    iterate = pirls(quiet, iterate, penalty, tolerance, wanted_at(problem, scale)).iterate
+    return Outset(problem, iterate, log_sp, scale)
 
 
 def cold_start(problem: Problem, wanted: Wanted) -> tuple[Problem, Iterate, Array]:
@@ -116,3 +187,11 @@ def _regression(family: Family, batch: Batch) -> _Regression:
 @np.errstate(all="ignore")
 def _deviance(family: Family, coef: Array, batch: Batch) -> float:
     return float(batch.weigh(family.working(batch.y, batch.eta(coef)).deviance).sum())
+
+
+@np.errstate(all="ignore")
+def _guess_parameters(family: Family, coef: Array, batch: Batch) -> tuple[Array, int]:
+    if not len(batch.y):
+        return 0 * family.free, 0
+    mu = family.link.inverse(batch.eta(coef))
+    return len(mu) * family.started(batch.y, mu, batch.weigh(np.ones(len(mu)))).free, len(mu)

@@ -58,6 +58,13 @@ class Wanted(NamedTuple):
     """Asks for `drift`, with this M."""
 
 
+def wanted_at(problem: Problem, scale: float) -> Wanted:
+    """The sums that the problem's criterion needs, if it has one."""
+    if problem.has_criterion and problem.method in ("REML", "ML"):
+        return Wanted(scale=scale)
+    return Wanted(expected=_traces_expected(problem))
+
+
 def sweep(problem: Problem, family: Family, coef: Array, wanted: Wanted) -> Sums:
     """One pass over the rows at these coefficients."""
     return problem.batches.sum(partial(_sums, family, coef, wanted, _traces_expected(problem)))

@@ -14,8 +14,10 @@ from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.layout import MOST_DENSE_WORK, lay_out, whitened
 from batten.design.parametric import Parametric
+from batten.engine.guess import guess
 from batten.engine.problem import Batch, Problem, Solution
-from batten.engine.solve import Start, guess, solve
+from batten.engine.solve import solve
+from batten.engine.start import Start
 from batten.errors import BattenError
 from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.fit import Fit

@@ -20,7 +20,8 @@ from batten.data.threads import parallel_each, without_threads
 from batten.design.frame import Rows
 from batten.engine.hessian import PINNED
 from batten.engine.problem import Batch, Problem, Solution
-from batten.engine.solve import Start, solve
+from batten.engine.solve import solve
+from batten.engine.start import Start
 from batten.errors import BattenError
 from batten.fitting.estimate import pose
 from batten.fitting.fit import Fit

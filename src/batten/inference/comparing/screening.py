@@ -9,7 +9,7 @@ from batten.arrays import Array, Index
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.parametric import Coded, Parametric
-from batten.engine.solve import Start
+from batten.engine.start import Start
 from batten.families import Family
 from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights

@@ -1,0 +1,118 @@
+"""One round of the search for smoothness: the rows' sums at one x, as a working model of the criterion."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.engine.criteria import Value, WorkingModel
+from batten.engine.pirls import Iterate, advance, damped, pirls, unit
+from batten.engine.problem import Problem
+from batten.engine.sums import Wanted, sweep_drift, wanted_at
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    model: WorkingModel
+    value: Value
+    """The true criterion at the model's origin."""
+    doubt: float
+    """How far from converged the coefficients were, which bounds the error in that value."""
+
+
+def expand(problem: Problem, iterate: Iterate, x: Array, doubt: float) -> Round:
+    """The round at x, from an iterate whose sums were made there. Few rows get a pass for the drift."""
+    try:
+        value = (model := WorkingModel(problem, iterate, x)).plain(x)
+    except np.linalg.LinAlgError:
+        penalty, sums = problem.penalty(x[: len(problem.penalties)]), iterate.sums
+        expected = None if sums.expected is None else damped(sums.expected, penalty)
+        iterate = iterate._replace(
+            sums=sums._replace(observed=damped(sums.observed, penalty), expected=expected)
+        )
+        value = (model := WorkingModel(problem, iterate, x)).plain(x)
+    if problem.few_rows and problem.drifts:
+        drift = sweep_drift(problem, iterate.family, iterate.coef, value.middle.scaled(value.weight))
+        model = WorkingModel(problem, iterate._replace(sums=iterate.sums._replace(drift=drift)), x)
+    return Round(model, model.corrected(value), doubt)
+
+
+def follow(problem: Problem, now: Round, target: Value, length: float) -> Round | None:
+    """The round at the target, or None if no coefficients near its own are valid."""
+    start, penalty, wanted = now.model.iterate, target.fitted.penalty, _wanted(problem, target)
+    family = start.family.with_free(target.x[len(problem.penalties) : len(target.fitted.pulls)])
+    bound = np.inf if len(family.free) or length < 1e-6 else start.objective(penalty)
+    drift = start.sums.drift
+    if wanted.middle is not None and drift is not None and length < 1:
+        # After a short step the old drift is wrong by a small part of a slope that is itself small.
+        slopes = np.append(drift.coef.dot(target.fitted.slopes), drift.parameters / problem.rows**0.5)
+        if length * slopes.dot(slopes) < 0.1 * problem.tolerance:
+            wanted = wanted._replace(middle=None)
+    iterate = advance(problem, family, start.coef, target.fitted.step.change, penalty, bound, wanted)
+    if iterate is None:
+        return None
+    if wanted.middle is None and not problem.few_rows:
+        iterate = iterate._replace(sums=iterate.sums._replace(drift=drift))
+    return _settled(
+        problem, iterate, target, min(1e-2 * length, 0.03) if problem.few_rows else max(length, 1.0), wanted
+    )
+
+
+def refreshed(problem: Problem, now: Round, tolerance: float) -> Round:
+    """The same round, with its coefficients converged further and its learnt curvature forgotten."""
+    return _settled(problem, now.model.iterate, now.value, tolerance, _wanted(problem, now.value))
+
+
+def length_to(problem: Problem, now: Round, target: Value) -> float:
+    """The squared length of the step to the target, in standard errors."""
+    iterate, change = now.model.iterate, target.fitted.step.change
+    by_coef = abs(float(change.dot(iterate.sums.observed.dot(change)))) / unit(problem, iterate)
+    return by_coef + abs(float((target.x - now.value.x).dot(now.value.gradient + target.gradient))) / 2
+
+
+def no_higher(new: Round, old: Round) -> bool:
+    """Whether the true criterion has not risen by more than the two values may be in error."""
+    error = old.doubt + new.doubt + 1e-11 * (100 + abs(old.value.value))
+    # A drift made with a predicted M is itself a little wrong.
+    return new.value.value <= old.value.value + error + (0 if new.model.problem.few_rows else 3e-4)
+
+
+def secant(old: Round, new: Round, predicted: Value) -> Array | None:
+    """Learn the missing curvature from the error in the predicted gradient: a symmetric rank-one update."""
+    curvature = old.model.curvature
+    if (old.model.iterate.sums.drift is None) != (new.model.iterate.sums.drift is None):
+        return curvature
+    error, moved = new.value.gradient - predicted.gradient, new.value.x - old.value.x
+    along = float(error.dot(moved))
+    if not abs(along) > 0.05 * float(np.abs(error).dot(np.abs(moved))):
+        return curvature
+    update = error[:, None] * (error / along)
+    return update if curvature is None else curvature + update
+
+
+def curved(now: Round, curvature: Array | None) -> Round:
+    """The round with another estimate of the missing curvature."""
+    hessian = now.value.hessian if now.model.curvature is None else now.value.hessian - now.model.curvature
+    if curvature is not None:
+        # What was learnt elsewhere must not swamp a parameter that has since gone flat, or turn it over.
+        own, learnt = np.abs(hessian.diagonal()), curvature.diagonal()
+        keep = (learnt < 30 * own) & (learnt > -own)
+        curvature = curvature * keep * keep[:, None]
+        hessian = hessian + curvature
+    model = WorkingModel(now.model.problem, now.model.iterate, now.model.origin, curvature)
+    return Round(model, now.value._replace(hessian=hessian), now.doubt)
+
+
+def _wanted(problem: Problem, value: Value) -> Wanted:
+    wanted = wanted_at(problem, math.exp(value.x[-1]) if problem.estimates_scale else 1.0)
+    if problem.few_rows or not problem.drifts:
+        return wanted
+    # Predicting M saves a pass. Its error shrinks with the step, and vanishes at the optimum.
+    return wanted._replace(middle=value.middle.scaled(value.weight))
+
+
+def _settled(problem: Problem, iterate: Iterate, value: Value, tolerance: float, wanted: Wanted) -> Round:
+    """The round at value.x, after PIRLS from `iterate`."""
+    descent = pirls(problem.quiet(), iterate, value.fitted.penalty, tolerance, wanted)
+    return expand(problem, descent.iterate, value.x, descent.step.decrement / unit(problem, descent.iterate))
