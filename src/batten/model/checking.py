@@ -16,10 +16,9 @@ if TYPE_CHECKING:
 class Checking(Fit):
     def check(self, *, seed: int | None = 0) -> "Check":
         """Convergence, rank and basis sizes, with a remedy for each problem. Print it, or `.plot()` it."""
-        from batten.inference.checking.checks import diagnose
         from batten.model.diagnostics import Check
 
-        return Check(*diagnose(self, seed))
+        return Check.of(self, seed)
 
     def concurvity(self, full: bool = True) -> pd.DataFrame:
         """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
@@ -68,10 +67,9 @@ class Checking(Fit):
             groups: A column's name, or a label for each row. Whole groups are then resampled.
             smoothness: `"choose"` it again in each refit, or `"hold"` it at this fit's.
         """
-        from batten.inference.checking.bootstrap import resample
         from batten.model.diagnostics import Bootstrap
 
-        return Bootstrap(*resample(self, n, groups, smoothness, seed))
+        return Bootstrap.of(self, n, groups, smoothness, seed)
 
     def cross_validate(
         self, k: int = 10, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"

@@ -10,7 +10,7 @@ import pandas as pd
 from batten.arrays import Array
 from batten.data import Columns
 from batten.data.table import MemoryTable
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
@@ -18,10 +18,9 @@ from batten.fitting.predict import Replay, as_own, map_new, open_new, span_label
 from batten.fitting.request import Data
 from batten.formula import column_names
 from batten.inference import intervals
+from batten.inference.arguments import check_scale, require_choice
 from batten.inference.coefficients import scale_df
 from batten.inference.uncertainty import covariance
-
-TYPES = ("response", "link")
 
 
 class Predicting(Fit):
@@ -52,7 +51,7 @@ class Predicting(Fit):
             to: A Parquet file to write, as data from a path or a LazyFrame needs. A Dask frame gives a
                 lazy Dask Series.
         """
-        _choose("prediction type", type, TYPES)
+        check_scale(type)
         replay = Replay(self.design, self.frame.offsets, span_labels(self.design, exclude))
         names = replay.names
         compute = partial(
@@ -82,8 +81,8 @@ class Predicting(Fit):
             weights: For a prediction interval, the new rows' weights or binomial trials: a number, an
                 array, a column's name or an expression. By default, the model's own are read from `new`.
         """
-        _choose("prediction type", type, TYPES)
-        _choose("kind of interval", kind, ("confidence", "prediction"))
+        check_scale(type)
+        require_choice("kind of interval", kind, ("confidence", "prediction"))
         replay = Replay(self.design, self.frame.offsets, span_labels(self.design, exclude))
         names, family = replay.names, self.family
         band = partial(intervals.Confidence, replay, self.solution.coef, covariance(self, unconditional))
@@ -133,11 +132,6 @@ class Predicting(Fit):
 def _predict(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
     eta = replay(columns).eta(coef)
     return {"fit": eta if link is None else link.inverse(eta)}
-
-
-def _choose(what: str, choice: str, choices: Sequence[str]) -> None:
-    if choice not in choices:
-        raise unknown(what, choice, choices)
 
 
 def _frame(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import coefficients, covariance_table
-from batten.inference.information import aic_df
+from batten.inference.degrees_of_freedom import aic_df
 from batten.inference.printing import number, printable
 from batten.inference.summarising.summary import Summary, family_name, summarise
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,10 @@ from batten.errors import BattenError, listing, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, span_labels
 from batten.fitting.sample import take_rows
+from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.checking.resampling import Refit, Resampler, combined_codes, random_factors
-from batten.inference.checking.sampling import seeds, whole_number
 from batten.inference.checking.simulation import refuse_too_many
 from batten.inference.coefficients import estimates
-from batten.inference.effects.curves import check_scale
 from batten.inference.effects.grids import Grid, effect_grid, term_grid, term_spans
 from batten.inference.intervals import quantile
 from batten.inference.printing import Section
@@ -36,6 +35,37 @@ class Resamples:
     description: str
     renamed: frozenset[str]
     """The random terms of resampled groups. Their groups are not the data's, so effects leave them out."""
+
+    @classmethod
+    def of(cls, fit: Fit, n: int, groups: Any, smoothness: str, seed: int | None) -> Self:
+        """Each refit has its own random numbers, so threads change nothing."""
+        n, resampler = whole_number(n, "n", 2), Resampler.of(fit, smoothness, "The bootstrap")
+        refuse_too_many(fit.design.size, n)
+        draw: Callable[[np.random.Generator], Refit | None]
+        if groups is None:
+            draw, renamed, unit = partial(_draw_rows, resampler), frozenset[str](), "rows"
+            if factors := random_factors(fit):
+                warn(
+                    f"The rows are resampled as if the groups of {listing(factors)} were fixed, so bands "
+                    f'for what varies between groups are too narrow. Pass groups="{factors[0]}".'
+                )
+        else:
+            clusters = _Clusters.of(resampler, resampler.group_codes(groups))
+            draw, renamed, unit = clusters.draw, clusters.terms, f"groups ({len(clusters.members):,})"
+        streams = seeds(seed).spawn(n)
+        found = resampler.each("Bootstrap", lambda j: draw(np.random.default_rng(streams[j])), n)
+        refits = tuple(each for each in found if each is not None)
+        if len(refits) < 2:
+            raise BattenError(
+                "The model cannot be fitted to resampled data. Simplify it, or merge rare levels."
+            )
+        if len(refits) < n:
+            warn(
+                f"{n - len(refits)} of {n} refits failed or did not converge, and are left out, so the "
+                "bands may be too narrow. Simplify the model, or merge rare levels."
+            )
+        how = f", smoothness {'held' if resampler.hold else 'chosen again'}" * bool(len(fit.solution.log_sp))
+        return cls(fit, refits, f"{len(refits):,} refits on resampled {unit}{how}", renamed)
 
     @property
     def edf(self) -> Array:
@@ -159,37 +189,6 @@ def _spread(draws: Array, level: float) -> Array:
         # The i-th of n sorted draws has i/(n + 1) of their distribution below it.
         found[1:, usable] = percentile(own, [(1 - level) / 2, (1 + level) / 2], axis=1, method="weibull")
     return found
-
-
-def resample(
-    fit: Fit, n: int, groups: Any, smoothness: str, seed: int | None
-) -> tuple[Fit, tuple[Refit, ...], str, frozenset[str]]:
-    """The fields of `Resamples`. Each refit has its own random numbers, so threads change nothing."""
-    n, resampler = whole_number(n, "n", 2), Resampler.of(fit, smoothness, "The bootstrap")
-    refuse_too_many(fit.design.size, n)
-    draw: Callable[[np.random.Generator], Refit | None]
-    if groups is None:
-        draw, renamed, unit = partial(_draw_rows, resampler), frozenset[str](), "rows"
-        if factors := random_factors(fit):
-            warn(
-                f"The rows are resampled as if the groups of {listing(factors)} were fixed, so bands for "
-                f'what varies between groups are too narrow. Pass groups="{factors[0]}".'
-            )
-    else:
-        clusters = _Clusters.of(resampler, resampler.group_codes(groups))
-        draw, renamed, unit = clusters.draw, clusters.terms, f"groups ({len(clusters.members):,})"
-    streams = seeds(seed).spawn(n)
-    found = resampler.each("Bootstrap", lambda j: draw(np.random.default_rng(streams[j])), n)
-    refits = tuple(each for each in found if each is not None)
-    if len(refits) < 2:
-        raise BattenError("The model cannot be fitted to resampled data. Simplify it, or merge rare levels.")
-    if len(refits) < n:
-        warn(
-            f"{n - len(refits)} of {n} refits failed or did not converge, and are left out, so the bands "
-            "may be too narrow. Simplify the model, or merge rare levels."
-        )
-    how = f", smoothness {'held' if resampler.hold else 'chosen again'}" * bool(len(fit.solution.log_sp))
-    return fit, refits, f"{len(refits):,} refits on resampled {unit}{how}", renamed
 
 
 def _draw_rows(resampler: Resampler, rng: np.random.Generator) -> Refit | None:

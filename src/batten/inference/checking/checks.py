@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,10 @@ from batten.arrays import Array
 from batten.errors import listing
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
+from batten.inference.arguments import seeds
 from batten.inference.checking.basis_test import MOST_ROWS, basis_table
 from batten.inference.checking.residual_tables import Residuals
-from batten.inference.checking.sampling import sample_rows, seeds
+from batten.inference.checking.sampling import sample_rows
 from batten.inference.printing import Section, printable
 
 USED_UP, FULL = 0.75, 0.95
@@ -32,6 +34,15 @@ class Diagnosis:
     """`k edf k_index p_value` for each smooth."""
     tested_rows: int
     seed: int
+
+    @classmethod
+    def of(cls, fit: Fit, seed: int | None) -> Self:
+        rng = np.random.default_rng(seeds(seed))
+        testable = fit.data is not None and any(span.part for span in fit.design.spans.values())
+        rows = sample_rows(fit, MOST_ROWS) if testable else None
+        return cls(
+            fit, basis_table(fit, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
+        )
 
     @property
     def converged(self) -> bool:
@@ -170,14 +181,6 @@ class Diagnosis:
             f"The response varies {ratio:.3g} times as much as the {fit.family.name} family allows, so the "
             f"standard errors are too small. Add a missing term, or use {remedy[fit.family.name]}."
         )
-
-
-def diagnose(fit: Fit, seed: int | None) -> tuple[Fit, pd.DataFrame, int, int]:
-    """The fields of a `Diagnosis`."""
-    rng = np.random.default_rng(seeds(seed))
-    testable = fit.data is not None and any(span.part for span in fit.design.spans.values())
-    rows = sample_rows(fit, MOST_ROWS) if testable else None
-    return fit, basis_table(fit, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
 
 
 def _coefficient_problems(fit: Fit) -> list[str]:

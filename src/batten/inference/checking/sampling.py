@@ -1,30 +1,17 @@
 """Training rows in one piece, for diagnostics that cannot be sums over chunks."""
 
 import math
-from numbers import Integral
 
 import numpy as np
 
 from batten.data import ROW
 from batten.design.frame import Rows
-from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.sample import take_rows
 from batten.fitting.training import sample_columns
 
 MOST_READ = 2_000_000
 """The rows of the data that are read to find enough of those that the model uses."""
-
-
-def whole_number(value: object, name: str, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise BattenError(f"`{name}` must be a whole number of at least {least}, and is {value!r}.")
-    return int(value)
-
-
-def seeds(seed: int | None) -> np.random.SeedSequence:
-    """The source of a method's random numbers. None takes fresh ones from the system."""
-    return np.random.SeedSequence(None if seed is None else whole_number(seed, "seed", 0))
 
 
 def sample_rows(fit: Fit, most: int) -> Rows:

@@ -15,8 +15,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
 from batten.fitting.residuals import by_row, fitted_means
-from batten.inference.checking.sampling import seeds, whole_number
-from batten.inference.effects.curves import check_scale
+from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.uncertainty import covariance
 
 MOST_VALUES = 250_000_000

@@ -20,8 +20,8 @@ from batten.fitting.request import Data, array_column
 from batten.fitting.sample import take_rows
 from batten.fitting.training import raw_source
 from batten.formula import Name
+from batten.inference.arguments import seeds, whole_number
 from batten.inference.checking.resampling import Refit, Resampler
-from batten.inference.checking.sampling import seeds, whole_number
 from batten.inference.printing import Section
 
 MEASURES = ["deviance", "rmse", "mae"]

@@ -14,13 +14,13 @@ from batten.design.parametric import Parametric
 from batten.engine.hessian import PINNED, invert
 from batten.engine.solve import solve
 from batten.engine.sums import Wanted, sweep
-from batten.errors import BattenError, unknown, warn
+from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
+from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparing.same_rows import require_same_rows
 from batten.inference.comparing.submodels import maximum_likelihood, problem_of
-from batten.inference.information import aic_df
-from batten.inference.summarising.smooth_tests import reference_df
+from batten.inference.degrees_of_freedom import residual_df
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""
@@ -41,14 +41,6 @@ def deviance_test(
         return gain, special.chdtrc(df, gain)
     statistic = gain / df / np.asarray(scale)
     return statistic, special.fdtrc(df, df_scale, statistic)
-
-
-def residual_df(fit: Fit, df: str = "reference") -> float:
-    """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
-    if df == "edf" or fit.request.kind != "gam":
-        return fit.df_residual
-    allowance = aic_df(fit) - fit.edf - len(fit.family.free) - (not fit.family.known_scale)
-    return fit.total - float(reference_df(fit).sum()) - allowance
 
 
 def sequential(fit: Fit) -> pd.DataFrame:
@@ -132,8 +124,7 @@ def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
 
 def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     """Each model against the one before it, with the scale of the largest."""
-    if df not in ("reference", "edf"):
-        raise unknown("kind of df", df, ("reference", "edf"))
+    require_choice("kind of df", df, ("reference", "edf"))
     require_same_rows(fits, weighted=True)
     fits = [maximum_likelihood(fit) for fit in fits]
     resid_df = np.array([residual_df(fit, df) for fit in fits])

@@ -11,7 +11,7 @@ import pandas as pd
 from batten.errors import BattenError, unknown, warn
 from batten.fitting.fit import Fit
 from batten.inference.comparing.same_rows import require_same_rows
-from batten.inference.information import aic_df
+from batten.inference.degrees_of_freedom import aic_df
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pandas as pd
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Term
-from batten.inference.comparing.anova import deviance_test, residual_df
+from batten.inference.comparing.anova import deviance_test
 from batten.inference.comparing.ranking import Criterion
 from batten.inference.comparing.scope import (
     addable,
@@ -19,6 +19,7 @@ from batten.inference.comparing.scope import (
     written_formula,
 )
 from batten.inference.comparing.submodels import Submodels
+from batten.inference.degrees_of_freedom import residual_df
 
 
 def drop1(fit: Fit, scope: str | Iterable[str] | None, criterion: str | float) -> pd.DataFrame:

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from batten.data import single_blas
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.formula import Formula, Term
+from batten.inference.arguments import require_choice
 from batten.inference.comparing.ranking import Criterion
 from batten.inference.comparing.scope import addable, droppable, scope_terms, toggled
 from batten.inference.comparing.single_terms import require_in_model
@@ -45,8 +46,7 @@ def step(
     trace: bool,
 ) -> Steps[F]:
     direction = direction or ("backward" if upper is None else "both")
-    if direction not in DIRECTIONS:
-        raise unknown("direction", direction, DIRECTIONS)
+    require_choice("direction", direction, DIRECTIONS)
     if direction == "forward" and upper is None:
         raise BattenError('Forward selection needs terms to add. Give them as in upper="~ . + x + z".')
     kept = () if lower is None else tuple(require_in_model(fit, scope_terms(fit, lower)).values())

@@ -21,7 +21,8 @@ from batten.fitting.request import Request
 from batten.fitting.revise import with_formula
 from batten.fitting.training import FEW_ROWS, Training, train
 from batten.formula import Formula, Term, with_terms
-from batten.inference.comparing.scope import holding_rows, with_gaps, written_formula
+from batten.inference.comparing.complete_rows import holding_rows, with_gaps
+from batten.inference.comparing.scope import written_formula
 from batten.inference.comparing.screening import Bank, Neighbourhood, neighbourhood
 
 F = TypeVar("F", bound=Fit)

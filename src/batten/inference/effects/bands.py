@@ -11,6 +11,7 @@ from batten.engine.blocks import Block
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
+from batten.inference.arguments import seeds
 from batten.inference.intervals import critical_value, response_band
 from batten.inference.uncertainty import covariance
 
@@ -128,7 +129,7 @@ def _simultaneous(fit: Fit, spread: _Spread, rows: slice, se: Array, band: Band)
     size = np.sqrt(np.where(core.diagonal() > 0, core.diagonal(), 1.0))
     heights, directions = np.linalg.eigh(core / np.outer(size, size))
     root = (outer[varies] / se[varies, None] * size) @ (directions * np.sqrt(np.maximum(heights, 0.0)))
-    rng = np.random.default_rng(band.seed)
+    rng = np.random.default_rng(seeds(band.seed))
     draws = rng.standard_normal((root.shape[1], DRAWS))
     worst = np.zeros(DRAWS)
     for first in range(0, len(root), _BATCH):

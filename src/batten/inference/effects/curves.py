@@ -10,21 +10,15 @@ from scipy import sparse
 
 from batten.arrays import Array
 from batten.design.design import Span
-from batten.errors import BattenError, listing, unknown
+from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.formula import Call, column_names
 from batten.formula.expr import walk
+from batten.inference.arguments import check_scale
 from batten.inference.effects import axes
 from batten.inference.effects.averages import averaged
 from batten.inference.effects.bands import Band, Linear, band_columns, sparse_rows
 from batten.inference.effects.grids import Grid, effect_grid, mean_row, term_grid, term_spans
-
-SCALES = ("response", "link")
-
-
-def check_scale(type: str) -> None:
-    if type not in SCALES:
-        raise unknown("type", type, SCALES)
 
 
 def _linear(fit: Fit, grid: Grid) -> Linear:

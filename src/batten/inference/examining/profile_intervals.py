@@ -20,6 +20,7 @@ from batten.engine.sums import Wanted, sweep
 from batten.errors import BattenError, listing, unknown, warn
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
+from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, variances
 from batten.inference.comparing.submodels import problem_of
 from batten.inference.intervals import critical_value
@@ -34,8 +35,7 @@ FAR = 200.0
 def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
     design, glm = fit.design, fit.request.kind == "glm"
     method = method or ("profile" if glm else "wald")
-    if method not in ("profile", "wald"):
-        raise unknown("method", method, ("profile", "wald"))
+    require_choice("method", method, ("profile", "wald"))
     if method == "profile" and fit.request.kind not in ("lm", "glm"):
         raise BattenError('Profile intervals are for `glm`. For a model with smooths, use method="wald".')
     places = dict(zip(design.names, design.order, strict=True))

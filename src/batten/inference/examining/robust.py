@@ -22,6 +22,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
 from batten.fitting.request import Data, array_column
 from batten.fitting.training import raw_source
+from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, variances
 from batten.inference.examining.influence import FULL_LEVERAGE
 from batten.inference.intervals import quantile
@@ -65,8 +66,7 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
     The meat of a GAM includes scale·S, so that its intervals still allow for the bias of smoothing.
     """
     type = type or ("HC3" if cluster is None else "HC1" if fit.request.kind == "lm" else "HC0")
-    if str(type) not in TYPES:
-        raise unknown("type of robust covariance", type, TYPES)
+    require_choice("type of robust covariance", type, TYPES)
     solution, size = fit.solution, fit.design.size
     if size > MOST_COLUMNS:
         raise BattenError(

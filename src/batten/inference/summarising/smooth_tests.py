@@ -9,20 +9,11 @@ from batten.arrays import Array, Index
 from batten.engine.hessian import Gram
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import scale_df
+from batten.inference.degrees_of_freedom import reference_df
 from batten.inference.summarising.chi_squared import ratio_tail
 from batten.inference.summarising.variance_tests import NOTHING, Test, variance_test
-from batten.inference.uncertainty import product_diagonal
 
 COLUMNS = pd.Index(["edf", "ref_df", "statistic", "p_value"])
-
-
-def reference_df(fit: Fit) -> Array:
-    """diag(2F − F²) by engine column, where F = V·X'WX and V = (X'WX + S)⁻¹. It is diag(F + V·S·V·X'WX)."""
-    solution = fit.solution
-    if not fit.penalised:
-        return solution.edf
-    bias = solution.inverse.sandwich(np.where(solution.aliased, 0.0, solution.penalty))
-    return solution.edf + product_diagonal(bias, solution.information)
 
 
 @np.errstate(all="ignore")

@@ -12,7 +12,7 @@ from batten.errors import listing
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import coefficient_table
-from batten.inference.information import aic_df
+from batten.inference.degrees_of_freedom import aic_df
 from batten.inference.printing import LEGEND, Section, number, p_value, printable
 from batten.inference.summarising.smooth_tests import smooth_table
 

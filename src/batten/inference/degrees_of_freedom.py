@@ -1,0 +1,36 @@
+"""A fit's degrees of freedom other than its edf: for tests, and for AIC and BIC."""
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.fitting.fit import Fit
+from batten.inference.uncertainty import corrected_edf, has_posterior, product_diagonal
+
+
+def reference_df(fit: Fit) -> Array:
+    """diag(2F − F²) by engine column, where F = V·X'WX and V = (X'WX + S)⁻¹. It is diag(F + V·S·V·X'WX)."""
+    solution = fit.solution
+    if not fit.penalised:
+        return solution.edf
+    bias = solution.inverse.sandwich(np.where(solution.aliased, 0.0, solution.penalty))
+    return solution.edf + product_diagonal(bias, solution.information)
+
+
+def aic_df(fit: Fit) -> float:
+    """The `charged_edf`, plus one for an unknown scale and for each estimated parameter of the family."""
+    return charged_edf(fit) + (not fit.family.known_scale) + len(fit.family.free)
+
+
+def charged_edf(fit: Fit) -> float:
+    """Under REML and ML it allows for the choice of smoothing parameters, up to tr(2F − F²).
+
+    Wood, Pya and Säfken (2016), section 5.
+    """
+    return min(corrected_edf(fit), float(reference_df(fit).sum())) if has_posterior(fit) else fit.edf
+
+
+def residual_df(fit: Fit, df: str = "reference") -> float:
+    """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
+    if df == "edf" or fit.request.kind != "gam":
+        return fit.df_residual
+    return fit.total - float(reference_df(fit).sum()) - (charged_edf(fit) - fit.edf)
