@@ -62,6 +62,18 @@ def test_labels_stay_text_and_many_rows_become_a_density():
 
 
 def test_a_legend_keeps_a_label_that_starts_with_an_underscore():
-    _, ax = style.panel()
+    _, ax = pyplot.subplots()
     box = style.legend(ax, [style.curve(ax, [0, 1], [0, 1])], ["_level"])
     assert [text.get_text() for text in box.get_texts()] == ["_level"]
+
+
+def test_a_saved_figure_is_laid_out_and_follows_later_changes():
+    cars = datasets.load("cars")
+    figure = lowess(cars["speed"], 1e-9 * cars["dist"]).plot()
+    (ax,) = figure.axes
+    for size in (10, 30):
+        ax.yaxis.label.set_fontsize(size)
+        figure.savefig(io.BytesIO())
+        assert all(figure.bbox.contains(*corner) for corner in ax.get_tightbbox().corners())
+    assert {"0", "1.0e−7"} < {each.get_text() for each in ax.get_yticklabels()}
+    assert not ax.yaxis.get_offset_text().get_text()

@@ -10,7 +10,7 @@ from batten.errors import BattenError
 from batten.inference.checking.bootstrap import Resamples
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
 from batten.inference.effects.observed import Observed
-from batten.plots import marks, style, wording
+from batten.plots import marks, panels, style, wording
 
 
 def plot_terms(
@@ -31,14 +31,14 @@ def plot_terms(
     if not curves or (terms is not None and len(curves) < len(grids)):
         raise BattenError("Bands need a term that is a curve. For a surface, use `plot_effect` with `by=`.")
     tables = [resamples.band(grid, "link", level, simultaneous) for grid in curves]
-    figure, axes = marks.canvas(len(curves), ax, "Choose fewer terms with `terms`.")
+    figure, axes = panels.canvas(len(curves), ax, "Choose fewer terms with `terms`.")
     observed = Observed.of(fit)
     for each, grid, table in zip(axes, curves, tables, strict=True):
         style.reference(each)
         _draw(each, observed, grid, table)
-        style.label(each, y=f"Effect on {wording.scale_name(fit, 'link')}", title=grid.term)
+        style.label(each, y=f"Effect on {wording.scale_name(fit, 'link')}", heading=grid.term)
     if len(axes) > 1:
-        marks.caption(figure, axes, _caption(resamples, level, simultaneous), ax is None)
+        panels.caption(figure, axes, _caption(resamples, level, simultaneous), ax is None)
     return figure
 
 
@@ -48,11 +48,11 @@ def plot_effect(
     if not _is_curve(grid):
         raise BattenError("A band is drawn along one variable. Name the other in `by`.")
     table = resamples.band(grid, type, level, simultaneous)
-    figure, axes = marks.canvas(1, ax, "")
+    figure, axes = panels.canvas(1, ax)
     _draw(axes[0], Observed.of(resamples.fit), grid, table)
     style.label(axes[0], y=wording.scale_name(resamples.fit, type))
     text = ". ".join(filter(None, [wording.pattern(grid), _caption(resamples, level, simultaneous)]))
-    marks.caption(figure, axes, text, ax is None)
+    panels.caption(figure, axes, text, ax is None)
     return figure
 
 

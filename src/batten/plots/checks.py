@@ -8,19 +8,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from batten.inference.checking.checks import Diagnosis
-from batten.plots import marks, style
+from batten.plots import panels, style
 
 
 def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure:
     sample, fit = check.sample, check.fit
-    figure, axes = marks.canvas(4, ax, "", managed)
+    figure, axes = panels.canvas(4, ax, managed=managed)
     name = f"{sample.type.capitalize()} residual"
     _qq(axes[0], check, name)
     _against_predictor(axes[1], check, name)
     _histogram(axes[2], check, name)
     (_calibration if sample.coarse else _against_fitted)(axes[3], check)
     if len(sample.eta) < round(fit.total):
-        marks.caption(figure, axes, f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows", ax is None)
+        panels.caption(figure, axes, f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows", ax is None)
     return figure
 
 

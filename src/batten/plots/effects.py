@@ -17,7 +17,7 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import check_scale, effect_table
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.effects.observed import Observed
-from batten.plots import marks, style, wording
+from batten.plots import marks, panels, style, wording
 
 _TAIL = [1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25]
 _PROBABILITIES = np.array([*_TAIL, 0.5, *(1 - each for each in reversed(_TAIL))])
@@ -47,7 +47,7 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
     titles = wording.combinations(grid.axes[split:], named=True)
     table = effect_table(fit, grid, look.type, band)
     observed = Observed.of(fit) if look.observed or (look.rug and fit.data is not None) else None
-    figure, axes = marks.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
+    figure, axes = panels.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
     size = len(table) // len(axes)
     count = size // len(axis)
     for index, each in enumerate(axes):
@@ -61,11 +61,11 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
             axis,
             table.iloc[index * size : (index + 1) * size],
             by,
-            legend=index == min(len(axes), 2 if len(axes) == 4 else 3) - 1,
+            legend=index == panels.column_count(len(axes)) - 1,
         )
-        style.label(each, title=titles[index] if len(axes) > 1 else None)
+        style.label(each, heading=titles[index] if len(axes) > 1 else None)
     _finish(axes, fit, look)
-    marks.caption(figure, axes, wording.pattern(grid), ax is None)
+    panels.caption(figure, axes, wording.pattern(grid), ax is None)
     return figure
 
 
@@ -125,7 +125,7 @@ def plot_models(
     ):
         raise BattenError(f"The models have different levels of `{axis.name}`. Choose shared ones with `at`.")
     tables = [effect_table(fit, grid, type, band) for fit, grid in zip(fits, grids, strict=True)]
-    figure, (each,) = marks.canvas(1, ax, "")
+    figure, (each,) = panels.canvas(1, ax)
     marks.place_axis(each, axis, log=log)
     rows = Observed.of(first) if observed or (rug and first.data is not None) else None
     if observed and rows is not None:
@@ -138,7 +138,7 @@ def plot_models(
     ]
     style.legend(each, handles, list(models) if isinstance(models, Mapping) else _names(fits))
     _finish([each], first, look)
-    marks.caption(figure, [each], wording.pattern(*grids), ax is None)
+    panels.caption(figure, [each], wording.pattern(*grids), ax is None)
     return figure
 
 
@@ -203,7 +203,7 @@ def _finish(axes: list[Axes], fit: Fit, look: Look) -> None:
     """One vertical scale for all the panels, read as the response if that was asked for."""
     for each in axes:
         each.margins(y=0.07)
-    marks.same_limits(axes)
+    panels.same_limits(axes)
     for each in axes:
         name = wording.scale_name(fit, look.ticks or look.type)
         if look.type == "link" and look.ticks == "response" and fit.family.link.name != "identity":

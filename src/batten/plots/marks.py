@@ -1,6 +1,5 @@
 """What the figures of effects are made of: curves by group, rugs, contours and their axes."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,42 +8,18 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.contour import ContourSet
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from batten.arrays import Array, Index
-from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.profile import PROBABILITIES
 from batten.inference.effects.axes import Axis
-from batten.plots import style, wording
+from batten.plots import panels, style, wording
 
-MOST_PANELS = 60
 MOST_BANDS, MOST_NAMED = 6, 14
 """More curves than the first lose their bands, and more than the second their colours and legend."""
 MOST_TICKS = 30
 MOST_RUG_ROWS = 2000
-
-
-def canvas(count: int, ax: Any, remedy: str, managed: bool = True) -> tuple[Figure, list[Axes]]:
-    """`count` panels: the user's `ax`, which is one Axes or several, or those of a new figure."""
-    if count > MOST_PANELS:
-        raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
-    if ax is None:
-        return style.panels(count, managed=managed)
-    axes = list(np.ravel(ax))
-    if not all(isinstance(each, Axes) for each in axes):
-        raise BattenError("`ax` must be a Matplotlib Axes, or a list or array of them.")
-    if len(axes) < count:
-        raise BattenError(
-            f"The figure has {count} panels, and `ax` has {len(axes)}. Pass more Axes. {remedy}"
-        )
-    return style.panel(axes[0])[0], axes[:count]
-
-
-def inches(ax: Axes) -> float:
-    """About how wide the panel will be once it is laid out."""
-    return 1.1 * ax.bbox.width / ax.figure.dpi
 
 
 def positions(axis: Axis) -> Array:
@@ -98,6 +73,7 @@ def curves(
             # No corner is likely to be free.
             box.set_loc("upper left")
             box.set_bbox_to_anchor((1.0, 1.0))
+            box.set_in_layout(True)
             for entry, name in zip(box.get_texts(), names, strict=True):
                 entry.set_text(style.plain(name, 16))
 
@@ -116,21 +92,19 @@ def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = Fals
         ax.xaxis.set_major_locator(LogLocator(subs=steps))
         ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.value_text(float(value))))
         ax.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        (ax.yaxis if vertical else ax.xaxis).set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10]))
 
 
 def _level_ticks(ax: Axes, axis: Axis) -> None:
     shown = np.arange(0, len(axis), 1 if len(axis) <= MOST_TICKS else -(-len(axis) // 12))
     names = wording.labels(axis.take(shown))
-    width = inches(ax)
+    width = panels.inches(ax)
     room = max(int(13.5 * width / len(shown)) - 1, 1)
     fits = all(len(each) <= 2 * room and max(map(len, each.split()), default=0) <= room for each in names)
     slant: dict[str, Any] = {} if fits else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     if len(shown) > 4.5 * width and not fits:
         slant = {"rotation": 90, "fontsize": style.TICK_SIZE - 2}
     texts = [style.plain(each, room, 3) if fits else style.plain(each, 22, 1) for each in names]
-    ax.set_xticks(shown, texts, usetex=False, parse_math=True, **slant)
+    ax.set_xticks(shown, texts, **style.LITERAL, **slant)
     ax.set_xlim(-0.6, len(axis) - 0.4)
     ax.grid(False, axis="x")
 
@@ -150,7 +124,7 @@ def points(ax: Axes, axis: Axis, x: Array, y: Array, curve: Index, count: int) -
         style.scatter(ax, x[curve == index], y[curve == index], style.colour(index)).set_alpha(0.35)
 
 
-def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None, color: str = style.INK) -> None:
+def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None) -> None:
     """Ticks at the rows' values, or their density if they are many. With no rows, the model's quantiles."""
     profile = fit.profile[axis.label or axis.name]
     if values is None:
@@ -158,11 +132,11 @@ def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None, color: str = style
     low, high = axis.numbers.min(), axis.numbers.max()
     shown = values[(values >= low) & (values <= high)]
     if len(shown) <= MOST_RUG_ROWS or profile.values is not None or ax.get_xscale() == "log":
-        style.rug(ax, np.unique(shown) if len(shown) <= MOST_RUG_ROWS else _thinned(shown), color)
+        style.rug(ax, np.unique(shown) if len(shown) <= MOST_RUG_ROWS else _thinned(shown))
         return
     counts, edges = np.histogram(shown, 80, (low, high))
     heights = np.append(counts, 0) * 0.07 / counts.max()
-    look: dict[str, Any] = {"color": color, "alpha": 0.25, "linewidth": 0, "step": "post"}
+    look: dict[str, Any] = {"color": style.INK, "alpha": 0.25, "linewidth": 0, "step": "post"}
     ax.fill_between(edges, 0, heights, transform=ax.get_xaxis_transform(), **look)
 
 
@@ -180,32 +154,3 @@ def contours(
     place_axis(ax, x)
     place_axis(ax, y, vertical=True)
     return filled
-
-
-def colour_bar(ax: Axes, filled: ContourSet, title: str, format: Any = None) -> None:
-    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format)
-    bar.outline.set_visible(False)
-    bar.ax.tick_params(
-        color=style.MUTED, labelcolor=style.INK, labelsize=style.TICK_SIZE, length=2, width=0.7
-    )
-    style.label(bar.ax, y=title)
-
-
-def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
-    """A quiet line above the panels. A figure that is not our `own` keeps its title."""
-    look: dict[str, Any] = {
-        "fontsize": style.TICK_SIZE,
-        "color": style.MUTED,
-        "usetex": False,
-        "parse_math": True,
-    }
-    if text and len(axes) == 1:
-        axes[0].set_title(style.plain(text, max(int(14 * inches(axes[0])), 20), 3), loc="left", **look)
-    elif text and own:
-        figure.suptitle(style.plain(text, 100, 3), x=0.01, ha="left", **look)
-
-
-def same_limits(axes: Sequence[Axes]) -> None:
-    limits = np.array([each.get_ylim() for each in axes])
-    for each in axes:
-        each.set_ylim(limits.min(), limits.max())

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
-from matplotlib.figure import Figure
+from matplotlib.contour import ContourSet
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.ticker import ScalarFormatter
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, darkest first, without the yellow that vanishes on white.
@@ -23,6 +25,9 @@ INK, MUTED, POINTS, GRID = "#262626", "#6B6B6B", "#7A7A7A", "#ECECEC"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 DENSITY = LinearSegmentedColormap.from_list("batten_density", ["#EBEBEB", "#949494"])
 LABEL_SIZE, TICK_SIZE = 10, 9
+TICKS: dict[str, Any] = {"color": MUTED, "labelcolor": INK, "labelsize": TICK_SIZE, "width": 0.7}
+LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}
+"""Under these settings, and whatever the user's are, the text of `plain` is shown as it was written."""
 MOST_POINTS = 10_000
 _RUG_POSITIONS = 1000
 
@@ -37,48 +42,30 @@ def series(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": DASHES[index // len(PALETTE) % len(DASHES)]}
 
 
-class _ShownOnce(Figure):
-    """A notebook draws a cell's value and then every open figure, so this one closes when it is drawn."""
+class _InFull(ScalarFormatter):
+    """Tick labels that each carry their power of ten, which Matplotlib would put where the title is."""
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        from matplotlib import pyplot
+    def __init__(self) -> None:
+        super().__init__(useOffset=False, useMathText=False)
 
-        if "inline" in pyplot.get_backend():
-            pyplot.close(self)
-        return {}
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        text = super().__call__(x, pos)
+        power = super().get_offset().removeprefix("1")
+        return text + power if text.strip("0.") or not power else "0"
 
-
-def panels(count: int, columns: int | None = None, *, managed: bool = True) -> tuple[Figure, list[Axes]]:
-    """A new figure with `count` styled panels.
-
-    pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.
-    """
-    columns = columns or (2 if count == 4 else min(count, 3 if count <= 12 else 4))
-    rows = -(-count // columns)
-    size = (6.0, 4.0) if count == 1 else (3.7 * columns, 3.0 * rows)
-    if managed:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
-    else:
-        figure = Figure(figsize=size, layout="constrained")
-    return figure, [restyle(figure.add_subplot(rows, columns, i + 1)) for i in range(count)]
+    def get_offset(self) -> str:
+        return ""
 
 
-def panel(ax: Axes | None = None) -> tuple[Figure, Axes]:
-    """The user's `ax`, left in their own style, and its figure; or a new figure with one panel."""
-    if ax is not None:
-        return ax.figure.figure, ax
-    figure, axes = panels(1)
-    return figure, axes[0]
-
-
-def restyle(ax: Axes) -> Axes:
-    """Give `ax` two thin spines and a faint grid."""
+def restyle(ax: Axes, ticks: int) -> Axes:
+    """Give `ax` two thin spines, and a faint grid of up to `ticks` intervals each way."""
     ax.spines[["top", "right"]].set_visible(False)
-    ax.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.7)
-    ax.tick_params(color=MUTED, labelcolor=INK, labelsize=TICK_SIZE, length=3, width=0.7)
-    ax.grid(color=GRID, linewidth=0.6)
+    # The tick labels reach further than the spines, which are slow to measure.
+    ax.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.7, in_layout=False)
+    ax.locator_params(nbins=ticks, steps=[1, 2, 5, 10])
+    ax.yaxis.set_major_formatter(_InFull())
+    ax.tick_params(**TICKS, length=3, grid_color=GRID, grid_linewidth=0.6)
+    ax.grid(True)
     ax.set_axisbelow(True)
     return ax
 
@@ -91,18 +78,22 @@ def plain(text: object, width: int = 40, lines: int = 2) -> str:
     return "\n".join(wrapped).replace("$", r"\$")
 
 
-def label(ax: Axes, x: object = None, y: object = None, title: object = None) -> None:
-    """Set whichever of the axis labels and the title are given."""
-    font: dict[str, Any] = {"fontsize": LABEL_SIZE, "usetex": False, "parse_math": True}
+def label(ax: Axes, x: object = None, y: object = None, heading: object = None) -> None:
+    """Set whichever of the axis labels and the heading are given."""
     if x is not None:
-        ax.set_xlabel(plain(x), **font)
+        ax.set_xlabel(plain(x), fontsize=LABEL_SIZE, **LITERAL)
     if y is not None:
-        ax.set_ylabel(
-            plain(y, max(int(13 * ax.figure.bbox.height / ax.figure.dpi * ax.get_position().height), 32)),
-            **font,
-        )
-    if title is not None:
-        ax.set_title(plain(title), loc="left", **font)
+        room = max(int(13 * ax.bbox.height / ax.figure.dpi), 32)
+        ax.set_ylabel(plain(y, room), fontsize=LABEL_SIZE, **LITERAL)
+    if heading is not None:
+        title(ax, plain(heading))
+
+
+def title(ax: Axes, text: str, **look: Any) -> None:
+    """Text from `plain`, above the panel."""
+    # With no height given, Matplotlib measures every tick label on each draw, to clear a power of ten.
+    height = 1.0 if isinstance(ax.yaxis.get_major_formatter(), _InFull) else None
+    ax.set_title(text, **{"loc": "left", "y": height, "fontsize": LABEL_SIZE, **LITERAL, **look})
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title: object = None) -> Legend:
@@ -120,7 +111,9 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object], title:
     )
     # Set afterwards, because Matplotlib drops an entry whose label starts with an underscore.
     for entry, text in zip(box.get_texts(), labels, strict=True):
-        entry.set(text=plain(text, 36), usetex=False, parse_math=True)
+        entry.set(text=plain(text, 36), **LITERAL)
+    # Inside the panel it needs no room, and its corner is then sought only once.
+    box.set_in_layout(False)
     return box
 
 
@@ -144,14 +137,16 @@ def reference(ax: Axes, y: float = 0.0) -> Line2D:
     return ax.axhline(y, color=MUTED, linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
 
 
-def rug(ax: Axes, x: ArrayLike, color: str = INK) -> None:
+def rug(ax: Axes, x: ArrayLike) -> None:
     """Ticks along the bottom where there is data; those too close to tell apart are drawn once."""
     values = np.asarray(x, dtype=float)
     values = values[np.isfinite(values)]
     if values.size > _RUG_POSITIONS:
         counts, edges = np.histogram(values, _RUG_POSITIONS)
         values = ((edges[:-1] + edges[1:]) / 2)[counts > 0]
-    ax.vlines(values, 0, 0.025, transform=ax.get_xaxis_transform(), color=color, alpha=0.45, linewidth=0.6)
+    ticks = np.stack(np.broadcast_arrays(values[:, None], [0, 0.025]), axis=-1)
+    look: dict[str, Any] = {"color": INK, "alpha": 0.45, "linewidth": 0.6}
+    ax.add_collection(LineCollection(list(ticks), transform=ax.get_xaxis_transform(), **look), autolim=False)
 
 
 def scatter(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = POINTS) -> Artist:
@@ -167,6 +162,13 @@ def scatter(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = POINTS) -> Artist
     crowding = np.log10(max(x.size, 1))
     size, alpha = np.interp(crowding, [2, 4], [16, 4]), np.interp(crowding, [2, 4], [0.65, 0.25])
     return ax.scatter(x, y, s=size, color=color, alpha=float(alpha), linewidths=0, zorder=1)
+
+
+def colour_bar(ax: Axes, filled: ContourSet, name: str, format: Any = None) -> None:
+    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format or _InFull())
+    bar.outline.set_visible(False)
+    bar.ax.tick_params(**TICKS, length=2)
+    label(bar.ax, y=name)
 
 
 def date_axis(ax: Axes, vertical: bool = False) -> None:

@@ -18,7 +18,7 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import effect_table
 from batten.inference.effects.grids import Grid
 from batten.inference.effects.observed import Observed, far_from
-from batten.plots import marks, style, wording
+from batten.plots import marks, panels, style, wording
 
 SIDE = 80
 """The points along each side of a surface."""
@@ -60,7 +60,7 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
     surfaces = blanked(grid, table, observed, too_far)
     risk = fit.family.binomial and type == "response"
     levels, extend = _levels(surfaces, surfaces if risk else blanked(grid, table, observed, NEAR))
-    figure, axes = marks.canvas(len(surfaces), ax, "Choose some levels with `at`.")
+    figure, axes = panels.canvas(len(surfaces), ax, "Choose some levels with `at`.")
     if ax is None and len(axes) == 1:
         figure.set_size_inches(6.4, 4.6)
     titles = wording.combinations(grid.axes[2:], named=True)
@@ -70,13 +70,13 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
         if risk:
             _label_risks(each, grid, surfaces[index], levels, observed)
         if each is axes[-1]:
-            marks.colour_bar(each, filled, wording.scale_name(fit, type), _percent if risk else None)
+            style.colour_bar(each, filled, wording.scale_name(fit, type), _percent if risk else None)
         if points and observed is not None:
             own = observed.curves(grid.axes[2:]) == index
             _observations(each, observed, grid, own, filled if type == "response" else None, index == 0)
         if len(axes) > 1:
-            style.label(each, title=titles[index])
-    marks.caption(figure, axes, wording.pattern(grid), ax is None)
+            style.label(each, heading=titles[index])
+    panels.caption(figure, axes, wording.pattern(grid), ax is None)
     return figure
 
 
@@ -130,7 +130,7 @@ def _observations(
     if len(x) > MOST_MARKERS:
         _density(ax, x, y, style.INK if observed.fit.family.binomial else "white")
         return
-    crowding = np.log10(max(len(x), 1) * max(5.4 / marks.inches(ax), 1.0) ** 2)
+    crowding = np.log10(max(len(x), 1) * max(5.4 / panels.inches(ax), 1.0) ** 2)
     size, edge = (
         float(np.interp(crowding, [1.5, 2.7, 3.6], ends)) for ends in ([58, 16, 3], [0.9, 0.5, 0.15])
     )

@@ -18,7 +18,7 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import term_table
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
 from batten.inference.effects.observed import Observed
-from batten.plots import marks, style, wording
+from batten.plots import marks, panels, style, wording
 from batten.plots.surfaces import SIDE, blanked
 
 MOST_RANDOM_INTERVALS = 100
@@ -64,22 +64,22 @@ def plot_terms(
     managed: bool = True,
 ) -> Figure:
     """See `Model.plot`. A figure that is not `managed` is unknown to pyplot."""
-    panels: list[_Panel] = []
+    drawn: list[_Panel] = []
     for span in _spans(fit, terms):
         grid = _grid(fit, span, n)
-        if any(_same_view(grid, each.grid) for each in panels):
+        if any(_same_view(grid, each.grid) for each in drawn):
             continue
         table = term_table(fit, grid, band or Band(), with_mean)
         slices = grid.size // grid.curve_size if _is_surface(grid) else 1
-        panels += [_Panel(span, grid, table, each) for each in range(slices)]
-        if len(panels) > marks.MOST_PANELS:
-            warn(f"Only the first {marks.MOST_PANELS} panels are drawn. Choose others with `terms`.")
-            del panels[marks.MOST_PANELS :]
+        drawn += [_Panel(span, grid, table, each) for each in range(slices)]
+        if len(drawn) > panels.MOST_PANELS:
+            warn(f"Only the first {panels.MOST_PANELS} panels are drawn. Choose others with `terms`.")
+            del drawn[panels.MOST_PANELS :]
             break
     observed = Observed.of(fit) if residuals or fit.data is not None else None
-    figure, axes = marks.canvas(len(panels), ax, "Choose fewer terms with `terms`.", managed)
+    figure, axes = panels.canvas(len(drawn), ax, "Choose fewer terms with `terms`.", managed)
     scales: dict[int, list[Axes]] = {}
-    for panel, each in zip(panels, axes, strict=True):
+    for panel, each in zip(drawn, axes, strict=True):
         _heading(each, fit, panel)
         if panel.is_surface:
             _surface(each, fit, panel, observed, too_far, rug)
@@ -91,7 +91,7 @@ def plot_terms(
         style.label(each, y=_effect_name(fit, panel.grid))
         scales.setdefault(0 if same_scale else id(panel.span.term), []).append(each)
     for alike in scales.values():
-        marks.same_limits(alike)
+        panels.same_limits(alike)
     return figure
 
 
@@ -134,12 +134,11 @@ def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
             title = (
                 " * ".join(span.variables) if len(span.variables) > 1 else " + ".join((title, *grid.partners))
             )
-    look: dict[str, Any] = {"usetex": False, "parse_math": True}
-    room = max(int(12 * marks.inches(ax)) - 9 * (part is not None), 16)
-    ax.set_title(style.plain(title, room), loc="left", fontsize=style.LABEL_SIZE, **look)
+    room = max(int(12 * panels.inches(ax)) - 9 * (part is not None), 16)
+    style.title(ax, style.plain(title, room))
     if part is not None:
         edf = f"edf {fit.solution.edf[span.columns].sum():.1f}"
-        ax.set_title(edf, loc="right", fontsize=style.TICK_SIZE, color=style.MUTED, **look)
+        style.title(ax, edf, loc="right", fontsize=style.TICK_SIZE, color=style.MUTED)
 
 
 def _effect_name(fit: Fit, grid: Grid) -> str:
@@ -194,7 +193,7 @@ def _surface(
     levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
     filled = marks.contours(ax, x, y, surfaces[panel.slice], levels, style.DIVERGING)
     if panel.slice == len(surfaces) - 1:
-        marks.colour_bar(ax, filled, _effect_name(fit, grid))
+        style.colour_bar(ax, filled, _effect_name(fit, grid))
     if rug and observed is not None:
         own = observed.curves(grid.axes[2:]) == panel.slice
         if own.sum() <= marks.MOST_RUG_ROWS:

@@ -1,13 +1,14 @@
 """Figures of the scatterplot smoothers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from batten.errors import BattenError, listing
-from batten.plots import style
+from batten.plots import panels, style
 from batten.smoothers.base import Smoother
 from batten.smoothers.sample import Sample
 
@@ -15,19 +16,13 @@ _CURVE_POINTS = 400
 _CONTOUR_POINTS = 60
 
 
-def plot_smoother(model: Smoother, variable: str | None, ax: Axes | None, level: float) -> Figure:
+def plot_smoother(model: Smoother, variable: str | None, ax: Any, level: float) -> Figure:
     names = model.sample.names
     shown = names if variable is None else (variable,)
     if len(shown) == 2:
         return _contours(model, ax)
-    if len(shown) > 1 and ax is not None:
-        raise BattenError(f"One `ax` holds one curve. Choose `variable=` from {listing(names)}.")
     tables = [model.curve(name, n=_CURVE_POINTS, level=level) for name in shown]
-    if len(shown) == 1:
-        figure, only = style.panel(ax)
-        axes = [only]
-    else:
-        figure, axes = style.panels(len(shown))
+    figure, axes = panels.canvas(len(shown), ax, f"Or choose `variable=` from {listing(names)}.")
     for name, table, each in zip(shown, tables, axes, strict=True):
         axis = names.index(name)
         x = model.sample.x[:, axis]
@@ -38,12 +33,12 @@ def plot_smoother(model: Smoother, variable: str | None, ax: Axes | None, level:
             style.rug(each, x)
         style.curve(each, np.linspace(x.min(), x.max(), len(table)), *table.iloc[:, [1, 3, 4]].to_numpy().T)
         _label(each, model.sample, axis)
-    style.label(axes[0], title=model.label)
+    style.label(axes[0], heading=model.label)
     return figure
 
 
-def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Axes | None) -> Figure:
-    figure, ax = style.panel(ax)
+def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Any) -> Figure:
+    figure, (ax,) = panels.canvas(1, ax)
     x, y = sample.x[:, 0], sample.y
     style.scatter(ax, x, y)
     along = np.linspace(x.min(), x.max(), _CURVE_POINTS)
@@ -64,7 +59,7 @@ def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Axes | None) ->
     return figure
 
 
-def _contours(model: Smoother, ax: Axes | None) -> Figure:
+def _contours(model: Smoother, ax: Any) -> Figure:
     """The fit over two predictors, left blank further than a fifth of the range from any row."""
     from scipy.spatial import KDTree
 
@@ -76,13 +71,18 @@ def _contours(model: Smoother, ax: Axes | None) -> Figure:
     near = KDTree((sample.x - low) / width).query(unit)[0] <= 0.2
     grid, fit = low + unit * width, np.full(near.shape, np.nan)
     fit[near] = model._fit(grid[near])
-    figure, ax = style.panel(ax)
-    filled = ax.contourf(grid[..., 0], grid[..., 1], fit, levels=10, cmap=style.SEQUENTIAL)
+    figure, (ax,) = panels.canvas(1, ax)
+    filled = ax.contourf(grid[..., 0], grid[..., 1], fit, levels=10, cmap=style.SEQUENTIAL, zorder=0.6)
+    ax.grid(False)
     if model.nobs <= style.MOST_POINTS:
-        style.scatter(ax, sample.x[:, 0], sample.x[:, 1], color=style.INK)
-    style.label(style.restyle(figure.colorbar(filled, ax=ax).ax), y=sample.response)
+        style.scatter(ax, sample.x[:, 0], sample.x[:, 1], color="white").set(
+            edgecolor=style.INK, linewidth=0.3
+        )
+    style.colour_bar(ax, filled, sample.response)
     _label(ax, sample, 0)
-    style.label(ax, y=sample.names[1], title=model.label)
+    if sample.dated[1]:
+        style.date_axis(ax, vertical=True)
+    style.label(ax, y=sample.names[1], heading=model.label)
     return figure
 
 

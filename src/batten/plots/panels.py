@@ -1,0 +1,113 @@
+"""The figure and its panels: making them, or taking the user's, and laying them out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import TightLayoutEngine
+
+from batten.errors import BattenError
+from batten.plots import style
+
+MOST_PANELS = 60
+_ONE_PANEL, _EACH_PANEL = (6.0, 4.0), (3.7, 3.0)
+# The inches that labels usually take to the left of a panel, below, to the right and above.
+_MARGINS = (0.65, 0.5, 0.1, 0.3)
+
+
+class _Sheet(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """Lay out first. Given a layout engine, Matplotlib would draw the whole figure twice."""
+        engine = self.get_layout_engine()
+        if not isinstance(engine, TightLayoutEngine) or rcParams["figure.constrained_layout.use"]:
+            return super().savefig(*arguments, **options)
+        engine.execute(self)
+        self.set_layout_engine(None)
+        try:
+            return super().savefig(*arguments, **options)
+        finally:
+            self.set_layout_engine(engine)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        """A notebook draws a cell's value and then every open figure, so this one closes when it is drawn."""
+        from matplotlib import pyplot
+
+        if "inline" in pyplot.get_backend():
+            pyplot.close(self)
+        return {}
+
+
+def canvas(count: int, ax: Any, remedy: str = "", managed: bool = True) -> tuple[Figure, list[Axes]]:
+    """`count` panels: the user's `ax`, one Axes or several, left in their own style; or a new figure's.
+
+    pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.
+    """
+    if count > MOST_PANELS:
+        raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
+    if ax is None:
+        return _new_figure(count, managed)
+    axes = list(np.ravel(ax))
+    if not all(isinstance(each, Axes) for each in axes):
+        raise BattenError("`ax` must be a Matplotlib Axes, or a list or array of them.")
+    if len(axes) < count:
+        raise BattenError(
+            f"The figure has {count} panels, and `ax` has {len(axes)}. Pass more Axes. {remedy}"
+        )
+    return axes[0].figure.figure, axes[:count]
+
+
+def column_count(count: int) -> int:
+    return 2 if count == 4 else min(count, 3 if count <= 12 else 4)
+
+
+def _new_figure(count: int, managed: bool) -> tuple[Figure, list[Axes]]:
+    columns = column_count(count)
+    rows = -(-count // columns)
+    width, height = _ONE_PANEL if count == 1 else _EACH_PANEL
+    # With no `rect`, the tight layout measures the labels once. The constrained one does so twice.
+    options: dict[str, Any] = {
+        "figsize": (width * columns, height * rows),
+        "layout": TightLayoutEngine(pad=0.5, w_pad=1.2, h_pad=1.0, rect=None),
+    }
+    if managed:
+        from matplotlib import pyplot
+
+        figure = pyplot.figure(FigureClass=_Sheet, **options)
+    else:
+        figure = _Sheet(**options)
+    # Labels are wrapped and measured before the layout, so the panels start near their final size.
+    left, bottom, right, top = np.divide(_MARGINS, (width, height, width, height))
+    figure.subplots_adjust(
+        left / columns,
+        bottom / rows,
+        1 - right / columns,
+        1 - top / rows,
+        wspace=1 / (1 - left - right) - 1,
+        hspace=1 / (1 - bottom - top) - 1,
+    )
+    ticks = 8 if count == 1 else 6
+    return figure, [style.restyle(figure.add_subplot(rows, columns, i + 1), ticks) for i in range(count)]
+
+
+def inches(ax: Axes) -> float:
+    """About how wide the panel will be once it is laid out."""
+    return ax.bbox.width / ax.figure.dpi
+
+
+def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
+    """A quiet line above the panels. A figure that is not our `own` keeps its title."""
+    look: dict[str, Any] = {"fontsize": style.TICK_SIZE, "color": style.MUTED}
+    if text and len(axes) == 1:
+        style.title(axes[0], style.plain(text, max(int(14 * inches(axes[0])), 20), 3), **look)
+    elif text and own:
+        top = 1 - 0.06 / figure.get_figheight()
+        figure.suptitle(style.plain(text, 100, 3), x=0.01, y=top, ha="left", **look, **style.LITERAL)
+
+
+def same_limits(axes: Sequence[Axes]) -> None:
+    limits = np.array([each.get_ylim() for each in axes])
+    for each in axes:
+        each.set_ylim(limits.min(), limits.max())
