@@ -7,14 +7,15 @@ d <- data.frame(x = runif(n), z = rexp(n), w = rnorm(n), month = sample(12, n, T
 d$y <- with(d, sin(6 * x) * (1 + 0.3 * as.integer(g)) + cos(2 * z) * (1 + x) + 0.3 * w^2 + sin(month * pi / 6) * (1 + x) +
               rnorm(9, 0, 0.5)[h] * (1 + x) + rnorm(n, 0, 0.3))
 d[c("x", "z", "w", "y")] <- round(d[c("x", "z", "w", "y")], 5)
+d$u <- round(d$z, 1)  # Many ties, which a thin plate basis is scaled over.
 d$o <- as.ordered(d$g)
 new <- d[1:10, ]
 new$x[1:2] <- c(-0.1, 1.2)
 new$z[3] <- max(d$z) + 0.5
 
 cases <- list()
-# mgcv takes these penalties from arbitrary eigenvectors of a null space, or centres them another way.
-inexact <- '"cs"|te\\(.*"ts"|t2\\((?!.*"tp")|"fs", k = 5(?!, m)'
+# Rounding decides mgcv's null penalties in cs and in this fs, and it centres these products another way.
+inexact <- '"cs"|te\\(.*"ts"|x, h, bs = "fs", k = 5\\)'
 case <- function(terms, knots = NULL, select = FALSE, method = "REML") {
   m <- suppressWarnings(gam(as.formula(paste("y ~ g +", terms)), data = d, knots = knots, select = select, method = method,
                             control = gam.control(newton = list(conv.tol = 1e-10))))
@@ -48,6 +49,7 @@ case("s(x, k = 7)", list(x = (0:11) / 11))
 case("s(x, z, k = 12)", list(x = rep(0:3 / 3, 4), z = rep(c(0, 1, 2, 4), each = 4)))
 case("te(x, z)", select = TRUE)
 case("te(x, z)", method = "ML")
+for (terms in c("t2(x, z)", "s(x) + s(u, by = w)", "s(x, m = 3) + s(w, m = 3)")) case(terms, select = TRUE)
 for (terms in c(
   "s(x, m = 1)", "s(x, m = 3)", "s(x, m = c(2, 0))", "s(x, k = 6, fx = TRUE)", 's(x, bs = "ps", m = 1)', 's(x, bs = "ps", m = c(3, 1))',
   's(x, bs = "bs", m = c(3, 1))', 's(x, bs = "bs", m = 2)', 's(x, bs = "bs", m = c(5, 3))',
@@ -60,7 +62,9 @@ for (terms in c(
   "te(x, z, by = g, k = 3, id = 1)", 's(x, bs = "cr", id = 1) + s(z, bs = "cr", id = 1)',
   's(h, bs = "re") + s(h, x, bs = "re")', 's(x) + s(h, g, bs = "re")', 's(x) + s(h, bs = "re", by = g)',
   's(x, h, bs = "fs", k = 5)', 's(x, h, bs = "fs", k = 5, xt = "cr")', 's(x) + s(x, h, bs = "fs", k = 5, m = 1)',
-  's(x) + s(h, x, bs = "sz", k = 5, id = 1)'
+  's(x) + s(h, x, bs = "sz", k = 5, id = 1)', 's(z, h, bs = "fs", k = 5)', 's(z, h, bs = "fs", k = 6, xt = list(bs = "ps"))',
+  's(x) + s(u, bs = "ts", k = 5)', "te(u, month, x, d = c(2, 1), k = c(10, 4))", 't2(x, z, bs = "ts")',
+  't2(x, h, bs = c("cr", "re"))', 's(x) + s(h, bs = "re") + ti(x, h, bs = c("cr", "re"))'
 )) case(terms)
 
 rows <- vapply(cases, function(each) jsonlite::toJSON(each, auto_unbox = TRUE, digits = 6, null = "null"), "")

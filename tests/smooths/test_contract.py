@@ -148,6 +148,15 @@ def test_a_far_outlier_leaves_the_curve_alone(frame, outlier):
     assert np.std(bt.gam("y ~ s(x)", frame).fitted - truth) < 0.05
 
 
+@pytest.mark.parametrize("outlier", [1e3, 1e5])
+@pytest.mark.parametrize("order", [3, 4])
+def test_a_cubic_spline_stands_in_for_a_higher_order_that_an_outlier_destroys(frame, order, outlier):
+    frame.loc[0, "x"] = outlier
+    with pytest.warns(bt.BattenWarning, match="stands in"):
+        model = bt.gam(f"y ~ s(x, m = {order}, k = 10)", frame)
+    assert_allclose(model.fitted, bt.gam('y ~ s(x, bs = "cr")', frame).fitted)
+
+
 def test_a_random_effect_has_only_the_combinations_that_occur(build):
     count = 50_000
     d = pd.DataFrame({"y": 0.0, "a": np.arange(count) // 2, "b": np.arange(count)}).astype(

@@ -8,8 +8,6 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array, Mask
-from batten.data import Columns
-from batten.engine.blocks import cross
 from batten.smooths.local import Local, Projected
 
 # A penalised direction never gets an exact zero, which would mark it as unpenalised.
@@ -20,8 +18,8 @@ LEAST_PENALTY = 1e-30
 class Basis:
     """The columns `local.rows()`·`transform` (None is the identity), with the penalties diag(`diagonals[j]`).
 
-    The coefficients are an orthogonal rotation of the basis's textbook ones, on which tensor products,
-    shrinkage and ML depend. Penalty j in the units of the data is `scales[j]` times its diagonal.
+    The basis's textbook coefficients, on which tensor products, shrinkage and ML depend, are an orthogonal
+    `rotation` of these. Penalty j in the units of the data is `scales[j]` times its diagonal.
     """
 
     local: Local
@@ -30,6 +28,7 @@ class Basis:
     scales: tuple[float, ...]
     constant: int | None = None  # The constant column, if centring is to subtract it from the others.
     suffixes: tuple[str, ...] = ()  # The penalties' names, if they are not numbered.
+    rotation: Array | None = None  # None once it is no longer needed.
 
     @property
     def size(self) -> int:
@@ -55,6 +54,18 @@ class Basis:
         return Basis(
             self.local, matrix, self.diagonals.compress(kept, axis=1), self.scales, None, self.suffixes
         )
+
+    def split_null_space(self) -> "Basis":
+        """With the null space turned so that only its first function has a first textbook coefficient.
+
+        These are the eigenvectors that LAPACK finds for the penalty's repeated eigenvalue of zero.
+        """
+        free = self.unpenalised
+        if self.rotation is None or not (firsts := self.rotation[0, free]).any():
+            return self
+        transform = self.matrix.copy()
+        transform[:, free] = transform[:, free] @ reflection(firsts)
+        return replace(self, transform=transform, rotation=None)
 
     def without_penalties(self) -> "Basis":
         return replace(self, diagonals=self.diagonals[:0], scales=())
@@ -88,7 +99,7 @@ def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
     _, singular, right, _ = lapack.dgesdd(root, full_matrices=len(root) < root.shape[1])
     diagonals = np.zeros((1, len(right)))
     diagonals[0, :rank] = (singular[:rank] / singular[0]) ** 2 + LEAST_PENALTY
-    return Basis(local, transform.dot(right.T), diagonals, (float(singular[0]) ** 2,))
+    return Basis(local, transform.dot(right.T), diagonals, (float(singular[0]) ** 2,), rotation=right.T)
 
 
 def reparameterised(basis: Basis, change: Array) -> Basis:
@@ -99,7 +110,7 @@ def reparameterised(basis: Basis, change: Array) -> Basis:
     penalised = basis.diagonals[0] > 0
     root = np.sqrt(basis.diagonals[0, penalised, None]) * change[penalised]
     new = from_root(basis.local, basis.matrix @ change, root, min(root.shape))
-    return replace(new, diagonals=new.diagonals * new.scales[0], scales=basis.scales)
+    return Basis(new.local, new.transform, new.diagonals * new.scales[0], basis.scales)
 
 
 def reflection(vector: Array) -> Array:
@@ -136,33 +147,3 @@ def centred(basis: Basis, totals: Array) -> Basis:
     sums = totals.dot(transform)
     transform -= transform[:, pivot, None] * (sums / sums[pivot])
     return basis.columns(np.arange(basis.size) != pivot, transform)
-
-
-def standardised(basis: Basis, totals: Array, gram: Array) -> Basis:
-    """The basis with its null space orthonormal over the rows, the constant first.
-
-    `totals` and `gram` are B'1 and B'B.
-    """
-    free = basis.unpenalised
-    if not free.any():
-        return basis
-    transform = basis.matrix.copy()
-    null = transform[:, free]
-    values, vectors = np.linalg.eigh(null.T @ gram @ null)
-    null = null @ (vectors / np.sqrt(values))
-    sums = totals @ null
-    transform[:, free] = null @ reflection(sums) * math.sqrt(sums @ sums)
-    return replace(basis, transform=transform, constant=None)
-
-
-def column_totals(local: Local, variables: Columns, frequencies: Array | None) -> Array:
-    """B'1 over one chunk."""
-    block = local.rows(variables)
-    return block.transpose_matvec(np.ones(len(block)) if frequencies is None else frequencies)
-
-
-def column_moments(local: Local, variables: Columns, frequencies: Array | None) -> tuple[Array, Array]:
-    """B'1 and B'B over one chunk."""
-    block = local.rows(variables)
-    weights = np.ones(len(block)) if frequencies is None else frequencies
-    return block.transpose_matvec(weights), cross(block, block, weights)

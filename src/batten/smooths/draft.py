@@ -9,9 +9,11 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns, Levels, Survey, Tally
 from batten.errors import BattenError
-from batten.smooths.basis import Basis, centred, column_totals, kron
+from batten.smooths.basis import Basis, centred, kron
 from batten.smooths.grouped import draft_deviations, draft_random, draft_random_curves
 from batten.smooths.local import Curve, Indicator, Product, Scaled
+from batten.smooths.marginal import Marginal
+from batten.smooths.moments import Moments
 from batten.smooths.shapes import shape_constraints
 from batten.smooths.smooth import Groups, Part, Penalty, Smooth
 from batten.smooths.spec import SmoothSpec
@@ -33,19 +35,23 @@ class Construction(Protocol):
 class Plain:
     """One basis by itself."""
 
-    basis: Basis
+    marginal: Marginal
     wiggly_only: bool
 
-    def sums(self, variables: Columns, frequencies: Array | None) -> Array:
-        return column_totals(self.basis.local, variables, frequencies)
+    def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
+        return self.marginal.sums(variables, frequencies)
 
-    def finish(self, sums: Array, centre: bool) -> Basis:
-        basis = centred(self.basis, sums) if centre or self.wiggly_only else self.basis
+    def finish(self, sums: Moments, centre: bool) -> Basis:
+        basis = self.marginal.finish(sums)
+        if centre or self.wiggly_only:
+            basis = centred(basis, sums.totals)
         return basis.columns(~basis.unpenalised) if self.wiggly_only else basis
 
 
 def _draft_plain(training: Training) -> Plain:
-    return Plain(training.learn(training.spec.margins[0]), training.spec.wiggly_only)
+    spec = training.spec
+    by_number = spec.by is not None and training.numeric((spec.by.label,))
+    return Plain(training.learn(spec.margins[0], alone=not by_number), spec.wiggly_only)
 
 
 CONSTRUCTIONS: dict[str, Callable[[Training], Construction]] = {
@@ -150,8 +156,7 @@ class Draft:
                 f"{spec.text} needs one `sp` for each penalty: {count}, and has {len(spec.sp)}."
             )
         by = None if spec.by is None else self._by
-        numbered = [str(each + 1) for each in range(len(basis.suffixes), count)] if count > 1 else [""]
-        suffixes = [*basis.suffixes, *numbered]
+        suffixes = _suffixes(basis)
         parts = []
         for index, level in enumerate(self.levels or (None,)):
             label = spec.label if by is None else f"{spec.label}:{by}{level or ''}"
@@ -168,6 +173,14 @@ class Draft:
             columns = slice(index * size, (index + 1) * size)
             parts.append(Part(label, columns, spec.labels, by, level, spec.kind, size, penalties))
         return tuple(parts)
+
+
+def _suffixes(basis: Basis) -> list[str]:
+    """What each penalty adds to the term's label, as in mgcv."""
+    count = len(basis.scales)
+    if count == 1:
+        return [""]
+    return [*basis.suffixes, ""] if basis.suffixes else [str(each + 1) for each in range(count)]
 
 
 def draft_smooths(specs: Sequence[SmoothSpec], survey: Survey, knots: Mapping[str, Array]) -> list[Draft]:

@@ -2,14 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import Columns
-from batten.smooths.basis import Basis, column_moments, kron, reflection, standardised
+from batten.smooths.basis import Basis, kron, reflection
 from batten.smooths.local import Indicator, Local, Product, Scaled, Slope
+from batten.smooths.marginal import Marginal
+from batten.smooths.moments import Moments, with_null_space_for_groups
 from batten.smooths.training import Training
 
 MAX_CONTRASTS = 5000
@@ -69,23 +70,17 @@ class RandomCurves:
     """A curve for each group, all with one smoothness. Each function of the null space has a variance too."""
 
     groups: Indicator
-    curve: Basis
+    curve: Marginal
 
-    def sums(self, variables: Columns, frequencies: Array | None) -> tuple[Array, Array]:
-        return column_moments(self.curve.local, variables, frequencies)
+    def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
+        return self.curve.sums(variables, frequencies, gram=True)
 
-    def finish(self, sums: tuple[Array, Array], centre: bool) -> Basis:
-        curve = standardised(self.curve, *sums)
-        free, transform, gram = curve.unpenalised, curve.matrix.copy(), sums[1]
-        # The wiggly part is made orthogonal to the null space, so that each variance has one meaning.
-        null = transform[:, free]
-        transform[:, ~free] -= null @ np.linalg.solve(
-            null.T @ gram @ null, null.T @ gram @ transform[:, ~free]
-        )
-        diagonals = np.vstack([curve.diagonals, np.eye(curve.size)[free]])
-        local = Product((self.groups, replace(curve, transform=transform).projected().local))
+    def finish(self, sums: Moments, centre: bool) -> Basis:
+        curve = with_null_space_for_groups(self.curve.finish(sums), sums).projected()
+        free = curve.unpenalised
+        diagonals = np.tile(np.vstack([curve.diagonals, np.eye(curve.size)[free]]), self.groups.size)
         scales = curve.scales + (1.0,) * int(free.sum())
-        return Basis(local, None, np.tile(diagonals, self.groups.size), scales)
+        return Basis(Product((self.groups, curve.local)), None, diagonals, scales)
 
 
 def draft_random_curves(training: Training) -> RandomCurves:
@@ -100,14 +95,14 @@ class Deviations:
     """A curve for each group, all with one smoothness, that sum to zero over the levels of each factor."""
 
     groups: Indicator
-    curve: Basis
+    curve: Marginal
 
-    def sums(self, variables: Columns, frequencies: Array | None) -> None:
-        return None
+    def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
+        return self.curve.sums(variables, frequencies)
 
-    def finish(self, sums: Any, centre: bool) -> Basis:
+    def finish(self, sums: Moments, centre: bool) -> Basis:
         contrasts = kron(*(reflection(np.ones(count))[:, 1:] for count in self.groups.counts[::-1]))
-        curve = self.curve.projected()
+        curve = self.curve.finish(sums).projected()
         transform = kron(contrasts, np.eye(curve.size))
         diagonals = np.tile(curve.diagonals, contrasts.shape[1])
         return Basis(Product((self.groups, curve.local)), transform, diagonals, curve.scales)
@@ -115,15 +110,15 @@ class Deviations:
 
 def draft_deviations(training: Training) -> Deviations:
     groups, curve = _groups_and_curve(training)
-    if groups.size * curve.size > MAX_CONTRASTS:
+    if groups.size * curve.basis.size > MAX_CONTRASTS:
         raise training.error(
-            f"has {groups.size:,} curves of {curve.size} columns, and the limit is {MAX_CONTRASTS:,} in all. "
-            'Use bs = "fs", or a smaller k.'
+            f"has {groups.size:,} curves of {curve.basis.size} columns, and the limit is "
+            f'{MAX_CONTRASTS:,} in all. Use bs = "fs", or a smaller k.'
         )
     return Deviations(groups, curve)
 
 
-def _groups_and_curve(training: Training) -> tuple[Indicator, Basis]:
+def _groups_and_curve(training: Training) -> tuple[Indicator, Marginal]:
     labels = training.spec.labels
     factors, numeric = training.factors(labels), training.numeric(labels)
     if not factors or len(numeric) != 1:

@@ -1,32 +1,33 @@
 """Tensor products: te and ti (Wood 2006), and t2 (Wood, Scheipl and Faraway 2013)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
 from batten.smooths.bases import BASES
-from batten.smooths.basis import (
-    Basis,
-    centred,
-    column_moments,
-    column_totals,
-    constrained,
-    kron,
-    reparameterised,
-    standardised,
-)
+from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
 from batten.smooths.local import Product
+from batten.smooths.marginal import Marginal
+from batten.smooths.moments import Moments, moments_of, with_null_space_for_blocks
 from batten.smooths.request import MAX_K, Margin
 from batten.smooths.spec import SmoothSpec
 from batten.smooths.training import Training
 
 MAX_LOCAL = 1500
+"""The most local columns of a product, whose cross-product grows with their square."""
+
+
+class TensorSums(NamedTuple):
+    """Those of the product, if it may be centred, and those of each margin."""
+
+    whole: Moments | None
+    margins: tuple[Moments, ...]
 
 
 @dataclass(frozen=True)
@@ -34,38 +35,40 @@ class Tensor:
     """`spans` has a range for each margin that is to be parameterised by its values, else None."""
 
     spec: SmoothSpec
-    margins: tuple[Basis, ...]
+    margins: tuple[Marginal, ...]
     spans: tuple[tuple[float, float] | None, ...]
 
-    def sums(self, variables: Columns, frequencies: Array | None) -> Any:
-        locals_ = tuple(each.local for each in self.margins)
-        if self.spec.function == "ti":
-            return tuple(column_totals(each, variables, frequencies) for each in locals_)
-        totals = column_totals(Product(locals_), variables, frequencies)
-        if self.spec.function == "te":
-            return totals
-        return totals, tuple(column_moments(each, variables, frequencies) for each in locals_)
+    def sums(self, variables: Columns, frequencies: Array | None) -> TensorSums:
+        function, whole = self.spec.function, Product(tuple(each.basis.local for each in self.margins))
+        return TensorSums(
+            None if function == "ti" else moments_of(whole, variables, frequencies),
+            tuple(each.sums(variables, frequencies, gram=function == "t2") for each in self.margins),
+        )
 
-    def finish(self, sums: Any, centre: bool) -> Basis:
-        spec, margins = self.spec, list(self.margins)
-        if spec.function == "t2":
-            sums, moments = sums
-            margins = [standardised(each, *own) for each, own in zip(margins, moments, strict=True)]
-            basis = _product(margins, *_block_penalties(margins, spec.full))
+    def finish(self, sums: TensorSums, centre: bool) -> Basis:
+        margins = [self._margin(index, own) for index, own in enumerate(sums.margins)]
+        if self.spec.function == "t2":
+            basis = _product(margins, *_block_penalties(margins, self.spec.full))
         else:
-            for index, (options, span) in enumerate(zip(spec.margins, self.spans, strict=True)):
-                margin = (
-                    constrained(margins[index], sums[index])
-                    if spec.centred_margins[index]
-                    else margins[index]
-                )
-                margin = margin if span is None else _by_values(margin, options.variables[0], span)
-                margins[index] = margin.without_penalties() if options.fixed else margin
             basis = _product(margins, *_margin_penalties(margins))
-        # With a random margin every column is penalised, so the intercept is identified as it is.
-        if centre and spec.function != "ti" and ("re" not in spec.bases or basis.unpenalised.any()):
-            return centred(basis, sums)
-        return basis
+        if not centre or sums.whole is None:
+            return basis
+        if not basis.unpenalised.any() and (self.spec.function == "t2" or "re" in self.spec.bases):
+            # These are random effects, beside which the intercept is identified as it is.
+            return basis
+        if self.spec.function == "t2":
+            basis = _with_centred_blocks(basis, sums.whole)
+        return centred(basis, sums.whole.totals)
+
+    def _margin(self, index: int, moments: Moments) -> Basis:
+        spec, span, margin = self.spec, self.spans[index], self.margins[index].finish(moments)
+        if spec.function == "t2":
+            return with_null_space_for_blocks(margin, moments)
+        if spec.centred_margins[index] and spec.bases[index] != "re":
+            margin = constrained(margin, moments.totals)
+        if span is not None:
+            margin = _by_values(margin, spec.margins[index].variables[0], span)
+        return margin.without_penalties() if spec.margins[index].fixed else margin
 
 
 def draft_tensor(training: Training) -> Tensor:
@@ -73,32 +76,34 @@ def draft_tensor(training: Training) -> Tensor:
     margins = [
         _random(training, each) if each.basis == "re" else training.learn(each) for each in spec.margins
     ]
-    size = math.prod(each.size for each in margins)
+    size = math.prod(each.basis.size for each in margins)
     if size > MAX_K:
         raise training.error(f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k.")
-    # A margin stays local only where that makes the product's rows narrower at little cost in its size.
-    margins = [each if 4 < each.size >= each.local.size - 3 else each.projected() for each in margins]
-    if math.prod(each.local.size for each in margins) > MAX_LOCAL:
+    margins = [each if _stays_local(each.basis) else each.projected() for each in margins]
+    if math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
         margins = [each.projected() for each in margins]
-    spans = tuple(
-        training.span(each.variables[0])
-        if spec.by_values
-        and len(each.variables) == 1
-        and each.basis != "re"
-        and not BASES[each.basis].by_values
-        else None
-        for each in spec.margins
-    )
-    return Tensor(spec, tuple(margins), spans)
+    return Tensor(spec, tuple(margins), tuple(_span(training, each) for each in spec.margins))
 
 
-def _random(training: Training, margin: Margin) -> Basis:
+def _stays_local(margin: Basis) -> bool:
+    """Whether its local rows make the product's narrower, at little cost in the product's size."""
+    return margin.size > 4 and margin.local.size <= margin.size + 3
+
+
+def _span(training: Training, margin: Margin) -> tuple[float, float] | None:
+    """The range over which a margin is to be parameterised by its values, if it is."""
+    if not training.spec.by_values or len(margin.variables) > 1 or margin.basis == "re":
+        return None
+    return None if BASES[margin.basis].by_values else training.span(margin.variables[0])
+
+
+def _random(training: Training, margin: Margin) -> Marginal:
     if training.factors(margin.variables) != margin.variables:
         raise training.error('needs a factor for a margin with bs = "re". Use factor().')
     local = training.indicator(margin.variables)
     if local.size > MAX_K:
         raise training.error(f'has {local.size:,} groups, too many for a margin. Use bs = "fs".')
-    return Basis(local, None, np.ones((1, local.size)), (1.0,))
+    return Marginal(Basis(local, None, np.ones((1, local.size)), (1.0,)))
 
 
 def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis:
@@ -108,6 +113,14 @@ def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis
     if singular[-1] < np.finfo(float).eps ** 0.66 * singular[0]:
         return margin
     return reparameterised(margin, (right.T / singular) @ left.T)
+
+
+def _with_centred_blocks(basis: Basis, moments: Moments) -> Basis:
+    """Centre t2's penalised columns by the constant, its first null function, so that no blocks are mixed."""
+    free, transform = basis.unpenalised, basis.matrix.copy()
+    constant, means = free.argmax(), moments.means(transform)
+    transform[:, ~free] -= transform[:, [constant]] * (means[~free] / means[constant])
+    return replace(basis, transform=transform)
 
 
 def _product(margins: list[Basis], diagonals: list[Array], scales: list[float], suffixes: list[str]) -> Basis:

@@ -10,8 +10,8 @@ from batten.arrays import Array
 from batten.data import Levels, Survey, Tally, stray_words
 from batten.errors import BattenError, listing
 from batten.smooths.bases import BASES
-from batten.smooths.basis import Basis
 from batten.smooths.local import Indicator
+from batten.smooths.marginal import Marginal
 from batten.smooths.request import MAX_K, Margin, Request
 from batten.smooths.spec import SmoothSpec
 
@@ -50,15 +50,22 @@ class Training:
             raise self.error(f"is zero, because `{label}` is zero in every row. Remove the term.")
         return float(max(-values[0], values[-1]))
 
-    def learn(self, margin: Margin) -> Basis:
-        """The basis of one margin."""
+    def learn(self, margin: Margin, alone: bool = False) -> Marginal:
+        """The basis of one margin, which is `alone` if it is the whole term and will be centred."""
         for label in margin.variables:
             self._check_varies(label)
         places = [self.spec.labels.index(each) for each in margin.variables]
         sets = list(dict.fromkeys(tuple(spec.labels[each] for each in places) for spec in self.linked))
         found = [self._values(each) for each in sets]
         values = found[0] if len(found) == 1 else np.unique(np.concatenate(found), axis=0)
-        return BASES[margin.basis].learn(Request(self.spec.text, margin, values, self._knots(sets[0])))
+        entry = BASES[margin.basis]
+        basis = entry.learn(Request(self.spec.text, margin, values, self._knots(sets[0])))
+        if basis.constant is None:
+            return Marginal(basis, entry.shrinkage)
+        # Centring leaves a thin plate curve with one null function, so that no scale can change its fit.
+        scale_is_idle = alone and basis.size - basis.constant <= 2 and not entry.shrinkage
+        # Linked terms of different variables must keep the one scale that their pooled values gave them.
+        return Marginal(basis, entry.shrinkage, None if scale_is_idle or len(sets) > 1 else len(places))
 
     def span(self, label: str) -> tuple[float, float]:
         """The range of a variable, pooled over the linked terms."""

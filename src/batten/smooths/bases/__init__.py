@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from batten.smooths.bases import ad, bs, cc, cp, cr, ps, tp
-from batten.smooths.bases.shrinkage import shrunk
 from batten.smooths.basis import Basis
 from batten.smooths.request import Request
 
@@ -15,14 +14,15 @@ class Entry:
     isotropic: bool = False  # It takes any number of variables.
     cyclic: bool = False
     by_values: bool = False  # Its coefficients are already the function's values at its knots.
+    shrinkage: tuple[float, ...] = ()  # The penalties of its null functions, over the least of the others.
     marginal: bool = True  # It has one penalty, so that other terms can be built from it.
 
 
 BASES = {
     "tp": Entry(tp.learn, isotropic=True),
-    "ts": Entry(shrunk(tp.learn), isotropic=True),
+    "ts": Entry(tp.learn, isotropic=True, shrinkage=(0.1,)),
     "cr": Entry(cr.learn, by_values=True),
-    "cs": Entry(shrunk(cr.learn), by_values=True),
+    "cs": Entry(cr.learn, by_values=True, shrinkage=(0.1, 0.01)),
     "cc": Entry(cc.learn, cyclic=True, by_values=True),
     "ps": Entry(ps.learn),
     "cp": Entry(cp.learn, cyclic=True),

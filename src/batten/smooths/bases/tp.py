@@ -58,21 +58,22 @@ def learn(request: Request) -> Basis:
 
     values, vectors = _eigenpairs(points, roots, order, k)
     magnitudes = sorted(map(abs, values.tolist()))
-    if magnitudes[0] < 1e-13 * magnitudes[-1] and (dimension, order) == (1, 2):
-        # A far outlier has drowned the later eigenvectors in rounding. These are the same kind of spline,
-        # with the same penalty.
-        return cr.learn(
-            replace(request, margin=replace(request.margin, k=min(k, len(request.values))), knots=None)
-        )
-    if magnitudes[0] < 1e-15 * magnitudes[-1]:
-        warn(
-            f"{request.term} has lost part of its basis to rounding, so the fit may be too smooth. "
-            "Look for far outliers, lower k or m, or use te()."
-        )
+    is_cubic = (dimension, order) == (1, 2)
+    # A far outlier drowns the later eigenvectors in rounding.
+    if magnitudes[0] < (1e-13 if is_cubic else 1e-15) * magnitudes[-1]:
+        if not is_cubic:
+            outcome = 'bs = "cr" stands in' if dimension == 1 else "the fit may be too smooth"
+            warn(
+                f"{request.term} has lost part of its basis to rounding, so {outcome}. "
+                "Look for far outliers, lower k or m, or use te()."
+            )
+        if dimension == 1:
+            margin = replace(request.margin, k=max(min(k, len(request.values)), 3))
+            return cr.learn(replace(request, margin=margin, knots=None))
     # The eigenvectors are those of the radial functions as they are; their constant factor comes in now.
     factor = radial_factor(order, dimension)
     values, vectors = (factor * values, vectors) if factor > 0 else (factor * values[::-1], vectors[:, ::-1])
-    mixing, penalty = _wiggly_columns(values, polynomials.dot(vectors).T)
+    mixing, penalty, rotation = _wiggly_columns(values, polynomials.dot(vectors).T)
     delta = vectors.dot(factor * mixing) * roots[:, None]
 
     local: Local
@@ -84,17 +85,20 @@ def learn(request: Request) -> Basis:
     transform[:, -free:] /= polynomial_norms
     diagonals = np.zeros((1, k))
     diagonals[0, :-free] = np.maximum(penalty / penalty[0], 1e-16)
-    return Basis(local, transform, diagonals, (float(penalty[0]),), constant=k - free)
+    return Basis(local, transform, diagonals, (float(penalty[0]),), constant=k - free, rotation=rotation)
 
 
-def _wiggly_columns(values: Array, constraints: Array) -> tuple[Array, Array]:
-    """The combinations of E's eigenvectors that keep T'δ = 0, and their penalties, which fall."""
+def _wiggly_columns(values: Array, constraints: Array) -> tuple[Array, Array, Array]:
+    """The combinations of E's eigenvectors that keep T'δ = 0, their falling penalties, and the `rotation`."""
     allowed = _null_space(constraints)
     columns = values[:, None] * allowed
-    norms = np.sqrt(np.vecdot(columns, columns, axis=0))
+    norms = np.sqrt(np.vecdot(columns.T, columns.T))
     allowed /= norms
-    penalty, rotation, _ = lapack.dsyevd(allowed.T.dot(columns / norms))
-    return allowed.dot(rotation[:, ::-1]), penalty[::-1]
+    penalty, vectors, _ = lapack.dsyevd(allowed.T.dot(columns / norms))
+    # mgcv numbers the columns the other way round.
+    rotation = np.eye(len(values))
+    rotation[: len(vectors), : len(vectors)] = vectors[::-1, ::-1]
+    return allowed.dot(vectors[:, ::-1]), penalty[::-1], rotation
 
 
 def _knots(request: Request, default: int, least: int) -> tuple[int, Array, Array]:

@@ -1,0 +1,36 @@
+"""One basis, between the survey that gave its knots and the sums over the rows that complete it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import Columns
+from batten.smooths.basis import Basis
+from batten.smooths.moments import Moments, moments_of, normalised
+
+
+@dataclass(frozen=True)
+class Marginal:
+    """A thin plate basis that is to be `normalised` has a `dimension`, its number of variables."""
+
+    basis: Basis
+    shrinkage: tuple[float, ...] = ()
+    dimension: int | None = None
+
+    def projected(self) -> "Marginal":
+        return replace(self, basis=self.basis.projected())
+
+    def sums(self, variables: Columns, frequencies: Array | None, gram: bool = False) -> Moments:
+        return moments_of(self.basis.local, variables, frequencies, gram or self.dimension is not None)
+
+    def finish(self, moments: Moments) -> Basis:
+        basis = self.basis if self.dimension is None else normalised(self.basis, moments, self.dimension)
+        return _shrunk(basis, self.shrinkage) if self.shrinkage else basis
+
+
+def _shrunk(basis: Basis, shares: tuple[float, ...]) -> Basis:
+    """Give the null functions `shares` of the least positive eigenvalue (Marra and Wood 2011, §2.2)."""
+    free, diagonals = basis.unpenalised, basis.diagonals.copy()
+    diagonals[0, free] = np.multiply(shares, diagonals[0, ~free].min())
+    return replace(basis.split_null_space(), diagonals=diagonals, constant=None)
