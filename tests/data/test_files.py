@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from batten.data import open_table
-from batten.data.files.opening import read_file
+from batten.data import Factor, open_table
+from batten.data.files.opening import open_file, open_with_cells
 from batten.errors import BattenError
 
 CLEAN = pd.DataFrame(
@@ -39,8 +39,23 @@ SPELLINGS = {
 }
 
 
+def frame_of(table, names):
+    """Numbers and dates as numbers, and factors as their labels."""
+    return pd.DataFrame(
+        {
+            name: np.array([*each.levels, None])[each.codes] if isinstance(each, Factor) else each
+            for name, each in table.columns(names).items()
+        }
+    )
+
+
+def read_file(path, needed=()):
+    table = open_file(path, needed)
+    return frame_of(table, table.names)
+
+
 def assert_clean(frame):
-    pd.testing.assert_frame_equal(frame.astype({"when": CLEAN.when.dtype}), CLEAN)
+    pd.testing.assert_frame_equal(frame, frame_of(open_table(CLEAN), list(CLEAN)))
 
 
 @pytest.fixture
@@ -69,7 +84,7 @@ def test_excel_and_parquet(tmp_path):
         book.sheets["data"]["A1"] = "A title"
     CLEAN.to_parquet(tmp_path / "rows")
     for name in ("book.xlsx", "rows"):
-        assert_clean(read_file(tmp_path / name, ["dose"]))
+        assert_clean(frame_of(open_with_cells(tmp_path / name, ["dose"], [])[0], list(CLEAN)))
 
 
 @pytest.mark.parametrize(
@@ -119,15 +134,17 @@ def test_what_cannot_be_read_is_named(save, content, message):
 
 def test_an_ambiguous_column_matters_only_if_it_is_used(save):
     path = save("when,y\n01/02/2024,1\n")
-    assert read_file(path, ["y"]).y[0] == open_table(path).columns(["y"])["y"][0] == 1
-    with pytest.raises(BattenError, match="ambiguous"):
-        read_file(path, ["y", "."])
+    assert open_table(path).columns(["y"])["y"][0] == 1
     with pytest.raises(BattenError, match="ambiguous"):
         open_table(path).kind("when")
 
 
-@pytest.mark.parametrize("read", [read_file, open_table])
-def test_bad_paths(read, save, tmp_path):
+def test_a_models_kinds_find_the_header_and_keep_labels(save):
+    table = open_table(save("G,x,z\n01,01,1.10\n1,1,1.1\n"), kinds={"g": "text", "x": "number", "z": "text"})
+    assert frame_of(table, "gxz").to_dict("list") == {"g": ["01", "1"], "x": [1, 1], "z": ["1.10", "1.1"]}
+
+
+def test_bad_paths(save, tmp_path):
     for path, message in [
         (tmp_path / "absent.csv", "absent.csv"),
         (f"file://{save(TEXT)}", "URL"),
@@ -135,11 +152,11 @@ def test_bad_paths(read, save, tmp_path):
         (save("x", "rows.parquet"), "as Parquet"),
     ]:
         with pytest.raises(BattenError, match=message):
-            read(path)
+            open_table(path)
 
 
 def test_only_text_cells_of_a_workbook_can_be_ambiguous(tmp_path):
     pd.DataFrame({"x": [1.234], "y": ["1.234"]}).to_excel(tmp_path / "book.xlsx")
-    assert read_file(tmp_path / "book.xlsx", ["x"]).x[0] == 1.234
+    assert open_table(tmp_path / "book.xlsx").columns(["x"])["x"][0] == 1.234
     with pytest.raises(BattenError, match="ambiguous"):
         read_file(tmp_path / "book.xlsx", ["y"])

@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from batten.data import ROW, Factor, as_factor, missing, number_label, open_table
-from batten.errors import BattenError
+from batten.errors import BattenError, BattenWarning
 
 NAN = np.nan
 CONTAINERS = {
@@ -117,6 +117,9 @@ def test_a_single_value_stands_for_every_row():
     [
         ({"x": [1, 2], "y": [1]}, "`x` has 2, `y` has 1"),
         ({"x": [1j]}, "`x` holds objects of type complex"),
+        ({"x": [10**400]}, "308 digits"),
+        ({"x": [10**400, None]}, "308 digits"),
+        ({"x": np.array([1], "timedelta64[M]")}, r"timedelta64\[M\]"),
         ({"x": [[1], [2]]}, "`x` holds lists"),
         ({"x": np.ones((2, 2))}, r"shape \(2, 2\)"),
         (pa.table({"x": [[1]]}), "`x` holds values of type list"),
@@ -128,6 +131,19 @@ def test_a_single_value_stands_for_every_row():
 def test_bad_data_is_named(data, message):
     with pytest.raises(BattenError, match=message):
         open_table(data).source(["x"])
+
+
+def test_polars_integers_of_128_bits():
+    frame = pl.DataFrame({"x": pl.Series([2**70, None], dtype=pl.Int128)})
+    assert_array_equal(open_table(frame).columns(["x"])["x"], [2.0**70, np.nan])
+
+
+def test_series_whose_labels_are_in_different_orders_are_doubted():
+    y = pd.Series([3.0, 1.0, 2.0])
+    with pytest.warns(BattenWarning, match="`y` and `x`.*by position"):
+        table = open_table({"y": y, "x": y.sort_values()})
+    assert table.columns(["x"])["x"].tolist() == [1, 2, 3]
+    open_table({"y": y[1:], "x": y[:-1]})  # A lag is meant to be matched by position.
 
 
 def test_unused_columns_may_be_anything():

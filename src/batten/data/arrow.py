@@ -28,7 +28,8 @@ def from_polars(series: Any, name: str) -> Converted:
     """A Polars Series. An Enum keeps its order of levels; a Categorical has none, and is text."""
     dtype = series.dtype
     if dtype.is_float() or dtype.is_integer():
-        return series.to_numpy(), "number"
+        # NumPy has no integers of 128 bits.
+        return (series.cast(float) if str(dtype).endswith("128") else series).to_numpy(), "number"
     if dtype.is_object():
         return convert(series.to_list(), name)
     return from_arrow(series.to_arrow(), name, text=type(dtype).__name__ == "Categorical", unordered=True)
@@ -51,7 +52,8 @@ def from_arrow(values: Any, name: str, *, text: bool = False, unordered: bool = 
     if types.is_floating(dtype) or types.is_integer(dtype):
         return values.to_numpy(zero_copy_only=False), "number"
     if types.is_dictionary(dtype):
-        codes, labels = _decode(values)
+        codes, dictionary = dictionary_parts(values)
+        labels = dictionary.to_pylist()
         if text:
             return labelled(codes, labels, sort=True), "text"
         return from_categories(codes, labels, dtype.ordered and not unordered)
@@ -67,11 +69,11 @@ def from_arrow(values: Any, name: str, *, text: bool = False, unordered: bool = 
     raise unsupported(name, f"values of type {dtype}")
 
 
-def _decode(values: Any) -> tuple[Index, list[Any]]:
-    """The codes and labels of a dictionary array."""
+def dictionary_parts(values: Any) -> tuple[Index, Any]:
+    """The codes of a dictionary array, with -1 for null, and its dictionary."""
     if isinstance(values, pa.ChunkedArray):
         values = values.chunk(0) if values.num_chunks == 1 else values.combine_chunks()
     indices = values.indices
     if indices.null_count:
         indices = indices.cast(pa.int32()).fill_null(-1)
-    return indices.to_numpy(), values.dictionary.to_pylist()
+    return indices.to_numpy(), values.dictionary

@@ -73,7 +73,7 @@ def _from_numpy(values: NDArray[Any], name: str) -> Converted:
         return values, "number"
     if code == "b":
         return as_logical(values), "logical"
-    if code in "Mm":
+    if code == "M" or (code == "m" and np.datetime_data(values.dtype)[0] not in ("Y", "M")):
         return days(values), "date" if code == "M" else "number"
     if code in "OUT":
         return _from_objects(values.astype(object, copy=False), name)
@@ -133,10 +133,17 @@ def from_few_labels(labels: Sequence[str | None]) -> Converted:
     return Factor(np.array(codes, dtype=np.int8), levels), "text"
 
 
+def _floats(values: Any, name: str) -> Array:
+    try:
+        return np.array(values, dtype=np.float64)
+    except OverflowError:
+        raise unsupported(name, "a whole number of more than 308 digits") from None
+
+
 def _from_list(values: Sequence[Any], name: str) -> Converted:
     types = set(map(type, values))
     if types <= {float, int}:
-        return np.array(values, dtype=np.float64), "number"
+        return _floats(values, name), "number"
     if types == {str} and len(values) <= FEW_ROWS:
         return from_few_labels(values)
     return _from_objects(np.fromiter(values, dtype=object, count=len(values)), name)
@@ -161,7 +168,7 @@ def _from_objects(values: NDArray[Any], name: str) -> Converted:
     if types and all_are(*_DURATIONS):
         return spread(days(pd.to_timedelta(distinct).to_numpy())), "number"
     if all_are(*_NUMBERS, *_BOOLEANS):
-        return spread(distinct.astype(np.float64)), "number"
+        return spread(_floats(distinct, name)), "number"
     if all_are(*_DATES):
         return spread(days(pd.to_datetime(distinct, utc=True).tz_convert(None).to_numpy())), "date"
     for each in types:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from batten.arrays import Index
 from batten.data.columns import by_identity
 from batten.data.convert import Converted, convert
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError, unknown, warn
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 
@@ -92,6 +93,8 @@ class DictFrame:
             counts = ", ".join(f"`{name}` has {rows}" for rows, name in examples.items() if rows is not None)
             raise BattenError(f"The columns differ in length: {counts}. Give each one a value for every row.")
         self.rows: int = (lengths.pop() or 0) if lengths else min(len(columns), 1)
+        if self.rows > 1:
+            _warn_of_reordered_series(columns)
 
     def read(self, name: str) -> Converted:
         position = self.header.position(name)
@@ -100,6 +103,21 @@ class DictFrame:
             return convert(values, name)
         stored, kind = convert([values[()] if isinstance(values, np.ndarray) else values], name)
         return (stored if self.rows == 1 else stored[np.zeros(self.rows, dtype=np.intp)]), kind
+
+
+def reordered(index: pd.Index, labels: pd.Index) -> bool:
+    """Whether `index` holds the same labels in another order, which pandas would align."""
+    return len(index) == len(labels) and not index.equals(labels) and bool(index.isin(labels).all())
+
+
+def _warn_of_reordered_series(columns: Mapping[Any, Any]) -> None:
+    series = [(name, values.index) for name, values in columns.items() if isinstance(values, pd.Series)]
+    for (first, labels), (second, index) in pairwise(series):
+        if reordered(index, labels):
+            warn(
+                f"The Series `{first}` and `{second}` have the same row labels in different orders, and are "
+                "matched by position. Put them in a DataFrame to match by label, or use `.to_numpy()`."
+            )
 
 
 def _length(values: Any) -> int | None:

@@ -179,11 +179,12 @@ class MemoryTable(Table):
         return to
 
 
-def open_table(data: Any, *, snapshot: bool = True) -> Table:
+def open_table(data: Any, *, snapshot: bool = True, kinds: Mapping[str, str] | None = None) -> Table:
     """Open a frame, a dict of columns, a path, a Polars LazyFrame or a Dask frame.
 
     Later edits to data in memory do not reach the table. `snapshot=False` gives that up, and with it
-    any copy, for a table that is used at once and not kept.
+    any copy, for a table that is used at once and not kept. `kinds` are those of a model's columns: in a
+    file of text they find the header, and keep labels from being read as numbers.
     """
     if isinstance(data, pd.DataFrame):
         return MemoryTable(PandasFrame(data, snapshot))
@@ -194,7 +195,8 @@ def open_table(data: Any, *, snapshot: bool = True) -> Table:
     if isinstance(data, str | os.PathLike):
         from batten.data.files.opening import open_file
 
-        return open_file(data)
+        kinds = kinds or {}
+        return open_file(data, list(kinds), [name for name, kind in kinds.items() if kind == "text"])
     if isinstance(data, np.ndarray) and data.dtype.names:
         return open_table({name: data[name] for name in data.dtype.names}, snapshot=snapshot)
     classes = {(each.__module__.partition(".")[0], each.__name__) for each in type(data).__mro__}

@@ -5,12 +5,17 @@ settle, is an error.
 """
 
 from collections.abc import Iterable
+from enum import Enum
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from batten.data.arrow import pa
+from batten.arrays import Index
+from batten.data.arrow import dictionary_parts, from_arrow, pa
+from batten.data.columns import labelled
+from batten.data.convert import Converted
 from batten.errors import BattenError, import_extra
 
 pc: Any = import_extra("pyarrow.compute", "files")
@@ -48,6 +53,21 @@ _GLANCE = 1000
 _FEW_LEVELS = 20
 
 
+class Decimals(Enum):
+    """The file's decimal mark, for a column whose own cells allow either, as 1,234 and 1.234 do.
+
+    Each is the mark to use, and the pattern of a cell that it leaves ambiguous.
+    """
+
+    POINT = ".", "^$"
+    COMMA = ",", "^$"
+    LIKELY_POINT = ".", ","
+    UNKNOWN = "", "[.,]"
+
+    def __init__(self, mark: str, doubtful: str) -> None:
+        self.mark, self.doubtful = mark, doubtful
+
+
 def _matches(cells: Any, pattern: str) -> Any:
     return pc.match_substring_regex(cells, pattern)
 
@@ -64,8 +84,8 @@ def _blank(cells: Any, mask: Any) -> Any:
     return pc.if_else(mask, None, cells) if pc.any(mask).as_py() else cells
 
 
-def _is_number(cells: Any) -> Any:
-    return pc.or_(*(_matches(cells, pattern) for pattern in _NUMBER.values()))
+def _without_missing(cells: Any) -> Any:
+    return _blank(cells, pc.is_in(cells, pa.array(MISSING)))
 
 
 def _marks(cells: Any) -> list[str]:
@@ -75,37 +95,39 @@ def _marks(cells: Any) -> list[str]:
 
 def decimal_mark(columns: Iterable[Any]) -> str | None:
     """The decimal mark that the first rows of a file show, if they show just one."""
-    glances = (_blank(each[:_GLANCE], pc.is_in(each[:_GLANCE], pa.array(MISSING))) for each in columns)
+    glances = (_without_missing(each[:_GLANCE]) for each in columns)
     shown = {marks[0] for cells in glances if len(marks := _marks(pc.utf8_trim_whitespace(cells))) == 1}
     return shown.pop() if len(shown) == 1 else None
 
 
-def interpret(cells: Any, name: str, points: str) -> Any:
-    """An Arrow array of text as numbers, booleans, timestamps or tidy text.
-
-    `points` is the decimal mark to use where the column's own cells allow either, as in 1,234 or
-    1.234. It is empty if that is not known, and `.?` if a point can be trusted but a comma cannot.
-    """
-    cells = _blank(cells, pc.is_in(cells, pa.array(MISSING)))
-    plain = _plain_numbers(cells, points)
+def interpret(cells: Any, name: str, decimals: Decimals) -> Converted:
+    """An Arrow array of text as numbers, logicals, dates or labels."""
+    plain = _plain_numbers(cells, decimals)
     if plain is not None:
-        return plain
+        return from_arrow(plain, name)
     # The slower rules see each distinct cell once.
-    coded = (cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells).dictionary_encode()
-    labels = as_labels(coded.dictionary)
+    codes, labels = _distinct(cells)
     values = _normalised(_blank(labels, _matches(labels, _NO_VALUE)), "NFKC")
     if values.null_count < len(values) or labels.null_count == len(labels):
-        for read in (_numbers, _logicals, _dates):
-            if (found := read(values, name, points)) is not None:
-                return found.take(coded.indices)
+        for read in (partial(_numbers, name=name, decimals=decimals), _logicals, partial(_dates, name=name)):
+            if (found := read(values)) is not None:
+                stored, kind = from_arrow(found, name)
+                return stored[codes], kind
         _refuse_units(values, name)
-    return labels.take(coded.indices)
+    return labelled(codes, labels.to_pylist(), sort=True), "text"
 
 
-def as_labels(cells: Any) -> Any:
-    """Text that is trimmed, with plain spaces, in one Unicode form, and with nulls for missing values."""
-    labels = _normalised(pc.utf8_trim_whitespace(pc.replace_substring(cells, "\xa0", " ")), "NFC")
-    return _blank(labels, pc.is_in(labels, pa.array(MISSING)))
+def as_labels(cells: Any) -> Converted:
+    """An Arrow array of text as labels, whatever they look like."""
+    codes, labels = _distinct(cells)
+    return labelled(codes, labels.to_pylist(), sort=True), "text"
+
+
+def _distinct(cells: Any) -> tuple[Index, Any]:
+    """Codes into the distinct cells: trimmed, with plain spaces, in one Unicode form, and null if missing."""
+    codes, labels = dictionary_parts(cells.dictionary_encode())
+    labels = pc.utf8_trim_whitespace(pc.replace_substring(labels, "\xa0", " "))
+    return codes, _without_missing(_normalised(labels, "NFC"))
 
 
 def _normalised(cells: Any, form: str) -> Any:
@@ -114,29 +136,25 @@ def _normalised(cells: Any, form: str) -> Any:
     return pa.array(cells.to_pandas().str.normalize(form), pa.string(), from_pandas=True)
 
 
-def _plain_numbers(cells: Any, points: str) -> Any:
+def _plain_numbers(cells: Any, decimals: Decimals) -> Any:
     """The usual case, by one cast: the first cells settle the decimal mark, and nothing is grouped."""
-    marks = _marks(cells[:_GLANCE])
+    marks = _marks(_without_missing(cells[:_GLANCE]))
+    mark = decimals.mark if len(marks) == 2 else "".join(marks)
+    if not mark or (mark == "," and pc.any(pc.match_substring(cells, ".")).as_py()):
+        return None
+    cells = _without_missing(cells)
     try:
-        if marks == ["."] or (len(marks) == 2 and points.startswith(".")):
-            return cells.cast(pa.float64())
-        if (
-            "," in marks
-            and (len(marks) == 1 or points == ",")
-            and not pc.any(pc.match_substring(cells, ".")).as_py()
-        ):
-            return pc.replace_substring(cells, ",", ".").cast(pa.float64())
+        return (cells if mark == "." else pc.replace_substring(cells, ",", ".")).cast(pa.float64())
     except pa.ArrowInvalid:
-        pass
-    return None
+        return None
 
 
-def _numbers(cells: Any, name: str, points: str) -> Any:
+def _numbers(cells: Any, name: str, decimals: Decimals) -> Any:
     cells = pc.replace_substring(cells, "−", "-")
     cells = pc.replace_substring_regex(cells, r"^\((.+)\)$|^([\d.,]+)-$", r"-\1\2")
     spaced = _matches(cells, r"^[-+]?[1-9]\d{0,2}([ '’]\d{3})+([.,]\d+)?$")
     cells = pc.if_else(spaced, pc.replace_substring_regex(cells, "[ '’]", ""), cells)
-    if not _all(_is_number(cells)):
+    if not _all(pc.or_(*(_matches(cells, pattern) for pattern in _NUMBER.values()))):
         return None
     marks = _marks(cells)
     if not marks:
@@ -145,14 +163,14 @@ def _numbers(cells: Any, name: str, points: str) -> Any:
             f"The column `{name}` has both `{first}` and `{second}`. Save it with one decimal mark."
         )
     if len(marks) == 2:
-        doubtful = _matches(cells, {"": "[.,]", ".?": ","}.get(points, "^$"))
+        doubtful = _matches(cells, decimals.doubtful)
         if pc.any(doubtful).as_py():
             value = _first(cells, doubtful)
             raise BattenError(
                 f"In the column `{name}`, `{value}` is ambiguous: the mark may be decimal or group "
                 "thousands. Save the file with commas between fields, decimal points and no grouping."
             )
-        marks = [points[:1] or "."]
+        marks = [decimals.mark or "."]
     ungrouped = pc.replace_substring(cells, "," if marks == ["."] else ".", "")
     return pc.replace_substring(ungrouped, ",", ".").cast(pa.float64())
 
@@ -169,13 +187,13 @@ def _refuse_units(cells: Any, name: str) -> None:
             )
 
 
-def _logicals(cells: Any, name: str, points: str) -> Any:
+def _logicals(cells: Any) -> Any:
     # A lone F is more often a sex than a falsehood.
     letters = len(cells) < 9 and set(cells.drop_null().to_pylist()) == {"T", "F"}
     return _matches(cells, "^[Tt]") if letters or _all(_matches(cells, "(?i)^(true|false)$")) else None
 
 
-def _dates(cells: Any, name: str, points: str) -> Any:
+def _dates(cells: Any, name: str) -> Any:
     known = len(cells) - cells.null_count
     for pattern in (_ISO_DATE, *_SPELLED_DATES):
         fitting = _matches(cells, pattern)

@@ -94,8 +94,12 @@ def _layout(lines: Sequence[str], separator: str, needed: Sequence[str]) -> tupl
     return (found, len(header) > 1, regular), Layout(separator, header, ends[position], row_names)
 
 
-def refuse_other_rows(first: Row, second: Row, last: Row, earlier: Sequence[Row]) -> None:
-    """Refuse a row of units under the header or of totals at the foot, which would pass for data."""
+def refuse_other_rows(rows: Sequence[Row]) -> None:
+    """Refuse a row of units under the header or of totals at the foot, which would pass for data.
+
+    `rows` are the table's first few, and its last.
+    """
+    first, second, last, earlier = rows[0], rows[1], rows[-1], rows[:-1]
     words = [
         cell
         for cell, below in zip(first, second, strict=True)

@@ -14,10 +14,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
-from batten.data.arrow import from_arrow, from_field, is_text, pa
+from batten.data.arrow import from_field, is_text, pa
 from batten.data.columns import Kind
 from batten.data.convert import Converted, Stored
-from batten.data.files.cells import interpret
+from batten.data.files.cells import Decimals, interpret
 from batten.data.frames import Header
 from batten.data.large.batches import conform
 from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
@@ -201,4 +201,4 @@ class ParquetTable(StreamedTable):
 
 def _partition_values(key: str, values: list[str | None]) -> Converted:
     """The value of a partition column in each file."""
-    return from_arrow(interpret(pa.array(values, pa.string()), key, ".?"), key)
+    return interpret(pa.array(values, pa.string()).fill_null(""), key, Decimals.LIKELY_POINT)
