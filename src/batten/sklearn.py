@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, Column, Columns, Factor, open_table
+from batten.data import Column, Columns, Factor, open_table
 from batten.errors import BattenError, import_extra, listing, unknown
 from batten.families import Family, Link
 from batten.formula import Name, column_names
 from batten.formula.checking import require_text
 from batten.formula.parser import formula_trees
+from batten.formula.tokens import tokenize
 from batten.model.fitters import gam
 
 import_extra("sklearn", "sklearn")
@@ -73,7 +74,6 @@ class _GAM(BaseEstimator):
         if hasattr(X, "columns") and hasattr(X, "dtypes"):
             validate_data(self, X, reset=reset, skip_check_array=True)
             values = [X.iloc[:, j] if hasattr(X, "iloc") else X[:, j] for j in range(X.shape[1])]
-            values = [each.reset_index(drop=True) if hasattr(each, "iloc") else each for each in values]
         else:
             values = list(validate_data(self, X, reset=reset, dtype=np.float64, order="F").T)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(values))])
@@ -179,7 +179,7 @@ def default_terms(columns: Columns, used: Any, rows: float, k: int | None) -> st
 
     Unless `k` is given, the smooths share out at most one coefficient for every two rows.
     """
-    counts = {name: _distinct(column, used) for name, column in columns.items() if name != ROW}
+    counts = {name: _distinct(column, used) for name, column in columns.items()}
     curved = {name for name, count in counts.items() if count > 2 and not isinstance(columns[name], Factor)}
     if k is None:
         k = min(DEFAULT_K, 1 + int(rows / 2 / max(len(curved), 1)))
@@ -201,7 +201,8 @@ def _distinct(column: Column, used: Any) -> int:
 
 def _with_response(formula: str, columns: Mapping[str, Any]) -> tuple[str, str]:
     """The name under which the target joins the columns, and the whole formula."""
-    text = formula if "~" in require_text(formula) else f"~ {formula}"
+    has_tilde = any(token.text == "~" for token in tokenize(require_text(formula)))
+    text = formula if has_tilde else f"~ {formula}"
     left, right = formula_trees(text)
     if left is None:
         name = "y"
@@ -235,4 +236,7 @@ def _weights(given: Any, rows: int) -> Array | None:
 
 
 def _missing(rows: int) -> BattenError:
-    return BattenError(f"X has a missing value (NaN) in {rows} of its rows. Impute them, or drop those rows.")
+    return BattenError(
+        f"X has a missing value (NaN) in {rows} of its rows, or one outside the formula's `cut` or `levels`. "
+        "Impute them, or drop those rows."
+    )

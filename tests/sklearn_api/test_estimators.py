@@ -93,3 +93,8 @@ def test_a_missing_extra_names_its_install_command():
     code = "import sys; sys.modules['sklearn'] = None; import batten.sklearn"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert 'pip install ".[sklearn]"' in result.stderr
+
+
+def test_a_tilde_in_a_name_is_not_the_formulas():
+    X = pd.DataFrame({"a~b": np.arange(9.0)})
+    assert GAMRegressor("`a~b`").fit(X, X["a~b"] ** 2).formula_ == "y ~ `a~b`"
