@@ -42,6 +42,19 @@ def test_a_sound_fit_has_no_problems(d):
     assert "No problems" in str(check)
 
 
+def test_the_verdict_ignores_the_order_of_tied_rows(d, rng):
+    d = d.assign(x=np.round(8 * d.x), y=rng.normal(size=len(d)))
+    plain, ordered = (bt.gam("y ~ s(x, k = 5)", each).check() for each in (d, d.sort_values("y")))
+    assert ordered.basis.p_value.item() < 0.01
+    assert "order of rows" in str(ordered)
+    assert plain.problems == ordered.problems == []
+
+
+def test_parametric_concurvity_ignores_units_and_order(d):
+    formulas = ("y ~ z + I(z^2 + x) + s(x)", "y ~ I(z^2 + x) + I(1000 * z + 5) + s(x)")
+    assert_allclose(*(bt.gam(formula, d).concurvity() for formula in formulas), atol=1e-6)
+
+
 def test_each_problem_has_its_remedy(d, rng):
     d = d.assign(wave=np.sin(14 * d.x) + rng.normal(0, 0.1, 400), twice=2 * d.x, n=rng.geometric(0.1, 400))
     assert 'k = "auto"' in bt.gam("wave ~ s(x, k = 6)", d).check().problems[0]

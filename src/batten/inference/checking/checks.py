@@ -20,6 +20,8 @@ from batten.inference.printing import Section, printable
 
 USED_UP, FULL = 0.75, 0.95
 """The shares of its basis at which a smooth is cramped: if its residuals have pattern, and in any case."""
+PATTERN = 0.01
+"""The p-value below which residuals have pattern, however little of its basis a smooth uses."""
 STEEP = 0.05
 """A criterion that changes by more than this for each unit of a log parameter is not at its optimum."""
 _HEADERS = {"k": "k'", "edf": "edf", "k_index": "k-index", "p_value": "p-value"}
@@ -30,8 +32,8 @@ class Diagnosis:
     """The checks of one fit. The tables behind the residual plots are made when they are first asked for."""
 
     fit: Fit
-    basis: pd.DataFrame
-    """`k edf k_index p_value` for each smooth."""
+    tests: pd.DataFrame
+    """The `basis_table`."""
     tested_rows: int
     seed: int
 
@@ -43,6 +45,11 @@ class Diagnosis:
         return cls(
             fit, basis_table(fit, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
         )
+
+    @cached_property
+    def basis(self) -> pd.DataFrame:
+        """`k edf k_index p_value` for each smooth."""
+        return self.tests[list(_HEADERS)]
 
     @property
     def converged(self) -> bool:
@@ -73,7 +80,8 @@ class Diagnosis:
     @cached_property
     def problems(self) -> list[str]:
         """What is wrong and what to do about it. It is empty if nothing was found."""
-        smooths = [_basis_problem(self.fit, *row) for row in self.basis.itertuples(name=None)]
+        tests = self.tests[["k", "edf", "mixed_index", "mixed_p_value"]]
+        smooths = [_basis_problem(self.fit, *row) for row in tests.itertuples(name=None)]
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         return [each for each in found if each]
 
@@ -139,6 +147,12 @@ class Diagnosis:
             lines.append("A saved model has no rows, so its residuals were not checked.")
         elif 0 < self.tested_rows < fit.rows:
             lines.append(f"The basis test used a sample of {self.tested_rows:,} of {fit.rows:,} rows.")
+        tests = self.tests
+        if len(ordered := tests.index[(tests["p_value"] < PATTERN) & (tests["mixed_p_value"] >= PATTERN)]):
+            lines.append(
+                f"The k-index of {printable(listing(ordered))} is low only for the order of rows with equal "
+                "values: the data is sorted, or its rows are not independent."
+            )
         return lines
 
     def _at_minimum(self) -> bool:
@@ -213,7 +227,9 @@ def _basis_problem(fit: Fit, label: str, k: int, edf: float, k_index: float, p_v
     other = "look for a missing term, or for rows that are not independent"
     if fit.request.kind == "backfit":
         return (
-            f"{pattern}. Raise its df or lower its span; failing that, {other}." if p_value < 0.01 else None
+            f"{pattern}. Raise its df or lower its span; failing that, {other}."
+            if p_value < PATTERN
+            else None
         )
     if part.basis == "re":
         return None
@@ -226,7 +242,7 @@ def _basis_problem(fit: Fit, label: str, k: int, edf: float, k_index: float, p_v
         return f"{pattern}, and it {uses}: its basis is too small. {remedy}."
     if roomy and edf > FULL * k and part.penalties:
         return f"`{label}` {uses}, so its basis may limit it. {remedy}."
-    if p_value < 0.01:
+    if p_value < PATTERN:
         return f"{pattern}. " + (
             f"{remedy}; if its edf stays the same, {other}." if roomy else f"So {other}."
         )

@@ -28,14 +28,17 @@ def concurvity(fit: Fit, full: bool) -> pd.DataFrame:
     if plain := [span.columns for span in spans if span.part is None]:
         terms = {"para": np.concatenate(plain)} | terms
     gram = fit.source().sum(partial(_gram, fit.design))
-    measure = partial(_overlap, gram, fit.solution.coef)
+
+    def measure(label: str, others: Index) -> Array:
+        return _overlap(gram, fit.solution.coef, terms[label], others, label == "para")
+
     if full:
         every = np.arange(fit.design.size)
-        values = [measure(own, np.setdiff1d(every, own)) for own in terms.values()]
+        values = [measure(label, np.delete(every, own)) for label, own in terms.items()]
         return pd.DataFrame(values, list(terms), MEASURES)
     pairs = [(one, other) for one in terms for other in terms if other != one]
     index = pd.MultiIndex.from_tuples(pairs, names=["term", "against"])
-    return pd.DataFrame([measure(terms[one], terms[other]) for one, other in pairs], index, MEASURES)
+    return pd.DataFrame([measure(one, terms[other]) for one, other in pairs], index, MEASURES)
 
 
 def _gram(design: Design, rows: Rows) -> Gram:
@@ -44,11 +47,12 @@ def _gram(design: Design, rows: Rows) -> Gram:
 
 
 @np.errstate(all="ignore")
-def _overlap(gram: Gram, coef: Array, own: Index, others: Index) -> Array:
+def _overlap(gram: Gram, coef: Array, own: Index, others: Index, orthonormal: bool) -> Array:
     """‖Pf‖²/‖f‖² for a curve f = X[:, own]·b, where P projects on X[:, others].
 
     `worst` is its largest value over b, `observed` its value at the estimate, and `estimate` the ratio of
-    the two sums over the term's columns.
+    the two sums over the term's columns. Parametric ones are made `orthonormal` for that, because their
+    whitening is learnt from a sample.
     """
     squares = gram.diagonal()
     ridge = np.full(len(coef), PINNED)
@@ -66,6 +70,7 @@ def _overlap(gram: Gram, coef: Array, own: Index, others: Index) -> Array:
         shared = pulls.T @ inverse.dot(pulls)
         heights, axes = np.linalg.eigh(units.T @ pulls)
         root = axes[:, heights > 1e-9] / np.sqrt(heights[heights > 1e-9])
-        worst = np.linalg.eigvalsh(root.T @ shared @ root)[-1]
-        estimate = np.average(shared.diagonal(), weights=squares[own])
+        shares = np.linalg.eigvalsh(root.T @ shared @ root)
+        worst = shares[-1]
+        estimate = shares.mean() if orthonormal else np.average(shared.diagonal(), weights=squares[own])
     return np.clip([worst, observed, estimate], 0.0, 1.0)
