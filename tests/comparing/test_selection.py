@@ -20,7 +20,7 @@ def test_the_bound_is_below_the_deviance_and_close_to_it(d, response):
     models, gaps = Submodels(m, upper), []
     for term in droppable(models.formula) + addable(models.formula, upper):
         formula = toggled(models.formula, term)
-        if found := models.least_deviance(formula, m):
+        if found := models.bounds([formula], m)[0]:
             exact = m.update(str(formula))
             assert found[1] == exact.edf
             gaps.append(exact.deviance - found[0])
@@ -33,7 +33,7 @@ def test_the_bound_is_below_the_deviance_and_close_to_it(d, response):
 def test_the_bound_does_not_change_the_path(d, response, monkeypatch):
     m = bt.glm(f"{response} ~ h + g + x + z + u", d, FAMILIES[response])
     quick = bt.step(m, "~ .^3 + poly(v, 2)").path
-    monkeypatch.setattr(Submodels, "least_deviance", lambda *_: None)
+    monkeypatch.setattr(Submodels, "bounds", lambda _, formulas, near: [None] * len(formulas))
     assert list(quick["step"]) == list(bt.step(m, "~ .^3 + poly(v, 2)").path["step"])
 
 
@@ -44,6 +44,25 @@ def test_dropping_a_term_is_refitting_without_it(d, formula):
     m = bt.glm(f"count ~ {formula}", d, "poisson")
     table = m.drop1()
     assert_allclose(table["aic"].iloc[1:], [m.update(f"~ . - {term}").aic for term in table.index[1:]])
+
+
+@pytest.mark.parametrize("formula", ["g + h + x - 1", "x * g + z", "I(1e9 + x) + poly(z, 2) + offset(u)"])
+def test_least_squares_needs_no_refits(d, formula, monkeypatch):
+    m = bt.lm(f"I(y + 1e6) ~ {formula}", d, weights="n", frequencies="1 + (u > 0.5)")
+    quick = m.drop1(), m.add1("~ .^2 + v + I(2 * z)")
+    monkeypatch.setattr(Submodels, "bounds", lambda _, formulas, near: [None] * len(formulas))
+    for found, refitted in zip(quick, (m.drop1(), m.add1("~ .^2 + v + I(2 * z)")), strict=True):
+        assert_allclose(found, refitted, rtol=1e-5, atol=1e-6)
+
+
+def test_large_data_is_screened_too(d, tmp_path):
+    d.to_parquet(tmp_path / "rows.parquet")
+    in_pieces, whole = (bt.glm("count ~ x + z", each, "poisson") for each in (tmp_path / "rows.parquet", d))
+    found = []
+    for m in (in_pieces, whole):
+        models = Submodels(m, scope_terms(m, "~ .^2 + g"))
+        found.append(models.bounds([models.whole], m)[0])
+    assert_allclose(*found)
 
 
 def test_marginality_and_scopes(d):
@@ -92,6 +111,15 @@ def test_the_chosen_model_keeps_the_rows(d, gappy, x):
     assert chosen.nobs == m.nobs < len(d)
     assert bt.anova(chosen, m)["df"].iloc[1] > 0
     assert not np.isnan(pickle.loads(pickle.dumps(chosen)).predict(d[["x", "z"]])).any()
+
+
+@pytest.mark.parametrize("subset", [None, "x > 0.1"])
+def test_new_data_need_not_have_a_dropped_column(d, subset):
+    gappy = d.assign(u=d.u.mask(d.index < 40), v=d.v.mask(d.index > 280))
+    chosen = bt.step(bt.lm("y ~ x + z + u + v", gappy, subset=subset), criterion=8).model
+    assert chosen.update(data=gappy).nobs == chosen.nobs
+    assert chosen.update(data=gappy.drop(columns="u")).nobs == bt.lm("y ~ v", gappy, subset=subset).nobs
+    assert_allclose(chosen.update(data=d[["y", "x", "z"]]).coef, bt.lm("y ~ x + z", d, subset=subset).coef)
 
 
 def test_a_candidate_with_missing_values_narrows_the_rows_for_all(d):

@@ -12,8 +12,12 @@ class Comparing(Fit):
     def update(self, formula: str | None = None, *, trace: bool = False, **changes: Any) -> Self:
         """Refit with another formula, in which `.` is what was there, or with any other argument changed."""
         from batten.fitting.revise import revised
+        from batten.inference.comparing.complete_rows import releasing_rows
 
-        return self.estimate(*revised(self, formula, changes), trace)
+        request, data = revised(self, formula, changes)
+        if "data" in changes and "subset" not in changes:
+            request = releasing_rows(request, data.table.names)
+        return self.estimate(request, data, trace)
 
     def drop1(
         self, scope: str | Iterable[str] | None = None, *, criterion: str | float = "aic"

@@ -8,6 +8,7 @@ import pandas as pd
 from batten.errors import BattenError
 from batten.inference.comparing import ranking, stepwise
 from batten.inference.comparing.anova import compare, sequential, term_tests
+from batten.inference.summarising.smooth_tests import smooth_table
 from batten.model.model import Model
 
 
@@ -23,11 +24,9 @@ def anova(*models: Model, df: str = "reference") -> pd.DataFrame:
     if len(models) > 1:
         return compare(models, df)
     (model,) = models
-    return (
-        sequential(model)
-        if model.request.kind in ("lm", "glm")
-        else term_tests(model, model.summary().smooths)
-    )
+    if model.request.kind in ("lm", "glm"):
+        return sequential(model)
+    return term_tests(model, smooth_table(model) if model.request.kind == "gam" else model.summary().smooths)
 
 
 def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ from batten.inference.degrees_of_freedom import residual_df
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""
+_POISSON_LIMIT = {"poisson", "negative_binomial"}
 
 
 @np.errstate(all="ignore")
@@ -52,16 +53,15 @@ def sequential(fit: Fit) -> pd.DataFrame:
         fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
     )
     if fit.request.kind == "lm":
-        table = pd.DataFrame({"df": df, "sum_sq": fall, "statistic": statistic, "p_value": p_value}, labels)
-        table = table[df > 0].copy()
-        table.loc["Residuals"] = [fit.df_residual, fit.deviance, np.nan, np.nan]
-        table.insert(2, "mean_sq", table["sum_sq"] / table["df"])
-        return table
-    columns = {"df": df, "deviance": fall, "statistic": statistic, "p_value": p_value}
-    table = pd.DataFrame({name: np.r_[np.nan, values] for name, values in columns.items()}, ["NULL", *labels])
-    table.insert(2, "resid_df", fit.total - rank)
-    table.insert(3, "resid_deviance", deviance)
-    return table
+        rows = np.column_stack([df, fall, fall / np.maximum(df, 1), statistic, p_value])[df > 0]
+        rest = [fit.df_residual, fit.deviance, fit.scale, np.nan, np.nan]
+        names = [*compress(labels, df > 0), "Residuals"]
+        return pd.DataFrame(
+            np.vstack([rows, rest]), names, ["df", "sum_sq", "mean_sq", "statistic", "p_value"]
+        )
+    df, fall, statistic, p_value = (np.r_[np.nan, each] for each in (df, fall, statistic, p_value))
+    columns = {"df": df, "deviance": fall, "resid_df": fit.total - rank, "resid_deviance": deviance}
+    return pd.DataFrame(columns | {"statistic": statistic, "p_value": p_value}, ["NULL", *labels])
 
 
 def _nested(fit: Fit) -> tuple[Array, Array]:
@@ -69,13 +69,14 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
 
     Whitening mixes a column only with earlier ones, so pinning the later terms leaves exactly such a model.
     """
-    problem, solution, design = problem_of(fit), fit.solution, fit.design
+    solution, design = fit.solution, fit.design
     pinned, found = np.zeros(design.size), [(fit.deviance, fit.edf)]
+    # A grouping factor is kept before all other columns, so with one, what is aliased can change.
+    problem = None if fit.family.linear and not design.grouped else problem_of(fit)
     for columns in reversed(design.places):
         pinned[columns] = PINNED
-        # A grouping factor is kept before all other columns, so with one, what is aliased can change.
-        if fit.family.linear and not design.grouped:
-            penalty = np.maximum(pinned, problem.fixed_penalty)
+        if problem is None:
+            penalty = np.maximum(pinned, solution.penalty)
             inverse, _ = invert(solution.information, penalty)
             lost = solution.coef * (penalty > 0)
             change = inverse.dot(solution.information.dot(lost)) - lost
@@ -117,9 +118,9 @@ def parametric_tests(fit: Fit) -> pd.DataFrame:
 def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
     """The parametric terms' tests, then those of the summary's table of smooths."""
     tables = [parametric_tests(fit), smooths.rename(columns={"ref_df": "df"})]
-    return pd.concat([table for table in tables if len(table)] or tables[:1]).reindex(
-        columns=tables[0].columns
-    )
+    columns = list(tables[0])
+    rows = np.vstack([table.reindex(columns=columns).to_numpy(float) for table in tables])
+    return pd.DataFrame(rows, [label for table in tables for label in table.index], columns)
 
 
 def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
@@ -129,7 +130,7 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     fits = [maximum_likelihood(fit) for fit in fits]
     resid_df = np.array([residual_df(fit, df) for fit in fits])
     deviance = np.array([fit.deviance for fit in fits])
-    table = pd.DataFrame({"resid_df": resid_df, "resid_deviance": deviance}, pd.RangeIndex(1, len(fits) + 1))
+    table = {"resid_df": resid_df, "resid_deviance": deviance}
     used, fall = -np.diff(resid_df), -np.diff(deviance)
     if len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
         largest = fits[int(resid_df.argmin())]
@@ -149,13 +150,10 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     nested = np.array([_can_nest(a, b) for a, b in pairwise(fits)])
     if not nested.all():
         warn("Models with different families or links are not nested, and have no test. Use `aic_table`.")
-    columns = {"df": used, "deviance": fall, "statistic": statistic, "p_value": p_value}
-    for name in ("statistic", "p_value"):
-        columns[name] = np.where(nested, columns[name], np.nan)
-    return table.assign(**{name: np.r_[np.nan, values] for name, values in columns.items()})
-
-
-_POISSON_LIMIT = {"poisson", "negative_binomial"}
+    statistic, p_value = np.where(nested, [statistic, p_value], np.nan)
+    changes = {"df": used, "deviance": fall, "statistic": statistic, "p_value": p_value}
+    table |= {name: np.r_[np.nan, values] for name, values in changes.items()}
+    return pd.DataFrame(table, pd.RangeIndex(1, len(fits) + 1))
 
 
 def _can_nest(a: Fit, b: Fit) -> bool:

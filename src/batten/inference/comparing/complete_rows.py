@@ -1,6 +1,6 @@
 """Keep the rows the same while terms with missing values enter and leave a model."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -13,7 +13,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.request import Request
 from batten.fitting.revise import with_formula
 from batten.fitting.training import raw_source, used_columns
-from batten.formula import Call, Expr, Formula, Name
+from batten.formula import Call, Expr, Formula, Name, column_names
 from batten.inference.comparing.scope import by_variable
 
 
@@ -39,7 +39,26 @@ def holding_rows(request: Request, gaps: Sequence[Expr]) -> Request:
         return request
     if request.subset is not None:
         conditions.insert(0, Call("(", (request.subset,), operators=("(",)))
-    return replace(request, subset=reduce(lambda a, b: Call("&", (a, b), operators=("&",)), conditions))
+    return replace(request, subset=reduce(_both, conditions))
+
+
+def releasing_rows(request: Request, names: Collection[str]) -> Request:
+    """The request without those conditions of `holding_rows` that read a column outside `names`."""
+
+    def kept(condition: Expr) -> Expr | None:
+        match condition:
+            case Call("&", (first, second)):
+                left, right = kept(first), kept(second)
+                return _both(left, right) if left and right else left or right
+            case Call("!", (Call("is.na"),)) if not set(column_names(condition)) <= set(names):
+                return None
+        return condition
+
+    return request if request.subset is None else replace(request, subset=kept(request.subset))
+
+
+def _both(first: Expr, second: Expr) -> Expr:
+    return Call("&", (first, second), operators=("&",))
 
 
 def _variables(formula: Formula) -> list[Expr]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
@@ -21,33 +21,33 @@ class Criterion:
     charge: float
     scale: float
     """What divides a quasi family's deviance, to give QAIC. It is the same for all the models compared."""
-    shift: float = 0.0
-    """The constant by which R's `extractAIC` differs from the whole criterion."""
+    first: Fit
+    """The model whose score is R's `extractAIC`. Others' differ from it as their whole criteria do."""
 
     @classmethod
-    @np.errstate(all="ignore")
     def named(cls, criterion: str | float, first: Fit, scale: float) -> "Criterion":
-        """R scores an lm by n·log(RSS/n) + charge·rank. A glm pays 2 for a scale, and 0 for theta."""
         charges = {"aic": 2.0, "bic": math.log(first.total)}
         if isinstance(criterion, Real) and 0 <= criterion < math.inf:
-            whole = cls(float(criterion), scale)
-        elif str(criterion).lower() in charges:
-            whole = cls(charges[str(criterion).lower()], scale)
-        else:
+            return cls(float(criterion), scale, first)
+        if str(criterion).lower() not in charges:
             raise unknown("criterion", criterion, charges)
-        family = first.family
-        if first.request.kind == "lm":
-            misfit = first.total * np.log(first.deviance / first.total)
-        elif first.request.kind == "glm" and family.has_likelihood:
-            misfit = 2 * (not family.known_scale) - 2 * first.likelihood
-        else:
-            return whole
-        return replace(whole, shift=float(misfit + whole.charge * first.edf - whole.of(first)))
+        return cls(charges[str(criterion).lower()], scale, first)
 
     @np.errstate(all="ignore")
     def of(self, fit: Fit) -> float:
+        """R scores an lm by n·log(RSS/n) + charge·rank. A glm pays 2 for a scale, and 0 for theta."""
+        kind, family = fit.request.kind, fit.family
+        if kind != self.first.request.kind:
+            return self.of(self.first) + self._whole(fit) - self._whole(self.first)
+        if kind == "lm":
+            return float(fit.total * np.log(fit.deviance / fit.total) + self.charge * fit.edf)
+        if kind == "glm" and family.has_likelihood:
+            return 2 * (not family.known_scale) - 2 * fit.likelihood + self.charge * fit.edf
+        return self._whole(fit)
+
+    def _whole(self, fit: Fit) -> float:
         misfit = -2 * fit.likelihood if fit.family.has_likelihood else np.divide(fit.deviance, self.scale)
-        return float(misfit + self.charge * aic_df(fit) + self.shift)
+        return float(misfit + self.charge * aic_df(fit))
 
     def change(self, base: Fit, other: Fit) -> float:
         """How much higher `other` scores than its neighbour `base`."""

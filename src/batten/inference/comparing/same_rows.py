@@ -7,12 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import ROW, Factor, missing
+from batten.data import ROW, Column, Factor, missing
 from batten.design.frame import Rows
 from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
-from batten.formula import Name
+from batten.fitting.request import Data
+from batten.formula import Name, column_names
 
 
 class _Agreement(NamedTuple):
@@ -41,6 +42,8 @@ def _difference(a: Fit, b: Fit, number: int, weighted: bool) -> str | None:
         # A saved model keeps no rows, but it keeps sums over them.
         alike = np.isclose(a.goodness.mean, b.goodness.mean) and np.isclose(a.null.squares, b.null.squares)
         return None if alike else _responses(a, b)
+    if _same_columns(a, b):
+        return None
     shared = [
         each.label for each in a.frame.variables if type(each.expr) is Name and each in b.frame.variables
     ]
@@ -53,6 +56,30 @@ def _difference(a: Fit, b: Fit, number: int, weighted: bool) -> str | None:
     if weighted and not same.weights:
         return "they have different weights or numbers of trials. Fit both with the same."
     return None
+
+
+def _same_columns(a: Fit, b: Fit) -> bool:
+    """Whether both use every row in memory, with one response and weights. That saves a digest of each."""
+    first, second = (fit.training_data() for fit in (a, b))
+    own, other = (
+        (fit.frame.response, fit.frame.selection.weights, fit.frame.selection.frequencies) for fit in (a, b)
+    )
+    if not a.rows == b.rows == first.table.rows == second.table.rows:
+        return False
+    if [each and each.label for each in own] != [each and each.label for each in other]:
+        return False
+    names = [name for expr in (own[0].expr, *own[1:]) if expr is not None for name in column_names(expr)]
+    return all(_equal(_column(first, name), _column(second, name)) for name in names)
+
+
+def _column(data: Data, name: str) -> Column:
+    return data.extra[name] if name in data.extra else data.table.columns([name])[name]
+
+
+def _equal(a: Column, b: Column) -> bool:
+    if isinstance(a, Factor) and isinstance(b, Factor):
+        return a.levels == b.levels and np.array_equal(a.codes, b.codes)
+    return isinstance(a, np.ndarray) and isinstance(b, np.ndarray) and np.array_equal(a, b)
 
 
 def _responses(a: Fit, b: Fit) -> str:
@@ -86,8 +113,7 @@ def _left_out(fit: Fit, number: int, positions: Index) -> str:
     if not len(positions):
         return ""
     data, selection = fit.training_data().take(positions), fit.frame.selection
-    columns = data.table.columns([name for name in selection.names if name not in data.extra]) | data.extra
-    gaps = [name for name in selection.names if missing(columns[name]) is not None]
+    gaps = [name for name in selection.names if missing(_column(data, name)) is not None]
     causes = [f"missing values in {listing(gaps)}"] if gaps else []
     if selection.subset is not None:
         causes.append(f"its subset `{selection.subset.label}`")

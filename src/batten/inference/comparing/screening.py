@@ -1,58 +1,78 @@
 """One scoring step from a GLM to each of its neighbours: a start for the fit, and a bound on its deviance."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from batten.arrays import Array, Index
 from batten.design.design import Design
-from batten.design.frame import Rows
 from batten.design.parametric import Coded, Parametric
+from batten.engine.problem import Batch, Problem
 from batten.engine.start import Start
+from batten.engine.sums import Wanted, sweep
 from batten.families import Family
+from batten.fitting.doubts import separated
+from batten.fitting.estimate import pose
 from batten.fitting.fit import Fit
-from batten.fitting.goodness import prior_weights
+from batten.fitting.penalties import penalties_of
+from batten.fitting.request import Request
 from batten.fitting.training import Training
 
-MOST_CELLS = 10_000_000
-"""Rows times columns. A larger scope is not held, and all its models are fitted from nothing."""
+MOST_COLUMNS = 3000
+"""In a wider scope every model is fitted, and from nothing."""
 LEAST_PIVOT = 1e-6
 """A column of which the others leave a smaller share of the sum of squares costs too many digits."""
-LEAST_WEIGHT = 1e-12
-"""Working weights this far below the largest mean separation, from which no step is to be trusted."""
+LEAST_SHARE = 1e-4
+"""So does a least squares step that leaves a smaller share of the deviance."""
+
+
+class Bound(NamedTuple):
+    """What is known of a model without fitting it. For least squares the deviance is exact."""
+
+    deviance: float
+    rank: int
 
 
 @dataclass(frozen=True)
 class Bank:
-    """The columns of every term of the largest model, built once. With an intercept they are centred."""
+    """The largest model's columns, from which the others take theirs.
 
-    rows: Rows
-    intercept: bool
-    matrix: Array
-    """One column of the model in each row, so that a model's columns are cheap to gather."""
+    Coefficients here are for its columns centred but not whitened, as whitening mixes the terms.
+    """
+
+    problem: Problem
     centre: Array
+    unmixing: Array
+    """Takes such coefficients to the engine's."""
+    intercept: bool
     places: dict[frozenset[tuple[str, tuple[str, ...]]], tuple[Parametric, Index]]
 
     @classmethod
-    def of(cls, training: Training) -> "Bank | None":
-        design, rows = training.design, training.sample
-        if len(rows.y) < training.rows or max(training.rows, design.size) * design.size > MOST_CELLS:
+    def of(cls, request: Request, training: Training) -> "Bank | None":
+        design = training.design
+        if design.grouped or not 0 < design.size <= MOST_COLUMNS:
             return None
-        matrix = design.matrix(rows.variables, whitened=False).dense().T.copy()
-        centre = matrix.mean(axis=1) * design.intercept
-        centre[:1] = 0.0
+        centre, unmixing, dense = np.zeros(design.size), np.eye(design.size), len(design.whitening.centre)
+        centre[:dense] = design.whitening.centre
+        unmixing[:dense, :dense] = solve_triangular(design.whitening.mixing, np.eye(dense))
         places = {
             _coding(term.factors): (term, columns)
             for term, columns in zip(design.terms, design.places, strict=True)
             if isinstance(term, Parametric)
         }
-        return cls(rows, design.intercept, matrix - centre[:, None], centre, places)
+        return cls(
+            pose(request, training, penalties_of(design, None)), centre, unmixing, design.intercept, places
+        )
 
-    def columns(self, terms: list[Parametric]) -> Index | None:
+    def columns(self, terms: Sequence[object]) -> Index | None:
         """Where these terms' columns lie, or None if one is coded otherwise than in the largest model."""
         found: list[Index] = [np.arange(int(self.intercept))]
         for term in terms:
+            assert isinstance(term, Parametric)
             if (entry := self.places.get(_coding(term.factors))) is None:
                 return None
             held, columns = entry
@@ -69,71 +89,94 @@ def _coding(factors: tuple[Coded, ...]) -> frozenset[tuple[str, tuple[str, ...]]
 
 @dataclass(frozen=True)
 class Neighbourhood:
-    """X'WX and X'Wz over a bank's columns, where W and the working response z are those of one fit."""
+    """The deviance, its score and X'WX over a bank's columns, at the coefficients of one fit."""
 
     bank: Bank
     family: Family
-    weights: Array
-    """Prior weights times frequencies."""
-    eta: Array
-    """Without the offset."""
-    mu: Array
-    mu_slope: Array
+    coef: Array
+    deviance: float
+    score: Array
     gram: Array
-    response: Array
 
-    def start(self, design: Design, terms: list[Parametric]) -> Start | None:
-        """The engine's coefficients after the step."""
-        if (step := self._step(terms)) is None:
+    @classmethod
+    def of(cls, bank: Bank, fit: Fit, before: "Neighbourhood | None") -> "Neighbourhood | None":
+        """None for a fit from which no step is to be trusted. For least squares, an earlier one saves the pass."""
+        design = fit.design
+        if (columns := bank.columns(design.terms)) is None or not fit.converged or separated(fit):
             return None
-        (columns, moved), size = step, len(design.whitening.centre)
-        coef = np.empty(design.size)
-        coef[design.order] = moved
-        coef[:1] -= moved @ self.bank.centre[columns]
+        coef, unmixing = np.zeros(len(bank.centre)), bank.unmixing
+        coef[columns] = design.unwhitened(fit.solution.coef)[design.order]
+        coef[0] += bank.centre @ coef
+        if before is not None and fit.family.linear and fit.deviance > LEAST_SHARE * before.deviance:
+            score = before.score - before.gram @ (coef - before.coef)
+            return cls(bank, fit.family, coef, fit.deviance, score, before.gram)
+        sums = sweep(bank.problem, fit.family, unmixing @ coef, Wanted(expected=True))
+        gram = unmixing.T @ sums.information.dot(unmixing)
+        return cls(bank, fit.family, coef, sums.deviance, sums.score @ unmixing, gram)
+
+    def start(self, design: Design) -> Start | None:
+        """The coefficients of this design after the step."""
+        if (step := self._step(design.terms)) is None:
+            return None
+        (columns, change), size = step, len(design.whitening.centre)
+        coef, moved = np.empty(design.size), self.coef + change
+        coef[design.order] = moved[columns]
+        coef[0] -= self.bank.centre @ moved
         if size:
             coef[:size] = solve_triangular(design.whitening.matrix, coef[:size], check_finite=False)
         return Start(coef, self.family)
 
-    @np.errstate(all="ignore")
-    def least_deviance(self, terms: list[Parametric]) -> tuple[float, int] | None:
-        """A lower bound on the deviance of the model with these terms, and its rank.
+    def bounds(self, models: Sequence[Sequence[Parametric]]) -> list[Bound | None]:
+        """A lower bound on the deviance of the model with each list of terms, where one can be had."""
+        found: list[Bound | None] = [None] * len(models)
+        if not self.family.canonical or len(self.family.free):
+            return found
+        steps = {j: step for j, terms in enumerate(models) if (step := self._step(terms)) is not None}
+        if not steps:
+            return found
+        changes = np.array([change for _, change in steps.values()])
+        if self.family.linear:
+            deviances = self.deviance + np.einsum("ij,ij->i", changes @ self.gram - 2 * self.score, changes)
+            deviances[deviances < LEAST_SHARE * self.deviance] = np.nan
+        else:
+            unmixing = self.bank.unmixing
+            deviances = self.bank.problem.batches.sum(
+                partial(_dual_deviances, self.family, unmixing @ self.coef, changes @ unmixing.T)
+            )
+        for (j, (columns, _)), deviance in zip(steps.items(), deviances, strict=True):
+            if np.isfinite(deviance):
+                found[j] = Bound(float(deviance), len(columns))
+        return found
 
-        The step's linearised means m solve that model's score equations X'w(y − m) = 0. Under a canonical
-        link, any such m is feasible for the dual of the fit, so by weak duality (Boyd and Vandenberghe 2004,
-        section 5.2) no coefficients give a deviance below D(y, m) + 2·Σ w·(θ(m) − θ(offset))·(y − m).
-        """
-        family, rows = self.family, self.bank.rows
-        if not family.canonical or len(family.free) or (step := self._step(terms)) is None:
-            return None
-        coef = np.zeros(len(self.gram))
-        coef[step[0]] = step[1]
-        eta = family.link.link(self.mu + self.mu_slope * (coef @ self.bank.matrix - self.eta))
-        found = family.working(np.asarray(rows.y), eta)
-        linear = eta if rows.offset is None else eta - rows.offset
-        bound = float(self.weights @ (found.deviance + 2 * linear * found.score))
-        return (bound, len(step[0])) if np.isfinite(bound) else None
-
-    def _step(self, terms: list[Parametric]) -> tuple[Index, Array] | None:
+    def _step(self, terms: Sequence[object]) -> tuple[Index, Array] | None:
+        """These terms' columns, and the change in all the coefficients, of which the others go to zero."""
         columns = self.bank.columns(terms)
         if columns is None or not len(columns):
             return None
-        gram = self.gram.take(columns, 0).take(columns, 1)
-        root, failed = lapack.dpotrf(gram)
+        rows = self.gram.take(columns, 0)
+        root, failed = lapack.dpotrf(gram := rows.take(columns, 1))
         if failed or not (root.diagonal() ** 2 > LEAST_PIVOT * gram.diagonal()).all():
             return None
-        return columns, lapack.dpotrs(root, self.response[columns])[0]
+        change = -self.coef
+        change[columns] = 0.0
+        change[columns] = lapack.dpotrs(root, self.score[columns] - rows @ change)[0]
+        return columns, change
 
 
 @np.errstate(all="ignore")
-def neighbourhood(bank: Bank, fit: Fit) -> Neighbourhood | None:
-    rows, family = bank.rows, fit.family
-    eta = fit.eta(rows)
-    found = family.working(np.asarray(rows.y), eta)
-    if not found.expected.min() > LEAST_WEIGHT * found.expected.max():
-        return None
-    mu_slope = family.link.derivatives(eta, found.mu, 1)[0]
-    weights = prior_weights(rows) * (1.0 if rows.frequencies is None else rows.frequencies)
-    eta = eta if rows.offset is None else eta - rows.offset
-    gram = (bank.matrix * (weights * found.expected)) @ bank.matrix.T
-    response = bank.matrix @ (weights * (found.expected * eta + found.score))
-    return Neighbourhood(bank, family, weights, eta, found.mu, mu_slope, gram, response)
+def _dual_deviances(family: Family, coef: Array, changes: Array, batch: Batch) -> Array:
+    """One chunk's share of the bound for each step.
+
+    A step's linearised means m solve its model's score equations X'w(y − m) = 0. Under a canonical link, any
+    such m is feasible for the dual of the fit, so by weak duality (Boyd and Vandenberghe 2004, section 5.2)
+    no coefficients give a deviance below D(y, m) + 2·Σ w·(θ(m) − θ(offset))·(y − m).
+    """
+    link, start, sums = family.link, batch.eta(coef), []
+    mu = link.inverse(start)
+    slope = link.derivatives(start, mu, 1)[0]
+    for change in changes:
+        eta = link.link(mu + slope * batch.matrix.matvec(change))
+        found = family.working(batch.y, eta)
+        linear = eta if batch.offset is None else eta - batch.offset
+        sums.append(batch.weigh(found.deviance + 2 * linear * found.score).sum())
+    return np.array(sums)

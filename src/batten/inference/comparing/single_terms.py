@@ -18,6 +18,7 @@ from batten.inference.comparing.scope import (
     toggled,
     written_formula,
 )
+from batten.inference.comparing.screening import Bound
 from batten.inference.comparing.submodels import Submodels
 from batten.inference.degrees_of_freedom import residual_df
 
@@ -51,14 +52,22 @@ def require_in_model(fit: Fit, terms: Sequence[Term]) -> dict[frozenset[str], Te
 
 
 def _table(models: Submodels, terms: Sequence[Term], criterion: str | float, adding: bool) -> pd.DataFrame:
-    base = models.first
+    base, formulas = models.first, [toggled(models.formula, term) for term in terms]
     score = Criterion.named(criterion, base, base.scale)
     level = score.of(base)
     rows = [(np.nan, base.deviance, level, np.nan, np.nan)]
-    for term in terms:
-        other = models.fit(toggled(models.formula, term), base)
-        df, statistic, p_value = _test(base, other) if adding else _test(other, base)
-        rows.append((df, other.deviance, level + score.change(base, other), statistic, p_value))
+    # Least squares needs no refits, as its bounds are exact.
+    exact = models.bounds(formulas, base) if base.family.linear else [None] * len(terms)
+    for formula, known in zip(formulas, exact, strict=True):
+        if known is None:
+            other = models.fit(formula, base)
+            deviance, change = other.deviance, score.change(base, other)
+            df, statistic, p_value = _test(base, other) if adding else _test(other, base)
+        else:
+            deviance, change = known.deviance, score.change_at(base, *known)
+            own = Bound(base.deviance, round(base.edf))
+            df, statistic, p_value = _f_test(base.total, *((own, known) if adding else (known, own)))
+        rows.append((df, deviance, level + change, statistic, p_value))
     labels = ["<none>", *(term.label for term in terms)]
     return pd.DataFrame(rows, labels, ["df", "deviance", "aic", "statistic", "p_value"])
 
@@ -74,4 +83,11 @@ def _test(small: Fit, large: Fit) -> tuple[float, float, float]:
         if scale is not None and not large.penalised and left > 0:
             scale = large.deviance / left
     statistic, p_value = deviance_test(fall, max(df, 0.0), scale, left)
+    return df, float(statistic), float(p_value)
+
+
+def _f_test(rows: float, small: Bound, large: Bound) -> tuple[float, float, float]:
+    df, left = large.rank - small.rank, rows - large.rank
+    scale = large.deviance / left if left > 0 else np.nan
+    statistic, p_value = deviance_test(small.deviance - large.deviance, max(df, 0), scale, left)
     return df, float(statistic), float(p_value)

@@ -106,11 +106,10 @@ def _best_move(
     terms = [*reversed(drops), *adds]
     formulas = [toggled(formula, term) for term in terms]
     bounds = np.full(len(terms), -np.inf)
-    for index, candidate in enumerate(formulas):
-        found = models.least_deviance(candidate, current)
+    for index, found in enumerate(models.bounds(formulas, current)):
         # The margin is for rounding. A term that adds no rank must be fitted, to be seen to be idle.
-        if found is not None and found[1] != current.edf:
-            bounds[index] = score.change_at(current, found[0] - 1e-8 * current.deviance, found[1])
+        if found is not None and found.rank != current.edf:
+            bounds[index] = score.change_at(current, found.deviance - 1e-8 * current.deviance, found.rank)
     best, least = None, 0.0
     for index in np.argsort(bounds, kind="stable"):
         if bounds[index] >= least:

@@ -13,7 +13,7 @@ from batten.design.layout import MOST_DENSE_WORK, lay_out
 from batten.design.parametric import Parametric, parametric_terms
 from batten.engine.hessian import PINNED
 from batten.engine.problem import Problem
-from batten.errors import BattenWarning, warn
+from batten.errors import BattenWarning, listing, warn
 from batten.fitting.estimate import batch_of, fit_design
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import priority
@@ -23,7 +23,7 @@ from batten.fitting.training import FEW_ROWS, Training, train
 from batten.formula import Formula, Term, with_terms
 from batten.inference.comparing.complete_rows import holding_rows, with_gaps
 from batten.inference.comparing.scope import written_formula
-from batten.inference.comparing.screening import Bank, Neighbourhood, neighbourhood
+from batten.inference.comparing.screening import Bank, Bound, Neighbourhood
 
 F = TypeVar("F", bound=Fit)
 
@@ -60,7 +60,7 @@ class Submodels(Generic[F]):
     def __init__(self, fit: F, upper: Sequence[Term] = ()) -> None:
         self.origin, self.formula = fit, written_formula(fit)
         self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
-        self.gaps = with_gaps(fit, self.whole)
+        self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else []
         self.parametric = fit.request.kind in ("lm", "glm") and not any(t.smooth for t in self.whole.terms)
         self._fits: dict[frozenset[frozenset[str]], Fit] = {}
         self._near: tuple[Fit, Neighbourhood | None] | None = None
@@ -69,7 +69,7 @@ class Submodels(Generic[F]):
             self._fits[_key(self.formula)] = fit
         self.first = self.fit(self.formula)
         if self.first.rows < fit.rows:
-            names = ", ".join(f"`{each.label}`" for each in self.gaps if each.label not in own)
+            names = listing(each.label for each in self.gaps if each.label not in own)
             warn(
                 f"Values of {names} are missing, so every model is fitted to the {self.first.rows:,} of the "
                 f"model's {fit.rows:,} rows that are complete for the whole scope."
@@ -89,10 +89,10 @@ class Submodels(Generic[F]):
             self._fits[key] = found
         return self._fits[key]
 
-    def least_deviance(self, formula: Formula, near: Fit) -> tuple[float, int] | None:
-        """A lower bound on the formula's deviance, and its rank, if they can be had without a fit."""
+    def bounds(self, formulas: Sequence[Formula], near: Fit) -> list[Bound | None]:
+        """A lower bound on each formula's deviance, where one can be had without a fit."""
         around = self._around(near)
-        return None if around is None else around.least_deviance(self._terms(formula))
+        return [None] * len(formulas) if around is None else around.bounds([*map(self._terms, formulas)])
 
     def _afresh(self, formula: Formula) -> Fit:
         return self.origin.refit(replace(self.request(formula), firth=False))
@@ -104,8 +104,8 @@ class Submodels(Generic[F]):
         design = lay_out(variables, formula.intercept, [*terms], whole.sample.variables, whole.rows)
         request = replace(self.origin.request, formula=formula, firth=False)
         arguments = (request, self.origin.training_data(), replace(whole, formula=formula, design=design))
-        around = None if near is None else self._around(near)
-        start = None if around is None else around.start(design, terms)
+        around = None if near is None or request.family.linear else self._around(near)
+        start = None if around is None else around.start(design)
         found = fit_design(type(self.origin), *arguments, start)
         return found if found.converged or start is None else fit_design(type(self.origin), *arguments)
 
@@ -116,7 +116,8 @@ class Submodels(Generic[F]):
 
     def _around(self, near: Fit) -> Neighbourhood | None:
         if self._near is None or self._near[0] is not near:
-            self._near = near, neighbourhood(self._bank, near) if self._bank else None
+            before = None if self._near is None else self._near[1]
+            self._near = near, Neighbourhood.of(self._bank, near, before) if self._bank else None
         return self._near[1]
 
     @cached_property
@@ -126,7 +127,7 @@ class Submodels(Generic[F]):
 
     @cached_property
     def _bank(self) -> Bank | None:
-        return Bank.of(self._training) if self.parametric else None
+        return Bank.of(replace(self.origin.request, firth=False), self._training) if self.parametric else None
 
 
 def _key(formula: Formula) -> frozenset[frozenset[str]]:
