@@ -19,19 +19,19 @@ class Examining(Fit):
             names: The coefficients, if not all.
             method: `"profile"`, or `"wald"` for the estimate plus and minus a multiple of its standard error.
         """
-        from batten.inference.examining.profile_intervals import confint
+        from batten.inference.examining.coefficient_intervals import confint
 
         return confint(self, names, level, method)
 
     def odds_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """Under the logit link, exp(coef) for the parametric terms, with the limits of `confint`."""
-        from batten.inference.examining.profile_intervals import ratios
+        from batten.inference.examining.coefficient_intervals import ratios
 
         return ratios(self, "logit", level, method)
 
     def rate_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
         """Under the log link, exp(coef) for the parametric terms, with the limits of `confint`."""
-        from batten.inference.examining.profile_intervals import ratios
+        from batten.inference.examining.coefficient_intervals import ratios
 
         return ratios(self, "log", level, method)
 

@@ -119,10 +119,14 @@ def _doses(curve: _Curve, shown: Expr, inside: Array, means: Array) -> Array:
         return result
     (left, right), targets = brackets[found].T, targets[found]
     step, side = 1e-4 * (right - left), np.sign(curve.eta(left) - targets)
-    for _ in range(48):
-        middle = (left + right) / 2
-        short = np.sign(curve.eta(middle) - targets) == side
-        left, right = np.where(short, middle, left), np.where(short, right, middle)
+    # Bisection, six halvings at a time, as a curve's points cost little more than one.
+    for _ in range(8):
+        inner = np.linspace(left, right, 65)[1:-1]
+        short = np.logical_and.accumulate(
+            np.sign(curve.eta(inner.ravel()).reshape(inner.shape) - targets) == side
+        )
+        left, right = np.where(short, inner, left).max(axis=0), np.where(short, right, inner).min(axis=0)
+    middle = (left + right) / 2
     before, after = (np.where(curve.defined(each), each, middle) for each in (middle - step, middle + step))
     if np.ndim(dose := curve.value(shown, middle)) > 1:
         raise BattenError(f"`{shown.label}` has several columns. Ask for the dose of `{curve.name}`.")

@@ -1,92 +1,106 @@
-"""Intervals for coefficients: by profile likelihood for a GLM, and otherwise by standard errors."""
+"""The values of one coefficient at which the least deviance has risen by a given amount.
+
+Newton's method finds most of them in a pass or two. A slower search in a bracket finds the rest.
+"""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from batten.arrays import Array, Index
-from batten.data import single_blas
+from batten.data import in_memory, single_blas
 from batten.engine.firth import firth
 from batten.engine.hessian import PINNED, invert
 from batten.engine.matrix import Piece
 from batten.engine.pirls import Iterate, pirls
 from batten.engine.problem import Batch, Problem
 from batten.engine.start import cold_start
-from batten.engine.sums import Wanted, sweep
-from batten.errors import BattenError, listing, unknown, warn
+from batten.engine.sums import Sums, Wanted, sweep
+from batten.errors import BattenError
+from batten.families import Family
 from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
-from batten.inference.arguments import require_choice
-from batten.inference.coefficients import estimates, variances
 from batten.inference.comparing.submodels import problem_of
-from batten.inference.intervals import critical_value
 
 MOST_PROFILED = 500
-"""Each limit takes several fits, so the work grows with the fourth power of the number of columns."""
-MOST_FITS = 60
+"""Each limit takes a fit, so the work grows with the fourth power of the number of columns."""
+MOST_STEPS, MOST_FITS = 8, 60
+LAST_STEP = 0.02
+"""In standard errors. The limit's error is of the order of the last step's cube, and much smaller."""
+MOST_HELD = 2_000_000
+"""The cells of X'WX that one pass sums, for all the limits that it serves."""
 FAR = 200.0
 """A limit is infinite if the coefficient can move the linear predictor this far and not reach it."""
 
 
-def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
-    design, glm = fit.design, fit.request.kind == "glm"
-    method = method or ("profile" if glm else "wald")
-    require_choice("method", method, ("profile", "wald"))
-    if method == "profile" and fit.request.kind not in ("lm", "glm"):
-        raise BattenError('Profile intervals are for `glm`. For a model with smooths, use method="wald".')
-    places = dict(zip(design.names, design.order, strict=True))
-    labels = design.names if names is None else [names] if isinstance(names, str) else list(names)
-    for label in labels:
-        if label not in places:
-            raise unknown("coefficient", label, places)
-    columns = np.array([places[label] for label in labels], np.intp)
-    critical = critical_value(fit, level)
-    coef, se = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
-    limits = coef[:, None] + critical * se[:, None] * [-1, 1]
-    if method == "profile" and not fit.family.linear:
-        wanted = se > 0
-        limits[wanted] = _profiled(fit, columns[wanted], critical)
-        if lost := [
-            label for label, bad in zip(labels, wanted & np.isnan(limits).any(1), strict=True) if bad
-        ]:
-            warn(f'The profile likelihood of {listing(lost)} could not be followed. Try method="wald".')
-    return pd.DataFrame(limits, labels, ["lower", "upper"])
-
-
-def ratios(fit: Fit, link: str, level: float, method: str | None) -> pd.DataFrame:
-    """exp(coef) with its interval, for the parametric coefficients but the intercept."""
-    name = "odds_ratio" if link == "logit" else "rate_ratio"
-    if fit.family.link.name != link:
-        raise BattenError(
-            f"exp(coef) is the {name.replace('_', ' ')} under the {link} link, and this "
-            f'model has the {fit.family.link.name} link. Refit with `update(link="{link}")`.'
-        )
-    spans = [span for span in fit.design.spans.values() if span.term is not None and span.part is None]
-    table = confint(fit, [each for span in spans for each in span.names], level, method)
-    table.insert(0, name, estimates(fit)[[column for span in spans for column in span.columns]])
-    with np.errstate(over="ignore"):
-        return table.apply(np.exp)
-
-
 @np.errstate(all="ignore")
-def _profiled(fit: Fit, columns: Index, critical: float) -> Array:
+def profile_limits(fit: Fit, columns: Index, critical: float) -> Array:
+    """For each column, the two limits at which the deviance has risen by critical²·scale. NaN if lost."""
     if len(columns) > MOST_PROFILED:
         raise BattenError(
             f"Profiling is for at most {MOST_PROFILED} coefficients, and this asks for {len(columns):,}. "
             'Name those that you need, or use method="wald".'
         )
-    problem, running = (
-        replace(problem_of(fit), firth=fit.request.firth),
-        fit.request.firth or bool(separated(fit)),
-    )
-    profiles = [_Profile.of(fit, problem, column, running) for column in columns]
+    problem, limits = replace(problem_of(fit), firth=fit.request.firth), np.full((len(columns), 2), np.nan)
+    running = fit.request.firth or bool(separated(fit))
     with single_blas():
-        limits = [[each.limit(side, critical) for side in (-1, 1)] for each in profiles]
-    return np.reshape(limits, (-1, 2))
+        if fit.converged and not running:
+            together = max(MOST_HELD // (2 * fit.design.size * len(problem.order) or 1), 1)
+            for first in range(0, len(columns), together):
+                some = slice(first, first + together)
+                limits[some] = _by_newton(fit, problem, columns[some], critical)
+        for row, side in np.argwhere(np.isnan(limits)).tolist():
+            profile = _Profile.of(fit, problem, columns[row], running)
+            limits[row, side] = profile.limit(2 * side - 1, critical)
+    return limits
+
+
+def _contrast(fit: Fit, column: int) -> Array:
+    """The c for which c'coef is the reported coefficient."""
+    contrast, whitening = np.eye(1, fit.design.size, column)[0], fit.design.whitening.matrix
+    if column < len(whitening):
+        contrast[: len(whitening)] = whitening[column]
+    return contrast
+
+
+def _by_newton(fit: Fit, problem: Problem, columns: Index, critical: float) -> Array:
+    """Venzon and Moolgavkar's (1988) method, with each pass over the rows serving all the limits."""
+    solution, rise = fit.solution, critical**2 * fit.scale
+    contrasts = np.array([side * _contrast(fit, column) for column in columns for side in (-1, 1)])
+    traces = solution.inverse.dot(contrasts.T).T
+    guesses = solution.coef + traces * np.sqrt(rise / np.einsum("ij,ij->i", contrasts, traces))[:, None]
+    waiting, limits = dict(enumerate(guesses)), np.full(len(guesses), np.nan)
+    for _ in range(MOST_STEPS):
+        if not waiting:
+            break
+        points, waiting = waiting, {}
+        found = problem.batches.sum(partial(_sums_at, problem.family, [*points.values()]))
+        for (j, coef), sums in zip(points.items(), found, strict=True):
+            change = _toward_limit(sums, problem.fixed_penalty, contrasts[j], solution.deviance + rise)
+            length = change @ sums.observed.dot(change) / fit.scale
+            if length < LAST_STEP**2:
+                limits[j] = contrasts[j] @ (coef + change)
+            elif length < critical**2:
+                waiting[j] = coef + change
+    return limits.reshape(-1, 2) * [-1, 1]
+
+
+def _sums_at(family: Family, points: list[Array], batch: Batch) -> list[Sums]:
+    chunk = Problem(in_memory([batch]), family, len(batch.y), np.zeros((0, 0)), np.zeros(0), np.arange(0))
+    return [sweep(chunk, family, coef, Wanted()) for coef in points]
+
+
+def _toward_limit(sums: Sums, penalty: Array, contrast: Array, deviance: float) -> Array:
+    """The step to the greatest c'coef at which the quadratic expansion has this deviance; NaN if none."""
+    try:
+        inverse, _ = invert(sums.observed, penalty)
+    except np.linalg.LinAlgError:
+        return np.full(len(contrast), np.nan)
+    newton, trace = inverse.dot(sums.score), inverse.dot(contrast)
+    room = deviance - (sums.deviance - sums.score @ newton)
+    return newton + trace * np.sqrt(room / (contrast @ trace))
 
 
 @dataclass(frozen=True)
@@ -110,10 +124,8 @@ class _Profile:
 
     @classmethod
     def of(cls, fit: Fit, problem: Problem, column: int, separated: bool) -> "_Profile":
-        coef, whitening = fit.solution.coef.copy(), fit.design.whitening
-        contrast = np.eye(1, len(coef), column)[0]
-        if column < len(whitening.centre):
-            contrast[: len(whitening.centre)] = row = whitening.matrix[column]
+        coef, contrast = fit.solution.coef.copy(), _contrast(fit, column)
+        if column < len(row := contrast[: len(fit.design.whitening.centre)]):
             change = np.eye(len(row))
             change[column] = -row / row[column]
             change[column, column] = 1 / row[column]
