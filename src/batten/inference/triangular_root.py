@@ -83,14 +83,14 @@ def _textbook(fit: Fit, span: Span) -> Array | None:
     if part.basis in BY_SPLINES:
         (splines,) = curves.values()
         points = _steps(splines, (splines.degree + 1) * len(_knots(splines)))
-        return np.linalg.lstsq(splines.matrix(points), at(points))[0]
+        return np.linalg.lstsq(splines.matrix(points), at(points))[0].astype(np.float64)
     sides, inside = [], [_steps(each, 8)[3:4] for each in curves.values()]
     for axis, splines in enumerate(curves.values()):
         # Along a line, the columns span as many functions as this margin has.
         knots = _knots(splines)
         line = at(*inside[:axis], _steps(splines, 4 * len(knots)), *inside[axis + 1 :])
-        size = np.linalg.matrix_rank(line, rtol=1e-9)
-        sides.append(knots[-size:] if len(knots) - size in (0, 1) else np.linspace(*knots[[0, -1]], size))
+        size = int(np.linalg.matrix_rank(line, rtol=1e-9))
+        sides.append(knots[-size:] if len(knots) - size in (0, 1) else np.linspace(knots[0], knots[-1], size))
     return at(*sides)
 
 

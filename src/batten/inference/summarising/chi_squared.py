@@ -7,8 +7,11 @@ from batten.arrays import Array
 _STEP = 0.1
 _NODES = np.arange(_STEP / 2, 28, _STEP)
 _BENDS = np.array([[0.4], [0.0], [-0.4]])
-_PATHS = 1j * np.sinh(_NODES) + _BENDS * (np.cosh(_NODES) - 1)
-_VELOCITIES = 1j * np.cosh(_NODES) + _BENDS * np.sinh(_NODES)
+_X, _Y = _BENDS * (np.cosh(_NODES) - 1), np.sinh(_NODES)
+"""Three paths from the saddle point: a vertical line, and a hyperbola on each side of it."""
+_VELOCITIES = _BENDS * np.sinh(_NODES) + 1j * np.cosh(_NODES)
+_SPEEDS, _HEADINGS = np.abs(_VELOCITIES), np.angle(_VELOCITIES)
+_GRIDS = np.outer([32.0, 1.0, 2.0**-5], np.linspace(-1, 1, 65))
 
 
 @np.errstate(all="ignore")
@@ -26,19 +29,24 @@ def upper_tail(threshold: float, weights: Array, df: Array) -> float:
         return 1.0
 
     def exponent(s: Array) -> Array:
-        return -0.5 * np.log(1 - s[..., None] * weights) @ df - s * threshold - np.log(s)
+        return -0.5 * np.log(1 - s[:, None] * weights) @ df - s * threshold - np.log(s)
 
     # The exponent is convex on (0, 1/2), so finer and finer grids of logits close in on its minimum.
     logit = 0.0
-    for reach in (32.0, 2.0, 2.0**-3, 2.0**-7):
-        logits = logit + reach * np.arange(-16, 17) / 16
-        logit = logits[np.argmin(exponent(0.5 / (1 + np.exp(-logits))))]
-    saddle = 0.5 / (1 + np.exp(-logit))
-    width = (0.5 * (weights / (1 - saddle * weights)) ** 2 @ df + saddle**-2) ** -0.5
-    peak = exponent(np.array(saddle))
-    terms = np.exp(exponent(saddle + width * _PATHS) - peak) * _VELOCITIES
-    best = np.argmin(np.nan_to_num(np.abs(terms).sum(axis=1), nan=np.inf))
-    return float(np.clip(np.exp(peak) * width * _STEP / np.pi * terms[best].imag.sum(), 0.0, 1.0))
+    for offsets in _GRIDS:
+        points = 0.5 / (1 + np.exp(-(logit + offsets)))
+        heights = exponent(points)
+        lowest = heights.argmin()
+        logit, saddle, peak = logit + offsets[lowest], points[lowest], heights[lowest]
+    # Beside the saddle the integrand is Π (1 + rate·z)^power·exp(−threshold·width·z), for z on the path.
+    rates, powers = np.append(-weights / (1 - saddle * weights), 1 / saddle), np.append(-df / 2, -1.0)
+    width = (-powers @ rates**2) ** -0.5
+    # Moduli and angles are taken apart, as complex logarithms are several times slower.
+    real, imaginary = 1 + width * rates[:, None] * _X[:, None], width * rates[:, None] * _Y
+    sizes = _SPEEDS * np.exp(powers @ np.log(real**2 + imaginary**2) / 2 - threshold * width * _X)
+    best = np.fmin(sizes.sum(axis=1), np.inf).argmin()
+    angles = _HEADINGS[best] + powers @ np.arctan2(imaginary, real[best]) - threshold * width * _Y
+    return min(max(float(np.exp(peak) * width * _STEP / np.pi * (sizes[best] @ np.sin(angles))), 0.0), 1.0)
 
 
 def ratio_tail(statistic: float, weights: Array, df: Array, scale_df: float, shift: float = 0.0) -> float:
