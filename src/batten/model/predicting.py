@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array
-from batten.data import Columns
+from batten.data import ROW, Columns
+from batten.data.source import not_in_memory
 from batten.data.table import MemoryTable
 from batten.errors import BattenError
 from batten.families import Link
@@ -21,6 +22,9 @@ from batten.inference import intervals
 from batten.inference.arguments import check_scale, require_choice
 from batten.inference.coefficients import scale_df
 from batten.inference.uncertainty import covariance
+
+MOST_CELLS = 2_000_000_000
+"""A model matrix of this many takes 16 GB."""
 
 
 class Predicting(Fit):
@@ -123,9 +127,21 @@ class Predicting(Fit):
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
         replay = Replay(self.design, whitened=False)
         data = open_new(self, new, replay.names)
-        rows = data.table.source(replay.names).map(partial(as_own, replay) if data.own else replay)
-        chunks = rows.collect(lambda each: each.blanked(each.matrix.dense()[:, self.design.order]))
-        return pd.DataFrame(np.concatenate(chunks), columns=self.design.names, copy=False)
+        if data.table.rows is None:
+            raise not_in_memory("A model matrix")
+        if data.table.rows * self.design.size > MOST_CELLS:
+            raise BattenError(
+                f"A model matrix of {data.table.rows:,} rows and {self.design.size:,} columns is too large: it "
+                f"may have {MOST_CELLS:,} cells. Pass fewer rows as `new`, or use `predict_terms`."
+            )
+        matrix = np.empty((data.table.rows, self.design.size))
+
+        def fill(columns: Columns) -> None:
+            rows = as_own(replay, columns) if data.own else replay(columns)
+            matrix[np.asarray(columns[ROW])] = rows.blanked(rows.matrix.dense().take(self.design.order, 1))
+
+        data.table.source(replay.names).collect(fill)
+        return pd.DataFrame(matrix, columns=self.design.names, copy=False)
 
 
 @np.errstate(all="ignore")
