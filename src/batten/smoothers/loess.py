@@ -67,7 +67,10 @@ class Loess(Smoother):
         """δ₁² / δ₂, where δ₂ = tr [(I − L)(I − L)′]²."""
         if self.nobs > _OPERATOR_ROWS or np.isnan(self.scale):
             return self.df_residual
-        residual_maker = np.eye(self.nobs) - self._plain.regression.operator(self._plain.response.weights)
+        regression, weights = self._plain.regression, self._plain.response.weights
+        residual_maker = np.eye(self.nobs) - regression.operator(
+            regression.windows(regression.points), weights
+        )
         return self.df_residual**2 / float(np.sum((residual_maker @ residual_maker.T) ** 2))
 
     @cached_property

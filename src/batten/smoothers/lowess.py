@@ -148,12 +148,12 @@ def _own_row(x: Array, order: Index, anchors: Index, anchor: int) -> int:
 
 def _lines(x: Array, windows: Windows, response: Response, count: int) -> Lines:
     """The weighted line in each window, NaN in one that has no weight."""
-    sums = prepare_line(x, response, count).sums(windows).T
-    total = np.where(sums[0] > 0, sums[0], np.nan)
-    mean = sums[1] / total
-    variance = sums[2] / total - mean**2
+    gram, moment, scatter, _ = (each.T for each in prepare_line(x, response, count).sums(windows))
+    total = np.where(gram[0] > 0, gram[0], np.nan)
+    mean = gram[1] / total
+    variance = gram[2] / total - mean**2
     sloped = variance > (_LEAST_SPREAD * (x[-1] - x[0]) * windows.scale) ** 2
     slope = -mean / np.where(sloped, variance, np.inf) / total
     level = 1 / total - slope * mean
-    squares = level**2 * sums[8] + 2 * level * slope * sums[9] + slope**2 * sums[10]
-    return Lines(level * sums[5] + slope * sums[6], level, slope, np.maximum(squares, 0.0))
+    squares = level**2 * scatter[0] + 2 * level * slope * scatter[1] + slope**2 * scatter[2]
+    return Lines(level * moment[0] + slope * moment[1], level, slope, np.maximum(squares, 0.0))

@@ -1,12 +1,12 @@
 """`lo(x)` and `lo(x, z)`: local regression as a term of a backfit.
 
-As in R's gam package, rows at one point are pooled, `span` is a share of the distinct points, and two
-variables keep their own units. The local fits are computed at some targets, and a fine spline through
-them stands for the curve, so that a model holds no rows.
+As in R's gam package, `span` is a share of the distinct values of one variable but of the rows of two,
+and two variables keep their own units. The local fits are computed at some targets, and a fine spline
+through them stands for the curve, so that a model holds no rows.
 """
 
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -18,9 +18,12 @@ from batten.design.frame import Rows
 from batten.engine.blocks import Block, cross
 from batten.engine.splines import BSplines
 from batten.smoothers.backfitting.spec import Spec
-from batten.smoothers.backfitting.term import Action, Directions, greville, residualised
+from batten.smoothers.backfitting.term import Action, Directions, frequencies_of, greville
 from batten.smoothers.local.interpolation import distinct_rows
-from batten.smoothers.local.regression import LocalRegression
+from batten.smoothers.local.one_predictor import window_radii
+from batten.smoothers.local.regression import LocalRegression, window_count
+from batten.smoothers.local.several_predictors import from_squared_distances, nearest_and_radii
+from batten.smoothers.local.windows import Windows
 from batten.smooths.local import Curve, Local, Product, numbers
 
 MOST_SITES = 4096
@@ -36,7 +39,7 @@ LOST_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True)
-class WindowTerm:
+class LoessTerm:
     spec: Spec
     local: Local
     polynomials: Array
@@ -45,8 +48,8 @@ class WindowTerm:
     site_of: Index
     """By a row's position in the data."""
     at_sites: Block
-    targets: Array
-    radii: Array
+    windows: Windows
+    """Those of the targets, with the radii that they have before any pooling."""
     through: Array
     """From values at the targets to B-spline coefficients."""
 
@@ -64,9 +67,9 @@ class WindowTerm:
         # The curve is also wanted between the data.
         masses += 0.01 * masses.mean()
         root = np.sqrt(masses)[:, None]
-        operator = residualised(self.through @ self._smoothed(tally, None), self.polynomials, masses)
+        operator = _residualised(self.through @ self._smoothed(tally, None), self.polynomials, masses)
         left = root * operator / root.T
-        right = root * residualised(left.T / root, self.polynomials, masses)
+        right = root * _residualised(left.T / root, self.polynomials, masses)
         energy, vectors = np.linalg.eigh(left @ left.T + right @ right.T)
         kept = (energy.cumsum() > LOST_VARIANCE * energy.sum()) & (energy > 1e-12)
         return Directions(vectors[:, kept][:, ::-1] / root, np.ones(np.count_nonzero(kept)), masses)
@@ -74,7 +77,7 @@ class WindowTerm:
     def action(self, directions: Directions, gram: Array, tally: Array) -> Action:
         """The smoother's effect on each curve, times gram⁻¹."""
         curves = directions.curves
-        values = residualised(self.at_sites.times(curves), self.at_sites.times(self.polynomials), tally)
+        values = _residualised(self.at_sites.times(curves), self.at_sites.times(self.polynomials), tally)
         effect = (curves.T * directions.masses) @ self.through @ self._smoothed(tally, values)
         # The ridge is for curves that vanish at the data, and keeps a smoother that interpolates solvable.
         ridge = 1e-8 * tally.sum() / directions.masses.sum() * np.eye(len(gram))
@@ -83,20 +86,21 @@ class WindowTerm:
     def _smoothed(self, tally: Array, values: Array | None) -> Array:
         """The local fits at the targets to columns of values at the sites, or to each of the B-splines."""
         values = self.at_sites.times(None) if values is None else values
-        step = max(2**17 // len(tally), 1)
+        step = max(2**19 // len(tally), 1)
 
         def some(start: int) -> Array:
-            rows = slice(start, start + step)
-            return self.regression.operator(tally, self.targets[rows], self.radii[rows]) @ values
+            windows = Windows(*(each[start : start + step] for each in self.windows))
+            return self.regression.operator(windows, tally) @ values
 
-        return np.concatenate(parallel_map(some, range(0, len(self.targets), step)))
+        return np.concatenate(parallel_map(some, range(0, len(self.windows.targets), step)))
 
 
-def window_term(spec: Spec, values: list[Array], source: Source[Rows]) -> WindowTerm:
+def loess_term(spec: Spec, values: list[Array], source: Source[Rows]) -> LoessTerm:
     """The term for variables with these distinct values."""
     if not source.in_memory:
         raise not_in_memory(spec.text)
-    positions, points, point_of = _distinct_points(spec, source)
+    positions, rows, frequencies = _sorted_rows(spec, source)
+    points, point_of = distinct_rows(rows)
     line = len(values) == 1
     knots = _knot_count(spec, len(points))
     axes = [BSplines(np.pad(_marks(each, knots), 3, "edge")) for each in values]
@@ -115,23 +119,42 @@ def window_term(spec: Spec, values: list[Array], source: Source[Rows]) -> Window
     block = splines_at(targets)
     through = cho_solve(cho_factor(cross(block, block, weights)), block.times(None).T * weights)
 
-    exact = LocalRegression(points, spec.span, spec.degree)
     standard = (targets - points.mean(axis=0)) / points.std(axis=0)
     sites, site_of_point = _pooled(points, values, SITES_PER_KNOT * knots if line else MOST_SITES)
     site_of = np.zeros(positions.max() + 1, np.intp)
     site_of[positions] = site_of_point[point_of]
-    return WindowTerm(
-        spec, local, through @ exact.basis.at(standard)[1:].T, LocalRegression(sites, spec.span, spec.degree),
-        site_of, splines_at(sites), targets, exact.radii(targets), through,
+    regression = LocalRegression(sites, spec.span, spec.degree)
+    radii = _radii(spec, targets, points) if line else _radii(spec, targets, rows, frequencies)
+    return LoessTerm(
+        spec, local, through @ regression.basis.at(standard)[1:].T, regression, site_of, splines_at(sites),
+        regression.windows(targets, radii), through,
     )  # fmt: skip
 
 
-def _distinct_points(spec: Spec, source: Source[Rows]) -> tuple[Index, Array, Index]:
-    """Rows' positions in the data, the sorted distinct points, and the point of each of those rows."""
-    chunks = source.collect(lambda rows: [numbers(rows.variables, name) for name in (ROW, *spec.variables)])
-    positions, *columns = (np.concatenate(each) for each in zip(*chunks, strict=True))
+def _sorted_rows(spec: Spec, source: Source[Rows]) -> tuple[Index, Array, Array]:
+    """The rows' positions in the data, their variables and their frequencies, by the first variable."""
+    chunks = source.collect(
+        lambda rows: [
+            frequencies_of(rows),
+            *(numbers(rows.variables, name) for name in (ROW, *spec.variables)),
+        ]
+    )
+    frequencies, positions, *columns = (np.concatenate(each) for each in zip(*chunks, strict=True))
     order = columns[0].argsort()
-    return positions[order], *distinct_rows(np.column_stack(columns)[order])
+    return positions[order], np.column_stack(columns)[order], frequencies[order]
+
+
+def _radii(spec: Spec, targets: Array, points: Array, frequencies: Array | None = None) -> Array:
+    """The distance from each target within which the share `span` of the points lies."""
+    total = len(points) if frequencies is None else frequencies.sum()
+    count = window_count(total, spec.span)
+    if points.shape[1] == 1:
+        return window_radii(points[:, 0], targets[:, 0], count)
+    if frequencies is None or (frequencies == 1).all():
+        return nearest_and_radii(points, targets, count)[1]
+    share = min((count - 1e-6) / total, 1.0)
+    quantile = partial(np.quantile, q=share, axis=1, method="inverted_cdf", weights=frequencies)
+    return np.sqrt(from_squared_distances(quantile, targets, points))
 
 
 def _knot_count(spec: Spec, points: int) -> int:
@@ -166,3 +189,9 @@ def _pooled(points: Array, values: list[Array], most: int) -> tuple[Array, Index
     sites = np.column_stack([np.bincount(codes, column) / sizes for column in points.T])
     order = sites[:, 0].argsort()
     return sites[order], order.argsort()[codes]
+
+
+def _residualised(columns: Array, known: Array, weights: Array) -> Array:
+    """`columns` less their weighted regression on a constant and the `known` columns."""
+    known, root = np.column_stack([np.ones(len(known)), known]), np.sqrt(weights)[:, None]
+    return columns - known @ np.linalg.lstsq(known * root, columns * root)[0]

@@ -22,11 +22,11 @@ from batten.inference.comparing.anova import deviance_test
 from batten.inference.summarising.summary import Summary, summarise
 from batten.model.fitters import open_request
 from batten.model.model import Model
-from batten.smoothers.backfitting.loess_term import window_term
+from batten.smoothers.backfitting.loess_term import loess_term
 from batten.smoothers.backfitting.scoring import local_scoring, reduced
 from batten.smoothers.backfitting.spec import Spec, parse
 from batten.smoothers.backfitting.spline_term import spline_term
-from batten.smoothers.backfitting.term import Reduced, Term
+from batten.smoothers.backfitting.term import Reduced, Term, frequencies_of
 from batten.smooths import Smooth
 
 
@@ -113,7 +113,7 @@ def _first_terms(specs: list[Spec], found: Survey, source: Source[Rows]) -> list
             raise BattenError(f"The formula has two smooths called `{spec.label}`. Keep one of them.")
         values = [_distinct_values(spec, label, found) for label in spec.variables]
         terms.append(
-            spline_term(spec, values[0]) if spec.function == "s" else window_term(spec, values, source)
+            spline_term(spec, values[0]) if spec.function == "s" else loess_term(spec, values, source)
         )
     sums, tallies = source.sum(partial(_first_sums, terms))
     return reduced(terms, [each / found.total for each in sums], tallies)
@@ -130,7 +130,7 @@ def _distinct_values(spec: Spec, label: str, found: Survey) -> Array:
 
 def _first_sums(terms: list[Term], rows: Rows) -> tuple[list[Array], list[Array]]:
     """The sums of each term's B-splines, and its tally of the prior weights."""
-    counts = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
+    counts = frequencies_of(rows)
     weights = counts * prior_weights(rows)
     return (
         [term.local.rows(rows.variables).transpose_matvec(counts) for term in terms],

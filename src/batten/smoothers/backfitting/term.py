@@ -7,6 +7,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
+from batten.design.frame import Rows
 from batten.engine.splines import BSplines
 from batten.smoothers.backfitting.spec import Spec
 from batten.smooths import Part, Smooth
@@ -98,7 +99,5 @@ def greville(splines: BSplines) -> Array:
     return knots[1:-3] + ((knots[2:-2] - knots[1:-3]) + (knots[3:-1] - knots[1:-3])) / 3
 
 
-def residualised(columns: Array, known: Array, weights: Array) -> Array:
-    """`columns` less their weighted regression on a constant and the `known` columns."""
-    known, root = np.column_stack([np.ones(len(known)), known]), np.sqrt(weights)[:, None]
-    return columns - known @ np.linalg.lstsq(known * root, columns * root)[0]
+def frequencies_of(rows: Rows) -> Array:
+    return np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies

@@ -20,6 +20,8 @@ EXACT_ROWS = 5000
 _TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.03
 _DEGREE = 4
 _PILOT_ROWS = 48
+# By the number of predictors. Larger boxes all but never pass, so they are not tried.
+_BOXES_PER_WINDOW = (2, 8, 50, 400)
 # On a line, this many exact fits cost no more than trying a box.
 _FEWEST_ON_LINE = 60
 
@@ -75,7 +77,8 @@ def fit_surface(regression: LocalRegression, response: Response) -> Surface:
     noise = _pilot_noise(regression, prepared)
     patches: list[Patch] = []
     cells, fewest = [points], _FEWEST_ON_LINE if on_line else 2 * len(nodes)
-    while cells := _small_cells(cells, len(points) * min(regression.span, 1.0) / 2, fewest):
+    most = len(points) * min(regression.span, 1.0) / _BOXES_PER_WINDOW[points.shape[1] - 1]
+    while cells := _small_cells(cells, most, fewest):
         boxes = [bounding_box(cell) for cell in cells]
         targets = np.concatenate([np.clip(low + nodes * (high - low), low, high) for low, high in boxes])
         values = regression.at(targets, prepared).reshape(3, len(cells), len(nodes))

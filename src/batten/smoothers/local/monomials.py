@@ -13,8 +13,8 @@ from batten.arrays import Array, Index
 class Monomials:
     """The monomials of a polynomial in order of degree, followed by the rest of those in its square.
 
-    Monomial k is the product of the two earlier ones `pairs[k]`, and `product[j, k]` is the
-    position of the product of terms j and k.
+    Monomial k has degree `powers[k]`. It is the product of the two earlier ones `pairs[k]`,
+    and `product[j, k]` is the position of the product of terms j and k.
     """
 
     powers: Index
@@ -41,7 +41,7 @@ def monomials(dimension: int, degree: int) -> Monomials:
     position = {each: k for k, each in enumerate(every)}
     terms = [each for each in every if len(each) <= degree]
     return Monomials(
-        np.array([len(each) for each in terms]),
+        np.array([len(each) for each in every]),
         np.array([(position[each[: len(each) // 2]], position[each[len(each) // 2 :]]) for each in every]),
         np.array([[position[tuple(sorted(a + b))] for b in terms] for a in terms]),
     )

@@ -13,7 +13,7 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.jit import kernel, summing_kernel
-from batten.smoothers.local.windows import Response, Windows
+from batten.smoothers.local.windows import Response, Sums, Windows
 
 _NODES = 16
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES
@@ -28,8 +28,17 @@ class Line(NamedTuple):
     nodes: tuple[Array, ...]
     run: int
 
-    def sums(self, windows: Windows) -> Array:
-        """For each window: Σ wTzᵏ for k ≤ 4, Σ wTzᵏy for k ≤ 2, and Σ spread · T²zᵏ for k ≤ 4."""
+    def sums(self, windows: Windows) -> Sums:
+        """Those of a quadratic, about each window's nearest row."""
+        step = max(2**19 // (2 * self.run + len(self.nodes[0]) if self.nodes else len(self.rows[0])), 1)
+        parts = parallel_map(
+            lambda start: self._sums(Windows(*(each[start : start + step] for each in windows))),
+            range(0, len(windows.reach), step),
+        )
+        sums = np.concatenate(parts)
+        return Sums(sums[:, :5], sums[:, 5:8], sums[:, 8:], windows.nearest)
+
+    def _sums(self, windows: Windows) -> Array:
         x, at, reach = self.rows[0], windows.targets[:, 0], windows.reach
         table = np.column_stack([at, reach, windows.scale, x[windows.nearest]])
         cuts = [x.searchsorted(at - reach), x.searchsorted(at + reach, "right")]
@@ -46,10 +55,6 @@ class Line(NamedTuple):
             cuts[1:1] = inner
         _add_sums(*self.rows, table, np.column_stack(cuts), sums)
         return sums
-
-    def cost(self, count: int) -> int:
-        """About how many terms are summed for a window of `count` rows."""
-        return 2 * self.run + _NODES * count // self.run if self.nodes else count
 
 
 def prepare_line(x: Array, response: Response, count: int) -> Line:

@@ -6,16 +6,15 @@ Tᵢ is the tricube of xᵢ's distance over that of the ⌊n · span⌋-th neare
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array, Index
-from batten.data import parallel_map
+from batten.arrays import Array
 from batten.smoothers.local.monomials import Monomials, monomials
 from batten.smoothers.local.one_predictor import Line, nearest_sorted, prepare_line, window_radii
-from batten.smoothers.local.several_predictors import distances_between, sums_in_space
-from batten.smoothers.local.windows import Response, Windows
+from batten.smoothers.local.several_predictors import nearest_and_radii, tricubes, window_sums
+from batten.smoothers.local.windows import Response, Sums, Windows
 
 # A point this near the rim has no weight, so that rounding cannot decide whether a tie is inside.
 _RIM = 1e-9
@@ -24,14 +23,6 @@ _ALIASED = 1e-11
 # Between the data, the degree is lowered where the fit would have this many times the variance of one row.
 _WILDEST = 100.0
 _SOLVED_AT_ONCE = 4096
-
-
-class Sums(NamedTuple):
-    """For each window and monomial z: Σ wTz, Σ wTzy and Σ spread · T²z."""
-
-    gram: Array
-    moment: Array
-    scatter: Array
 
 
 class Prepared(NamedTuple):
@@ -52,8 +43,7 @@ class LocalRegression:
     @property
     def count(self) -> int:
         """The number of points in a window."""
-        n = len(self.points)
-        return min(max(int(n * min(self.span, 1.0) + 1e-5), 1), n)
+        return window_count(len(self.points), self.span)
 
     @property
     def basis(self) -> Monomials:
@@ -74,78 +64,48 @@ class LocalRegression:
 
         All three are NaN for a window with no weight in it.
         """
-        response, rows = prepared
-        batch = 2**19 // rows.cost(self.count) if isinstance(rows, Line) else 2**18 // len(rows)
-        batch = min(max(batch, 1), _SOLVED_AT_ONCE)
-
-        def summed(start: int) -> tuple[Any, ...]:
-            some = targets[start : start + batch]
-            if isinstance(rows, Line):
-                windows, sums = self._line(some, rows)
-            else:
-                windows, sums = self._space(some, rows, distances_between(some, self.points))
-            return *windows, *sums
-
-        # Summing is shared among threads in small batches, and solving is vectorised over many.
-        results, stride = np.empty((3, len(targets))), batch * (_SOLVED_AT_ONCE // batch)
-        for first in range(0, len(targets), stride):
-            parts = parallel_map(summed, range(first, min(first + stride, len(targets)), batch))
-            joined = [np.concatenate(each) for each in zip(*parts, strict=True)]
-            _, results[:, first : first + stride] = self._solve(
-                Windows(*joined[:4]), Sums(*joined[4:]), response
-            )
+        (response, rows), results = prepared, np.empty((3, len(targets)))
+        for start in range(0, len(targets), _SOLVED_AT_ONCE):
+            some = slice(start, start + _SOLVED_AT_ONCE)
+            windows = self.windows(targets[some])
+            sums = rows.sums(windows) if isinstance(rows, Line) else window_sums(rows, windows, self.basis)
+            _, results[:, some] = self._solve(windows, sums, response)
         return results
 
-    def operator(self, weights: Array, targets: Array | None = None, radii: Array | None = None) -> Array:
-        """The matrix L of fitted = L y, at the points or at `targets`. `radii` replace the windows' own."""
-        targets, response = self.points if targets is None else targets, Response(weights, weights, weights)
-        distance = distances_between(targets, self.points)
-        windows, sums = self._space(targets, np.column_stack([self.points, *response]), distance, radii)
+    def operator(self, windows: Windows, weights: Array) -> Array:
+        """The matrix L for which L y is the fit at each window's target."""
+        response, basis = Response(weights, weights, weights), self.basis
+        sums = window_sums(np.column_stack([self.points, *response]), windows, basis)
         coef, _ = self._solve(windows, sums, response)
-        u = distance * windows.scale[:, None]
-        root = (1 - u * u * u) * (distance <= windows.reach[:, None])
-        z = (self.points - self.points[windows.nearest, None]) * windows.scale[:, None, None]
-        return weights * root * root * root * np.einsum("ktn,tk->tn", self.basis.at(z), coef)
+        operator = tricubes(windows, self.points)
+        for centre in np.unique(sums.centre):
+            own = np.flatnonzero(sums.centre == centre)
+            unit = windows.scale[own].max() or 1.0
+            terms = weights * basis.at((self.points - self.points[centre]) * unit)
+            operator[own] *= (
+                coef[own] * (windows.scale[own, None] / unit) ** basis.powers[: basis.size] @ terms
+            )
+        return operator
 
-    def radii(self, targets: Array) -> Array:
-        """The distance from each target to the last point of its window."""
+    def windows(self, targets: Array, radius: Array | None = None) -> Windows:
+        """The window of each target, which reaches to its `count`-th nearest point unless given a `radius`.
+
+        One with no point strictly inside it gives equal weights to the points on its rim.
+        """
         if self.points.shape[1] == 1:
-            return window_radii(self.points[:, 0], np.ascontiguousarray(targets[:, 0]), self.count)
-        batches = np.array_split(targets, min(1 + len(targets) * len(self.points) // 2**18, len(targets)))
-        return np.concatenate(
-            parallel_map(lambda some: self._radii(distances_between(some, self.points)), batches)
-        )
-
-    def _radii(self, distances: Array) -> Array:
-        return np.partition(distances, self.count - 1, axis=1)[:, self.count - 1].copy()
-
-    def _windows(self, targets: Array, radius: Array, nearest: Index, closest: Array) -> Windows:
-        """A window with no point strictly inside it gives equal weights to the points on its rim."""
-        radius = radius * np.sqrt(max(self.span, 1.0))
-        hollow = closest >= radius * (1 - _RIM)
+            x, at = self.points[:, 0], np.ascontiguousarray(targets[:, 0])
+            nearest, own = nearest_sorted(x, at), window_radii(x, at, self.count)
+        else:
+            nearest, own = nearest_and_radii(self.points, targets, self.count)
+        radius = (own if radius is None else radius) * np.sqrt(max(self.span, 1.0))
+        hollow = np.linalg.norm(targets - self.points[nearest], axis=1) >= radius * (1 - _RIM)
         reach = radius * np.where(hollow, 1 + _RIM, 1 - _RIM)
         return Windows(targets, reach, 1 / np.where(hollow, np.inf, radius), nearest)
-
-    def _line(self, targets: Array, line: Line) -> tuple[Windows, Sums]:
-        x, at = self.points[:, 0], np.ascontiguousarray(targets[:, 0])
-        nearest = nearest_sorted(x, at)
-        windows = self._windows(targets, window_radii(x, at, self.count), nearest, abs(x[nearest] - at))
-        sums = line.sums(windows)
-        return windows, Sums(sums[:, :5], sums[:, 5:8], sums[:, 8:])
-
-    def _space(
-        self, targets: Array, rows: Array, distances: Array, radii: Array | None = None
-    ) -> tuple[Windows, Sums]:
-        radius = self._radii(distances) if radii is None else radii
-        nearest = distances.argmin(axis=1)
-        windows = self._windows(targets, radius, nearest, distances[np.arange(len(targets)), nearest])
-        sums = sums_in_space(rows, distances, windows, self.basis)
-        return windows, Sums(sums[:, 0], sums[:, 1], sums[:, 2])
 
     def _solve(self, windows: Windows, sums: Sums, response: Response) -> tuple[Array, Array]:
         """The coefficients a of each target's weights lᵢ = wᵢ Tᵢ zᵢ′a, and the three rows of `at`."""
         basis, nearest = self.basis, windows.nearest
-        z = basis.at((windows.targets - self.points[nearest]) * windows.scale[:, None]).T
+        z = basis.at((windows.targets - self.points[sums.centre]) * windows.scale[:, None]).T
         polynomials = _orthonormal(sums.gram[:, basis.product])
         values = np.einsum("tjk,tk->tj", polynomials, z)
         scatter = sums.scatter[:, basis.product]
@@ -156,10 +116,15 @@ class LocalRegression:
             wild = inside & (variance * response.weights[nearest] ** 2 > _WILDEST * response.spread[nearest])
             if not degree or not wild.any():
                 break
-            values[np.ix_(wild, basis.powers == degree)] = 0.0
+            values[np.ix_(wild, basis.powers[: basis.size] == degree)] = 0.0
         fit = np.einsum("tk,tk->t", coef, sums.moment[:, : basis.size])
         results = np.array([fit, np.einsum("tj,tj->t", values, values), np.maximum(variance, 0.0)])
         return coef, np.where(sums.gram[:, 0] > 0, results, np.nan)
+
+
+def window_count(points: float, span: float) -> int:
+    """⌊points · span⌋, with an allowance for rounding, and from one point to all."""
+    return max(int(points * min(span, 1.0) + 1e-5), 1)
 
 
 def _orthonormal(gram: Array) -> Array:

@@ -1,74 +1,152 @@
-"""Window sums in several predictors, which read every row."""
+"""Window sums in several predictors, which read every row.
+
+Neighbouring windows put their polynomials about one centre. Their sums are then one matrix product:
+the tricubes of windows × rows, times the monomials of rows × terms.
+"""
+
+from collections.abc import Callable
+from math import sqrt
 
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.data import parallel_map
 from batten.jit import summing_kernel
 from batten.smoothers.local.monomials import Monomials
-from batten.smoothers.local.windows import Windows
+from batten.smoothers.local.windows import Sums, Windows
 
-# Rows of a window that are worked on at once: few enough to stay in the first cache.
-_BLOCK = 224
-
-
-def distances_between(targets: Array, points: Array) -> Array:
-    from scipy.spatial.distance import cdist
-
-    return cdist(targets, points)
+_WINDOWS_AT_ONCE, _ROWS_AT_ONCE = 192, 512
+# A centre this many standard deviations from a window's mean costs its sums up to four digits.
+_FARTHEST_CENTRE = 7.0
 
 
-def sums_in_space(rows: Array, distances: Array, windows: Windows, basis: Monomials) -> Array:
-    """Σ wT, Σ wTy and Σ spread · T², times each monomial, for `rows` of (x..., y, weight, spread)."""
-    d = windows.targets.shape[1]
-    table = np.column_stack([windows.reach, windows.scale, rows[windows.nearest, :d]])
-    sums = np.zeros((len(table), 3, len(basis.pairs)))
-    _add_sums(rows, distances, table, basis.pairs, np.ones((max(basis.size, 1 + d) + 3, _BLOCK)), sums)
+def from_squared_distances(summary: Callable[[Array], Array], targets: Array, points: Array) -> Array:
+    """A `summary` of each row of the matrix of targets × points, which it may overwrite."""
+    columns, step = np.ascontiguousarray(points.T), max(2**17 // len(points), 4)
+
+    def some(start: int) -> Array:
+        own = np.array(targets[start : start + step], order="C")
+        squares = np.empty((len(own), len(points)))
+        _squared_distances(own, columns, squares)
+        return summary(squares)
+
+    return np.concatenate(parallel_map(some, range(0, len(targets), step)))
+
+
+def nearest_and_radii(points: Array, targets: Array, count: int) -> tuple[Index, Array]:
+    """Each target's nearest point, and its distance from the `count`-th nearest."""
+
+    def select(squares: Array) -> Array:
+        nearest = squares.argmin(axis=1)
+        squares.partition(count - 1, axis=1)
+        return np.column_stack([nearest, squares[:, count - 1]])
+
+    nearest, squares = from_squared_distances(select, targets, points).T
+    return nearest.astype(np.intp), np.sqrt(squares)
+
+
+def tricubes(windows: Windows, points: Array) -> Array:
+    """T, for windows × points."""
+    columns, weights = np.ascontiguousarray(points.T), np.empty((len(windows.reach), len(points)))
+    _squared_distances(np.array(windows.targets, order="C"), columns, weights)
+    _to_tricubes(windows.reach, windows.scale, weights)
+    return weights
+
+
+def window_sums(rows: Array, windows: Windows, basis: Monomials) -> Sums:
+    """The sums over `rows` of (x..., y, weight, spread), about a row that is near enough to each window."""
+    count, d = windows.targets.shape
+    widths = len(basis.pairs), basis.size, len(basis.pairs)
+    sums = Sums(*(np.empty((count, width)) for width in widths), windows.nearest.copy())
+    columns = np.ascontiguousarray(rows.T)
+
+    def fill(group: Index) -> None:
+        centre = windows.nearest[group[len(group) // 2]]
+        found = _sums_about(centre, columns, Windows(*(each[group] for each in windows)), basis)
+        for whole, part in zip(sums, found, strict=True):
+            whole[group] = part
+        if basis.size > 1:
+            total, first = found.gram[:, :1], found.gram[:, 1 : 1 + d]
+            second = found.gram[:, basis.product.diagonal()[1 : 1 + d]]
+            far = (first**2 > _FARTHEST_CENTRE**2 * (total * second - first**2)).any(axis=1)
+            for half in np.array_split(group[far & (windows.nearest[group] != centre)], 2):
+                if len(half):
+                    fill(half)
+
+    parallel_map(fill, _neighbours(windows.targets, np.arange(count)))
     return sums
 
 
-@summing_kernel
-def _add_sums(rows: Array, distances: Array, windows: Array, pairs: Index, work: Array, sums: Array) -> None:
-    """The sum of each monomial, weighted by wT, by wTy and by spread · T².
+def _neighbours(targets: Array, group: Index) -> list[Index]:
+    """The targets of `group`, in small groups that lie close together."""
+    own = targets[group]
+    group = group[own[:, np.ptp(own, axis=0).argmax()].argsort()]
+    if len(group) <= _WINDOWS_AT_ONCE:
+        return [group]
+    return [each for half in np.array_split(group, 2) for each in _neighbours(targets, half)]
 
-    A row of `rows` is (x..., y, weight, spread), and one of `windows` is (reach, scale, centre...).
-    Monomial k is the product of the earlier two that `pairs[k]` names. `work` starts as ones, and holds
-    a block of the window: a row for each monomial that is a factor of others, and three for the weights.
-    """
-    n, d = rows.shape[0], rows.shape[1] - 3
-    stored, inside = work.shape[0] - 3, np.empty(work.shape[1], np.uint64)
-    for j in range(len(windows)):
-        reach, scale = windows[j, 0], windows[j, 1]
-        i = 0
-        while i < n:
-            size = 0
-            while i < n and size < len(inside):
-                inside[size] = i
-                size += distances[j, i] <= reach
-                i += 1
-            weight, y, spread = work[stored], work[stored + 1], work[stored + 2]
-            for r in range(size):
-                u = distances[j, inside[r]] * scale
-                root = 1.0 - u * u * u
-                tricube = root * root * root
-                weight[r] = tricube * rows[inside[r], d + 1]
-                y[r] = weight[r] * rows[inside[r], d]
-                spread[r] = tricube * tricube * rows[inside[r], d + 2]
-            for axis in range(d):
-                out, centre = work[1 + axis], windows[j, 2 + axis]
-                for r in range(size):
-                    out[r] = (rows[inside[r], axis] - centre) * scale
-            for k in range(1 + d, stored):
-                left, right, out = work[pairs[k, 0]], work[pairs[k, 1]], work[k]
-                for r in range(size):
-                    out[r] = left[r] * right[r]
-            for k in range(len(pairs)):
-                left, right = work[pairs[k, 0]], work[pairs[k, 1]]
-                gram = moment = scatter = 0.0
-                for r in range(size):
-                    z = left[r] * right[r]
-                    gram += z * weight[r]
-                    moment += z * y[r]
-                    scatter += z * spread[r]
-                sums[j, 0, k] += gram
-                sums[j, 1, k] += moment
-                sums[j, 2, k] += scatter
+
+def _sums_about(centre: int, columns: Array, windows: Windows, basis: Monomials) -> Sums:
+    """`columns` are those of the rows. Only rows in a box around all the windows are read."""
+    targets, reach, monomials = windows.targets, windows.reach[:, None] * (1 + 1e-9), len(basis.pairs)
+    x, origin, unit = columns[:-3], columns[:-3, centre].copy(), windows.scale.max()
+    low, high = (targets - reach).min(axis=0)[:, None], (targets + reach).max(axis=0)[:, None]
+    near = np.flatnonzero(((x >= low) & (x <= high)).all(axis=0))
+    weighted, scatter = np.zeros((monomials + basis.size, len(targets))), np.zeros((monomials, len(targets)))
+    for start in range(0, len(near), _ROWS_AT_ONCE):
+        block = columns.take(near[start : start + _ROWS_AT_ONCE], axis=1)
+        terms = np.empty((2 * monomials + basis.size, block.shape[1]))
+        _weighted_terms(block, origin, unit, basis.pairs, terms)
+        weights = tricubes(windows, block[:-3].T)
+        weighted += terms[monomials:] @ weights.T
+        scatter += terms[:monomials] @ np.square(weights, out=weights).T
+    rescale = (windows.scale[:, None] / (unit or 1.0)) ** basis.powers
+    gram, moment = weighted[:monomials].T * rescale, weighted[monomials:].T * rescale[:, : basis.size]
+    return Sums(gram, moment, scatter.T * rescale, np.full(len(targets), centre))
+
+
+@summing_kernel
+def _squared_distances(targets: Array, columns: Array, squares: Array) -> None:
+    for j in range(len(targets)):
+        out = squares[j]
+        for i in range(len(out)):
+            out[i] = 0.0
+        for axis in range(len(columns)):
+            x, target = columns[axis], targets[j, axis]
+            for i in range(len(out)):
+                out[i] += (x[i] - target) ** 2
+
+
+@summing_kernel
+def _to_tricubes(reaches: Array, scales: Array, squares: Array) -> None:
+    for j in range(len(squares)):
+        out, reach, scale = squares[j], reaches[j], scales[j]
+        for i in range(len(out)):
+            distance = sqrt(out[i])
+            root = 1.0 - (distance * scale) ** 3 if distance <= reach else 0.0
+            out[i] = root * root * root
+
+
+@summing_kernel
+def _weighted_terms(block: Array, origin: Array, unit: float, pairs: Index, terms: Array) -> None:
+    """Rows of spread · z, then of wz, then of wyz, for the monomials z of (x − origin) · unit."""
+    d, count, size = len(origin), len(pairs), block.shape[1]
+    y, weight, spread = block[d], block[d + 1], block[d + 2]
+    for k in range(count):
+        out, left, right = terms[k], terms[pairs[k, 0]], terms[pairs[k, 1]]
+        if 0 < k <= d:
+            x, centre = block[k - 1], origin[k - 1]
+            for i in range(size):
+                out[i] = (x[i] - centre) * unit
+        else:
+            for i in range(size):
+                out[i] = left[i] * right[i] if k else 1.0
+    for k in range(count):
+        plain, weighted = terms[k], terms[count + k]
+        for i in range(size):
+            weighted[i] = plain[i] * weight[i]
+            plain[i] *= spread[i]
+    for k in range(2 * count, len(terms)):
+        out, weighted = terms[k], terms[k - count]
+        for i in range(size):
+            out[i] = weighted[i] * y[i]

@@ -1,4 +1,4 @@
-"""What a local regression sums: the response, and the window around each target."""
+"""What a local regression sums: the response over the window around each target."""
 
 from typing import NamedTuple
 
@@ -16,11 +16,22 @@ class Response(NamedTuple):
 class Windows(NamedTuple):
     """Rows within `reach` of a target have the weight T = (1 − (distance · scale)³)³.
 
-    Polynomials are in z = (x − centre) · scale. The centre is the row `nearest` to the target,
-    which keeps them well scaled when the target is far from the data.
+    `nearest` is the row that is nearest to the target.
     """
 
     targets: Array
     reach: Array
     scale: Array
     nearest: Index
+
+
+class Sums(NamedTuple):
+    """For each window and each monomial z of (x − centre) · scale: Σ wTz, Σ wTzy and Σ spread · T²z.
+
+    The centre is a row in or near the window, which keeps z well scaled when the target is far from the data.
+    """
+
+    gram: Array
+    moment: Array
+    scatter: Array
+    centre: Index
