@@ -15,7 +15,7 @@ from batten.arrays import Array
 from batten.engine.hessian import PINNED, invert
 from batten.engine.pirls import Iterate, Step, newton_step
 from batten.engine.problem import Problem
-from batten.engine.sums import Drift
+from batten.engine.sums import Drift, expanded
 from batten.engine.symmetric import Symmetric
 
 
@@ -163,14 +163,12 @@ class WorkingModel:
         hessian[:count, :count] += 0.5 * (shares.dot(shares.T) - inverse.traces(inverse, parts))
         hessian.ravel()[: count * (size + 1) : size + 1] += gradient[:count]
 
-        saturated, slope, bend = sums.saturated
+        saturated = sums.saturated
         if size > count:
-            moved = (x - self.origin)[count:]
-            turned = bend.dot(moved)
-            saturated += float(moved.dot(slope + 0.5 * turned))
-            gradient[count:] -= (slope + turned) / problem.gamma
-            hessian[count:, count:] -= bend / problem.gamma
-        value -= saturated / problem.gamma
+            saturated = expanded(saturated, (x - self.origin)[count:])
+            gradient[count:] -= saturated.gradient / problem.gamma
+            hessian[count:, count:] -= saturated.hessian / problem.gamma
+        value -= saturated.value / problem.gamma
         return Value(x, value, gradient, hessian, unspent, inverse, 0.5, value, fitted)
 
     def _prediction_error(self, x: Array, fitted: Fitted) -> Value:

@@ -5,9 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from batten.data import Source, single_blas
 from batten.engine.problem import Batch, Problem
+from batten.engine.smoothness import search
 from batten.engine.solve import solve
-from batten.engine.start import Start
+from batten.engine.start import Start, begin
+from batten.engine.sums import Quadratic, sweep, wanted_at
 from batten.families import Family
 
 
@@ -24,6 +27,26 @@ def guess(sample: Problem) -> Start:
     )
     scale = found.optimum.scale if found.optimum and found.optimum.scale else 1.0
     return Start(found.coef, found.family, scale)
+
+
+@np.errstate(all="ignore")
+def mend(problem: Problem, bulk: Source[Batch], tails: Source[Batch], start: Start) -> Start:
+    """A closer start for a problem whose rows are those of `bulk` and `tails`, for one pass over the bulk.
+
+    In a long tail a few rows decide the curve, and eta moves so far that the deviance is nothing like a
+    quadratic. The many short steps that this needs are taken here, on the tails and the bulk's quadratic.
+    """
+    family = start.family.fixed()
+    method = "GCV" if problem.method == "LOOCV" else problem.method
+    problem = replace(problem, batches=bulk, family=family, method=method, few_rows=True, trace=None)
+    sums = sweep(problem, family, start.coef, wanted_at(problem, start.scale)._replace(expected=True))
+    if not np.isfinite(sums.deviance + sums.observed.dense.sum()):
+        return start
+    problem = replace(problem, batches=tails, rest=Quadratic(start.coef, start.scale, sums))
+    with single_blas():
+        found = search(*begin(problem, start._replace(family=family)), tolerance=1e-3).value
+    log_sp, middle = found.x[: len(problem.penalties)], found.middle.scaled(found.weight)
+    return Start(found.fitted.coef, start.family, start.scale, log_sp, middle)
 
 
 @np.errstate(all="ignore")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from batten.engine.hessian import PINNED, Gram
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
 from batten.families import Family
+
+if TYPE_CHECKING:
+    from batten.engine.sums import Quadratic
 
 Method: TypeAlias = Literal["REML", "ML", "GCV", "LOOCV"]
 
@@ -70,6 +73,8 @@ class Problem:
     trace: Callable[[str], None] | None = None
     scored: bool = False
     """Whether ML's criterion and scale are wanted with no penalty too, to compare with penalised fits."""
+    rest: "Quadratic | None" = None
+    """Stands in for further rows that are not among the batches, in a problem that is only a guess."""
 
     def penalty(self, log_sp: Array) -> Array:
         """The diagonal of S."""

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from batten.arrays import Array
 from batten.engine.criteria import Value, WorkingModel
 from batten.engine.pirls import Iterate, advance, damped, pirls, unit
 from batten.engine.problem import Problem
-from batten.engine.sums import Wanted, sweep_drift, wanted_at
+from batten.engine.sums import Wanted, sweep, sweep_drift, wanted_at
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +21,13 @@ class Round:
     doubt: float
     """How far from converged the coefficients were, which bounds the error in that value."""
 
+    @property
+    def exact(self) -> bool:
+        """Whether the model has the true criterion's gradient."""
+        return self.model.iterate.sums.drift is not None or not self.model.problem.drifts
 
-def expand(problem: Problem, iterate: Iterate, x: Array, doubt: float) -> Round:
+
+def expand(problem: Problem, iterate: Iterate, x: Array) -> Round:
     """The round at x, from an iterate whose sums were made there. Few rows get a pass for the drift."""
     try:
         value = (model := WorkingModel(problem, iterate, x)).plain(x)
@@ -32,31 +38,52 @@ def expand(problem: Problem, iterate: Iterate, x: Array, doubt: float) -> Round:
             sums=sums._replace(observed=damped(sums.observed, penalty), expected=expected)
         )
         value = (model := WorkingModel(problem, iterate, x)).plain(x)
+    step, drift = value.fitted.step, iterate.sums.drift
+    doubt = step.decrement / unit(problem, iterate)
     if problem.few_rows and problem.drifts:
         drift = sweep_drift(problem, iterate.family, iterate.coef, value.middle.scaled(value.weight))
+    elif drift is not None and abs(drift.coef.dot(step.change)) > 1 + doubt:
+        # The weights have moved so far that the predicted M is no guide.
+        drift = None
+    if drift is not iterate.sums.drift:
         model = WorkingModel(problem, iterate._replace(sums=iterate.sums._replace(drift=drift)), x)
     return Round(model, model.corrected(value), doubt)
 
 
 def follow(problem: Problem, now: Round, target: Value, length: float) -> Round | None:
-    """The round at the target, or None if no coefficients near its own are valid."""
-    start, penalty, wanted = now.model.iterate, target.fitted.penalty, _wanted(problem, target)
-    family = start.family.with_free(target.x[len(problem.penalties) : len(target.fitted.pulls)])
-    bound = np.inf if len(family.free) or length < 1e-6 else start.objective(penalty)
+    """The round at the target, or None if no coefficients could be found there."""
+    start, wanted = now.model.iterate, _wanted(problem, target)
     drift = start.sums.drift
     if wanted.middle is not None and drift is not None and length < 1:
         # After a short step the old drift is wrong by a small part of a slope that is itself small.
         slopes = np.append(drift.coef.dot(target.fitted.slopes), drift.parameters / problem.rows**0.5)
         if length * slopes.dot(slopes) < 0.1 * problem.tolerance:
             wanted = wanted._replace(middle=None)
-    iterate = advance(problem, family, start.coef, target.fitted.step.change, penalty, bound, wanted)
+    iterate = _step(problem, now, target, length, wanted)
     if iterate is None:
         return None
     if wanted.middle is None and not problem.few_rows:
         iterate = iterate._replace(sums=iterate.sums._replace(drift=drift))
-    return _settled(
-        problem, iterate, target, min(1e-2 * length, 0.03) if problem.few_rows else max(length, 1.0), wanted
-    )
+    tolerance = min(1e-2 * length, 0.03) if problem.few_rows else max(length, 1.0)
+    new = _settled(problem, iterate, target, tolerance, wanted)
+    return new if new.doubt <= max(tolerance, 1.0) else None
+
+
+def _step(problem: Problem, now: Round, target: Value, length: float, wanted: Wanted) -> Iterate | None:
+    """The target's coefficients, or as much of the way to them as lowers its penalised deviance."""
+    start, penalty = now.model.iterate, target.fitted.penalty
+    family = start.family.with_free(target.x[len(problem.penalties) : len(target.fitted.pulls)])
+    towards = partial(advance, problem, family, start.coef, target.fitted.step.change, penalty, wanted=wanted)
+    if length < 1e-6:
+        return towards(np.inf)
+    if not len(family.free):
+        return towards(start.objective(penalty))
+    # The deviance to beat, that at the family's new parameters, costs a pass. A step as foretold needs none.
+    whole, foretold = towards(np.inf), target.fitted.deviance
+    if whole is None or whole.sums.deviance < foretold + abs(foretold - start.sums.deviance) + 1:
+        return whole
+    bound = Iterate(start.coef, family, sweep(problem, family, start.coef, Wanted())).objective(penalty)
+    return whole if whole.objective(penalty) <= bound else towards(bound)
 
 
 def refreshed(problem: Problem, now: Round, tolerance: float) -> Round:
@@ -114,5 +141,6 @@ def _wanted(problem: Problem, value: Value) -> Wanted:
 
 def _settled(problem: Problem, iterate: Iterate, value: Value, tolerance: float, wanted: Wanted) -> Round:
     """The round at value.x, after PIRLS from `iterate`."""
-    descent = pirls(problem.quiet(), iterate, value.fitted.penalty, tolerance, wanted)
-    return expand(problem, descent.iterate, value.x, descent.step.decrement / unit(problem, descent.iterate))
+    return expand(
+        problem, pirls(problem.quiet(), iterate, value.fitted.penalty, tolerance, wanted).iterate, value.x
+    )

@@ -6,6 +6,7 @@ criterion has the true one's value and gradient, so the rounds stop only at a tr
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,27 +72,34 @@ def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tole
     tolerance = max(tolerance, min(100 * tolerance, 1e-4))
     low, high = bounds(problem, iterate, log_sp)
     x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * problem.estimates_scale])
-    now = expand(problem, iterate, x, 0.03 if problem.few_rows else np.inf)
-    widest = radius = RADIUS if problem.few_rows else np.inf
+    now, radius = expand(problem, iterate, x), RADIUS if problem.few_rows else 1.0
     for rounds in range(1, MOST_ROUNDS + 1):
         _trace(problem, now.value)
-        near = _region(now.value, low, high, radius)
+        # The drift is a straight line, which would lead on for ever. Without it the model can be left free.
+        near = _region(now.value, low, high, radius if now.exact or problem.few_rows else np.inf)
         # Early working models are rough, so their minima are not sought closely.
         target, _ = minimise(now.model, now.value, *near, 1e-3 * tolerance, share=1e-2)
         iterate, length = now.model.iterate, length_to(problem, now, target)
-        exact = iterate.sums.drift is not None or not problem.drifts
-        if (exact and length <= tolerance) or rounds == MOST_ROUNDS:
+        if (now.exact and length <= tolerance) or rounds == MOST_ROUNDS:
             break
-        new = follow(problem, now, target, length)
+        new, moved = (
+            follow(problem, now, target, length),
+            float(np.abs(target.x - now.value.x).max(initial=0)),
+        )
         curvature = secant(now, new, target) if new is not None and length < 1 else None
         if new is not None and no_higher(new, now):
-            now, radius = curved(new, curvature), min(2 * radius, widest)
-            continue
-        if now.doubt > 1e-2 * length:
-            now, radius = refreshed(problem, now, 1e-3 * length), min(radius, RADIUS) / 2
+            now, radius = (
+                curved(new, curvature),
+                min(2 * radius if problem.few_rows else max(2 * moved, 1.0), RADIUS),
+            )
+        elif not problem.few_rows:
+            # The weights move too much for the shortcuts.
+            problem, radius = replace(problem, few_rows=True), RADIUS / 2
+            now = refreshed(problem, now, min(1e-3 * length, 0.03))
+        elif now.doubt > 1e-2 * length:
+            now, radius = refreshed(problem, now, 1e-3 * length), radius / 2
         else:
-            moved = float(np.abs(target.x - now.value.x).max(initial=0))
-            now, radius = curved(now, curvature), min(radius, RADIUS, moved) / 3
+            now, radius = curved(now, curvature), min(radius, moved) / 3
     # A small region also makes for a short step, so the gradient has the last word.
     converged = length <= tolerance and (
         radius > 1e-2 or promise(now.value, low, high) < max(1e-4, 10 * tolerance)

@@ -11,6 +11,7 @@ from batten.engine.hessian import PINNED, Gram, aliased, invert
 from batten.engine.pirls import Iterate, advance, damped, newton_step, pirls, safe_step
 from batten.engine.problem import Batch, Problem
 from batten.engine.sums import Wanted, sweep, wanted_at
+from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
 
@@ -23,6 +24,8 @@ class Start(NamedTuple):
     scale: float = 1.0
     log_sp: Array | None = None
     """Where to begin the search, if not at the balanced values."""
+    middle: Symmetric | None = None
+    """A guess at M, so that the first pass makes the drift too."""
 
 
 class Outset(NamedTuple):
@@ -87,7 +90,7 @@ def balanced(problem: Problem, gram: Gram) -> Array:
 def _warm_start(problem: Problem, start: Start) -> Outset | None:
     """Pin the aliased columns, and hand any part that they play in the fit to the columns they depend on."""
     coef, family, wanted = start.coef, start.family, wanted_at(problem, start.scale)
-    sums = sweep(problem, family, coef, wanted._replace(expected=True))
+    sums = sweep(problem, family, coef, wanted._replace(expected=True, middle=start.middle))
     gram = sums.information
     if not (family.linear or np.isfinite(sums.deviance + gram.dense.sum())):
         return None

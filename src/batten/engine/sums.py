@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array
+from batten.data import add
 from batten.engine.hessian import Gram
 from batten.engine.problem import Batch, Problem
 from batten.engine.symmetric import Symmetric
@@ -58,6 +59,32 @@ class Wanted(NamedTuple):
     """Asks for `drift`, with this M."""
 
 
+class Quadratic(NamedTuple):
+    """Some rows' sums at one point, which stand for those rows nearby. The family's parameters are fixed."""
+
+    coef: Array
+    scale: float
+    sums: Sums
+
+    def at(self, coef: Array, wanted: Wanted) -> Sums:
+        sums, change = self.sums, coef - self.coef
+        score, saturated = sums.score - sums.observed.dot(change), None
+        if wanted.scale is not None and sums.saturated is not None:
+            moved = np.full(len(sums.saturated.gradient), np.log(wanted.scale / self.scale))
+            saturated = expanded(sums.saturated, moved)
+        deviance = sums.deviance - float(change.dot(sums.score + score))
+        return Sums(
+            deviance, score, sums.observed, sums.expected if wanted.expected else None, None, saturated
+        )
+
+
+def expanded(saturated: Saturated, moved: Array) -> Saturated:
+    """Its second-order expansion, after a move in the family's parameters and the log scale."""
+    value, slope, bend = saturated
+    turned = bend.dot(moved)
+    return Saturated(value + float(moved.dot(slope + 0.5 * turned)), slope + turned, bend)
+
+
 def wanted_at(problem: Problem, scale: float) -> Wanted:
     """The sums that the problem's criterion needs, if it has one."""
     if problem.has_criterion and problem.method in ("REML", "ML"):
@@ -67,7 +94,8 @@ def wanted_at(problem: Problem, scale: float) -> Wanted:
 
 def sweep(problem: Problem, family: Family, coef: Array, wanted: Wanted) -> Sums:
     """One pass over the rows at these coefficients."""
-    return problem.batches.sum(partial(_sums, family, coef, wanted, _traces_expected(problem)))
+    sums = problem.batches.sum(partial(_sums, family, coef, wanted, _traces_expected(problem)))
+    return sums if problem.rest is None else add(sums, problem.rest.at(coef, wanted))
 
 
 def sweep_drift(problem: Problem, family: Family, coef: Array, middle: Symmetric) -> Drift:

@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from batten.arrays import Mask
-from batten.data import ROW, in_memory, single_blas
+from batten.data import in_memory, single_blas
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.layout import MOST_DENSE_WORK, lay_out, whitened
 from batten.design.parametric import Parametric
-from batten.engine.guess import guess
+from batten.engine.guess import guess, mend
 from batten.engine.problem import Batch, Problem, Solution
 from batten.engine.solve import solve
 from batten.engine.start import Start
@@ -23,7 +23,8 @@ from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import Penalties, constraints_of, penalties_of, priority
 from batten.fitting.request import Data, Request
-from batten.fitting.sample import with_tails
+from batten.fitting.sample import gathered
+from batten.fitting.tails import long_tails
 from batten.fitting.training import FEW_ROWS, Training, train
 
 F = TypeVar("F", bound=Fit)
@@ -94,12 +95,27 @@ def _solve(
     if trace:
         problem = replace(problem, trace=_printer())
     if start is None and not request.family.linear and training.rows > 3 * len(sample.y) > 3000:
-        labels = [ROW, *(each.label for each in training.frame.variables)]
-        sample = with_tails(sample, training.ranges, training.source, training.rows, labels)
-        total = len(sample.y) if sample.frequencies is None else sample.frequencies.sum()
-        part = replace(training, source=in_memory([sample]), rows=len(sample.y), total=float(total))
-        start = guess(pose(request, part, penalties))
+        start = _guess(request, training, penalties, problem)
     return solve(problem, start)
+
+
+def _guess(request: Request, training: Training, penalties: Penalties, problem: Problem) -> Start:
+    """A start from the sample, and from every row of any long tail."""
+
+    def posed(rows: Rows) -> Problem:
+        total = len(rows.y) if rows.frequencies is None else rows.frequencies.sum()
+        part = replace(training, source=in_memory([rows]), rows=len(rows.y), total=float(total))
+        return pose(request, part, penalties)
+
+    sample, source = training.sample, training.source
+    share = len(sample.y) / training.rows
+    tails = long_tails(sample, share, training.ranges)
+    if tails is None:
+        return guess(posed(sample))
+    tail_rows = gathered(source, tails.positions, training.frame)
+    start = guess(replace(posed(tails.joined(sample, tail_rows, share, training.frame)), few_rows=True))
+    bulk = source.map(tails.without).map(partial(batch_of, training.design, False))
+    return mend(problem, bulk, posed(tail_rows).batches, start)
 
 
 def pose(request: Request, training: Training, penalties: Penalties) -> Problem:

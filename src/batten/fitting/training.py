@@ -19,7 +19,8 @@ from batten.errors import BattenError, unknown, warn
 from batten.families import Family
 from batten.fitting.omissions import no_rows
 from batten.fitting.request import Data, Request
-from batten.fitting.sample import ranges_of, sample_of, sample_size
+from batten.fitting.sample import sample_of, sample_size
+from batten.fitting.tails import ranges_of
 from batten.formula import Call, Expr, Formula, Name, Term, column_names, with_terms
 from batten.smooths import Smooth, SmoothSpec, draft_smooths, parse_smooth
 
