@@ -7,12 +7,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog, nnls
+from scipy.spatial.distance import cdist
 
 import batten as bt
 from batten.formula import parse_formula
 from batten.smooths import parse_smooth
 from batten.smooths.bases import BASES, tp
-from batten.smooths.bases.radial import radial
+from batten.smooths.bases.distances import radial
 
 CURVES = [f's(x, bs = "{name}")' for name in BASES] + [
     "s(x, m = 3)",
@@ -110,6 +111,29 @@ def test_a_period_wraps_data_that_spans_many(build, name):
     columns = built.matrix(days)
     assert_allclose(columns[:10], columns[90:], atol=1e-9)
     assert np.linalg.matrix_rank(columns) == built.smooth.size
+
+
+@pytest.mark.parametrize(("dimension", "order"), [(1, 1), (1, 3), (2, 2), (2, 3), (3, 2), (3, 3), (4, 5)])
+def test_the_radial_functions_have_full_precision(dimension, order):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(dimension, 200)) * np.exp(rng.normal(0, 8, 200))
+    r = cdist(points.T, points.T)
+    expected = r ** (2 * order - dimension) * (1 if dimension % 2 else np.log(r * r + (r == 0)))
+    assert_allclose(radial(points, points, order), expected, rtol=1e-14, atol=1e-15)
+
+
+@pytest.mark.parametrize("term", ["s(x, z)", "te(x, z, w, d = c(2, 1))"])
+def test_repeated_points_give_the_rows_that_they_would_alone(build, frame, term):
+    rows = np.random.default_rng(0).integers(len(frame), size=3000)
+    built = build(term, frame.iloc[rows])
+    columns = built.matrix(frame.iloc[rows])
+    assert_allclose(columns, built.matrix(frame)[rows], atol=1e-9)
+    assert_allclose(columns.mean(axis=0), 0, atol=1e-9)
+
+
+def test_a_surface_of_weighted_knots_is_centred(build, frame):
+    many = pd.concat([frame] * 15).assign(x=np.random.default_rng(0).random(2250))
+    assert_allclose(build("s(x, z)", many, chunks=2).matrix(many).mean(axis=0), 0, atol=1e-9)
 
 
 @pytest.mark.parametrize("dimension", [1, 2])

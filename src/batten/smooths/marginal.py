@@ -6,8 +6,9 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
+from batten.smooths.bases.radial import Surface
 from batten.smooths.basis import Basis
-from batten.smooths.moments import Moments, moments_of, normalised
+from batten.smooths.moments import Moments, counts, moments_of, normalised
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,16 @@ class Marginal:
     def projected(self) -> "Marginal":
         return replace(self, basis=self.basis.projected())
 
+    @property
+    def needs_gram(self) -> bool:
+        return self.dimension is not None
+
     def sums(self, variables: Columns, frequencies: Array | None, gram: bool = False) -> Moments:
-        return moments_of(self.basis.local, variables, frequencies, gram or self.dimension is not None)
+        local, gram = self.basis.local, gram or self.needs_gram
+        if gram or not isinstance(local, Surface):
+            return moments_of(local.rows(variables), frequencies, gram)
+        weights = counts(len(variables[local.variables[0]]), frequencies)
+        return Moments(weights.sum(), local.totals(variables, weights), None)
 
     def finish(self, moments: Moments) -> Basis:
         basis = self.basis if self.dimension is None else normalised(self.basis, moments, self.dimension)

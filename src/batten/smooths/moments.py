@@ -10,10 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Columns
-from batten.engine.blocks import cross
+from batten.engine.blocks import Block, cross
 from batten.smooths.basis import Basis, from_root, reflection
-from batten.smooths.local import Local
 
 
 class Moments(NamedTuple):
@@ -37,12 +35,17 @@ class Moments(NamedTuple):
         return np.sqrt(self.products(transform, transform).diagonal())
 
 
-def moments_of(local: Local, variables: Columns, frequencies: Array | None, gram: bool = False) -> Moments:
+def moments_of(block: Block, frequencies: Array | None, gram: bool = False) -> Moments:
     """One chunk's share."""
-    block = local.rows(variables)
-    weights = np.ones(len(block)) if frequencies is None else frequencies
-    rows = len(block) if frequencies is None else frequencies.sum()
-    return Moments(rows, block.transpose_matvec(weights), cross(block, block, weights) if gram else None)
+    weights = counts(len(block), frequencies)
+    return Moments(
+        weights.sum(), block.transpose_matvec(weights), cross(block, block, weights) if gram else None
+    )
+
+
+def counts(rows: int, frequencies: Array | None) -> Array:
+    """How often each row counts."""
+    return np.ones(rows) if frequencies is None else frequencies
 
 
 def normalised(basis: Basis, moments: Moments, dimension: int) -> Basis:

@@ -10,23 +10,26 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
+from batten.engine.blocks import cross, kronecker
 from batten.smooths.bases import BASES
 from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
 from batten.smooths.local import Product
 from batten.smooths.marginal import Marginal
-from batten.smooths.moments import Moments, moments_of, with_null_space_for_blocks
+from batten.smooths.moments import Moments, counts, moments_of, with_null_space_for_blocks
 from batten.smooths.request import MAX_K, Margin
 from batten.smooths.spec import SmoothSpec
 from batten.smooths.training import Training
 
 MAX_LOCAL = 1500
 """The most local columns of a product, whose cross-product grows with their square."""
+MAX_COMPACT = 160
+"""Up to this size, the local rows of three or more variables are so full that dense ones are faster."""
 
 
 class TensorSums(NamedTuple):
-    """Those of the product, if it may be centred, and those of each margin."""
+    """The product's B'1, if it may be centred, and the moments of each margin."""
 
-    whole: Moments | None
+    totals: Array | None
     margins: tuple[Moments, ...]
 
 
@@ -39,11 +42,16 @@ class Tensor:
     spans: tuple[tuple[float, float] | None, ...]
 
     def sums(self, variables: Columns, frequencies: Array | None) -> TensorSums:
-        function, whole = self.spec.function, Product(tuple(each.basis.local for each in self.margins))
-        return TensorSums(
-            None if function == "ti" else moments_of(whole, variables, frequencies),
-            tuple(each.sums(variables, frequencies, gram=function == "t2") for each in self.margins),
+        function, blocks = self.spec.function, [each.basis.local.rows(variables) for each in self.margins]
+        margins = tuple(
+            moments_of(block, frequencies, function == "t2" or margin.needs_gram)
+            for block, margin in zip(blocks, self.margins, strict=True)
         )
+        if function == "ti" or len(blocks) == 1:
+            return TensorSums(None if function == "ti" else margins[0].totals, margins)
+        # The sum of a row-wise product is a cross-product, so the widest rows are never formed.
+        weights = counts(len(blocks[0]), frequencies)
+        return TensorSums(cross(reduce(kronecker, blocks[:-1]), blocks[-1], weights).ravel(), margins)
 
     def finish(self, sums: TensorSums, centre: bool) -> Basis:
         margins = [self._margin(index, own) for index, own in enumerate(sums.margins)]
@@ -51,14 +59,14 @@ class Tensor:
             basis = _product(margins, *_block_penalties(margins, self.spec.full))
         else:
             basis = _product(margins, *_margin_penalties(margins))
-        if not centre or sums.whole is None:
+        if not centre or sums.totals is None:
             return basis
         if not basis.unpenalised.any() and (self.spec.function == "t2" or "re" in self.spec.bases):
             # These are random effects, beside which the intercept is identified as it is.
             return basis
         if self.spec.function == "t2":
-            basis = _with_centred_blocks(basis, sums.whole)
-        return centred(basis, sums.whole.totals)
+            basis = _with_centred_blocks(basis, sums.totals)
+        return centred(basis, sums.totals)
 
     def _margin(self, index: int, moments: Moments) -> Basis:
         spec, span, margin = self.spec, self.spans[index], self.margins[index].finish(moments)
@@ -80,7 +88,8 @@ def draft_tensor(training: Training) -> Tensor:
     if size > MAX_K:
         raise training.error(f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k.")
     margins = [each if _stays_local(each.basis) else each.projected() for each in margins]
-    if math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
+    compact = len(spec.variables) > 2 and size <= MAX_COMPACT and "re" not in spec.bases
+    if compact or math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
         margins = [each.projected() for each in margins]
     return Tensor(spec, tuple(margins), tuple(_span(training, each) for each in spec.margins))
 
@@ -115,11 +124,11 @@ def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis
     return reparameterised(margin, (right.T / singular) @ left.T)
 
 
-def _with_centred_blocks(basis: Basis, moments: Moments) -> Basis:
+def _with_centred_blocks(basis: Basis, totals: Array) -> Basis:
     """Centre t2's penalised columns by the constant, its first null function, so that no blocks are mixed."""
     free, transform = basis.unpenalised, basis.matrix.copy()
-    constant, means = free.argmax(), moments.means(transform)
-    transform[:, ~free] -= transform[:, [constant]] * (means[~free] / means[constant])
+    constant, sums = free.argmax(), totals @ transform
+    transform[:, ~free] -= transform[:, [constant]] * (sums[~free] / sums[constant])
     return replace(basis, transform=transform)
 
 

@@ -10,6 +10,7 @@ from batten.arrays import Array
 from batten.data import Levels, Survey, Tally, stray_words
 from batten.errors import BattenError, listing
 from batten.smooths.bases import BASES
+from batten.smooths.bases.tp import EXACT_POINTS
 from batten.smooths.local import Indicator
 from batten.smooths.marginal import Marginal
 from batten.smooths.request import MAX_K, Margin, Request
@@ -58,14 +59,16 @@ class Training:
         sets = list(dict.fromkeys(tuple(spec.labels[each] for each in places) for spec in self.linked))
         found = [self._values(each) for each in sets]
         values = found[0] if len(found) == 1 else np.unique(np.concatenate(found), axis=0)
-        entry = BASES[margin.basis]
-        basis = entry.learn(Request(self.spec.text, margin, values, self._knots(sets[0])))
+        entry, knots = BASES[margin.basis], self._knots(sets[0])
+        basis = entry.learn(Request(self.spec.text, margin, values, knots))
         if basis.constant is None:
             return Marginal(basis, entry.shrinkage)
         # Centring leaves a thin plate curve with one null function, so that no scale can change its fit.
-        scale_is_idle = alone and basis.size - basis.constant <= 2 and not entry.shrinkage
+        idle = alone and basis.size - basis.constant <= 2 and not entry.shrinkage
+        # Weighted knots have scaled a large surface nearly as its rows would, at a fraction of the cost.
+        thinned = len(places) > 1 and len(values) > EXACT_POINTS and knots is None
         # Linked terms of different variables must keep the one scale that their pooled values gave them.
-        return Marginal(basis, entry.shrinkage, None if scale_is_idle or len(sets) > 1 else len(places))
+        return Marginal(basis, entry.shrinkage, None if idle or thinned or len(sets) > 1 else len(places))
 
     def span(self, label: str) -> tuple[float, float]:
         """The range of a variable, pooled over the linked terms."""

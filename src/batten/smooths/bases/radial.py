@@ -1,4 +1,4 @@
-"""The functions of a thin plate spline: radial ones, and the polynomials that its penalty ignores."""
+"""The columns of a thin plate spline: as they are in several variables, and as B-splines in one."""
 
 import math
 from dataclasses import dataclass
@@ -6,36 +6,13 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.data import Columns
 from batten.engine.blocks import Block, dense_block
 from batten.engine.splines import BSplines
 from batten.jit import kernel
-from batten.smooths.bases.thinning import slabs, squared_distances
+from batten.smooths.bases.distances import radial, slabs
 from batten.smooths.local import numbers
-
-
-def radial(a: Array, b: Array, order: int) -> Array:
-    """r²ᵐ⁻ᵈ between the points of `a` and of `b` (one row a coordinate), times log r² if d is even."""
-    power = 2 * order - len(a)
-    squares = squared_distances(a, b)
-    if power % 2:
-        values = np.sqrt(squares)
-    else:
-        values = squares + 1e-300  # 0·log 0 = 0.
-        np.log(values, out=values)
-    for _ in range(power // 2):
-        values *= squares
-    return values
-
-
-def radial_factor(order: int, dimension: int) -> float:
-    """The c for which f = Σ δⱼ·c·radial(x, xⱼ) has the roughness δ'(c·E)δ (Wood 2003, §2)."""
-    half = dimension / 2
-    common = 4**order * math.pi**half * math.factorial(order - 1)
-    if dimension % 2:
-        return math.gamma(half - order) / common
-    return (-1) ** (order + 1 + dimension // 2) / (common * math.factorial(order - dimension // 2))
 
 
 def monomials(points: Array, order: int) -> Array:
@@ -63,13 +40,37 @@ class Surface:
         return self.delta.shape[1] + math.comb(self.order + len(self.variables) - 1, len(self.variables))
 
     def rows(self, variables: Columns, derivative: int = 0) -> Block:
-        points = np.array([numbers(variables, label) for label in self.variables]) - self.centre[:, None]
+        points, repeats = _distinct(self._points(variables))
         count, wiggly = self.delta.shape
         values = np.empty((points.shape[1], self.size))
         for part in slabs(len(values), count):
-            values[part, :wiggly] = radial(points[:, part], self.knots, self.order) @ self.delta
+            np.matmul(radial(points[:, part], self.knots, self.order), self.delta, out=values[part, :wiggly])
         values[:, wiggly:] = monomials(points, self.order)
-        return dense_block(values)
+        return dense_block(values if repeats is None else values[repeats])
+
+    def totals(self, variables: Columns, weights: Array) -> Array:
+        """The weighted sums of the columns, which need only one product with `delta`."""
+        points, repeats = _distinct(self._points(variables))
+        weights = weights if repeats is None else np.bincount(repeats, weights)
+        sums = np.zeros(len(self.delta))
+        for part in slabs(len(weights), len(sums)):
+            sums += weights[part] @ radial(points[:, part], self.knots, self.order)
+        return np.concatenate([sums @ self.delta, weights @ monomials(points, self.order)])
+
+    def _points(self, variables: Columns) -> Array:
+        return np.array([numbers(variables, label) for label in self.variables]) - self.centre[:, None]
+
+
+def _distinct(points: Array) -> tuple[Array, Index | None]:
+    """The distinct points and the place of each point among them, if many repeat, as fixed sites do."""
+    count = points.shape[1]
+    if count < 1000 or 2 * len(np.unique(points[0])) > count:
+        return points, None
+    order = np.lexsort(points)
+    ordered, repeats = points[:, order], np.empty(count, np.intp)
+    is_first = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
+    repeats[order] = is_first.cumsum() - 1
+    return ordered[:, is_first], repeats
 
 
 def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[BSplines, Array]:

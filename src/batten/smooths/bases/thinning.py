@@ -4,8 +4,8 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.jit import kernel
+from batten.smooths.bases.distances import slabs, squared_distances
 
-SLAB = 1 << 16  # Distances computed at a time, so that they stay in the cache.
 SAMPLED = 12  # The values of a run from which its mean is taken.
 
 
@@ -66,7 +66,7 @@ def thin_points(points: Array, count: int) -> tuple[Array, Array]:
     while len(chosen) < count:
         np.minimum(distances, squared_distances(columns[:, chosen[-1:]], columns)[0], out=distances)
         chosen.append(int(distances.argmax()))
-    centres = columns[:, chosen]
+    centres = columns.take(chosen, axis=1)
     for _ in range(2):
         nearest = _nearest(columns, centres)
         weights = np.bincount(nearest).astype(np.float64)
@@ -75,23 +75,6 @@ def thin_points(points: Array, count: int) -> tuple[Array, Array]:
     return centres.T + origin, weights[used]
 
 
-def squared_distances(a: Array, b: Array) -> Array:
-    """Between each point of `a` and each of `b`. Both hold one row a coordinate."""
-    total = a[0][:, None] - b[0]
-    total *= total
-    for left, right in zip(a[1:], b[1:], strict=True):
-        gaps = left[:, None] - right
-        gaps *= gaps
-        total += gaps
-    return total
-
-
-def slabs(rows: int, width: int) -> list[slice]:
-    step = max(SLAB // width, 1)
-    return [slice(start, start + step) for start in range(0, rows, step)]
-
-
 def _nearest(columns: Array, centres: Array) -> Index:
-    half_norms = (centres**2).sum(axis=0) / 2
     parts = slabs(columns.shape[1], centres.shape[1])
-    return np.concatenate([(columns[:, part].T @ centres - half_norms).argmax(axis=1) for part in parts])
+    return np.concatenate([squared_distances(columns[:, part], centres).argmin(axis=1) for part in parts])

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 from batten.arrays import Array
 from batten.errors import listing, warn
 from batten.smooths.bases import cr
+from batten.smooths.bases.distances import radial, radial_factor, slabs
 from batten.smooths.bases.eigen import (
     BLOCK,
     extend_dense,
@@ -17,8 +18,8 @@ from batten.smooths.bases.eigen import (
     greatest_eigenpairs,
     leading_eigenpairs,
 )
-from batten.smooths.bases.radial import Surface, as_splines, monomials, radial, radial_factor
-from batten.smooths.bases.thinning import slabs, thin_line, thin_points
+from batten.smooths.bases.radial import Surface, as_splines, monomials
+from batten.smooths.bases.thinning import thin_line, thin_points
 from batten.smooths.basis import Basis
 from batten.smooths.local import Curve, Local
 from batten.smooths.request import MAX_K, Request
