@@ -1,6 +1,8 @@
 import os
 import pickle
-from contextlib import suppress
+import signal
+import time
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import dask.dataframe as dd
@@ -11,7 +13,8 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batten.data import ROW, open_table, survey
+from batten.data import ROW, open_table, survey, surveying
+from batten.data.sketches import Smallest
 from batten.errors import BattenError
 
 OPENERS = {
@@ -165,15 +168,13 @@ def test_results_go_to_a_file_that_is_not_the_input(frame, folder, tmp_path, ope
             table.map_rows(["x"], dict, ["x"], tmp_path / "link" / target)
 
 
+def two_workers():
+    return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+
 def test_a_cluster_of_processes(frame, tmp_path):
     rows = frame[["x", "n", "g"]]
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-    }
-    with LocalCluster(processes=True, **options) as cluster, Client(cluster):
+    with two_workers() as cluster, Client(cluster):
         table = open_table(dd.from_pandas(rows, npartitions=11).astype({"g": "category"}))
         assert_same_survey(surveyed(table), surveyed(open_table(rows)))
         workers = table.source(["x"]).sum(lambda chunk: {os.getpid(): 1})
@@ -190,3 +191,40 @@ def test_a_cluster_of_processes(frame, tmp_path):
 
         assert table.source(["n"]).sum(die_once) == rows.n.sum()
         assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize(("column", "passes"), [("distinct", 1), ("few", 1), ("repeated", 2)])
+def test_partitions_send_only_the_keys_that_can_be_kept(monkeypatch, column, passes):
+    monkeypatch.setattr(surveying, "MOST_VALUES", 1000)
+    x = np.random.default_rng(0).random(40_000)
+    rows = pd.DataFrame({"distinct": x, "few": x.round(2), "repeated": np.tile(x[:2000], 20)})
+    table, sizes, add = open_table(dd.from_pandas(rows, npartitions=20)), [], Smallest.__add__
+    monkeypatch.setattr(Smallest, "__add__", lambda a, b: sizes.append(b.size) or add(a, b))
+    found, expected = (
+        survey(each.source([column]).map(lambda chunk: (chunk, None)), [column])
+        for each in (table, open_table(rows))
+    )
+    assert_same_survey(found, expected)
+    assert table.passes == passes
+    assert np.median(sizes[:19]) < 250
+
+
+@pytest.mark.parametrize("distributed", [False, True])
+def test_ctrl_c_stops_a_dask_pass_and_the_next_one_works(frame, tmp_path, distributed):
+    table, caller = open_table(dd.from_pandas(frame[["n"]], npartitions=200)), os.getpid()
+
+    def slow(chunk):
+        (tmp_path / str(chunk[ROW][0])).touch()
+        with suppress(FileExistsError):
+            (tmp_path / "interrupted").touch(exist_ok=False)
+            os.kill(caller, signal.SIGINT)
+        time.sleep(0.1)
+
+    with ExitStack() as stack:
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+        if distributed:
+            stack.enter_context(Client(stack.enter_context(two_workers())))
+        with pytest.raises(KeyboardInterrupt):
+            table.source(["n"]).sum(slow)
+        assert total(table) == frame.n.sum()
+    assert len(os.listdir(tmp_path)) < 100

@@ -86,13 +86,14 @@ class Smallest:
 
     def __add__(self, other: "Smallest") -> "Smallest":
         bound = min((each for each in (self.bound, other.bound) if each is not None), default=None)
-        left, right = self._below(bound), other._below(bound)
+        left, right = self.below(bound), other.below(bound)
         both = Smallest(self.limit, left.pieces + right.pieces, left.size + right.size, bound)
         settled = len(both.pieces[0][0])
         return both.merged() if both.size > max(2 * settled, self.limit) or len(both.pieces) > 1024 else both
 
-    def _below(self, bound: np.uint64 | None) -> "Smallest":
-        if bound is None or bound == self.bound:
+    def below(self, bound: np.uint64 | None) -> "Smallest":
+        """Only the keys up to `bound`."""
+        if bound is None or (self.bound is not None and self.bound <= bound):
             return self
         pieces = []
         for keys, cargo in self.pieces:

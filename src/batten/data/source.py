@@ -58,6 +58,10 @@ class Source(ABC, Generic[C]):
         """The result of `fn` for each chunk, in order."""
         raise not_in_memory("A result for each row")
 
+    def remote_rows(self) -> int:
+        """Roughly how many rows are on other machines, from which a large result is costly to fetch."""
+        return 0
+
     def map(self, fn: Callable[[C], D]) -> "Source[D]":
         """The chunks after `fn`, which is run again on every pass."""
         return _Mapped(self, fn)
@@ -85,6 +89,9 @@ class _Mapped(Source[C]):
 
     def collect(self, fn: Callable[[C], D]) -> list[D]:
         return self._source.collect(_Composed(self._fn, fn))
+
+    def remote_rows(self) -> int:
+        return self._source.remote_rows()
 
 
 class _Chunks(Source[C]):

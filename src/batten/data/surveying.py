@@ -6,12 +6,12 @@ zero are left out.
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import partial, reduce
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from batten.arrays import Array
-from batten.data.columns import ROW, Columns, Factor, missing
+from batten.data.columns import ROW, Column, Columns, Factor, missing
 from batten.data.sketches import (
     Histogram,
     Keys,
@@ -33,6 +33,27 @@ MOST_VALUES = 2**20
 MOST_POINTS = 2**15
 
 Chunk: TypeAlias = tuple[Columns, Array | None]
+Names: TypeAlias = tuple[str, ...]
+
+
+class _Selected(NamedTuple):
+    """The wanted columns of a chunk's rows that count."""
+
+    columns: dict[str, Any]
+    frequencies: Array | None
+    rows: int
+
+    @property
+    def total(self) -> float:
+        return float(self.rows if self.frequencies is None else self.frequencies.sum())
+
+
+class _Numbers(NamedTuple):
+    """The sketches of a column of numbers."""
+
+    smallest: Smallest
+    extent: Range
+    moments: Moments | None
 
 
 def survey(
@@ -50,33 +71,46 @@ def survey(
     names, points = tuple(dict.fromkeys((*names, *counted))), tuple(points)
     wanted = {*names, *(name for each in points for name in each)}
     selected = source.map(partial(_select, wanted))
-    if source.in_memory:
-        chunks = selected.collect(lambda chunk: chunk)
-        rows, total = sum(count for _, _, count in chunks), sum(map(_total, chunks))
-        summarise = partial(_whole_column, chunks, counted)
-        summaries = parallel_map(summarise, names) if rows > 2**15 else map(summarise, names)
-        sketches = in_memory(chunks).sum(partial(_sketch_points, points)) if points else {}
-        return Survey(dict(zip(names, summaries, strict=True)), _finish_points(sketches), rows, total)
+    summarise = _in_memory if source.in_memory else _in_passes
+    return summarise(selected, names, frozenset(counted), points)
 
-    by_name, sketches, rows, total = selected.sum(partial(_sketch, names, frozenset(counted), points))
-    finished = parallel_map(_finish_column, [by_name[name] for name in names])
+
+def _in_memory(
+    source: Source[_Selected], names: Names, counted: Collection[str], points: Sequence[Names]
+) -> Survey:
+    chunks = source.collect(lambda chunk: chunk)
+    rows, total = sum(chunk.rows for chunk in chunks), sum(chunk.total for chunk in chunks)
+    summarise = partial(_whole_column, chunks, counted)
+    summaries = parallel_map(summarise, names) if rows > 2**15 else map(summarise, names)
+    sketches = in_memory(chunks).sum(partial(_sketch_points, points)) if points else {}
+    return Survey(dict(zip(names, summaries, strict=True)), _finish_points(sketches), rows, total)
+
+
+def _in_passes(
+    source: Source[_Selected], names: Names, counted: Collection[str], points: Sequence[Names]
+) -> Survey:
+    """One pass of sketches, and another to count the rows of any column that had to be thinned."""
+    # Of many rows on a cluster, only the smallest keys need be sent. The margin allows for ties and gaps,
+    # and if it is not enough the pass is made again with no bound.
+    share = 4 * MOST_VALUES / max(source.remote_rows() if names else 0, 1)
+    for bound in [_key_at(share), None] if share < 1 else [None]:
+        sketches, of_points, rows, total = source.sum(partial(_sketch, names, counted, points, bound))
+        finished: list[Any] = parallel_map(_finish_column, [sketches[name] for name in names])
+        if None not in finished:
+            break
     columns = dict(zip(names, finished, strict=True))
     kept = {
         name: each.values for name in counted if isinstance(each := columns[name], Tally) and each.thinned
     }
     if kept:
         borders = {name: _borders(values) for name, values in kept.items()}
-        for name, histogram in selected.sum(partial(_count_nearest, borders)).items():
-            exact = by_name[name][2]
+        for name, histogram in source.sum(partial(_count_nearest, borders)).items():
+            exact = sketches[name].moments
             columns[name] = Tally(kept[name], histogram.counts(), True, (exact.mean, exact.squares))
-    return Survey(columns, _finish_points(sketches), rows, total)
-
-
-_Selected: TypeAlias = tuple[dict[str, Any], Array | None, int]
+    return Survey(columns, _finish_points(of_points), rows, total)
 
 
 def _select(names: Collection[str], chunk: Chunk) -> _Selected:
-    """The named columns, the frequencies and the number of the rows that count."""
     columns, frequencies = chunk
     selected = {name: columns[name] for name in names}
     for name, column in selected.items():
@@ -87,15 +121,11 @@ def _select(names: Collection[str], chunk: Chunk) -> _Selected:
                 )
             selected[name] = column[:, 0]
     if frequencies is None:
-        return selected, None, len(columns[ROW] if ROW in columns else next(iter(columns.values()), ()))
+        rows = columns[ROW] if ROW in columns else next(iter(columns.values()), ())
+        return _Selected(selected, None, len(rows))
     if not (present := frequencies > 0).all():
         selected, frequencies = {name: each[present] for name, each in selected.items()}, frequencies[present]
-    return selected, frequencies, len(frequencies)
-
-
-def _total(chunk: _Selected) -> float:
-    _, frequencies, rows = chunk
-    return float(rows if frequencies is None else frequencies.sum())
+    return _Selected(selected, frequencies, len(frequencies))
 
 
 def _known(values: Array, frequencies: Array | None) -> tuple[Array, Array | None]:
@@ -107,7 +137,7 @@ def _known(values: Array, frequencies: Array | None) -> tuple[Array, Array | Non
 
 def _whole_column(chunks: Sequence[_Selected], counted: Collection[str], name: str) -> Tally | Levels:
     """The summary of a column in memory, where one sort is faster than merging sketches."""
-    if isinstance(chunks[0][0][name], Factor):
+    if isinstance(chunks[0].columns[name], Factor):
         return reduce(
             add, (LevelCounts.of(columns[name], weights) for columns, weights, _ in chunks)
         ).finish()
@@ -135,7 +165,7 @@ def _thinned_unsorted(parts: Sequence[Array]) -> Tally | None:
     fraction = 1.25 * MOST_VALUES / max(sum(map(len, parts)), 1)
     if fraction > 0.75 or len(np.unique(parts[0])) < 0.9 * len(parts[0]):
         return None
-    bound, extent, small = np.uint64(fraction * 2**64), None, []
+    bound, extent, small = _key_at(fraction), None, []
     for part in parts:
         values, _ = _known(part, None)
         keys = keys_of(values)
@@ -145,6 +175,11 @@ def _thinned_unsorted(parts: Sequence[Array]) -> Tally | None:
     if extent is None or len(keys) <= MOST_VALUES:
         return None
     return Tally(_kept_values(keys[:MOST_VALUES], extent), None, True)
+
+
+def _key_at(share: float) -> np.uint64:
+    """The key below which this share of all keys lie."""
+    return np.uint64(share * 2**64)
 
 
 def _kept_values(keys: Keys, extent: Range) -> Array:
@@ -157,32 +192,40 @@ def _borders(values: Array) -> Array:
 
 
 def _sketch(
-    names: Sequence[str], counted: Collection[str], points: Sequence[tuple[str, ...]], chunk: _Selected
+    names: Names, counted: Collection[str], points: Sequence[Names], bound: np.uint64 | None, chunk: _Selected
 ) -> tuple[Any, ...]:
     columns, frequencies, rows = chunk
-    by_name = {name: _sketch_column(columns[name], frequencies, name in counted) for name in names}
-    return by_name, _sketch_points(points, chunk), rows, _total(chunk)
+    by_name = {name: _sketch_column(columns[name], frequencies, name in counted, bound) for name in names}
+    return by_name, _sketch_points(points, chunk), rows, chunk.total
 
 
-def _sketch_column(column: Any, frequencies: Array | None, count: bool) -> Any:
+def _sketch_column(
+    column: Column, frequencies: Array | None, count: bool, bound: np.uint64 | None
+) -> LevelCounts | _Numbers:
     if isinstance(column, Factor):
         return LevelCounts.of(column, frequencies)
     values, weights = _known(column, frequencies)
-    if not count:
-        return Smallest.of(MOST_VALUES, keys_of(values), None), Range.of(values), None
-    weights = np.ones(len(values)) if weights is None else weights
-    exact = Moments(float(weights.sum()), *moments(values, weights))
-    return Smallest.of(MOST_VALUES, keys_of(values), weights), Range.of(values), exact
+    counts = exact = None
+    if count:
+        counts = np.ones(len(values)) if weights is None else weights
+        exact = Moments(float(counts.sum()), *moments(values, counts))
+    smallest = Smallest.of(MOST_VALUES, keys_of(values), counts)
+    # Only a long chunk with hardly a tie suggests enough distinct values to fill the sketch below the bound.
+    untied = smallest.size >= 0.99 * min(len(values), MOST_VALUES) > MOST_VALUES / 256
+    if bound is not None and untied:
+        smallest = smallest.below(bound)
+    return _Numbers(smallest, Range.of(values), exact)
 
 
-def _finish_column(sketch: Any) -> Tally | Levels:
+def _finish_column(sketch: LevelCounts | _Numbers) -> Tally | Levels | None:
+    """None if a guessed bound on the keys has left too few."""
     if isinstance(sketch, LevelCounts):
         return sketch.finish()
-    smallest, extent = sketch[0].merged(), sketch[1]
+    smallest = sketch.smallest.merged()
     keys, counts = smallest.pieces[0]
     if smallest.bound is None:
         return Tally(*distinct(values_of(keys), counts, count=counts is not None))
-    return Tally(_kept_values(keys, extent), None, True)
+    return Tally(_kept_values(keys, sketch.extent), None, True) if len(keys) == MOST_VALUES else None
 
 
 def _count_nearest(borders: dict[str, Array], chunk: _Selected) -> dict[str, Histogram]:
@@ -201,9 +244,9 @@ def _sketch_points(points: Sequence[tuple[str, ...]], chunk: _Selected) -> dict[
     sketches = {}
     for names in points:
         for name in names:
-            if isinstance(chunk[0][name], Factor):
+            if isinstance(chunk.columns[name], Factor):
                 raise BattenError(f"`{name}` is a factor, and a smooth of several variables needs numbers.")
-        values, _ = _known(np.array([chunk[0][name] for name in names]).T, None)
+        values, _ = _known(np.array([chunk.columns[name] for name in names]).T, None)
         keys = reduce(lambda left, right: scramble(left) + right, map(keys_of, values.T))
         sketches[names] = Smallest.of(MOST_POINTS, keys, values), Range.of(values.T)
     return sketches

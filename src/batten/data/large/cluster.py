@@ -79,6 +79,13 @@ class DaskTable(LargeTable):
                 self._kinds[name] = convert(pd.Series(dtype=column.dtype), name)[1]
         return self._kinds[name]
 
+    def remote_rows(self) -> int:
+        if self.counted_rows is not None:
+            return self.counted_rows
+        # A few partitions send little, and to count one would be much of a pass.
+        count = self._frame.npartitions
+        return count * int(_compute(self._select(()).partitions[0].shape[0])) if count > 4 else 0
+
     def _select(self, names: Names) -> Any:
         return self._frame[
             [self._frame.columns[position] for position in list(map(self.header.position, names)) or [0]]

@@ -46,6 +46,10 @@ class LargeTable(Table):
     def _draw(self, names: Names, count: int) -> list[Columns]:
         """Pieces that hold the rows `drawn` for a sample of `count`, and perhaps more."""
 
+    def remote_rows(self) -> int:
+        """As in `Source`."""
+        return 0
+
     def _changed_part(self) -> str:
         return "The data"
 
@@ -113,6 +117,9 @@ class _Passes(Source[Columns]):
 
     def sum(self, fn: Callable[[Columns], S]) -> S:
         return self.table.sum(self.names, fn)
+
+    def remote_rows(self) -> int:
+        return self.table.remote_rows()
 
 
 class Read(NamedTuple):
