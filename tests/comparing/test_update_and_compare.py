@@ -146,3 +146,13 @@ def test_a_smooth_held_straight_has_the_likelihood_of_the_line_under_ml(d, famil
     line = bt.gam("amount ~ g + z", d, family, "log", method="ML", weights="n")
     straight = line.update(". ~ g + s(z, sp = 1e12)")
     assert_allclose([line.loglik, line.score], [straight.loglik, straight.score], atol=1e-3)
+
+
+@pytest.mark.parametrize("method", ["REML", "GCV"])
+def test_a_smooth_that_is_a_line_is_not_significant_against_the_line(method):
+    x = np.linspace(0, 1, 200)
+    data = {"x": x, "y": x + np.resize([1.0, -1.0], 200)}
+    line, smooth = bt.lm("y ~ x", data), bt.gam("y ~ s(x)", data, method=method)
+    assert smooth.edf < 2.001
+    assert np.isnan(bt.anova(line, smooth)["p_value"]).all()
+    assert np.isnan(smooth.update("~ x").add1("~ . + s(x)")["p_value"]).all()

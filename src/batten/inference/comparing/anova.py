@@ -24,6 +24,11 @@ from batten.inference.degrees_of_freedom import residual_df
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""
+SAME_FIT = (0.05, 1.0)
+"""Below both this df and this fall in scaled deviance, as when a smooth has shrunk to a line.
+
+On so few df, chi-squared would call the slightest fall significant.
+"""
 _POISSON_LIMIT = {"poisson", "negative_binomial"}
 
 
@@ -33,11 +38,12 @@ def deviance_test(
 ) -> tuple[Array, Array]:
     """The statistic and p-value of a fall in deviance: chi-squared, or F if there is an estimated `scale`.
 
-    There is no test if the models have the same df, or if the larger one fits worse.
+    There is no test if the models have the same df, or are the `SAME_FIT`, or if the larger one fits worse.
     """
     fall, df = np.asarray(fall, np.float64), np.asarray(df, np.float64)
     gain, df = fall * np.sign(df), np.where(np.abs(df) > 1e-8, np.abs(df), np.nan)
-    gain = np.where((gain > -1e-4) & (df > 0), np.maximum(gain, 0.0), np.nan)
+    same = (df < SAME_FIT[0]) & (gain < SAME_FIT[1] * np.asarray(1.0 if scale is None else scale))
+    gain = np.where((gain > -1e-4) & (df > 0) & ~same, np.maximum(gain, 0.0), np.nan)
     if scale is None:
         return gain, special.chdtrc(df, gain)
     statistic = gain / df / np.asarray(scale)

@@ -100,7 +100,7 @@ class Neighbourhood:
 
     @classmethod
     def of(cls, bank: Bank, fit: Fit, before: "Neighbourhood | None") -> "Neighbourhood | None":
-        """None for a fit from which no step is to be trusted. For least squares, an earlier one saves the pass."""
+        """None if no step from the fit is to be trusted. For least squares, one `before` saves a pass."""
         design = fit.design
         if (columns := bank.columns(design.terms)) is None or not fit.converged or separated(fit):
             return None
