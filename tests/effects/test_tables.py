@@ -183,3 +183,8 @@ def test_the_tables_behind_the_points(d):
 def test_bad_input_is_explained(d, call, message):
     with pytest.raises(bt.BattenError, match=message):
         call(bt.gam("y ~ s(x) + g + day", d))
+
+
+def test_observed_means_count_frequencies_as_rows(d):
+    counted, repeated = bt.lm("y ~ x", d, frequencies="times"), bt.lm("y ~ x", d.loc[d.index.repeat(d.times)])
+    assert_allclose(counted.observed_means("x"), repeated.observed_means("x"))

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batten as bt
+from batten.inference.examining import profile_likelihood
 
 
 @pytest.fixture
@@ -123,3 +124,24 @@ def test_sandwiches_of_sparse_and_penalised_terms(formula):
         (m.robust_vcov("HC0", cluster=np.arange(n) // 100), totals.T @ totals * 50 / 49),
     ]:
         assert_allclose(found, bread @ meat @ bread + bias, atol=1e-8)
+
+
+def test_coefficients_that_a_shape_holds_have_intervals(d):
+    limits = bt.gam("I(-x1) ~ s(x2, shape = 'convex') + s(x1, shape = 'increasing')", d).confint()
+    assert (limits["lower"] <= limits["upper"]).all()
+
+
+def test_a_model_without_coefficients_has_no_clustered_errors(d):
+    assert bt.lm("y ~ 0 + offset(x1)", d).robust_coefficients(cluster=np.arange(len(d)) % 9).empty
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "link"),
+    [("event", "binomial", "cauchit"), ("count", "poisson", "log"), ("positive", "gamma", "inverse")],
+)
+@pytest.mark.parametrize("rows", [40, 400])
+def test_both_searches_find_the_same_profile_limits(d, response, family, link, rows, monkeypatch):
+    m = bt.glm(f"{response} ~ x1 + I(x1^2) + x2", d[:rows], family, link)
+    by_newton = m.confint()
+    monkeypatch.setattr(profile_likelihood, "MOST_STEPS", 0)
+    assert_allclose((by_newton - m.confint()).T / np.sqrt(np.diag(m.vcov)), 0, atol=1e-5)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, stdtr
+from scipy.special import stdtr
 
 from batten.arrays import Array, Index
 from batten.engine.symmetric import Symmetric
@@ -27,7 +27,8 @@ def variances(fit: Fit, covariance: Symmetric) -> Array:
     """The variances of `estimates`, given the covariance of the engine's coefficients."""
     values, matrix = covariance.diagonal().copy(), fit.design.whitening.matrix
     values[: len(matrix)] = np.einsum("ij,ij->i", matrix @ covariance.block(np.arange(len(matrix))), matrix)
-    return np.where(fit.solution.aliased, np.nan, values)
+    # Rounding can take the variance of a coefficient that a shape holds fixed below zero.
+    return np.where(fit.solution.aliased, np.nan, np.maximum(values, 0.0))
 
 
 def scale_df(fit: Fit) -> float:
@@ -42,7 +43,7 @@ def coefficient_table(fit: Fit) -> pd.DataFrame:
     columns = np.concatenate([np.arange(0), *(span.columns for span in spans)])
     estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
     statistic = estimate / error
-    tail = ndtr(-np.abs(statistic)) if fit.family.known_scale else stdtr(fit.df_residual, -np.abs(statistic))
+    tail = stdtr(scale_df(fit), -np.abs(statistic))
     names = [name for span in spans for name in span.names]
     return pd.DataFrame(np.column_stack([estimate, error, statistic, 2 * tail]), names, COLUMNS)
 

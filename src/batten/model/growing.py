@@ -19,6 +19,7 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.request import Data, Request
 from batten.fitting.training import Training, train
 from batten.formula import Formula
+from batten.inference.row_weights import row_counts
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
 
 F = TypeVar("F", bound=Fit)
@@ -113,7 +114,7 @@ class _Cells:
         by: Any = np.ones(len(score)) if self.by is None else rows.variables[self.by]
         if isinstance(by, Factor):
             by = by.codes == by.levels.index(str(self.level))
-        counts = (by != 0) * (weight > 0) * (1.0 if rows.frequencies is None else rows.frequencies)
+        counts = (by != 0) * (weight > 0) * row_counts(rows)
         parts = (score * by, weight * by * by, score**2 / np.maximum(weight, 1e-300), 1.0)
         return np.array([np.bincount(cell, counts * each, size) for each in parts])
 

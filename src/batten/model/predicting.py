@@ -131,8 +131,8 @@ class Predicting(Fit):
             raise not_in_memory("A model matrix")
         if data.table.rows * self.design.size > MOST_CELLS:
             raise BattenError(
-                f"A model matrix of {data.table.rows:,} rows and {self.design.size:,} columns is too large: it "
-                f"may have {MOST_CELLS:,} cells. Pass fewer rows as `new`, or use `predict_terms`."
+                f"A model matrix of {data.table.rows:,} rows and {self.design.size:,} columns is too large: "
+                f"it may have {MOST_CELLS:,} cells. Pass fewer rows as `new`, or use `predict_terms`."
             )
         matrix = np.empty((data.table.rows, self.design.size))
 

@@ -11,6 +11,7 @@ from batten.design.frame import Rows
 from batten.engine.hessian import PINNED, Gram, invert
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
+from batten.inference.row_weights import row_counts
 
 MEASURES = ["worst", "observed", "estimate"]
 MOST_COLUMNS = 1000
@@ -42,8 +43,7 @@ def concurvity(fit: Fit, full: bool) -> pd.DataFrame:
 
 
 def _gram(design: Design, rows: Rows) -> Gram:
-    counts = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
-    return design.matrix(rows.variables).gram(counts)
+    return design.matrix(rows.variables).gram(row_counts(rows))
 
 
 @np.errstate(all="ignore")

@@ -28,6 +28,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.request import array_column, with_options
 from batten.fitting.sample import take_rows
 from batten.fitting.training import Training, sample_columns
+from batten.inference.row_weights import row_counts
 
 T = TypeVar("T")
 
@@ -78,7 +79,7 @@ class Resampler:
 
     @cached_property
     def frequencies(self) -> Array:
-        return np.ones(len(self.rows.y)) if self.rows.frequencies is None else self.rows.frequencies
+        return row_counts(self.rows)
 
     def group_codes(self, groups: Any) -> Index:
         """Each training row's group, from 0 up, given a column's name or a value for each row of the data."""
@@ -138,7 +139,7 @@ class Resampler:
             penalties = replace(penalties, fixed=penalties.sp(fit.solution.log_sp))
         pieces = spans(count)
         source = in_memory([rows] if len(pieces) == 1 else [take_rows(rows, each) for each in pieces])
-        total = float(count if rows.frequencies is None else rows.frequencies.sum())
+        total = float(row_counts(rows).sum())
         training = Training(fit.formula, fit.frame, fit.design, source, rows, count, total, fit.kinds)
         problem, pinned = pose(fit.request, training, penalties), fit.solution.aliased
         if fit.design.grouped:

@@ -14,7 +14,6 @@ from batten.design.frame import Rows, check
 from batten.errors import BattenError, warn
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
-from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import OFFSET, Replay, open_new
 from batten.fitting.request import Data, array_column
 from batten.fitting.sample import take_rows
@@ -23,6 +22,7 @@ from batten.formula import Name
 from batten.inference.arguments import seeds, whole_number
 from batten.inference.checking.resampling import Refit, Resampler
 from batten.inference.printing import Section
+from batten.inference.row_weights import row_counts, row_weights
 
 MEASURES = ["deviance", "rmse", "mae"]
 
@@ -50,10 +50,9 @@ class Validation:
 @np.errstate(all="ignore")
 def _sums(family: Family, rows: Rows, mu: Array) -> Array:
     """The rows, their weight, and weighted sums of the deviance, the squared and the absolute error."""
-    y, counts = np.asarray(rows.y), np.ones(len(mu)) if rows.frequencies is None else rows.frequencies
-    weights = counts * prior_weights(rows)
+    y, weights = np.asarray(rows.y), row_weights(rows)
     losses = np.array([family.deviance(y, mu), (y - mu) ** 2, np.abs(y - mu)])
-    return np.array([counts.sum(), weights.sum(), *(losses @ weights)])
+    return np.array([row_counts(rows).sum(), weights.sum(), *(losses @ weights)])
 
 
 @np.errstate(all="ignore")

@@ -10,12 +10,12 @@ from batten.arrays import Array, Index, Mask
 from batten.data import Columns, Factor, as_factor
 from batten.design.frame import Rows
 from batten.fitting.fit import Fit
-from batten.fitting.goodness import prior_weights
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.training import sample_columns
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
 from batten.inference.effects.grids import Grid
+from batten.inference.row_weights import row_counts, row_weights
 
 MOST_ROWS = 100_000
 """Of more rows than this, a sample is shown."""
@@ -38,8 +38,7 @@ class Observed:
 
     @property
     def weights(self) -> Array:
-        """Prior weights, such as binomial trials, times frequencies."""
-        return prior_weights(self.rows) * (1.0 if self.rows.frequencies is None else self.rows.frequencies)
+        return row_weights(self.rows)
 
     def column(self, axis: Axis) -> Axis:
         """Every row's value of the axis' column, coded as the axis is."""
@@ -94,7 +93,11 @@ class Observed:
         x, weights = self.column(axis), self.weights
         distinct = np.unique(x.numbers)
         exact = axis.discrete or len(distinct) <= (BINS if self.rows.weights is None else MOST_DOSES)
-        edges = distinct if exact else np.unique(np.quantile(x.numbers, np.arange(1, BINS + 1) / BINS))
+        edges, tenths = distinct, np.arange(1, BINS + 1) / BINS
+        if not exact:
+            edges = np.unique(
+                np.quantile(x.numbers, tenths, method="inverted_cdf", weights=row_counts(self.rows))
+            )
         kept = np.flatnonzero((curves >= 0) & (self.places(axis) >= 0 if axis.discrete else True))
         cells = curves[kept] * len(edges) + np.searchsorted(edges, x.numbers[kept])
         _, first, cell = np.unique(cells, return_index=True, return_inverse=True)

@@ -12,8 +12,8 @@ from batten.design.frame import Rows
 from batten.engine.hessian import Gram
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.fitting.goodness import prior_weights
 from batten.inference.coefficients import covariance_block
+from batten.inference.row_weights import row_weights
 
 MOST_COLUMNS = 5000
 
@@ -68,7 +68,7 @@ def _parametric_spans(fit: Fit) -> list[Span]:
 
 def _moments(design: Design, rows: Rows) -> tuple[Gram, Array, float]:
     matrix = design.matrix(rows.variables)
-    weights = prior_weights(rows) * (1.0 if rows.frequencies is None else rows.frequencies)
+    weights = row_weights(rows)
     return matrix.gram(weights), matrix.transpose_matvec(weights), float(weights.sum())
 
 

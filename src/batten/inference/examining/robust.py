@@ -23,9 +23,10 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.request import Data, array_column
 from batten.fitting.training import raw_source
 from batten.inference.arguments import require_choice
-from batten.inference.coefficients import estimates, variances
+from batten.inference.coefficients import estimates, scale_df, variances
 from batten.inference.examining.influence import FULL_LEVERAGE
 from batten.inference.intervals import quantile
+from batten.inference.row_weights import row_counts
 
 TYPES = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 """The power of 1 − leverage that divides each squared score."""
@@ -95,10 +96,10 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
 def robust_table(fit: Fit, type: str | None, cluster: Any, level: float) -> pd.DataFrame:
     """Wald tests: normal for a known scale, and otherwise t, on the residual df or on clusters − 1."""
     covariance, clusters = sandwich(fit, type, cluster)
-    df = np.inf if fit.family.known_scale else fit.df_residual if clusters is None else clusters - 1
+    df = scale_df(fit) if clusters is None or fit.family.known_scale else clusters - 1
     coef, order = estimates(fit), fit.design.order
     with np.errstate(all="ignore"):
-        se = np.sqrt(np.maximum(variances(fit, covariance), 0.0))
+        se = np.sqrt(variances(fit, covariance))
         statistic, margin = coef / se, quantile(level, df) * se
     columns = {
         "estimate": coef,
@@ -113,7 +114,7 @@ def robust_table(fit: Fit, type: str | None, cluster: Any, level: float) -> pd.D
 
 def _meat(scores: _Scores, inverse: Symmetric, power: int, rows: Rows) -> tuple[Gram, int]:
     matrix, score, weights = scores(rows)
-    squares, exact = score * score * (1.0 if rows.frequencies is None else rows.frequencies), 0
+    squares, exact = score * score * row_counts(rows), 0
     if power:
         leverage = weights * matrix.quadratic(inverse)
         full = leverage >= FULL_LEVERAGE
@@ -143,10 +144,10 @@ def _totals(scores: _Scores, frame: Frame, cluster: str, columns: Columns) -> _T
     labels, codes = np.unique(groups.codes if isinstance(groups, Factor) else groups, return_inverse=True)
     index = [groups.levels[code] for code in labels] if isinstance(groups, Factor) else labels
     matrix, score, _ = scores(rows)
-    if not len(score):
-        return _Totals(pd.DataFrame(np.zeros((0, matrix.size)), index))
+    if not len(score) or not matrix.size:
+        return _Totals(pd.DataFrame(np.zeros((len(index), matrix.size)), index))
     members = indicator_block(codes, len(labels))
-    score = score if rows.frequencies is None else score * rows.frequencies
+    score = score * row_counts(rows)
     parts = [piece.outward(cross(piece.block, members, score)) for piece in matrix.pieces]
     parts += [] if matrix.group is None else [cross(matrix.group, members, score)]
     return _Totals(pd.DataFrame(np.vstack(parts).T, index))
