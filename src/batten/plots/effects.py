@@ -12,9 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from batten.arrays import Array
 from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
+from batten.inference.arguments import check_scale
 from batten.inference.effects import axes as columns
 from batten.inference.effects.bands import Band
-from batten.inference.effects.curves import check_scale, effect_table
+from batten.inference.effects.curves import effect_table
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.effects.observed import Observed
 from batten.plots import marks, panels, style, wording
