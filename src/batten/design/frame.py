@@ -7,9 +7,10 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import ROW, Column, Columns, Factor, Levels, as_factor
-from batten.design.selection import (
+from batten.design.selection import Selection
+from batten.design.values import (
     LARGEST_VALUE,
-    Selection,
+    all_finite,
     as_numbers,
     column_of,
     incomplete,
@@ -17,7 +18,7 @@ from batten.design.selection import (
     take,
     too_large,
 )
-from batten.design.variables import Variable, all_finite, refuse_stray_words
+from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError, listing
 from batten.families import Family
 from batten.formula import Constant, Expr, Name

@@ -45,9 +45,10 @@ def lay_out(
     if grouped and isinstance(terms[grouped[0]], Parametric) and terms[grouped[0]].size <= widest:
         grouped = []
     others = [index for index in range(len(terms)) if index not in grouped]
-    _refuse_too_wide([_width(terms[index]) for index in others], sum(terms[index].size for index in grouped))
+    sizes = [term.size for term in terms]
+    _refuse_too_wide([(sizes[i], _label(terms[i])) for i in others], sum([sizes[i] for i in grouped]))
     parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
-    few = rows * (1 + sum([term.size for term in parametric.values()])) ** 2 <= MOST_DENSE_WORK
+    few = rows * (1 + sum([sizes[index] for index in parametric])) ** 2 <= MOST_DENSE_WORK
     dense = [
         index for index, term in parametric.items() if few or not term.has_indicators or term.size <= widest
     ]
@@ -67,7 +68,7 @@ def whitened(design: Design, sample: Columns, aliased: Mask | None = None) -> De
 def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -> None:
     """Refuse a model that is sure to be too wide, before the slow work of building its smooths."""
     grouped = _largest_group(terms)
-    widths = [_width(term) for index, term in enumerate(terms) if index not in grouped]
+    widths = [(term.size, _label(term)) for index, term in enumerate(terms) if index not in grouped]
     for spec in specs:
         if spec.kind not in ("re", "fs"):
             # Constraints take at most two columns from each margin.
@@ -75,8 +76,8 @@ def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -
     _refuse_too_wide(widths, 0)
 
 
-def _width(term: Parametric | Smooth) -> tuple[int, str]:
-    return term.size, term.label if isinstance(term, Parametric) else term.parts[0].label
+def _label(term: Parametric | Smooth) -> str:
+    return term.label if isinstance(term, Parametric) else term.parts[0].label
 
 
 def _refuse_too_wide(widths: list[tuple[int, str]], group_columns: int) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from batten.arrays import Array, Mask
 from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_logical, stray_words
-from batten.design.selection import as_numbers, column_of, not_finite
+from batten.design.values import all_finite, as_numbers, column_of, not_finite
 from batten.errors import BattenError, listing
 from batten.formula import Expr, Name
 
@@ -76,10 +76,6 @@ def filled(values: Array, label: str, columns: Columns, strict: bool = True) -> 
         raise not_finite(label, values, columns)
     gaps = ~np.isfinite(values)
     return np.where(gaps, 0.0, values), gaps if values.ndim == 1 else np.asarray(gaps.any(axis=1))
-
-
-def all_finite(values: Array) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == values.size
 
 
 def refuse_stray_words(expr: Expr, levels: Levels) -> None:

@@ -10,6 +10,8 @@ from batten.arrays import Array, Mask
 
 DEPENDENT = 1e-7
 """As in R, a column of which the ones before it leave less than this share of the length is aliased."""
+WELL_APART = 1e-2
+"""If they leave more than this share of every column, cross-products lose few digits."""
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,16 @@ def whiten(sample: Array, intercept: bool, aliased: Mask | None = None) -> White
     centre[:1] = 0.0
     centred = sample - centre
     gram = centred.T.dot(centred) / rows
-    spread, level = np.sqrt(gram.diagonal()), np.abs(centre)
+    spread = np.sqrt(gram.diagonal())
     root, failed = lapack.dpotrf(gram)
-    if aliased is None and not failed and (root.diagonal() > 1e-2 * (spread + level)).all():
+    if aliased is None and not failed and (root.diagonal() > WELL_APART * (spread + np.abs(centre))).all():
         return Whitening(centre, lapack.dtrtri(root)[0] if size else gram, False)
+    return _whiten_delicately(centred, centre, spread, aliased)
 
+
+def _whiten_delicately(centred: Array, centre: Array, spread: Array, aliased: Mask | None) -> Whitening:
+    """By Gram and Schmidt's method, twice over, on the columns of the sample's triangular factor."""
+    (rows, size), level = centred.shape, np.abs(centre)
     # What centring leaves of a constant is rounding.
     constant = spread <= 1e-14 * level
     centre[constant], centred[:, constant] = 0.0, 0.0

@@ -5,7 +5,8 @@
 """
 
 from batten.smooths.draft import Draft, draft_smooths
+from batten.smooths.parsing import parse_smooth
 from batten.smooths.smooth import Groups, Part, Penalty, Smooth
-from batten.smooths.spec import SmoothSpec, parse_smooth
+from batten.smooths.spec import SmoothSpec
 
 __all__ = ["Draft", "Groups", "Part", "Penalty", "Smooth", "SmoothSpec", "draft_smooths", "parse_smooth"]

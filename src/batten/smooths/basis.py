@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -26,7 +25,7 @@ class Basis:
     transform: Array | None
     diagonals: Array
     scales: tuple[float, ...]
-    constant: int | None = None  # The constant column, if centring is to subtract it from the others.
+    constant: int | None = None  # The constant column of a thin plate basis, which the polynomials follow.
     suffixes: tuple[str, ...] = ()  # The penalties' names, if they are not numbered.
     rotation: Array | None = None  # None once it is no longer needed.
 
@@ -71,18 +70,6 @@ class Basis:
         return replace(self, diagonals=self.diagonals[:0], scales=())
 
 
-def identity(size: int) -> Array:
-    """An identity matrix that must not be written to. Small ones are shared, to save the call."""
-    return _small_identity(size) if size <= 64 else np.eye(size)
-
-
-@lru_cache(maxsize=64)
-def _small_identity(size: int) -> Array:
-    matrix = np.eye(size)
-    matrix.flags.writeable = False
-    return matrix
-
-
 def kron(*matrices: Array) -> Array:
     """The Kronecker product, in a fraction of the time that `np.kron` takes for small matrices."""
     total = matrices[0]
@@ -118,7 +105,9 @@ def reflection(vector: Array) -> Array:
     normal = vector.copy()
     length, first = math.sqrt(vector.dot(vector)), float(vector[0])
     normal[0] = first + math.copysign(length, first)
-    return identity(len(vector)) - normal[:, None] * (normal / (length * (length + abs(first))))
+    matrix = normal[:, None] * (normal / (-length * (length + abs(first))))
+    matrix.ravel()[:: len(vector) + 1] += 1.0
+    return matrix
 
 
 def constrained(basis: Basis, totals: Array) -> Basis:

@@ -7,20 +7,21 @@ from typing import Any, Protocol, cast
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Columns, Levels, Survey, Tally
+from batten.data import Columns, Survey, Tally
 from batten.errors import BattenError
-from batten.smooths.basis import Basis, centred, kron
+from batten.smooths.basis import Basis, kron
 from batten.smooths.grouped import draft_deviations, draft_random, draft_random_curves
 from batten.smooths.local import Curve, Indicator, Product, Scaled
-from batten.smooths.marginal import Marginal
-from batten.smooths.moments import Moments
+from batten.smooths.plain import draft_plain
 from batten.smooths.shapes import shape_constraints
 from batten.smooths.smooth import Groups, Part, Penalty, Smooth
 from batten.smooths.spec import SmoothSpec
 from batten.smooths.tensor import draft_tensor
-from batten.smooths.training import Training, trainings
+from batten.smooths.term_data import TermData, data_of_terms
 
 MAX_BY_COLUMNS = 10_000
+MAX_LOCAL, MAX_LOCAL_OF_MANY_KNOTS = 3000, 640
+"""Over the levels of a `by`. Local rows are cheap to sum, but their cross-product grows with their square."""
 
 
 class Construction(Protocol):
@@ -31,30 +32,7 @@ class Construction(Protocol):
     def finish(self, sums: Any, centre: bool) -> Basis: ...
 
 
-@dataclass(frozen=True)
-class Plain:
-    """One basis by itself."""
-
-    marginal: Marginal
-    wiggly_only: bool
-
-    def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
-        return self.marginal.sums(variables, frequencies)
-
-    def finish(self, sums: Moments, centre: bool) -> Basis:
-        basis = self.marginal.finish(sums)
-        if centre or self.wiggly_only:
-            basis = centred(basis, sums.totals)
-        return basis.columns(~basis.unpenalised) if self.wiggly_only else basis
-
-
-def _draft_plain(training: Training) -> Plain:
-    spec = training.spec
-    by_number = spec.by is not None and training.numeric((spec.by.label,))
-    return Plain(training.learn(spec.margins[0], alone=not by_number), spec.wiggly_only)
-
-
-CONSTRUCTIONS: dict[str, Callable[[Training], Construction]] = {
+CONSTRUCTIONS: dict[str, Callable[[TermData], Construction]] = {
     "te": draft_tensor,
     "ti": draft_tensor,
     "t2": draft_tensor,
@@ -136,8 +114,8 @@ class Draft:
                 f"{self.spec.text} has {count:,} curves of {basis.size} columns, and the limit is "
                 f'{MAX_BY_COLUMNS:,} in all. Use bs = "fs" for so many levels.'
             )
-        # Local rows are cheap to sum, but their cross-product grows with the square of the local size.
-        if count * basis.local.size > (640 if basis.local.size > 2 * basis.size else 3000):
+        has_many_knots = basis.local.size > 2 * basis.size
+        if count * basis.local.size > (MAX_LOCAL_OF_MANY_KNOTS if has_many_knots else MAX_LOCAL):
             basis = basis.projected()
         total = count + self.skipped
         indicator = Indicator((self._by,), (total,), np.arange(1, total) if self.skipped else None)
@@ -185,24 +163,24 @@ def _suffixes(basis: Basis) -> list[str]:
 
 def draft_smooths(specs: Sequence[SmoothSpec], survey: Survey, knots: Mapping[str, Array]) -> list[Draft]:
     """Learn each term's knots and levels. The survey and `knots` are keyed by the variables' labels."""
-    return [_draft(each) for each in trainings(list(specs), survey, knots)]
+    return [_draft(each) for each in data_of_terms(list(specs), survey, knots)]
 
 
-def _draft(training: Training) -> Draft:
-    spec = training.spec
-    construction = CONSTRUCTIONS.get(spec.kind, _draft_plain)(training)
-    factors = training.factors(spec.labels)
+def _draft(term: TermData) -> Draft:
+    spec = term.spec
+    construction = CONSTRUCTIONS.get(spec.kind, draft_plain)(term)
+    factors = term.factors(spec.labels)
     if spec.by is None:
         return Draft(spec, construction, factors)
-    by: Tally | Levels = training.survey.columns[spec.by.label]
+    by = term.survey.columns[spec.by.label]
     if isinstance(by, Tally):
-        magnitude = training.magnitude(spec.by.label)
+        magnitude = term.magnitude(spec.by.label)
         constant = bool(by.values[-1] - by.values[0] <= 1e-13 * magnitude)
         return Draft(spec, construction, factors, magnitude=magnitude, centre=constant)
     # The first level of an ordered factor is the reference, from which the others' curves depart.
     skipped = int(by.ordered)
     if len(by.levels) == skipped:
-        raise training.error(
+        raise term.error(
             f"needs two or more levels of the ordered factor `{spec.by.label}`. Remove the term."
         )
     return Draft(spec, construction, factors, by.levels[skipped:], skipped)

@@ -8,10 +8,10 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import Columns
 from batten.smooths.basis import Basis, kron, reflection
+from batten.smooths.draft_basis import DraftBasis
 from batten.smooths.local import Indicator, Local, Product, Scaled, Slope
-from batten.smooths.marginal import Marginal
 from batten.smooths.moments import Moments, with_null_space_for_groups
-from batten.smooths.training import Training
+from batten.smooths.term_data import TermData
 
 MAX_CONTRASTS = 5000
 
@@ -53,16 +53,16 @@ class RandomEffect:
         return Basis(local, None, np.full((1, local.size), self.magnitude**2), (self.magnitude**-2,))
 
 
-def draft_random(training: Training) -> RandomEffect:
-    labels = training.spec.labels
-    factors, slopes = training.factors(labels), training.numeric(labels)
+def draft_random(term: TermData) -> RandomEffect:
+    labels = term.spec.labels
+    factors, slopes = term.factors(labels), term.numeric(labels)
     if len(slopes) > 1 and not factors:
-        raise training.error("has no factor to group by. Wrap the grouping variable in factor().")
-    groups = training.indicator(factors) if factors else None
+        raise term.error("has no factor to group by. Wrap the grouping variable in factor().")
+    groups = term.indicator(factors) if factors else None
     if groups is not None and groups.size >= 2**63:
-        raise training.error("has too many combinations of levels. Join its factors into one column.")
-    magnitude = math.prod(training.magnitude(each) for each in slopes)
-    return RandomEffect(groups, slopes, magnitude if training.spec.id is None else 1.0)
+        raise term.error("has too many combinations of levels. Join its factors into one column.")
+    magnitude = math.prod(term.magnitude(each) for each in slopes)
+    return RandomEffect(groups, slopes, magnitude if term.spec.id is None else 1.0)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class RandomCurves:
     """A curve for each group, all with one smoothness. Each function of the null space has a variance too."""
 
     groups: Indicator
-    curve: Marginal
+    curve: DraftBasis
 
     def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
         return self.curve.sums(variables, frequencies, gram=True)
@@ -83,10 +83,10 @@ class RandomCurves:
         return Basis(Product((self.groups, curve.local)), None, diagonals, scales)
 
 
-def draft_random_curves(training: Training) -> RandomCurves:
-    groups, curve = _groups_and_curve(training)
+def draft_random_curves(term: TermData) -> RandomCurves:
+    groups, curve = _groups_and_curve(term)
     if len(groups.factors) > 1:
-        raise training.error("takes one factor. Join its factors into one column.")
+        raise term.error("takes one factor. Join its factors into one column.")
     return RandomCurves(groups, curve)
 
 
@@ -95,7 +95,7 @@ class Deviations:
     """A curve for each group, all with one smoothness, that sum to zero over the levels of each factor."""
 
     groups: Indicator
-    curve: Marginal
+    curve: DraftBasis
 
     def sums(self, variables: Columns, frequencies: Array | None) -> Moments:
         return self.curve.sums(variables, frequencies)
@@ -108,21 +108,19 @@ class Deviations:
         return Basis(Product((self.groups, curve.local)), transform, diagonals, curve.scales)
 
 
-def draft_deviations(training: Training) -> Deviations:
-    groups, curve = _groups_and_curve(training)
+def draft_deviations(term: TermData) -> Deviations:
+    groups, curve = _groups_and_curve(term)
     if groups.size * curve.basis.size > MAX_CONTRASTS:
-        raise training.error(
+        raise term.error(
             f"has {groups.size:,} curves of {curve.basis.size} columns, and the limit is "
             f'{MAX_CONTRASTS:,} in all. Use bs = "fs", or a smaller k.'
         )
     return Deviations(groups, curve)
 
 
-def _groups_and_curve(training: Training) -> tuple[Indicator, Marginal]:
-    labels = training.spec.labels
-    factors, numeric = training.factors(labels), training.numeric(labels)
+def _groups_and_curve(term: TermData) -> tuple[Indicator, DraftBasis]:
+    labels = term.spec.labels
+    factors, numeric = term.factors(labels), term.numeric(labels)
     if not factors or len(numeric) != 1:
-        raise training.error(
-            "needs one numeric variable and a factor. If the groups are numbers, use factor()."
-        )
-    return training.indicator(factors), training.learn(replace(training.spec.margins[0], variables=numeric))
+        raise term.error("needs one numeric variable and a factor. If the groups are numbers, use factor().")
+    return term.indicator(factors), term.learn(replace(term.spec.margins[0], variables=numeric))

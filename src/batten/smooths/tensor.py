@@ -13,12 +13,12 @@ from batten.data import Columns
 from batten.engine.blocks import cross, kronecker
 from batten.smooths.bases import BASES
 from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
+from batten.smooths.draft_basis import DraftBasis
 from batten.smooths.local import Product
-from batten.smooths.marginal import Marginal
 from batten.smooths.moments import Moments, counts, moments_of, with_null_space_for_blocks
 from batten.smooths.request import MAX_K, Margin
 from batten.smooths.spec import SmoothSpec
-from batten.smooths.training import Training
+from batten.smooths.term_data import TermData
 
 MAX_LOCAL = 1500
 """The most local columns of a product, whose cross-product grows with their square."""
@@ -38,7 +38,7 @@ class Tensor:
     """`spans` has a range for each margin that is to be parameterised by its values, else None."""
 
     spec: SmoothSpec
-    margins: tuple[Marginal, ...]
+    margins: tuple[DraftBasis, ...]
     spans: tuple[tuple[float, float] | None, ...]
 
     def sums(self, variables: Columns, frequencies: Array | None) -> TensorSums:
@@ -79,19 +79,17 @@ class Tensor:
         return margin.without_penalties() if spec.margins[index].fixed else margin
 
 
-def draft_tensor(training: Training) -> Tensor:
-    spec = training.spec
-    margins = [
-        _random(training, each) if each.basis == "re" else training.learn(each) for each in spec.margins
-    ]
+def draft_tensor(term: TermData) -> Tensor:
+    spec = term.spec
+    margins = [_random(term, each) if each.basis == "re" else term.learn(each) for each in spec.margins]
     size = math.prod(each.basis.size for each in margins)
     if size > MAX_K:
-        raise training.error(f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k.")
+        raise term.error(f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k.")
     margins = [each if _stays_local(each.basis) else each.projected() for each in margins]
     compact = len(spec.variables) > 2 and size <= MAX_COMPACT and "re" not in spec.bases
     if compact or math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
         margins = [each.projected() for each in margins]
-    return Tensor(spec, tuple(margins), tuple(_span(training, each) for each in spec.margins))
+    return Tensor(spec, tuple(margins), tuple(_span(term, each) for each in spec.margins))
 
 
 def _stays_local(margin: Basis) -> bool:
@@ -99,20 +97,20 @@ def _stays_local(margin: Basis) -> bool:
     return margin.size > 4 and margin.local.size <= margin.size + 3
 
 
-def _span(training: Training, margin: Margin) -> tuple[float, float] | None:
+def _span(term: TermData, margin: Margin) -> tuple[float, float] | None:
     """The range over which a margin is to be parameterised by its values, if it is."""
-    if not training.spec.by_values or len(margin.variables) > 1 or margin.basis == "re":
+    if not term.spec.by_values or len(margin.variables) > 1 or margin.basis == "re":
         return None
-    return None if BASES[margin.basis].by_values else training.span(margin.variables[0])
+    return None if BASES[margin.basis].by_values else term.span(margin.variables[0])
 
 
-def _random(training: Training, margin: Margin) -> Marginal:
-    if training.factors(margin.variables) != margin.variables:
-        raise training.error('needs a factor for a margin with bs = "re". Use factor().')
-    local = training.indicator(margin.variables)
+def _random(term: TermData, margin: Margin) -> DraftBasis:
+    if term.factors(margin.variables) != margin.variables:
+        raise term.error('needs a factor for a margin with bs = "re". Use factor().')
+    local = term.indicator(margin.variables)
     if local.size > MAX_K:
-        raise training.error(f'has {local.size:,} groups, too many for a margin. Use bs = "fs".')
-    return Marginal(Basis(local, None, np.ones((1, local.size)), (1.0,)))
+        raise term.error(f'has {local.size:,} groups, too many for a margin. Use bs = "fs".')
+    return DraftBasis(Basis(local, None, np.ones((1, local.size)), (1.0,)))
 
 
 def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis:

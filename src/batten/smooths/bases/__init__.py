@@ -15,7 +15,7 @@ class Entry:
     cyclic: bool = False
     by_values: bool = False  # Its coefficients are already the function's values at its knots.
     shrinkage: tuple[float, ...] = ()  # The penalties of its null functions, over the least of the others.
-    marginal: bool = True  # It has one penalty, so that other terms can be built from it.
+    one_penalty: bool = True  # Only then can other terms be built from it.
 
 
 BASES = {
@@ -27,5 +27,5 @@ BASES = {
     "ps": Entry(ps.learn),
     "cp": Entry(cp.learn, cyclic=True),
     "bs": Entry(bs.learn),
-    "ad": Entry(ad.learn, marginal=False),
+    "ad": Entry(ad.learn, one_penalty=False),
 }

@@ -51,7 +51,7 @@ class Surface:
     def totals(self, variables: Columns, weights: Array) -> Array:
         """The weighted sums of the columns, which need only one product with `delta`."""
         points, repeats = _distinct(self._points(variables))
-        weights = weights if repeats is None else np.bincount(repeats, weights)
+        weights = weights if repeats is None else np.bincount(repeats, weights).astype(np.float64)
         sums = np.zeros(len(self.delta))
         for part in slabs(len(weights), len(sums)):
             sums += weights[part] @ radial(points[:, part], self.knots, self.order)

@@ -11,14 +11,14 @@ from batten.data import Levels, Survey, Tally, stray_words
 from batten.errors import BattenError, listing
 from batten.smooths.bases import BASES
 from batten.smooths.bases.tp import EXACT_POINTS
+from batten.smooths.draft_basis import DraftBasis
 from batten.smooths.local import Indicator
-from batten.smooths.marginal import Marginal
 from batten.smooths.request import MAX_K, Margin, Request
 from batten.smooths.spec import SmoothSpec
 
 
 @dataclass(frozen=True)
-class Training:
+class TermData:
     """`linked` are the terms with this one's `id`, or itself alone. Their values are pooled."""
 
     spec: SmoothSpec
@@ -51,7 +51,7 @@ class Training:
             raise self.error(f"is zero, because `{label}` is zero in every row. Remove the term.")
         return float(max(-values[0], values[-1]))
 
-    def learn(self, margin: Margin, alone: bool = False) -> Marginal:
+    def learn(self, margin: Margin, alone: bool = False) -> DraftBasis:
         """The basis of one margin, which is `alone` if it is the whole term and will be centred."""
         for label in margin.variables:
             self._check_varies(label)
@@ -62,13 +62,13 @@ class Training:
         entry, knots = BASES[margin.basis], self._knots(sets[0])
         basis = entry.learn(Request(self.spec.text, margin, values, knots))
         if basis.constant is None:
-            return Marginal(basis, entry.shrinkage)
+            return DraftBasis(basis, entry.shrinkage)
         # Centring leaves a thin plate curve with one null function, so that no scale can change its fit.
         idle = alone and basis.size - basis.constant <= 2 and not entry.shrinkage
         # Weighted knots have scaled a large surface nearly as its rows would, at a fraction of the cost.
         thinned = len(places) > 1 and len(values) > EXACT_POINTS and knots is None
         # Linked terms of different variables must keep the one scale that their pooled values gave them.
-        return Marginal(basis, entry.shrinkage, None if idle or thinned or len(sets) > 1 else len(places))
+        return DraftBasis(basis, entry.shrinkage, None if idle or thinned or len(sets) > 1 else len(places))
 
     def span(self, label: str) -> tuple[float, float]:
         """The range of a variable, pooled over the linked terms."""
@@ -112,7 +112,7 @@ class Training:
         return knots
 
 
-def trainings(specs: list[SmoothSpec], survey: Survey, knots: Mapping[str, Array]) -> list[Training]:
+def data_of_terms(specs: list[SmoothSpec], survey: Survey, knots: Mapping[str, Array]) -> list[TermData]:
     """Each term's view. A term with an `id` takes the basis of the first term that has it."""
     result = []
     for spec in specs:
@@ -133,7 +133,7 @@ def trainings(specs: list[SmoothSpec], survey: Survey, knots: Mapping[str, Array
                 wiggly_only=first.wiggly_only,
                 sp=first.sp or spec.sp,
             )
-        result.append(Training(spec, linked, survey, knots))
+        result.append(TermData(spec, linked, survey, knots))
     return result
 
 

@@ -12,14 +12,14 @@ from batten.smooths.moments import Moments, counts, moments_of, normalised
 
 
 @dataclass(frozen=True)
-class Marginal:
+class DraftBasis:
     """A thin plate basis that is to be `normalised` has a `dimension`, its number of variables."""
 
     basis: Basis
     shrinkage: tuple[float, ...] = ()
     dimension: int | None = None
 
-    def projected(self) -> "Marginal":
+    def projected(self) -> "DraftBasis":
         return replace(self, basis=self.basis.projected())
 
     @property
