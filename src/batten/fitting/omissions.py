@@ -6,7 +6,8 @@ import numpy as np
 
 from batten.data import ROW, Columns, Source, missing
 from batten.design.frame import Frame
-from batten.design.selection import Selection, column_of, incomplete
+from batten.design.selection import Selection
+from batten.design.values import column_of, incomplete
 from batten.errors import BattenError, listing
 
 

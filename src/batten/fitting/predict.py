@@ -10,7 +10,7 @@ import numpy as np
 from batten.arrays import Array, Mask
 from batten.data import ROW, Column, Columns, Table, missing, open_table
 from batten.design.design import Design
-from batten.design.selection import as_numbers, column_of
+from batten.design.values import as_numbers, column_of
 from batten.design.variables import filled, read
 from batten.engine.matrix import Matrix
 from batten.errors import BattenError, unknown

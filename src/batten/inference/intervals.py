@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 
 from batten.arrays import Array
 from batten.data import Columns
-from batten.design.selection import as_numbers, column_of
+from batten.design.values import as_numbers, column_of
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError, warn
 from batten.families import Family

@@ -8,7 +8,8 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns, missing
-from batten.design.selection import Selection, column_of, learn
+from batten.design.selection import Selection, learn
+from batten.design.values import column_of
 from batten.fitting.fit import Fit
 from batten.fitting.request import Request
 from batten.fitting.revise import with_formula

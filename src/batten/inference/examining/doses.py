@@ -10,7 +10,7 @@ import pandas as pd
 
 from batten.arrays import Array, Mask
 from batten.data import ROW, Factor
-from batten.design.selection import column_of
+from batten.design.values import column_of
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows
