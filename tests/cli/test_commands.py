@@ -135,6 +135,13 @@ def test_text_cannot_become_a_formula(name):
 
 
 @pytest.mark.usefixtures("model")
+def test_a_column_of_numbers_is_kept_as_written_unless_one_is_a_word():
+    Path("new.csv").write_text("a,b,g,x1\n-1.50,-1,a,0.5\nNA,-inf,a,0.5\n")
+    rows = list(csv.reader(io.StringIO(run("predict", "m", "new.csv").output)))
+    assert [row[:2] for row in rows[1:]] == [["-1.50", "-1"], ["NA", "'-inf"]]
+
+
+@pytest.mark.usefixtures("model")
 def test_no_input_is_overwritten(rows):
     os.symlink("d.csv", "soft.csv")
     os.link("d.csv", "hard.csv")

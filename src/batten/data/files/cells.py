@@ -84,7 +84,7 @@ def _blank(cells: Any, mask: Any) -> Any:
     return pc.if_else(mask, None, cells) if pc.any(mask).as_py() else cells
 
 
-def _without_missing(cells: Any) -> Any:
+def without_missing(cells: Any) -> Any:
     return _blank(cells, pc.is_in(cells, pa.array(MISSING)))
 
 
@@ -95,7 +95,7 @@ def _marks(cells: Any) -> list[str]:
 
 def decimal_mark(columns: Iterable[Any]) -> str | None:
     """The decimal mark that the first rows of a file show, if they show just one."""
-    glances = (_without_missing(each[:_GLANCE]) for each in columns)
+    glances = (without_missing(each[:_GLANCE]) for each in columns)
     shown = {marks[0] for cells in glances if len(marks := _marks(pc.utf8_trim_whitespace(cells))) == 1}
     return shown.pop() if len(shown) == 1 else None
 
@@ -127,7 +127,7 @@ def _distinct(cells: Any) -> tuple[Index, Any]:
     """Codes into the distinct cells: trimmed, with plain spaces, in one Unicode form, and null if missing."""
     codes, labels = dictionary_parts(cells.dictionary_encode())
     labels = pc.utf8_trim_whitespace(pc.replace_substring(labels, "\xa0", " "))
-    return codes, _without_missing(_normalised(labels, "NFC"))
+    return codes, without_missing(_normalised(labels, "NFC"))
 
 
 def _normalised(cells: Any, form: str) -> Any:
@@ -138,11 +138,11 @@ def _normalised(cells: Any, form: str) -> Any:
 
 def _plain_numbers(cells: Any, decimals: Decimals) -> Any:
     """The usual case, by one cast: the first cells settle the decimal mark, and nothing is grouped."""
-    marks = _marks(_without_missing(cells[:_GLANCE]))
+    marks = _marks(without_missing(cells[:_GLANCE]))
     mark = decimals.mark if len(marks) == 2 else "".join(marks)
     if not mark or (mark == "," and pc.any(pc.match_substring(cells, ".")).as_py()):
         return None
-    cells = _without_missing(cells)
+    cells = without_missing(cells)
     try:
         return (cells if mark == "." else pc.replace_substring(cells, ",", ".")).cast(pa.float64())
     except pa.ArrowInvalid:

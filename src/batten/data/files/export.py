@@ -4,9 +4,10 @@ import pathlib
 from typing import IO, Any
 
 from batten.data.arrow import is_text, pa
-from batten.data.files.cells import pc
+from batten.data.files.cells import pc, without_missing
 from batten.data.output import replacing
 from batten.data.table import PARQUET_SUFFIXES
+from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
 
 _FORMULA = r"^([\t\r\n]|[\s\p{Z}]*[-+=@＝＋－＠])"
@@ -35,7 +36,7 @@ def write_table(table: Any, path: pathlib.Path) -> None:
 def write_csv(table: Any, file: IO[bytes], separator: str = ",") -> None:
     """NaN is written as an empty cell, or as NA where that would leave an empty line."""
     names = _inert(pa.array(table.column_names, pa.string())).to_pylist()
-    columns = [_cells(column, name) for name, column in zip(table.column_names, table.columns, strict=True)]
+    columns = parallel_map(lambda pair: _cells(*pair), zip(table.columns, table.column_names, strict=True))
     csv = import_extra("pyarrow.csv", "files")
     quoting = "needed"
     if len(columns) == 1 and pa.types.is_floating(columns[0].type):
@@ -52,11 +53,23 @@ def _cells(column: Any, name: str) -> Any:
     if not is_text(dtype) and types.is_primitive(dtype) and not types.is_interval(dtype):
         return column
     try:
-        return _inert(column.cast(pa.large_string()))
+        text = column.cast(pa.large_string())
     except pa.ArrowException as error:
         raise BattenError(
             f"The column `{name}` holds {dtype}, which CSV cannot. Write Parquet, or use --no-keep."
         ) from error
+    if _are_numbers(text):
+        return text
+    coded = text.combine_chunks().dictionary_encode()
+    return _inert(coded.dictionary).take(coded.indices)
+
+
+def _are_numbers(text: Any) -> bool:
+    """Most columns are, and a cast tells many times faster than the patterns."""
+    try:
+        return pc.all(pc.is_finite(without_missing(text).cast(pa.float64())), min_count=0).as_py()
+    except pa.ArrowInvalid:
+        return False
 
 
 def _inert(text: Any) -> Any:

@@ -23,7 +23,7 @@ def _folded(name: str) -> str:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _is_numeric(cell: str) -> bool:
@@ -35,19 +35,20 @@ def find_header(rows: Sequence[Row], needed: Sequence[str]) -> tuple[int, int]:
 
     It is the row with the most of those names, and of such rows the first that spans the table.
     """
-    used = [position for position, row in enumerate(rows) if _filled(row)]
+    filled = list(map(_filled, rows))
+    used = [position for position, count in enumerate(filled) if count]
     if not used:
         return 0, -1
     wanted = set(map(_folded, needed))
-    widths = Counter(_filled(rows[position]) for position in used[len(used) // 2 :])
+    widths = Counter(filled[position] for position in used[len(used) // 2 :])
     width = max(widths, key=lambda each: (widths[each], each))
 
     def rank(order: int) -> tuple[int, bool, int]:
         row, below = rows[used[order]], rows[used[min(order + 1, len(used) - 1)]]
         # A header may leave one column unnamed, as R does its row names.
-        one_short = _filled(row) == width - 1 and any(map(_is_numeric, below))
-        spans = _filled(row) >= width or (one_short and (width > 2 or not row[0].strip()))
-        return len(wanted.intersection(map(_folded, row))), spans, -order
+        one_short = filled[used[order]] == width - 1 and any(map(_is_numeric, below))
+        spans = filled[used[order]] >= width or (one_short and (width > 2 or not row[0].strip()))
+        return len(wanted.intersection(map(_folded, row))) if wanted else 0, spans, -order
 
     found, _, order = max(map(rank, range(len(used))))
     return used[-order], found
