@@ -38,7 +38,7 @@ def save(model: object, path: Path) -> None:
         for number, array in enumerate(encode.arrays):
             with archive.open(zipfile.ZipInfo(_member(number)), "w", force_zip64=True) as file:
                 # A product's last bit depends on its factors' order in memory, which this keeps.
-                write_array(file, array.copy(order="K"), allow_pickle=False)
+                write_array(file, array if array.flags.forc else array.copy(order="K"), allow_pickle=False)
 
 
 def load(path: Path) -> Any:

@@ -4,12 +4,14 @@ A name is part of the format and never changes; its class is free to move or be 
 imports and builds nothing but these. They are given as text so that only those in use are imported.
 """
 
-from dataclasses import fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 
-class Record(NamedTuple):
+@dataclass(frozen=True)
+class Record:
     home: str
     """The class, as `module:name` within the package."""
     cached: tuple[str, ...] = ()
@@ -17,12 +19,12 @@ class Record(NamedTuple):
     dropped: tuple[str, ...] = ()
     """Fields that are not stored, and are None once loaded."""
 
-    @property
+    @cached_property
     def cls(self) -> Any:
         module, _, name = self.home.partition(":")
         return getattr(import_module(f"batten.{module}"), name)
 
-    @property
+    @cached_property
     def fields(self) -> list[str]:
         """The names of the stored fields."""
         cls = self.cls
