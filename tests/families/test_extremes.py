@@ -133,3 +133,16 @@ def test_tweedie_series_meets_the_saddlepoint(power):
         assert_allclose(ours, theirs, atol=1e-6)
     huge = family.saturated(np.array([1e-300, 1e300]), np.ones(2), None, 1e-5)
     assert all(np.isfinite(part).all() for part in huge)
+
+
+@pytest.mark.parametrize(
+    ("family", "known"),
+    [
+        (Poisson(), stats.poisson),
+        (NegativeBinomial(0.2), lambda mu: stats.nbinom(0.2, 0.2 / (0.2 + mu))),
+        (resolve_family("inverse_gaussian"), stats.invgauss),
+    ],
+)
+def test_quantiles_are_found_far_from_the_normal_guess(family, known):
+    p, mu = np.meshgrid([1e-9, 0.025, 0.5, 0.975, 1 - 1e-6, np.nan], [1e-3, 0.4, 3.0, 500.0])
+    assert_allclose(family.quantile(p, mu, ONE, 1.0), known(mu).ppf(p), rtol=1e-7)

@@ -72,3 +72,11 @@ def test_terms_with_one_id_must_be_alike(build, frame):
 @pytest.mark.parametrize(("name", "size"), [("tp", 4), ("cr", 4), ("cc", 4), ("ps", 4), ("cp", 4), ("ad", 4)])
 def test_the_default_k_shrinks_to_the_distinct_values(build, frame, name, size):
     assert build(f's(x, bs = "{name}")', frame.assign(x=np.floor(5 * frame.x))).smooth.size == size
+
+
+@pytest.mark.parametrize(
+    ("term", "unit"), [("s(x)", 1e60), ("s(x)", 1e-60), ("s(x, z)", 1e90), ('s(x, bs = "cr")', 1e-200)]
+)
+def test_a_unit_that_would_overflow_is_refused(build, frame, term, unit):
+    with pytest.raises(BattenError, match="Change the unit of `x`"):
+        build(term, frame.assign(x=frame.x * unit, z=frame.z * unit))

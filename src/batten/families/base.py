@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from batten.arrays import Array, Mask
+from batten.arrays import Array, Index, Mask
 from batten.errors import BattenError
 from batten.families.calculus import differences, log_derivatives
 from batten.families.links import Identity, Link, Log, resolve_link
@@ -220,12 +220,15 @@ class Family:
 
     def quantile(self, p: Array | float, mu: Array, weights: Array, scale: float) -> Array:
         """The least y with P(Y ≤ y) ≥ p."""
-        p, mu, weights = np.broadcast_arrays(p, mu, weights)
+        shape = np.broadcast(p, mu, weights).shape
+        p, mu, weights = (np.broadcast_to(each, shape).ravel() for each in (p, mu, weights))
+
+        def at_most(y: Array, rows: Index) -> Array:
+            return self.cdf(y, mu[rows], weights[rows], scale)[1]
+
         with np.errstate(all="ignore"):
             spread = np.sqrt(scale * self.variance(mu) / weights)
-            return invert(
-                lambda y: self.cdf(y, mu, weights, scale)[1], p, mu, spread, self.mean_range, self.discrete
-            )
+            return invert(at_most, p, mu, spread, self.mean_range, self.discrete).reshape(shape)
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         """One new response for each mean."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.families.base import is_whole
 from batten.families.quantiles import invert
 from batten.families.quasibinomial import QuasiBinomial
@@ -44,9 +44,14 @@ class Binomial(QuasiBinomial):
         return _at_most(successes - 1, trials, mu), _at_most(successes, trials, mu)
 
     def quantile(self, p: Array | float, mu: Array, weights: Array, scale: float) -> Array:
-        p, mu, trials = np.broadcast_arrays(p, mu, _trials(weights))
+        shape = np.broadcast(p, mu, weights).shape
+        p, mu, trials = (np.broadcast_to(each, shape).ravel() for each in (p, mu, _trials(weights)))
+
+        def at_most(successes: Array, rows: Index) -> Array:
+            return _at_most(successes, trials[rows], mu[rows])
+
         spread = np.sqrt(trials * self.variance(mu))
-        return invert(lambda k: _at_most(k, trials, mu), p, trials * mu, spread, (0, np.inf), True) / trials
+        return (invert(at_most, p, trials * mu, spread, (0, np.inf), True) / trials).reshape(shape)
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         trials = _trials(weights)

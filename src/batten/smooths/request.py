@@ -3,11 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from batten.arrays import Array
 from batten.errors import BattenError, listing
 
 MAX_K = 2000
 MAX_ORDER = 8
+LARGEST_EXPONENT = 140
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,16 @@ class Request:
             raise self.error(f"needs `m` from {least} to {MAX_ORDER}.")
         padded = given + (None,) * (len(defaults) - len(given))
         return [default if each is None else each for each, default in zip(padded, defaults, strict=True)]
+
+    def check_unit(self, power: float) -> None:
+        """Refuse a range so vast or so tiny that the square of this power of it could overflow."""
+        values = self.values
+        width = float(values[-1] - values[0] if values.ndim == 1 else np.ptp(values, axis=0).max())
+        if power * abs(math.log10(width)) > LARGEST_EXPONENT:
+            raise self.error(
+                f"has a range of {width:.3g}, which is too far from 1 for this basis. Change the unit of "
+                f"{listing(self.margin.variables)}."
+            )
 
     def span(self) -> tuple[float, float]:
         """The range of the data, or that of the given knots, which must hold the data."""

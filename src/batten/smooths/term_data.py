@@ -60,7 +60,9 @@ class TermData:
         found = [self._values(each) for each in sets]
         values = found[0] if len(found) == 1 else np.unique(np.concatenate(found), axis=0)
         entry, knots = BASES[margin.basis], self._knots(sets[0])
-        basis = entry.learn(Request(self.spec.text, margin, values, knots))
+        request = Request(self.spec.text, margin, values, knots)
+        request.check_unit(1.5)  # That of the root of a cubic spline's penalty.
+        basis = entry.learn(request)
         if basis.constant is None:
             return DraftBasis(basis, entry.shrinkage)
         # Centring leaves a thin plate curve with one null function, so that no scale can change its fit.

@@ -17,6 +17,7 @@ def learn(request: Request) -> Basis:
         raise request.error(
             "needs m = c(degree, order) with a degree of 1 or more, and no less than the order."
         )
+    request.check_unit(degree)
     if request.knots is not None and len(request.knots) == 4:
         splines = _extended(request, degree)
     else:

@@ -46,6 +46,7 @@ def learn(request: Request) -> Basis:
             f"cannot be a thin plate spline of {dimension} variables with m = {order}: that takes 2m > "
             f"{dimension} and k > {free:,}, up to {MAX_K:,}. Change m, or use te()."
         )
+    request.check_unit(max(2 * order - dimension, order))
     k, knots, weights = _knots(request, free + (8, 27, 100)[min(dimension, 3) - 1], free + 1)
     shares = weights / weights.sum()
     centre = shares.dot(knots)
