@@ -161,6 +161,34 @@ def test_a_table_is_a_snapshot_and_pickles():
     assert open_table(frame).names == ("renamed",)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        "frame.loc[0, 'a'] = 9",
+        "frame.iat[1, 2] = 9",
+        "frame.iloc[:, 2:] = 7",
+        "frame.loc[0, 'text'] = 'new'",
+        "frame['text'].array[0] = 'new'",
+        "frame['a'] += 1",
+        "frame[['a', '0']] = frame[['0', 'a']]",
+        "frame.loc[2] = frame.loc[0]",
+        "frame.replace(1.0, 5.0, inplace=True)",
+        "frame.columns = frame.columns[::-1]",
+        "del frame['1']",
+    ],
+)
+def test_a_frame_of_many_blocks_is_seen_as_it_is_each_time(edit):
+    def seen(table):
+        return repr(table.columns(table.names[:4]))
+
+    columns = {"text": ["u", "v"], "a": [1.0, 2]} | {str(j): [j + 3.0, j] for j in range(300)}
+    frame = pd.concat([pd.Series(values, name=name) for name, values in columns.items()], axis=1)
+    before, original = open_table(frame), frame.copy()
+    exec(edit, {"frame": frame})
+    assert seen(open_table(frame)) == seen(open_table(frame, snapshot=False))
+    assert seen(before) == seen(open_table(original))
+
+
 @pytest.mark.parametrize("rows", [0, 5, 200_001])
 def test_chunks_cover_the_rows_in_order(rows):
     table = open_table({"x": np.arange(rows, dtype=np.int32)})

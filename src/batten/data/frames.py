@@ -1,7 +1,10 @@
 """The kinds of data in memory, each behind the same few operations."""
 
+import operator
+import weakref
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, Protocol
 
@@ -14,6 +17,7 @@ from batten.data.convert import Converted, convert
 from batten.errors import BattenError, unknown, warn
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_FEW_BLOCKS = 200
 
 
 class Header:
@@ -40,17 +44,43 @@ class Frame(Protocol):
     def read(self, name: str) -> Converted: ...
 
 
+_header = lru_cache(maxsize=8)(Header)
+"""Many fits to one wide frame share its header, which would take longer to make than each of them."""
+
+
 @by_identity
 def _pandas_header(columns: pd.Index) -> Header:
     return Header(columns.tolist())
 
 
+_snapshots: dict[int, tuple[list[Any], pd.DataFrame]] = {}
+"""By the id of each live frame of many blocks: the objects that it was last made of, and its copy."""
+
+
+def _snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy that later edits do not reach."""
+    if not (_ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True):
+        return frame.copy()
+    blocks = frame._mgr.blocks
+    if len(blocks) <= _FEW_BLOCKS:
+        return frame.copy(deep=False)
+    # `read_csv` gives each column a block, and even a lazy copy of thousands takes as long as many fits. It
+    # can be used again while the frame has the same arrays: as they are shared, an edit replaces them.
+    # Text is wrapped, and an edit through `.array` replaces only what is inside.
+    arrays = [getattr(block.values, "_pa_array", block.values) for block in blocks]
+    key, parts = id(frame), [frame.columns, frame.index, *arrays]
+    last = _snapshots.get(key)
+    if last is None:
+        weakref.finalize(frame, _snapshots.pop, key, None)
+    if last is None or len(last[0]) != len(parts) or not all(map(operator.is_, last[0], parts)):
+        last = _snapshots[key] = parts, frame.copy(deep=False)
+    return last[1]
+
+
 class PandasFrame:
     def __init__(self, frame: pd.DataFrame, snapshot: bool) -> None:
         self.header, self.rows = _pandas_header(frame.columns), len(frame)
-        if snapshot:
-            frame = frame.copy(deep=not (_ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True))
-        self._frame = frame
+        self._frame = _snapshot(frame) if snapshot else frame
 
     @property
     def row_labels(self) -> pd.Index:
@@ -63,7 +93,7 @@ class PandasFrame:
 
 class PolarsFrame:
     def __init__(self, frame: Any) -> None:
-        self.header, self.rows, self._frame = Header(frame.columns), frame.height, frame.clone()
+        self.header, self.rows, self._frame = _header(tuple(frame.columns)), frame.height, frame.clone()
 
     def read(self, name: str) -> Converted:
         return convert(self._frame.to_series(self.header.position(name)), name)
@@ -71,7 +101,7 @@ class PolarsFrame:
 
 class ArrowFrame:
     def __init__(self, table: Any) -> None:
-        self.header, self.rows, self._table = Header(table.schema.names), table.num_rows, table
+        self.header, self.rows, self._table = _header(tuple(table.schema.names)), table.num_rows, table
 
     def read(self, name: str) -> Converted:
         from batten.data.arrow import from_field
@@ -122,7 +152,7 @@ def _warn_of_reordered_series(columns: Mapping[Any, Any]) -> None:
 
 def _length(values: Any) -> int | None:
     """None for a single value."""
-    if type(values) is list:
+    if type(values) is list or (type(values) is np.ndarray and values.ndim):
         return len(values)
     if isinstance(values, float | str | bytes | dict | set) or not isinstance(values, Sized):
         return None
