@@ -6,10 +6,10 @@ from typing import Any
 from batten.data.files.opening import open_file
 from batten.errors import BattenError
 from batten.fitting.request import ROW_ARGUMENTS
-from batten.formula import Call, column_names
+from batten.formula import column_names
 from batten.formula.expr import walk
+from batten.formula.functions import is_smooth
 from batten.formula.parser import expression_tree, formula_trees
-from batten.formula.terms import SMOOTHS
 from batten.model.fitters import gam, glm, lm
 from batten.model.model import Model
 
@@ -19,7 +19,7 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
     rows = {name: options.pop(name) for name in ROW_ARGUMENTS}
     smoothness = {name: value for name, value in options.items() if value is not None and value is not False}
     table = open_file(file, _mentioned(formula, [text for text in rows.values() if text is not None]))
-    if smoothness or _has_smooth(formula):
+    if smoothness or any(map(is_smooth, walk(formula_trees(formula)[1]))):
         if firth:
             raise BattenError(
                 "--firth is for a GLM. Leave it out, or take out the smooths and their options."
@@ -28,12 +28,6 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
     if family == "gaussian" and link in (None, "identity") and not firth:
         return lm(formula, table, **rows)
     return glm(formula, table, family, link, firth=firth, **rows)
-
-
-def _has_smooth(formula: str) -> bool:
-    return any(
-        isinstance(node, Call) and node.function in SMOOTHS for node in walk(formula_trees(formula)[1])
-    )
 
 
 def _mentioned(formula: str, expressions: list[str]) -> list[str]:

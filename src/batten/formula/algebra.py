@@ -9,6 +9,7 @@ from batten.errors import warn
 from batten.formula.checking import Checker, require_text
 from batten.formula.deparse import name_label
 from batten.formula.expr import Call, Constant, Expr, Name, column_names, walk
+from batten.formula.functions import is_smooth
 from batten.formula.parser import formula_trees
 from batten.formula.terms import Formula, Term, with_terms
 from batten.formula.tokens import tokenize
@@ -95,7 +96,7 @@ class Expansion:
             if not found:  # As in R, an offset enters no interaction, so that `.^2` can be written.
                 terms.append(Term(variables))
         for term in terms:
-            if len(term.variables) > 1 and any(Term((each,)).smooth for each in term.variables):
+            if len(term.variables) > 1 and any(map(is_smooth, term.variables)):
                 problem = (
                     f"A smooth cannot be part of an interaction, as it is in `{term.label}`. Write "
                     "s(x, by = g) for a curve in each group, or te(x, z) for a surface."

@@ -9,7 +9,7 @@ from batten.errors import BattenError, unknown
 from batten.formula.evaluation import blaming
 from batten.formula.expr import Call, Constant, Expr, Name
 from batten.formula.freezing import settle
-from batten.formula.functions import FUNCTIONS, SMOOTHS, bind, check_keyword, unknown_function
+from batten.formula.functions import FUNCTIONS, SMOOTHS, bind, check_keyword, is_smooth, unknown_function
 from batten.formula.parser import expression_tree
 from batten.formula.tokens import error_at
 
@@ -50,7 +50,7 @@ class Checker:
         """A whole variable, which may be a call to a smooth if `smooth`. A bare name is always a column."""
         if isinstance(tree, Name):
             return self.column(tree)
-        if smooth and isinstance(tree, Call) and tree.function in SMOOTHS:
+        if smooth and is_smooth(tree):
             return tree.mapped(self.inner)
         return self.inner(tree)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeGuard
 
 import numpy as np
 
@@ -89,6 +90,10 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
 }
 # Spellings from Python's formula libraries, which are too far from R's for the nearest name to help.
 ALIASES = {"C": "factor", "center": "scale", "standardize": "scale", "cr": "ns"}
+
+
+def is_smooth(expr: Expr) -> TypeGuard[Call]:
+    return isinstance(expr, Call) and expr.function in SMOOTHS
 
 
 def unknown_function(name: str) -> BattenError:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from batten.formula.expr import Call, Expr
-from batten.formula.functions import SMOOTHS
+from batten.formula.functions import is_smooth
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Term:
     @cached_property
     def smooth(self) -> Call | None:
         first = self.variables[0]
-        return first if isinstance(first, Call) and first.function in SMOOTHS else None
+        return first if is_smooth(first) else None
 
 
 @dataclass(frozen=True)
