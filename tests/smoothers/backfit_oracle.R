@@ -41,4 +41,39 @@ cases <- list(
   case("wage", "wage ~ lo(year, age, span = 0.5) + education"),
   case("quakes", "stations ~ lo(long, lat) + s(mag)", "poisson")
 )
-jsonlite::write_json(cases, "tests/smoothers/backfit_oracle.json", digits = I(8), auto_unbox = TRUE, null = "null")
+
+# One lo() term from stats::loess. `direct` is the definition. With `interpolate`, the same recipe gives
+# gam's own answer to rounding, so the k-d tree is all that parts batten from gam.
+lo_case <- function(data, y, xs, span = 0.5, degree = 1) {
+  d <- read.csv(file.path("src/batten/datasets/csv", paste0(data, ".csv")))
+  formula <- sprintf("%s ~ lo(%s, span = %g, degree = %d)", y, paste(xs, collapse = ", "), span, degree)
+  recipe <- function(d, surface) {
+    x <- as.matrix(d[xs])
+    polynomial <- poly(x, degree = degree)
+    line <- lm(d[[y]] ~ polynomial)
+    point <- if (length(xs) == 1) match(x, unique(x)) else seq_len(nrow(x))
+    count <- tabulate(point)
+    smooth <- loess(rowsum(resid(line), point) / count ~ I(rowsum(x, point) / count), weights = count,
+                    span = span, degree = degree, normalize = FALSE, surface = surface)
+    unname(fitted(line) + resid(lm(fitted(smooth)[point] ~ polynomial)))
+  }
+  # The two programs cut their trees differently at tied coordinates, so ties are broken for this check.
+  apart <- d
+  set.seed(1)
+  if (length(xs) == 2) apart[xs] <- d[xs] + rnorm(2 * nrow(d), 0, 0.001)
+  stopifnot(all.equal(recipe(apart, "interpolate"), unname(fitted(gam(as.formula(formula), data = apart)))))
+  rows <- unique(round(seq(1, nrow(d), length.out = 30)))
+  list(data = data, formula = formula, rows = rows - 1, fit = recipe(d, "direct")[rows])
+}
+definition <- function(...) parallel::mccollect(parallel::mcparallel(lo_case(...)))[[1]]
+
+definitions <- list(
+  definition("boston", "medv", "crim"),
+  definition("wage", "wage", "age", 0.4),
+  definition("wage", "wage", c("year", "age")),
+  definition("quakes", "stations", c("long", "lat")),
+  definition("auto", "mpg", c("horsepower", "year"), 0.6, 2)
+)
+for (each in c(cases, definitions)) if (!is.list(each)) stop(each)
+jsonlite::write_json(list(gam = cases, definition = definitions), "tests/smoothers/backfit_oracle.json",
+                     digits = I(8), auto_unbox = TRUE, null = "null")

@@ -12,7 +12,7 @@ import batten as bt
 from batten.smoothers.local.regression import LocalRegression
 from batten.smoothers.local.windows import Response
 
-CASES = json.loads(Path(__file__).with_name("backfit_oracle.json").read_text())
+ORACLE = json.loads(Path(__file__).with_name("backfit_oracle.json").read_text())
 MIXED = "y ~ g + s(x) + lo(z, span = 0.4)"
 
 
@@ -29,14 +29,14 @@ def d():
     return simulated(300)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: f"{case['formula']}, {case['family']}")
+@pytest.mark.parametrize("case", ORACLE["gam"], ids=lambda case: f"{case['formula']}, {case['family']}")
 def test_agrees_with_r(case):
     data, formula = bt.datasets.load(case["data"]), case["formula"]
     weights = 1 + np.arange(1, len(data) + 1) % 4 if case["weighted"] else None
     m = bt.backfit(formula, data, case["family"], case["link"], weights=weights)
     # R interpolates lo() over a coarse k-d tree. The tests of the definition, below, are the close ones.
-    surface = any(len(span.variables) == 2 for span in m.design.spans.values())
-    tolerance = 0.25 if surface else 0.05 if "lo(" in formula else 1e-3
+    # It is worst where the points leave most of their box empty, as the earthquakes do.
+    tolerance = 0.2 if "lo(long, lat)" in formula else 0.05 if "lo(" in formula else 1e-3
     assert m.converged
     eta = m.predict(data.iloc[case["rows"]], type="link")
     assert_allclose(eta, case["eta"], atol=tolerance * case["spread"])
@@ -45,6 +45,13 @@ def test_agrees_with_r(case):
     smooths = m.summary().smooths
     assert_allclose(smooths["ref_df"], case["nonlinear_df"], rtol=2 * tolerance)
     assert_allclose(smooths["statistic"], case["statistic"], rtol=2 * tolerance)
+
+
+@pytest.mark.parametrize("case", ORACLE["definition"], ids=lambda case: case["formula"])
+def test_lo_is_that_of_r_without_its_interpolation(case):
+    data = bt.datasets.load(case["data"])
+    table = bt.backfit(case["formula"], data).predict_interval(data.iloc[case["rows"]])
+    assert np.sqrt(np.mean(((table["fit"] - case["fit"]) / table["se"]) ** 2)) < 0.1
 
 
 def test_one_spline_is_the_smoothing_spline(d):
@@ -108,8 +115,8 @@ def test_straight_terms_give_the_glm(d):
         assert "Residual deviance" in str(m.summary())
 
 
-def test_frequencies_are_repeated_rows(d):
-    formula = MIXED.replace("y", "count")
+@pytest.mark.parametrize("formula", [MIXED.replace("y", "count"), "count ~ lo(x, z)"])
+def test_frequencies_are_repeated_rows(d, formula):
     counted = bt.backfit(formula, d, "poisson", frequencies="w")
     repeated = bt.backfit(formula, d.loc[d.index.repeat(d["w"])], "poisson")
     assert_allclose(counted.predict_interval(d), repeated.predict_interval(d), rtol=1e-5)

@@ -51,6 +51,14 @@ def test_the_overlay_names_every_curve():
     assert len(compare_smoothers(x, y).axes[0].lines) == 5
 
 
+def test_a_loess_of_a_transform_is_overlaid_on_either_scale():
+    cars = datasets.load("cars")
+    m = loess("dist ~ log(speed)", cars)
+    for x, speed in ((cars["speed"], np.asarray), (np.log(cars["speed"]), np.exp)):
+        along, fit = compare_smoothers(x, cars["dist"], m).axes[0].lines[0].get_data()
+        assert_allclose(fit, m.predict(speed(along)))
+
+
 def test_labels_stay_text_and_many_rows_become_a_density():
     x = pd.Series(np.linspace(0, 1, 20_000), name=r"coût $\frac$ _" + "long " * 200)
     figure = lowess(x, np.sin(x)).plot()

@@ -33,7 +33,7 @@ def test_missing_rows_keep_their_place(fit):
     assert_allclose(m.fitted, np.r_[np.nan, np.nan, fit(X, Y).fitted])
     assert_allclose(m.residuals(), y - m.fitted)
     assert_allclose(m.predict_interval()["fit"], m.fitted)
-    assert_array_equal(np.isnan(m.predict([np.nan, 0.5, np.inf])), [True, False, True])
+    assert_array_equal(np.isnan(m.predict([np.nan, 0.5, np.inf, 1e200])), [True, False, True, True])
     assert "120, and 2 left out with missing values" in repr(m)
 
 
@@ -136,6 +136,12 @@ def test_lowess_keeps_rare_events_unless_told_to_resist_them():
     assert lowess(x, y, iterations=3).fitted.max() < 0.01
 
 
+def test_rounding_errors_are_not_outliers():
+    x = [0.2, 0.4, 0.6, 1.5, 1.6, 1.7, 2.6, 2.7, 2.9, 3.2, 3.3, 4.9]
+    for y in Y.reshape(10, 12):
+        assert_allclose(lowess(x, y, 0.3).fitted, y)
+
+
 def test_loess_freezes_what_its_formula_learns():
     d = pd.DataFrame({"x": X, "y": Y, "w": 1 + X}, index=np.arange(120)[::-1])
     m = loess("y ~ I(x - mean(x))", d, weights="1 / w")
@@ -156,6 +162,7 @@ def test_an_interpolating_fit_has_no_standard_errors():
         ([1, 2, 3], [1, 2], "differ in length"),
         ([1, np.nan], [np.nan, 2], "missing"),
         ([1, 2, np.inf], [1, 2, 3], "`x` is infinite in row 2"),
+        ([1, 2, 3], [1, 1e200, 3], "`y` is over 1e.100 in row 1"),
         (["a", "b"], [1, 2], "needs numbers"),
         (np.ones((3, 2)), [1, 2, 3], "`x`"),
     ],

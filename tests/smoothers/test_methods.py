@@ -59,6 +59,21 @@ def test_an_interpolated_surface_is_far_within_a_standard_error(rng):
     ).all()
 
 
+@pytest.mark.parametrize("layout", ["even", "clusters", "skewed"])
+@pytest.mark.parametrize(("d", "span"), [(2, 0.05), (4, 0.75)])
+def test_windows_that_share_a_centre_give_the_definition(rng, layout, d, span):
+    u, y = rng.random((600, d)), rng.normal(size=600)
+    x = {
+        "even": u,
+        "clusters": 0.01 * u + rng.integers(3, size=u.shape) * (span < 0.1),
+        "skewed": np.exp(4 * u),
+    }[layout]
+    m = loess("y ~ .", dict(zip("abce", x.T, strict=False)) | {"y": y}, span, normalize=False)
+    operator = np.array([loess_weights(x, row, span) for row in x[:40]])
+    assert_allclose(m.fitted[:40], operator @ y, atol=1e-7)
+    assert_allclose(m.predict_interval()["se"][:40] ** 2, m.scale * (operator**2).sum(axis=1), rtol=1e-6)
+
+
 @pytest.mark.parametrize("criterion", ["GCV", "AICc"])
 def test_the_chosen_span_minimises_its_criterion(rng, criterion):
     d = dict(zip("xy", wave(rng, 150), strict=True))
@@ -95,6 +110,13 @@ def test_the_chosen_bandwidth_predicts_left_out_rows_well(rng, kernel):
         return np.mean((y - np.concatenate(list(fits))) ** 2)
 
     assert error(ksmooth(x, y, kernel).bandwidth) < 1.02 * min(map(error, [0.02, 0.05, 0.1, 0.2, 0.4]))
+
+
+def test_pooling_many_values_leaves_the_chosen_bandwidth_alone(rng, monkeypatch):
+    x, y = wave(rng, 80_000)
+    pooled = ksmooth(x, y).bandwidth
+    monkeypatch.setattr("batten.smoothers.ksmooth._SEARCHED_VALUES", len(x))
+    assert pooled == pytest.approx(ksmooth(x, y).bandwidth, rel=0.05)
 
 
 @pytest.mark.parametrize("shape", ["uniform", "skewed", "gap"])

@@ -70,7 +70,7 @@ def _new_figure(count: int, managed: bool) -> tuple[Figure, list[Axes]]:
     # With no `rect`, the tight layout measures the labels once. The constrained one does so twice.
     options: dict[str, Any] = {
         "figsize": (width * columns, height * rows),
-        "layout": TightLayoutEngine(pad=0.5, w_pad=1.2, h_pad=1.0, rect=None),
+        "layout": TightLayoutEngine(pad=0.5, w_pad=1.2, h_pad=1.0, rect=None),  # type: ignore[arg-type]
     }
     if managed:
         from matplotlib import pyplot

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.data.table import Path
 from batten.errors import BattenError, unknown, warn
-from batten.smoothers.sample import Sample, positive, whole
+from batten.smoothers.sample import LARGEST, Sample, positive, whole
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -109,7 +109,7 @@ class Smoother(ABC):
         if new is None:
             return self.fitted.copy()
         points = self._points(new)
-        fit, finite = np.full(len(points), np.nan), np.isfinite(points).all(axis=1)
+        fit, finite = np.full(len(points), np.nan), _answerable(points)
         if finite.any():
             fit[finite] = self._fit(points[finite])
         return fit
@@ -177,10 +177,14 @@ class Smoother(ABC):
             raise BattenError(f"`level` is {level}. Give a probability, such as 0.95.")
         if np.isnan(self.scale):
             warn("The curve passes through every row, so it has no standard errors. Smooth more.")
-        finite = np.isfinite(points).all(axis=1)
+        finite = _answerable(points)
         fit, variance = np.full((2, len(points)), np.nan)
         if finite.any():
             fit[finite], variance[finite] = self._fit_and_variance(points[finite])
         se = np.sqrt(self.scale * (variance + (kind == "prediction")))
         half = se * stdtrit(self._interval_df, (1 + level) / 2)
         return pd.DataFrame({"fit": fit, "se": se, "lower": fit - half, "upper": fit + half})
+
+
+def _answerable(points: Array) -> Mask:
+    return np.asarray((abs(points) <= LARGEST).all(axis=1))

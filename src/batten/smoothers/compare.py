@@ -33,7 +33,7 @@ def compare_smoothers(
     from batten.smoothers.figures import plot_overlay
 
     sample = sample_from_vectors(x, y)
-    chosen = [smoothers] if isinstance(smoothers, str | Smoother) else smoothers
+    chosen = smoothers if isinstance(smoothers, Iterable) and not isinstance(smoothers, str) else [smoothers]
     return plot_overlay(sample, [_fitted(each, sample) for each in chosen], ax)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from batten.arrays import Array
 from batten.errors import BattenError, listing
 from batten.plots import panels, style
 from batten.smoothers.base import Smoother
@@ -43,7 +44,7 @@ def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Any) -> Figure:
     style.scatter(ax, x, y)
     along = np.linspace(x.min(), x.max(), _CURVE_POINTS)
     lines = [
-        style.curve(ax, along, model._fit(along[:, None]), linewidth=1.6, **style.series(i))
+        style.curve(ax, along, _overlaid(model, x, along), linewidth=1.6, **style.series(i))
         for i, model in enumerate(models)
     ]
     centred = x - x.mean()
@@ -57,6 +58,15 @@ def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Any) -> Figure:
     style.legend(ax, lines, [*(model.label for model in models), "Straight line"])
     _label(ax, sample, 0)
     return figure
+
+
+def _overlaid(model: Smoother, x: Array, along: Array) -> Array:
+    """The fit `along` the axis. For a loess of `log(z)`, x may be either that or z."""
+    if model.sample.transformed:
+        own, middle = np.median(model.sample.x), np.median(x)
+        if abs(model.sample.read([middle])[0, 0] - own) < abs(middle - own):
+            return model.predict(along)
+    return model._fit(along[:, None])
 
 
 def _contours(model: Smoother, ax: Any) -> Figure:

@@ -21,6 +21,8 @@ _DEVIATION = 0.3706506
 _REACH = {"normal": 4 * _DEVIATION, "box": 0.5}
 EXACT_VALUES = 2000
 _BINS_PER_DEVIATION = 16
+# Of more distinct values than this, the search pools those in each small part of the narrowest bandwidth.
+_SEARCHED_VALUES, _SEARCH_BINS = 50_000, 32
 
 
 class Masses(NamedTuple):
@@ -66,10 +68,12 @@ class KernelAverage:
         if self._bins is None:
             return self._summed(targets)
         edges, values = self._bins[0], self._at_edges
-        results = np.array([np.interp(targets, edges, each) for each in values])
-        # A bin runs from an even edge to the next, and a target that is in none is done in full.
         position = np.interp(targets, edges, np.arange(len(edges)), left=-0.5, right=-0.5)
-        between = position % 2 > 1
+        below = position.astype(np.intp)
+        share, steps = position - below, np.diff(values, append=0.0)
+        results = values.take(below, axis=1) + share * steps.take(below, axis=1)
+        # A bin runs from an even edge to the next, and a target that is in none is done in full.
+        between = (share < 0) | ((share > 0) & (below % 2 == 1))
         results[:, between] = self._summed(targets[between])
         return results
 
@@ -175,29 +179,30 @@ def fit_ksmooth(sample: Sample, kernel: str = "normal", bandwidth: float | None 
         raise unknown("kernel", kernel, _REACH)
     centre = float(sample.y.mean())
     x, y = sample.x[sample.order, 0], sample.y[sample.order] - centre
-    starts = _run_starts(x)
-    masses = Masses(x, sample.weights, y).merged(starts)
-    if bandwidth is not None:
-        return KernelSmooth(
-            sample, None, KernelAverage(masses, kernel, positive("bandwidth", bandwidth)), centre
-        )
-    within = np.add.reduceat(
-        (y - (masses.totals / masses.counts).repeat(masses.counts.astype(int))) ** 2, starts
+    rows = Masses(x, sample.weights, y)
+    masses, criterion = rows.merged(_run_starts(x)), "LOOCV" if bandwidth is None else None
+    bandwidth = (
+        _cross_validated(rows, masses, kernel) if bandwidth is None else positive("bandwidth", bandwidth)
     )
-    return KernelSmooth(
-        sample, "LOOCV", KernelAverage(masses, kernel, _cross_validated(masses, within, kernel)), centre
-    )
+    return KernelSmooth(sample, criterion, KernelAverage(masses, kernel, bandwidth), centre)
 
 
 def _run_starts(ordered: Array) -> Index:
     return np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
 
 
-def _cross_validated(masses: Masses, within: Array, kernel: str) -> float:
-    """The bandwidth that minimises Σ ((y − fit) / (1 − leverage))². `within` is the scatter at each x."""
-    x, means = masses.x, masses.totals / masses.counts
+def _cross_validated(rows: Masses, distinct: Masses, kernel: str) -> float:
+    """The bandwidth that minimises Σ ((y − fit) / (1 − leverage))²."""
+    x = distinct.x
     if len(x) == 1:
         return 1.0
+    quartile_range = x[-1 - (len(x) - 1) // 4] - x[(len(x) - 1) // 4]
+    narrowest, widest = quartile_range / min(len(x), 500), 4 * (x[-1] - x[0])
+    cells = rows.x if len(x) <= _SEARCHED_VALUES else np.floor((rows.x - x[0]) * (_SEARCH_BINS / narrowest))
+    starts = _run_starts(cells)
+    masses = rows.merged(starts)
+    x, means = masses.x, masses.totals / masses.counts
+    within = np.add.reduceat((rows.totals - means.repeat(masses.counts.astype(int))) ** 2, starts)
     gaps = np.diff(x, prepend=-np.inf, append=np.inf)
     # Left out, a row that is alone in its window is predicted by the nearest other x.
     alone = (means - means[np.arange(len(x)) + np.where(gaps[:-1] < gaps[1:], -1, 1)]) ** 2
@@ -207,6 +212,5 @@ def _cross_validated(masses: Masses, within: Array, kernel: str) -> float:
         errors = (within + masses.counts * (means - fit) ** 2) / (1 - leverage) ** 2
         return float(np.where(leverage > 1 - 1e-9, alone, errors).sum())
 
-    quartile_range = x[-1 - (len(x) - 1) // 4] - x[(len(x) - 1) // 4]
-    low, high = np.log(quartile_range / min(len(x), 500)), np.log(4 * (x[-1] - x[0]))
+    low, high = np.log(narrowest), np.log(widest)
     return exp(grid_minimum(score, np.linspace(low, high, min(int(2.5 * (high - low)) + 2, 50))))

@@ -145,7 +145,7 @@ def fit_loess(
         at_data = plain.at(points)
         smoothed, robust = at_data[0], None
         for _ in range(_ROBUST_REFITS if family == "symmetric" else 0):
-            if (robustness := bisquare_weights(y - smoothed)) is None:
+            if (robustness := bisquare_weights(y, smoothed)) is None:
                 break
             robust = fit_surface(plain.regression, Response(y, weights * robustness, weights * robustness**2))
             smoothed = _robust_at(robust, plain, points)[0]

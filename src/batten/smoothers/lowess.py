@@ -109,7 +109,7 @@ def fit_lowess(
     iterations = whole("iterations", iterations, 0, 1000)
     if delta is None:
         delta = 0.01 * (x[-1] - x[0])
-    anchors = _anchors(x, delta and positive("delta", delta))
+    anchors = _anchors(x, 0.0 if delta == 0 else positive("delta", delta))
     count = min(max(int(len(x) * min(span, 1.0) + 1e-7), 2), len(x))
     radius = window_radii(x, x[anchors], count)
     windows = Windows(x[anchors, None], _REACH * radius, 1 / np.where(radius > 0, radius, np.inf), anchors)
@@ -117,7 +117,7 @@ def fit_lowess(
     heights, robustness = plain.fit, None
     smoothed = np.interp(x, x[anchors], heights)
     for _ in range(iterations):
-        if (weights := bisquare_weights(y - smoothed)) is None:
+        if (weights := bisquare_weights(y, smoothed)) is None:
             break
         heights, robustness = _lines(x, windows, Response(y, weights, weights), count).fit, weights
         for empty in np.flatnonzero(np.isnan(heights)).tolist():

@@ -23,6 +23,8 @@ from batten.formula import (
 )
 
 MOST_PREDICTORS = 4
+LARGEST = 1e100
+"""Beyond this size, a sum of weighted squares could overflow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,11 @@ class Sample:
     def order(self) -> Index:
         """The order that sorts the rows by the first predictor."""
         return self.x[:, 0].argsort()
+
+    @property
+    def transformed(self) -> bool:
+        """Whether the predictor is a function of one column, and not that column itself."""
+        return len(_needed(self.predictors)) == 1 and not isinstance(self.predictors[0], Name)
 
     def unsorted(self, values: Array) -> Array:
         """Values that are in sorted order, put back in the rows' own."""
@@ -146,12 +153,16 @@ def _sample(
 ) -> Sample:
     complete = np.ones(len(y), dtype=bool)
     for name, values in zip((*names, response, "weights"), (*columns, y, weights), strict=True):
-        if values is not None and not (finite := np.isfinite(values)).all():
-            if (infinite := np.isinf(values)).any():
-                raise BattenError(
-                    f"`{name}` is infinite in row {infinite.argmax()}. Remove such rows, or set it to NaN."
+        if values is not None and not (plain := abs(values) <= LARGEST).all():
+            if (huge := abs(values) > LARGEST).any():
+                row = huge.argmax()
+                size, remedy = (
+                    ("infinite", "Remove such rows")
+                    if np.isinf(values[row])
+                    else (f"over {LARGEST:g}", "Rescale it")
                 )
-            complete &= finite
+                raise BattenError(f"`{name}` is {size} in row {row}. {remedy}, or set it to NaN.")
+            complete &= plain
     if weights is not None and (weights < 0).any():
         raise BattenError(
             f"The weight of row {(weights < 0).argmax()} is negative. Give weights of 0 or more."

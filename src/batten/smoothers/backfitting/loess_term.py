@@ -7,6 +7,7 @@ through them stands for the curve, so that a model holds no rows.
 
 from dataclasses import dataclass
 from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -38,6 +39,16 @@ LOST_VARIANCE = 1e-5
 """The share of the smoother's squared singular values that is left out."""
 
 
+class Through(NamedTuple):
+    """The fine spline through values at the targets, by least squares: B′W, and Cholesky's factor of B′WB."""
+
+    weighted: Any
+    factor: tuple[Array, bool]
+
+    def coef(self, values: Array) -> Array:
+        return cho_solve(self.factor, self.weighted @ values, check_finite=False)
+
+
 @dataclass(frozen=True)
 class LoessTerm:
     spec: Spec
@@ -50,8 +61,7 @@ class LoessTerm:
     at_sites: Block
     windows: Windows
     """Those of the targets, with the radii that they have before any pooling."""
-    through: Array
-    """From values at the targets to B-spline coefficients."""
+    through: Through
 
     follows_tally = True
 
@@ -67,7 +77,7 @@ class LoessTerm:
         # The curve is also wanted between the data.
         masses += 0.01 * masses.mean()
         root = np.sqrt(masses)[:, None]
-        operator = _residualised(self.through @ self._smoothed(tally, None), self.polynomials, masses)
+        operator = _residualised(self._smoothed(tally, _sparse(self.at_sites)), self.polynomials, masses)
         left = root * operator / root.T
         right = root * _residualised(left.T / root, self.polynomials, masses)
         energy, vectors = np.linalg.eigh(left @ left.T + right @ right.T)
@@ -78,21 +88,22 @@ class LoessTerm:
         """The smoother's effect on each curve, times gram⁻¹."""
         curves = directions.curves
         values = _residualised(self.at_sites.times(curves), self.at_sites.times(self.polynomials), tally)
-        effect = (curves.T * directions.masses) @ self.through @ self._smoothed(tally, values)
+        effect = (curves.T * directions.masses) @ self._smoothed(tally, values)
         # The ridge is for curves that vanish at the data, and keeps a smoother that interpolates solvable.
         ridge = 1e-8 * tally.sum() / directions.masses.sum() * np.eye(len(gram))
         return Action(np.linalg.solve(gram + ridge, effect.T).T, np.zeros(len(gram)))
 
-    def _smoothed(self, tally: Array, values: Array | None) -> Array:
-        """The local fits at the targets to columns of values at the sites, or to each of the B-splines."""
-        values = self.at_sites.times(None) if values is None else values
+    def _smoothed(self, tally: Array, values: Any) -> Array:
+        """The B-spline coefficients of the smooth of each column of values at the sites."""
         step = max(2**19 // len(tally), 1)
 
         def some(start: int) -> Array:
-            windows = Windows(*(each[start : start + step] for each in self.windows))
+            windows = self.windows.take(slice(start, start + step))
             return self.regression.operator(windows, tally) @ values
 
-        return np.concatenate(parallel_map(some, range(0, len(self.windows.targets), step)))
+        return self.through.coef(
+            np.concatenate(parallel_map(some, range(0, len(self.windows.targets), step)))
+        )
 
 
 def loess_term(spec: Spec, values: list[Array], source: Source[Rows]) -> LoessTerm:
@@ -117,7 +128,7 @@ def loess_term(spec: Spec, values: list[Array], source: Source[Rows]) -> LoessTe
     targets = np.concatenate([nodes, points[chosen]])
     weights = np.repeat([NODE_WEIGHT, 1.0], [len(nodes), len(chosen)])
     block = splines_at(targets)
-    through = cho_solve(cho_factor(cross(block, block, weights)), block.times(None).T * weights)
+    through = Through(_sparse(block.scaled(weights)).T, cho_factor(cross(block, block, weights)))
 
     standard = (targets - points.mean(axis=0)) / points.std(axis=0)
     sites, site_of_point = _pooled(points, values, SITES_PER_KNOT * knots if line else MOST_SITES)
@@ -126,8 +137,8 @@ def loess_term(spec: Spec, values: list[Array], source: Source[Rows]) -> LoessTe
     regression = LocalRegression(sites, spec.span, spec.degree)
     radii = _radii(spec, targets, points) if line else _radii(spec, targets, rows, frequencies)
     return LoessTerm(
-        spec, local, through @ regression.basis.at(standard)[1:].T, regression, site_of, splines_at(sites),
-        regression.windows(targets, radii), through,
+        spec, local, through.coef(regression.basis.at(standard)[1:].T), regression, site_of,
+        splines_at(sites), regression.windows(targets, radii), through,
     )  # fmt: skip
 
 
@@ -195,3 +206,11 @@ def _residualised(columns: Array, known: Array, weights: Array) -> Array:
     """`columns` less their weighted regression on a constant and the `known` columns."""
     known, root = np.column_stack([np.ones(len(known)), known]), np.sqrt(weights)[:, None]
     return columns - known @ np.linalg.lstsq(known * root, columns * root)[0]
+
+
+def _sparse(block: Block) -> Any:
+    from scipy.sparse import csr_array
+
+    columns, width = block.starts[:, None] + block.offsets, len(block.offsets)
+    entries = block.values.ravel(), columns.ravel(), width * np.arange(len(block) + 1)
+    return csr_array(entries, shape=(len(block), block.size))

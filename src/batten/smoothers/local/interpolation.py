@@ -12,6 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.data import parallel_map
+from batten.data.table import spans
 from batten.smoothers.local.monomials import monomials
 from batten.smoothers.local.regression import LocalRegression, Prepared, bounding_box
 from batten.smoothers.local.windows import Response
@@ -46,23 +48,27 @@ class Surface:
 
     def at(self, targets: Array) -> Array:
         """The fit, the leverage of a row of unit weight and the variance of the fit, as three rows."""
-        first = targets[:, 0]
-        if (first[1:] < first[:-1]).any():
-            order = first.argsort()
-            results = np.empty((3, len(targets)))
-            results[:, order] = self.at(targets[order])
-            return results
-        results, exact = np.empty((3, len(targets))), np.ones(len(targets), dtype=bool)
-        basis = monomials(targets.shape[1], _DEGREE)
-        for low, high, coef in self.patches:
-            rows = _within(targets, low, high)
-            half = np.where(high > low, high - low, 1.0) / 2
-            results[:, rows] = coef @ basis.at((targets[rows] - (low + high) / 2) / half)
-            exact[rows] = False
-        if exact.any():
+        results = np.full((3, len(targets)), np.nan)
+        if self.patches and len(targets):
+            parallel_map(lambda rows: self._interpolate(targets[rows], results[:, rows]), spans(len(targets)))
+        if len(exact := np.flatnonzero(np.isnan(results[0]))):
+            exact = exact[targets[exact, 0].argsort()]
             distinct, inverse = distinct_rows(targets[exact])
             results[:, exact] = self.regression.at(distinct, self.prepared)[:, inverse]
         return results
+
+    def _interpolate(self, targets: Array, results: Array) -> None:
+        """Fill in the results for the targets that lie in a patch."""
+        order = targets[:, 0].argsort() if (targets[1:, 0] < targets[:-1, 0]).any() else slice(None)
+        ordered, found = targets[order], results.copy()
+        basis = monomials(targets.shape[1], _DEGREE)
+        for low, high, coef in self.patches:
+            if low[0] <= ordered[-1, 0] and high[0] >= ordered[0, 0]:
+                rows = _within(ordered, low, high)
+                half = np.where(high > low, high - low, 1.0) / 2
+                found[:, rows] = coef @ basis.at((ordered[rows] - (low + high) / 2) / half)
+        for row, values in zip(results, found, strict=True):
+            row[order] = values
 
 
 def fit_surface(regression: LocalRegression, response: Response) -> Surface:

@@ -8,6 +8,9 @@ import numpy as np
 
 from batten.arrays import Array, Index
 
+# A term is left out when the earlier ones explain all but this share of it.
+_ALIASED = 1e-11
+
 
 @dataclass(frozen=True, eq=False)
 class Monomials:
@@ -32,6 +35,25 @@ class Monomials:
             left, right = self.pairs[k]
             terms[k] = z[..., k - 1] if k <= z.shape[-1] else terms[left] * terms[right]
         return terms
+
+    def orthonormal(self, sums: Array) -> tuple[Array, Array]:
+        """Gram–Schmidt on the terms, for each row of weighted sums of the monomials.
+
+        It gives each polynomial's coefficients, which are zeros for an aliased term, and the share of each
+        term that the earlier ones leave unexplained.
+        """
+        left = sums.T[self.product]
+        squares = left.diagonal().T.copy()
+        rows, shares = np.zeros_like(left), np.zeros_like(squares)
+        for k in range(self.size):
+            np.divide(left[k, k], abs(squares[k]), out=shares[k], where=squares[k] != 0)
+            inverse_norm = 1 / np.sqrt(np.where(shares[k] > _ALIASED, left[k, k], np.inf))
+            rows[k, k] = 1.0
+            rows[k, : k + 1] *= inverse_norm
+            overlap = left[k + 1 :, k] * inverse_norm
+            rows[k + 1 :, : k + 1] -= overlap[:, None] * rows[k, : k + 1]
+            left[k + 1 :, k + 1 :] -= overlap[:, None] * overlap
+        return rows.transpose(2, 0, 1), shares.T
 
 
 @cache

@@ -32,7 +32,7 @@ class Line(NamedTuple):
         """Those of a quadratic, about each window's nearest row."""
         step = max(2**19 // (2 * self.run + len(self.nodes[0]) if self.nodes else len(self.rows[0])), 1)
         parts = parallel_map(
-            lambda start: self._sums(Windows(*(each[start : start + step] for each in windows))),
+            lambda start: self._sums(windows.take(slice(start, start + step))),
             range(0, len(windows.reach), step),
         )
         sums = np.concatenate(parts)

@@ -18,8 +18,6 @@ from batten.smoothers.local.windows import Response, Sums, Windows
 
 # A point this near the rim has no weight, so that rounding cannot decide whether a tie is inside.
 _RIM = 1e-9
-# A term is left out when the earlier ones explain all but this share of it.
-_ALIASED = 1e-11
 # Between the data, the degree is lowered where the fit would have this many times the variance of one row.
 _WILDEST = 100.0
 _SOLVED_AT_ONCE = 4096
@@ -106,7 +104,7 @@ class LocalRegression:
         """The coefficients a of each target's weights lᵢ = wᵢ Tᵢ zᵢ′a, and the three rows of `at`."""
         basis, nearest = self.basis, windows.nearest
         z = basis.at((windows.targets - self.points[sums.centre]) * windows.scale[:, None]).T
-        polynomials = _orthonormal(sums.gram[:, basis.product])
+        polynomials = basis.orthonormal(sums.gram)[0]
         values = np.einsum("tjk,tk->tj", polynomials, z)
         scatter = sums.scatter[:, basis.product]
         inside = ((windows.targets >= self.box[0]) & (windows.targets <= self.box[1])).all(axis=1)
@@ -125,22 +123,6 @@ class LocalRegression:
 def window_count(points: float, span: float) -> int:
     """⌊points · span⌋, with an allowance for rounding, and from one point to all."""
     return max(int(points * min(span, 1.0) + 1e-5), 1)
-
-
-def _orthonormal(gram: Array) -> Array:
-    """For each Gram matrix, the rows of coefficients that Gram–Schmidt gives; zeros for an aliased term."""
-    size = gram.shape[1]
-    left = gram.transpose(1, 2, 0).copy()
-    rows = np.zeros_like(left)
-    for k in range(size):
-        kept = left[k, k] > _ALIASED * abs(gram[:, k, k])
-        inverse_norm = 1 / np.sqrt(np.where(kept, left[k, k], np.inf))
-        rows[k, k] = 1.0
-        rows[k, : k + 1] *= inverse_norm
-        overlap = left[k + 1 :, k] * inverse_norm
-        rows[k + 1 :, : k + 1] -= overlap[:, None] * rows[k, : k + 1]
-        left[k + 1 :, k + 1 :] -= overlap[:, None] * overlap
-    return rows.transpose(2, 0, 1)
 
 
 def bounding_box(points: Array) -> tuple[Array, Array]:

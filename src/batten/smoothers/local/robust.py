@@ -5,11 +5,12 @@ import numpy as np
 from batten.arrays import Array
 
 
-def bisquare_weights(residuals: Array) -> Array | None:
+def bisquare_weights(y: Array, fit: Array) -> Array | None:
     """(1 − u²)² for u = |residual| / (6 median |residual|) below 1; None if most rows are fitted exactly."""
-    u = np.abs(residuals)
+    u = np.abs(y - fit)
     limit = 6 * _median(u)
-    if limit <= 1e-7 * u.mean():
+    # Rounding errors alone must not make outliers.
+    if limit <= max(1e-7 * u.mean(), 1e-14 * max(y.max(), -y.min())):
         return None
     u /= limit
     # Cleveland's cut-offs: a weight that is all but 0 or 1 is exactly so.

@@ -9,7 +9,7 @@ from math import sqrt
 
 import numpy as np
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.data import parallel_map
 from batten.jit import summing_kernel
 from batten.smoothers.local.monomials import Monomials
@@ -18,6 +18,8 @@ from batten.smoothers.local.windows import Sums, Windows
 _WINDOWS_AT_ONCE, _ROWS_AT_ONCE = 192, 512
 # A centre this many standard deviations from a window's mean costs its sums up to four digits.
 _FARTHEST_CENTRE = 7.0
+# A term with a share of its own in this range is neither plainly aliased nor plainly not.
+_DELICATE = (1e-14, 1e-6)
 
 
 def from_squared_distances(summary: Callable[[Array], Array], targets: Array, points: Array) -> Array:
@@ -56,25 +58,36 @@ def tricubes(windows: Windows, points: Array) -> Array:
 def window_sums(rows: Array, windows: Windows, basis: Monomials) -> Sums:
     """The sums over `rows` of (x..., y, weight, spread), about a row that is near enough to each window."""
     count, d = windows.targets.shape
-    widths = len(basis.pairs), basis.size, len(basis.pairs)
-    sums = Sums(*(np.empty((count, width)) for width in widths), windows.nearest.copy())
+    gram, scatter = np.empty((2, count, len(basis.pairs)))
+    sums = Sums(gram, np.empty((count, basis.size)), scatter, windows.nearest.copy())
     columns = np.ascontiguousarray(rows.T)
 
     def fill(group: Index) -> None:
         centre = windows.nearest[group[len(group) // 2]]
-        found = _sums_about(centre, columns, Windows(*(each[group] for each in windows)), basis)
+        found = _sums_about(centre, columns, windows.take(group), basis)
         for whole, part in zip(sums, found, strict=True):
             whole[group] = part
-        if basis.size > 1:
-            total, first = found.gram[:, :1], found.gram[:, 1 : 1 + d]
-            second = found.gram[:, basis.product.diagonal()[1 : 1 + d]]
-            far = (first**2 > _FARTHEST_CENTRE**2 * (total * second - first**2)).any(axis=1)
-            for half in np.array_split(group[far & (windows.nearest[group] != centre)], 2):
-                if len(half):
-                    fill(half)
+        borrowed = windows.nearest[group] != centre
+        if basis.size > 1 and borrowed.any():
+            far, delicate = _doubts(found.gram, basis, d)
+            for again in (
+                *np.array_split(group[borrowed & far], 2),
+                *group[borrowed & delicate & ~far, None],
+            ):
+                if len(again):
+                    fill(again)
 
     parallel_map(fill, _neighbours(windows.targets, np.arange(count)))
     return sums
+
+
+def _doubts(gram: Array, basis: Monomials, d: int) -> tuple[Mask, Mask]:
+    """The windows that are far from the centre, and those so near to singular that any shift matters."""
+    total, first, second = gram[:, :1], gram[:, 1 : 1 + d], gram[:, basis.product.diagonal()[1 : 1 + d]]
+    far = first**2 > _FARTHEST_CENTRE**2 * (total * second - first**2)
+    shares = abs(basis.orthonormal(gram)[1])
+    delicate = (shares > _DELICATE[0]) & (shares < _DELICATE[1])
+    return far.sum(axis=1) > 0, delicate.sum(axis=1) > 0
 
 
 def _neighbours(targets: Array, group: Index) -> list[Index]:

@@ -24,6 +24,9 @@ class Windows(NamedTuple):
     scale: Array
     nearest: Index
 
+    def take(self, which: slice | Index) -> "Windows":
+        return Windows(self.targets[which], self.reach[which], self.scale[which], self.nearest[which])
+
 
 class Sums(NamedTuple):
     """For each window and each monomial z of (x − centre) · scale: Σ wTz, Σ wTzy and Σ spread · T²z.
