@@ -44,9 +44,11 @@ right.legend()
 figure.savefig("boston-curves.png", dpi=80)
 
 # One split can miss a wild tail. Cross-validation holds out every row in turn.
+validated = {}
 for name, model in {**curves, "GAM": smooth}.items():
     folds = model.update(data=boston).cross_validate(k=10, seed=1)
-    print(f"{name}: cross-validated RMSE {folds.errors.loc['rmse', 'estimate']:.4f}")
+    validated[name] = folds.errors.loc["rmse", "estimate"]
+    print(f"{name}: cross-validated RMSE {validated[name]:.4f}")
 
 # House values, from several predictors at once.
 predictors = ("lstat", "rm", "dis", "nox", "crim", "ptratio")
