@@ -74,16 +74,18 @@ def _eliminate(gram: Gram, penalty: Array) -> tuple[Array, Array, Array, float]:
     assert gram.coupling is not None
     count, width, _ = gram.groups.shape
     blocks = gram.groups + penalty[len(gram.dense) :].reshape(count, width, 1) * np.eye(width)
-    if width == 1:
-        if not blocks.min() > 0:
-            raise np.linalg.LinAlgError("The penalised Hessian is not positive definite.")
-        inverse, logdet = 1 / blocks, np.log(blocks).sum()
+    if width > 1:
+        halves = np.linalg.inv(np.linalg.cholesky(blocks))
+    elif blocks.min() > 0:
+        halves = 1 / np.sqrt(blocks)
     else:
-        roots = np.linalg.cholesky(blocks)
-        halves = np.linalg.inv(roots)
-        inverse, logdet = halves.mT @ halves, 2 * np.log(np.einsum("gii->gi", roots)).sum()
-    solved = by_group(inverse, gram.coupling)
-    return inverse, solved, gram.dense - gram.coupling.T @ solved, float(logdet)
+        raise np.linalg.LinAlgError("The penalised Hessian is not positive definite.")
+    half_solved, logdet = (
+        by_group(halves, gram.coupling),
+        -2 * float(np.log(np.einsum("gii->gi", halves)).sum()),
+    )
+    inverse = halves.mT @ halves if width > 1 else 1 / blocks
+    return inverse, by_group(inverse, gram.coupling), gram.dense - half_solved.T @ half_solved, logdet
 
 
 def aliased(gram: Gram, penalty: Array, order: Index) -> Mask:

@@ -19,6 +19,10 @@ class Piece:
     transform: Array | None
     columns: slice
 
+    def product(self) -> Block:
+        """B·T as one block, which is dense unless T is the identity."""
+        return self.block if self.transform is None else dense_block(self.block.times(self.transform))
+
     def inward(self, coef: Array) -> Array:
         """T·coef."""
         return coef if self.transform is None else self.transform.dot(coef)
@@ -114,20 +118,30 @@ class Matrix:
         if self.group is None:
             return Gram(dense)
         own = cross(self.group, dense_block(self.group.values), weights)
-        coupling = cross(self.group, dense_block(self.ungrouped()), weights)
+        coupling = np.empty((self.group.size, self.width))
+        for piece in self.pieces:
+            coupling[:, piece.columns] = cross(self.group, piece.product(), weights)
         return Gram(dense, coupling, own.reshape(-1, own.shape[1], own.shape[1]))
 
     def quadratic(self, middle: Symmetric) -> Array:
         """diag(X·middle·X')."""
-        if not isinstance(middle, Dense):
-            assert self.group is not None
-            first, width = self.width, middle.groups.shape[1]
-            low = self.group.times(middle.factor[first:]) + self.ungrouped() @ middle.factor[:first]
-            out = np.einsum("ij,ij->i", low @ middle.core, low)
-            return self.group.quadratic(dense_block(self.group.values), middle.groups.reshape(-1, width), out)
+        if isinstance(middle, Dense):
+            return self._ungrouped_quadratic(middle.matrix)
+        assert self.group is not None
+        head, coupling, groups = middle.parts
+        out = self._ungrouped_quadratic(head)
+        for piece in self.pieces:
+            block = piece.product()
+            placed = Block(
+                block.starts + np.int32(piece.columns.start), block.offsets, 2 * block.values, self.width
+            )
+            self.group.quadratic(placed, coupling, out)
+        return self.group.quadratic(dense_block(self.group.values), groups.reshape(-1, groups.shape[1]), out)
+
+    def _ungrouped_quadratic(self, middle: Array) -> Array:
         out = np.zeros(self.rows)
         for i, a in enumerate(self.pieces):
             for b in self.pieces[i:]:
-                part = middle.matrix[b.columns, a.columns]
+                part = middle[b.columns, a.columns]
                 a.block.quadratic(b.block, a.inward(b.inward(part if a is b else 2 * part).T), out)
         return out

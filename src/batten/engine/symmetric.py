@@ -39,7 +39,7 @@ class Dense:
         return Dense((self.matrix * middle).dot(self.matrix))
 
     def traces(self, other: "Symmetric", diagonals: Array) -> Array:
-        """tr(M·Dⱼ·other·Dₖ) for each pair of rows of `diagonals`."""
+        """tr(M·Dⱼ·other·Dₖ) for each pair of rows of `diagonals`, which are not negative."""
         assert isinstance(other, Dense)
         return diagonals.dot(self.matrix * other.matrix).dot(diagonals.T)
 
@@ -101,8 +101,18 @@ class Grouped:
         for j, diagonal in enumerate(diagonals):
             used = np.flatnonzero(diagonal)
             rows = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-            inner[j] = (self.factor[rows].T * diagonal[rows]) @ other.factor[rows]
+            # BLAS takes half as long over a matrix times itself.
+            left = self.factor[rows] * np.sqrt(diagonal[rows, None])
+            inner[j] = left.T @ (
+                left if other is self else other.factor[rows] * np.sqrt(diagonal[rows, None])
+            )
         return own @ by_group(blocks, own.T) + np.einsum("jab,kab->jk", self.core @ inner @ other.core, inner)
+
+    @cached_property
+    def parts(self) -> tuple[Array, Array, Array]:
+        """The entries that a row of X can meet: before the groups, across to them, and within each."""
+        mixed = self.factor @ (self.core @ self.factor[: self.first].T)
+        return mixed[: self.first], mixed[self.first :], self.groups + self._low_rank_groups
 
     @cached_property
     def _low_rank_groups(self) -> Array:
