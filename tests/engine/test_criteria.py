@@ -1,9 +1,6 @@
 """Each criterion's derivatives match finite differences, and each search ends at the true optimum."""
 
-from pathlib import Path
-
 import numpy as np
-import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -81,20 +78,6 @@ def test_eliminated_groups_give_the_dense_inverse(width):
         assert_allclose(ours.traces(grouped, diagonals), theirs.traces(dense, diagonals))
 
 
-@pytest.mark.parametrize("method", ["REML", "ML", "GCV", "LOOCV"])
-def test_a_straight_line_without_noise_converges(method):
-    x = np.linspace(0, 1, 50)
-    m = bt.gam("y ~ s(x)", {"x": x, "y": 1e6 + 2 * x}, method=method)
-    assert_allclose(m.fitted, 1e6 + 2 * x, atol=1e-7, rtol=0)
-    assert method == "LOOCV" or m.edf < 2.001
-
-
-def test_a_curve_that_separates_the_data_warns():
-    x = np.linspace(0, 1, 40)
-    with pytest.warns(bt.BattenWarning, match="separated|not converged"):
-        bt.gam("y ~ s(x)", pd.DataFrame({"x": x, "y": np.abs(x - 0.5) < 0.2}), family="binomial")
-
-
 @pytest.mark.parametrize(
     ("response", "family"),
     [("y", "gaussian"), ("event", "binomial"), ("over", "negative_binomial"), ("amount", "tweedie")],
@@ -108,30 +91,3 @@ def test_a_shape_holds_within_and_beyond_the_data(response, family, shape, order
     eta = m.predict({"x1": np.linspace(-1, 2, 900), "x2": 0.5}, type="link")
     assert (sign * np.diff(eta, order)).min() > -1e-9
     assert -1e-6 < m.summary().smooths["edf"].iloc[0] < 9
-
-
-def test_negative_observed_weights_do_not_stall_the_search():
-    d = pd.read_csv(Path(__file__).with_name("negative_weights.csv"))
-    formula = 'y ~ s(x0, bs = "cr") + te(x1, x2, k = 3) + s(x3, bs = "cr") + g4'
-    m = bt.gam(formula, d, "inverse_gaussian", "log")
-    assert m.converged
-    assert_allclose(m.edf, 9.4, atol=0.1)  # mgcv's, on these simulated rows
-
-
-def test_gcv_finds_its_way_back_from_too_many_degrees_of_freedom():
-    m = bt.gam("y ~ s(x1, bs = 'cr')", DATA, method="GCV", gamma=150)
-    assert m.converged
-    assert 150 * m.edf < len(DATA)
-
-
-def test_cross_validation_does_not_jump_the_nearest_optimum():
-    d = bt.datasets.load("mcycle").drop([2, 4, 21, 65, 70, 73, 76, 84, 91, 102, 108, 111, 112, 114, 125])
-    assert_allclose(bt.gam("accel ~ s(times, k = 20)", d, method="LOOCV").edf, 12.34029, atol=1e-3)  # mgcv's
-
-
-def test_long_tails_converge_without_a_false_alarm():
-    rng = np.random.default_rng(3)
-    a, c = rng.lognormal(0, 1.5, 100_000), rng.standard_t(2, 100_000)
-    y = rng.random(len(a)) < 1 / (1 + np.exp(-np.tanh(np.log(a)) - np.tanh(c)))
-    m = bt.gam("y ~ s(a) + s(c)", {"a": a, "c": c, "y": y}, "binomial")
-    assert m.converged

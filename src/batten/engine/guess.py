@@ -44,7 +44,7 @@ def mend(problem: Problem, bulk: Source[Batch], tails: Source[Batch], start: Sta
         return start
     problem = replace(problem, batches=tails, rest=Quadratic(start.coef, start.scale, sums))
     with single_blas():
-        found = search(*begin(problem, start._replace(family=family)), tolerance=1e-3).value
+        found = search(begin(problem, start._replace(family=family)), tolerance=1e-3).value
     log_sp, middle = found.x[: len(problem.penalties)], found.middle.scaled(found.weight)
     return Start(found.fitted.coef, start.family, start.scale, log_sp, middle)
 

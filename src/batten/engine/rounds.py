@@ -50,16 +50,16 @@ def expand(problem: Problem, iterate: Iterate, x: Array) -> Round:
     return Round(model, model.corrected(value), doubt)
 
 
-def follow(problem: Problem, now: Round, target: Value, length: float) -> Round | None:
+def follow(now: Round, target: Value, length: float) -> Round | None:
     """The round at the target, or None if no coefficients could be found there."""
-    start, wanted = now.model.iterate, _wanted(problem, target)
-    drift = start.sums.drift
+    problem, drift = now.model.problem, now.model.iterate.sums.drift
+    wanted = _wanted(problem, target)
     if wanted.middle is not None and drift is not None and length < 1:
         # After a short step the old drift is wrong by a small part of a slope that is itself small.
         slopes = np.append(drift.coef.dot(target.fitted.slopes), drift.parameters / problem.rows**0.5)
         if length * slopes.dot(slopes) < 0.1 * problem.tolerance:
             wanted = wanted._replace(middle=None)
-    iterate = _step(problem, now, target, length, wanted)
+    iterate = _step(now, target, length, wanted)
     if iterate is None:
         return None
     if wanted.middle is None and not problem.few_rows:
@@ -69,9 +69,9 @@ def follow(problem: Problem, now: Round, target: Value, length: float) -> Round 
     return new if new.doubt <= max(tolerance, 1.0) else None
 
 
-def _step(problem: Problem, now: Round, target: Value, length: float, wanted: Wanted) -> Iterate | None:
+def _step(now: Round, target: Value, length: float, wanted: Wanted) -> Iterate | None:
     """The target's coefficients, or as much of the way to them as lowers its penalised deviance."""
-    start, penalty = now.model.iterate, target.fitted.penalty
+    problem, start, penalty = now.model.problem, now.model.iterate, target.fitted.penalty
     family = start.family.with_free(target.x[len(problem.penalties) : len(target.fitted.pulls)])
     towards = partial(advance, problem, family, start.coef, target.fitted.step.change, penalty, wanted=wanted)
     if length < 1e-6:
@@ -91,10 +91,10 @@ def refreshed(problem: Problem, now: Round, tolerance: float) -> Round:
     return _settled(problem, now.model.iterate, now.value, tolerance, _wanted(problem, now.value))
 
 
-def length_to(problem: Problem, now: Round, target: Value) -> float:
+def length_to(now: Round, target: Value) -> float:
     """The squared length of the step to the target, in standard errors."""
     iterate, change = now.model.iterate, target.fitted.step.change
-    by_coef = abs(float(change.dot(iterate.sums.observed.dot(change)))) / unit(problem, iterate)
+    by_coef = abs(float(change.dot(iterate.sums.observed.dot(change)))) / unit(now.model.problem, iterate)
     return by_coef + abs(float((target.x - now.value.x).dot(now.value.gradient + target.gradient))) / 2
 
 
@@ -124,7 +124,7 @@ def curved(now: Round, curvature: Array | None) -> Round:
     if curvature is not None:
         # What was learnt elsewhere must not swamp a parameter that has since gone flat, or turn it over.
         own, learnt = np.abs(hessian.diagonal()), curvature.diagonal()
-        keep = (learnt < 30 * own) & (learnt > -own)
+        keep = ((learnt < 30 * own) | (own > 0.02)) & (learnt > -own)
         curvature = curvature * keep * keep[:, None]
         hessian = hessian + curvature
     model = WorkingModel(now.model.problem, now.model.iterate, now.model.origin, curvature)

@@ -7,16 +7,18 @@ criterion has the true one's value and gradient, so the rounds stop only at a tr
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.criteria import Value, WorkingModel
 from batten.engine.newton import PLATEAU, minimise, promise
 from batten.engine.pirls import Iterate, rounding
 from batten.engine.problem import Problem
-from batten.engine.rounds import curved, expand, follow, length_to, no_higher, refreshed, secant
+from batten.engine.rounds import Round, curved, expand, follow, length_to, no_higher, refreshed, secant
+from batten.engine.start import Outset
 from batten.engine.sums import sweep, wanted_at
 
 MOST_ROUNDS = 200
@@ -29,7 +31,7 @@ TRUSTED_CHANGE = 1.5
 class Search(NamedTuple):
     """Where the rounds stopped."""
 
-    iterate: Iterate
+    model: WorkingModel
     value: Value
     low: Array
     high: Array
@@ -37,79 +39,107 @@ class Search(NamedTuple):
     rounds: int
 
 
-def search_linear(problem: Problem, iterate: Iterate, log_sp: Array) -> Search:
+def search(outset: Outset, tolerance: float) -> Search:
+    """The optimum that descent reaches from the outset's λ.
+
+    A λ can run off to infinity only because the others were still far from their own values. So it is put
+    back where it began once they have arrived, and if descent then leads elsewhere the lower optimum is kept.
+    """
+    problem, iterate, log_sp, scale = outset
+    descend = _descend_linear if problem.family.linear else partial(_descend, tolerance=tolerance)
+    low, high = bounds(problem, iterate, log_sp)
+    x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * problem.estimates_scale])
+    found = descend(WorkingModel(problem, iterate, x), low, high)
+    lost = np.flatnonzero(np.abs(found.value.unspent) < 1e-3)
+    if not (found.converged and 0 < len(lost) < len(log_sp)):
+        return found
+    x = found.value.x.copy()
+    x[lost] = log_sp[lost]
+    if not _leads_elsewhere(found, x, lost):
+        return found
+    # A model's origin has the scale and the family's parameters at which its sums were made.
+    origin = np.concatenate([x[: len(log_sp)], found.model.origin[len(log_sp) :]])
+    again = descend(replace(found.model, origin=origin), low, high)
+    best = again if again.converged and again.value.value < found.value.value - 0.01 else found
+    return best._replace(rounds=found.rounds + again.rounds)
+
+
+def _leads_elsewhere(found: Search, x: Array, lost: Index) -> bool:
+    """Whether at x the working criterion is lower, or descends towards a smaller value of a lost λ."""
+    try:
+        back = replace(found.model, curvature=None)(x)
+    except np.linalg.LinAlgError:
+        return False
+    return back.value < found.value.value - 0.01 or back.gradient[lost].max() > 0.01
+
+
+def _descend_linear(model: WorkingModel, low: Array, high: Array) -> Search:
     """For least squares the working model is the model, and one pass at any coefficients is enough.
 
     A further pass is made only if so much of the deviance cancels that digits are lost.
     """
-    low, high = bounds(problem, iterate, log_sp)
-    x = origin = np.append(log_sp, 0.0) if problem.estimates_scale else log_sp
+    problem, family, x = model.problem, model.iterate.family, model.origin
     for rounds in range(1, 4):
-        model = WorkingModel(problem, iterate, origin)
         if problem.estimates_scale:
             x = np.append(x[:-1], math.log(model.fit(x).deviance / problem.rows))
         value, converged = minimise(model, model(x), low, high, 1e-13)
         _trace(problem, value)
-        if value.fitted.deviance > 1e-5 * iterate.sums.deviance or rounds == 3:
+        if value.fitted.deviance > 1e-5 * model.iterate.sums.deviance or rounds == 3:
             break
         x, coef = value.x, value.fitted.coef
-        iterate = Iterate(coef, iterate.family, sweep(problem, iterate.family, coef, wanted_at(problem, 1.0)))
-    noise = 1e-4 * rounding(iterate) + 1e-280
+        model = replace(
+            model, iterate=Iterate(coef, family, sweep(problem, family, coef, wanted_at(problem, 1.0)))
+        )
+    noise = 1e-4 * rounding(model.iterate) + 1e-280
     exact = value.fitted.deviance <= noise
     if exact:
         # The search has only chased rounding, so the smoothest fit that is as exact takes its place.
-        smoothest = model(np.concatenate([high[: len(log_sp)], value.x[len(log_sp) :]]))
+        count = len(problem.penalties)
+        smoothest = model(np.concatenate([high[:count], value.x[count:]]))
         value = smoothest if smoothest.fitted.deviance <= noise else value
-    return Search(iterate, value, low, high, converged or exact, rounds)
+    return Search(model, value, low, high, converged or exact, rounds)
 
 
-def search(problem: Problem, iterate: Iterate, log_sp: Array, scale: float, tolerance: float) -> Search:
-    """From an iterate near the optimum at `log_sp`, whose sums were made at this `scale`.
-
-    A round that raises the true criterion is tried again within a smaller region.
-    """
+def _descend(first: WorkingModel, low: Array, high: Array, tolerance: float) -> Search:
+    """Rounds from the model's origin, until the step to the working criterion's minimum is negligible."""
     # A smoothing parameter's standard error is wide, and a last step of 10⁻⁴ of it changes nothing.
-    tolerance = max(tolerance, min(100 * tolerance, 1e-4))
-    low, high = bounds(problem, iterate, log_sp)
-    x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * problem.estimates_scale])
-    now, radius = expand(problem, iterate, x), RADIUS if problem.few_rows else 1.0
+    problem, tolerance = first.problem, max(tolerance, min(100 * tolerance, 1e-4))
+    now, radius = expand(problem, first.iterate, first.origin), RADIUS if problem.few_rows else 1.0
     for rounds in range(1, MOST_ROUNDS + 1):
+        problem = now.model.problem
         _trace(problem, now.value)
         # The drift is a straight line, which would lead on for ever. Without it the model can be left free.
         near = _region(now.value, low, high, radius if now.exact or problem.few_rows else np.inf)
         # Early working models are rough, so their minima are not sought closely.
         target, _ = minimise(now.model, now.value, *near, 1e-3 * tolerance, share=1e-2)
-        iterate, length = now.model.iterate, length_to(problem, now, target)
+        length = length_to(now, target)
         if (now.exact and length <= tolerance) or rounds == MOST_ROUNDS:
             break
-        new, moved = (
-            follow(problem, now, target, length),
-            float(np.abs(target.x - now.value.x).max(initial=0)),
-        )
-        curvature = secant(now, new, target) if new is not None and length < 1 else None
-        if new is not None and no_higher(new, now):
-            now, radius = (
-                curved(new, curvature),
-                min(2 * radius if problem.few_rows else max(2 * moved, 1.0), RADIUS),
-            )
-        elif not problem.few_rows:
-            # The weights move too much for the shortcuts.
-            problem, radius = replace(problem, few_rows=True), RADIUS / 2
-            now = refreshed(problem, now, min(1e-3 * length, 0.03))
-        elif now.doubt > 1e-2 * length:
-            now, radius = refreshed(problem, now, 1e-3 * length), radius / 2
-        else:
-            now, radius = curved(now, curvature), min(radius, moved) / 3
+        now, radius = _next(now, target, length, radius)
     # A small region also makes for a short step, so the gradient has the last word.
     converged = length <= tolerance and (
         radius > 1e-2 or promise(now.value, low, high) < max(1e-4, 10 * tolerance)
     )
     if not converged:
         # An untried step could lead anywhere, so the answer is the last point that the rows have confirmed.
-        fitted = now.value.fitted
-        unmoved = fitted._replace(coef=now.model.iterate.coef, deviance=now.model.iterate.sums.deviance)
-        iterate, target = now.model.iterate, now.value._replace(fitted=unmoved)
-    return Search(iterate, target, low, high, converged, rounds)
+        coef, _, sums = now.model.iterate
+        target = now.value._replace(fitted=now.value.fitted._replace(coef=coef, deviance=sums.deviance))
+    return Search(now.model, target, low, high, converged, rounds)
+
+
+def _next(now: Round, target: Value, length: float, radius: float) -> tuple[Round, float]:
+    """Try the step to the target, and give the next round with the radius of its region."""
+    problem, moved = now.model.problem, float(np.abs(target.x - now.value.x).max(initial=0))
+    new = follow(now, target, length)
+    curvature = secant(now, new, target) if new is not None and length < 1 else None
+    if new is not None and no_higher(new, now):
+        return curved(new, curvature), min(2 * (radius if problem.few_rows else max(moved, 0.5)), RADIUS)
+    if not problem.few_rows:
+        # The weights move too much for the shortcuts.
+        return refreshed(replace(problem, few_rows=True), now, min(1e-3 * length, 0.03)), RADIUS / 2
+    if now.doubt > 1e-2 * length:
+        return refreshed(problem, now, 1e-3 * length), radius / 2
+    return curved(now, curvature), min(radius, moved) / 3
 
 
 def _region(value: Value, low: Array, high: Array, radius: float) -> tuple[Array, Array]:

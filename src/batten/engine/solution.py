@@ -37,9 +37,9 @@ def from_search(problem: Problem, found: Search) -> Solution:
         fitted.slopes[:, :count],
         math.exp(value.x[-1]) if problem.estimates_scale else None,
     )
-    family = found.iterate.family.with_free(value.x[count : len(fitted.pulls)])
+    family = found.model.iterate.family.with_free(value.x[count : len(fitted.pulls)])
     return _solution(
-        problem, found.iterate, fitted.coef, family, value.x[:count], fitted.deviance,
+        problem, found.model.iterate, fitted.coef, family, value.x[:count], fitted.deviance,
         found.converged, found.rounds, fitted.step.change, optimum,
     )  # fmt: skip
 

@@ -9,7 +9,7 @@ from batten.engine.firth import firth
 from batten.engine.loocv import cross_validate
 from batten.engine.pirls import least_squares, pirls
 from batten.engine.problem import Problem, Solution
-from batten.engine.smoothness import search, search_linear
+from batten.engine.smoothness import search
 from batten.engine.solution import from_descent, from_search
 from batten.engine.start import Outset, Start, begin
 from batten.engine.sums import Wanted
@@ -28,17 +28,14 @@ def solve(problem: Problem, start: Start | None = None, tolerance: float | None 
 
 
 def _solve_from(outset: Outset, tolerance: float) -> Solution:
-    problem, iterate, log_sp, scale = outset
-    linear = problem.family.linear
+    problem, iterate, log_sp, _ = outset
     if problem.firth:
         return from_descent(problem, firth(problem, iterate))
     if problem.method == "LOOCV":
         return from_descent(problem, *cross_validate(problem, iterate, log_sp))
-    if problem.has_criterion and linear:
-        return from_search(problem, search_linear(problem, iterate, log_sp))
     if problem.has_criterion:
-        return from_search(problem, search(problem, iterate, log_sp, scale, tolerance))
-    if linear:
+        return from_search(problem, search(outset, tolerance))
+    if problem.family.linear:
         return from_descent(problem, least_squares(problem, iterate))
     return from_descent(problem, pirls(problem, iterate, problem.fixed_penalty, tolerance, Wanted()))
 

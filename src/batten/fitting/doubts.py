@@ -4,11 +4,18 @@ from functools import partial
 
 import numpy as np
 
+from batten.arrays import Array
 from batten.data import Columns, Factor, Tally, survey
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
+from batten.families import Family
 from batten.fitting.fit import Fit
+
+HUGE_COEF = 30
+"""The engine's columns are of about unit size, so this takes some mean to the edge of its range."""
+SEPARATING_DEVIANCE = 2 * np.log(2)
+"""A single binary response on the wrong side of one half would cost more than this."""
 
 
 def refuse_constants(fit: Fit) -> None:
@@ -33,39 +40,55 @@ def _extremes(label: str, rows: Rows) -> tuple[Columns, None]:
     return {label: np.array([values.min(), values.max()] if len(values) else [], np.float64)}, None
 
 
-def separated(fit: Fit) -> list[str]:
-    """The coefficients that are on their way to infinity, because the data is separated.
+def warn_of_doubts(fit: Fit) -> None:
+    if not fit.converged:
+        warn(
+            f"The fit has not converged after {fit.solution.iterations} iterations, "
+            f"so its estimates may be wrong. {_why_not_converged(fit)}"
+        )
+    elif names := separated(fit):
+        if fit.request.kind == "glm" and fit.family.known_scale:
+            remedy = "Use firth=True, or merge"
+        else:
+            remedy = "Lower `k`, merge" if fit.penalised else "Merge"
+        warn(
+            f"The data is separated: some responses are predicted perfectly, so the estimates of "
+            f"{listing(names)} are infinite, and their values and standard errors mean nothing. "
+            f"{remedy} rare levels, or drop terms."
+        )
 
-    The deviance then stops falling while Newton's method keeps taking steps of about 1 in eta.
-    """
-    design, step = fit.design, fit.solution.last_step
-    low, high = fit.family.mean_range
-    if (
-        fit.family.binomial
-        and fit.penalised
-        and fit.solution.deviance < 1e-4
-        and abs(fit.solution.coef).max() > 30
-    ):
-        # A curve that separates the data has no finite best penalty: its λ falls until the fit is perfect.
-        step = fit.solution.coef
-    elif (
-        not len(step)
-        or not np.abs(step).max() > 1e-2
-        or (low, high) == (-np.inf, np.inf)
-        or not fit.converged
-    ):
-        return []
-    elif np.abs(step[fit.solution.penalty > 0]).max(initial=0) > 1e-2 * np.abs(step).max():
-        # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
-        return []
-    variances = fit.solution.inverse.diagonal()
-    if not (variances[np.abs(step) > 1e-2] > 100).any():
+
+def _why_not_converged(fit: Fit) -> str:
+    family = fit.family
+    if fit.null.squares <= 1e-24 * fit.goodness.weight * fit.goodness.mean**2:
+        return f"The response is {fit.goodness.mean:g} in every row used, which leaves nothing to estimate."
+    if _can_separate(family) and fit.penalised and np.abs(fit.solution.coef).max() > HUGE_COEF:
+        return (
+            "The curves predict some responses almost perfectly, as when the data is separated. "
+            "Lower `k`, drop terms, or transform a covariate that has a long tail."
+        )
+    advice = "Simplify the model, or watch it with trace=True."
+    if family.link.bounds == (-np.inf, np.inf) and family.canonical:
+        return advice
+    return (
+        f"The best fit may lie on the edge of the means that the link allows: try the default link. {advice}"
+    )
+
+
+def _can_separate(family: Family) -> bool:
+    return family.discrete or family.binomial or family.mean_range[0] == 0
+
+
+def separated(fit: Fit) -> list[str]:
+    """The coefficients and smooths that are on their way to infinity, because the data is separated."""
+    design, way = fit.design, _way_to_infinity(fit)
+    if way is None or not (fit.solution.inverse.diagonal()[np.abs(way) > 1e-2] > 100).any():
         return []
     # A raw column's size makes its step comparable with those of the engine's columns.
-    sizes, moved = np.ones(len(step)), design.unwhitened(step)
+    sizes = np.ones(len(way))
     if len(design.whitening.centre):
         sizes[: len(design.whitening.centre)] = np.linalg.norm(np.linalg.inv(design.whitening.mixing), axis=0)
-    reach = np.abs(moved) * sizes
+    reach = np.abs(design.unwhitened(way)) * sizes
     running = reach > 1e-2 * reach.max()
     names: list[str] = []
     for span in design.spans.values():
@@ -75,29 +98,18 @@ def separated(fit: Fit) -> list[str]:
     return names
 
 
-def warn_of_doubts(fit: Fit) -> None:
-    if not fit.converged:
-        bounded = fit.family.link.bounds != (-np.inf, np.inf) or not fit.family.canonical
-        warn(
-            f"The fit has not converged after {fit.solution.iterations} iterations, "
-            "so its estimates may be wrong. "
-            + (
-                "The best fit may lie on the edge of the means that the link allows: try the default link. "
-                if bounded
-                else ""
-            )
-            + "Simplify the model, or watch it with trace=True."
-        )
-    elif fit.family.discrete or fit.family.binomial or fit.family.mean_range[0] == 0:
-        names = separated(fit)
-        if names:
-            remedy = (
-                "Use firth=True, or merge"
-                if fit.request.kind == "glm" and fit.family.known_scale
-                else "Merge"
-            )
-            warn(
-                f"The data is separated: some responses are predicted perfectly, so the estimates of "
-                f"{listing(names)} are infinite, and their values and standard errors mean nothing. "
-                f"{remedy} rare levels, or drop terms."
-            )
+def _way_to_infinity(fit: Fit) -> Array | None:
+    """The direction, if any, in which the deviance of a converged fit would go on falling for ever."""
+    solution, family = fit.solution, fit.family
+    if not (fit.converged and _can_separate(family)):
+        return None
+    perfect = family.binomial and solution.deviance < SEPARATING_DEVIANCE
+    if perfect and fit.penalised and np.abs(solution.coef).max() > HUGE_COEF:
+        # A curve that separates the data has no finite best penalty: its λ falls until the fit is perfect.
+        return solution.coef
+    # The deviance stops falling while Newton's method keeps taking steps of about 1 in eta.
+    sizes = np.abs(solution.last_step)
+    longest = sizes.max(initial=0)
+    # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
+    unpenalised = sizes[solution.penalty > 0].max(initial=0) <= 1e-2 * longest
+    return solution.last_step if longest > 1e-2 and unpenalised else None
