@@ -27,7 +27,6 @@ FAMILIES = {
 }
 LINKED = [
     ("b", "binomial", "binomial", "probit"),
-    ("b", "binomial", "binomial", "cloglog"),
     ("r", "gamma", "Gamma", "log"),
     ("r", "inverse_gaussian", "inverse.gaussian", "log"),
 ]
@@ -36,6 +35,11 @@ TWO = "s(x0) + s(x1)"
 
 def fit(name, terms, rows=LARGE):
     return Call(f"Fit {name}", *gams(f"y ~ {terms}"), rows)
+
+
+def predict(name, model):
+    rows = MEDIUM if name == "3-D thin plate" else LARGE
+    return Call(f"Predict {name}", f"{model}.predict(d)", f"predict({model}, d)", rows)
 
 
 def family(name, response, ours, theirs):
@@ -53,15 +57,15 @@ CALLS = [
     fit("`ad`", 's(x0, bs = "ad")'),
     Call('Fit `k = "auto"`', """bt.gam('I(y + sin(40 * x0)) ~ s(x0, k = "auto") + s(x1, k = "auto")', d)"""),
     fit("`ti` with its main effects", "ti(x0) + ti(x1) + ti(x0, x1)"),
-    fit("`te` with a 2-D margin", "te(x0, x1, x2, d = c(2, 1))"),
+    fit("`te` with a 2-D margin", "te(x0, x1, x2, d = c(2, 1))", MEDIUM),
     fit("curves by a number", "s(x0, by = x1) + s(x2, by = x3)"),
     fit("curves with one `id`", "t + s(x0, by = t, id = 1) + s(x1, id = 1)"),
-    fit("curves by 300 levels", "some + s(x0, by = some, k = 4, id = 1)", MEDIUM),
+    fit("curves by 300 levels", "some + s(x0, by = some, k = 3, id = 1)", MEDIUM),
     fit("`fs` of 5000 levels", 's(x0) + s(x0, many, bs = "fs", k = 5)'),
-    fit("`sz` of 300 levels", 's(x0) + s(some, x0, bs = "sz", k = 4, id = 1)', MEDIUM),
+    fit("`sz` of 300 levels", 's(x0) + s(some, x0, bs = "sz", k = 3, id = 1)', MEDIUM),
     Call("Factors of 8 × 300 levels", "bt.lm('y ~ t * some', d)", "lm(y ~ t * some, d)"),
     Call("Slopes for 300 levels", "bt.lm('y ~ some * (x0 + x1)', d)", "lm(y ~ some * (x0 + x1), d)"),
-    *(Call(f"Predict {name}", f"m{j}.predict(d)", f"predict(m{j}, d)") for j, name in enumerate(TERMS)),
+    *(predict(name, f"m{j}") for j, name in enumerate(TERMS)),
     *(family(f"Family `{name}`", y, repr(name), theirs) for name, (y, theirs) in FAMILIES.items()),
     *(
         family(f"Family `{name}`, {link} link", y, f"'{name}', link='{link}'", f"{theirs}('{link}')")

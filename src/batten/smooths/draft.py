@@ -20,7 +20,7 @@ from batten.smooths.tensor import draft_tensor
 from batten.smooths.term_data import TermData, data_of_terms
 
 MAX_BY_COLUMNS = 10_000
-MAX_LOCAL, MAX_LOCAL_OF_MANY_KNOTS = 3000, 640
+MAX_LOCAL = 640
 """Over the levels of a `by`. Local rows are cheap to sum, but their cross-product grows with their square."""
 
 
@@ -114,8 +114,7 @@ class Draft:
                 f"{self.spec.text} has {count:,} curves of {basis.size} columns, and the limit is "
                 f'{MAX_BY_COLUMNS:,} in all. Use bs = "fs" for so many levels.'
             )
-        has_many_knots = basis.local.size > 2 * basis.size
-        if count * basis.local.size > (MAX_LOCAL_OF_MANY_KNOTS if has_many_knots else MAX_LOCAL):
+        if count * basis.local.size > MAX_LOCAL:
             basis = basis.projected()
         total = count + self.skipped
         indicator = Indicator((self._by,), (total,), np.arange(1, total) if self.skipped else None)
