@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
+from batten.data.columns import by_identity
 from batten.errors import BattenError, unknown
 from batten.formula.evaluation import blaming
 from batten.formula.expr import Call, Constant, Expr, Name
@@ -28,12 +29,18 @@ def require_text(text: object) -> str:
     return text
 
 
+@by_identity
+def _ordered_set(names: tuple[str, ...]) -> dict[str, None]:
+    """Made once for all the formulas that are fitted to a wide frame."""
+    return dict.fromkeys(names)
+
+
 class Checker:
     """Checks the expressions of one text, and reduces the calls in them that need no data to constants."""
 
     def __init__(self, text: str, names: Sequence[str]) -> None:
         self.text = text
-        self.names = dict.fromkeys(names)
+        self.names = _ordered_set(tuple(names))
         self.values = 0
 
     def error(self, node: Expr, problem: object) -> BattenError:
