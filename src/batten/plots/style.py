@@ -165,6 +165,7 @@ def scatter(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = POINTS) -> Artist
 
 
 def colour_bar(ax: Axes, filled: ContourSet, name: str, format: Any = None) -> None:
+    """A slim key to the colours, just right of the panel."""
     bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format or _InFull())
     bar.outline.set_visible(False)
     bar.ax.tick_params(**TICKS, length=2)

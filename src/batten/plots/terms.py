@@ -80,7 +80,6 @@ def plot_terms(
     figure, axes = panels.canvas(len(drawn), ax, "Choose fewer terms with `terms`.", managed)
     scales: dict[int, list[Axes]] = {}
     for panel, each in zip(drawn, axes, strict=True):
-        _heading(each, fit, panel)
         if panel.is_surface:
             _surface(each, fit, panel, observed, too_far, rug)
             continue
@@ -90,6 +89,8 @@ def plot_terms(
             _curves(each, fit, panel, observed, residuals, rug)
         style.label(each, y=_effect_name(fit, panel.grid))
         scales.setdefault(0 if same_scale else id(panel.span.term), []).append(each)
+    for panel, each in zip(drawn, axes, strict=True):
+        _heading(each, fit, panel)
     for alike in scales.values():
         panels.same_limits(alike)
     return figure
