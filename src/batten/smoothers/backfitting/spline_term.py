@@ -1,7 +1,7 @@
 """`s(x, df)`: the cubic smoothing spline as a term of a backfit."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,7 +51,7 @@ class SplineTerm:
         block = self.local.rows(variables)
         if self.df is not None:
             return block.transpose_matvec(weights)[None]
-        squares = Rows(block.starts, block.values, weights, weights).diagonal(block.size)
+        squares = replace(block, values=block.values**2).transpose_matvec(weights)
         return np.array([block.transpose_matvec(weights), squares])
 
     def directions(self, tally: Array) -> Directions:
