@@ -16,12 +16,10 @@ GIVEN = {
     "normal": gams(f"y ~ {FOUR}"),
     "tensor": gams("y ~ te(x0, x1)"),
     "grouped": gams("b ~ t + s(x0, by = t)", "binomial"),
-    "mixed": gams('y ~ s(x0) + s(some, bs = "re")'),
     "lines": ("bt.glm('b ~ x0 + x1', d, 'binomial')", None),
     "refits": ("normal.bootstrap(20, seed=1)", None),
     "local": ("bt.loess('y ~ x0', d)", "loess(y ~ x0, d, trace.hat = 'approximate')"),
     "plane": ("bt.loess('y ~ x0 + x1', d)", None),
-    "curve": ("bt.smooth_spline(d.x0, d.y)", "smooth.spline(d$x0, d$y)"),
 }
 CALLS = [
     Call(
@@ -47,17 +45,16 @@ CALLS = [
             "plot(normal, pages = 1, shade = TRUE, residuals = TRUE)",
             FOUR_PANELS,
         ),
+        MEDIUM,
     ),
-    Call("`plot`, a surface", *drawn("tensor.plot()", "plot(tensor, scheme = 2)")),
+    Call("`plot`, a surface", *drawn("tensor.plot()", "plot(tensor, scheme = 2)"), MEDIUM),
     Call(
         "`plot`, a factor and eight curves",
         *drawn("grouped.plot()", "plot(grouped, pages = 1, shade = TRUE, all.terms = TRUE)", (1110, 900)),
+        MEDIUM,
     ),
-    Call(
-        "`plot`, random effects", *drawn("mixed.plot()", "plot(mixed, pages = 1, shade = TRUE)", (740, 300))
-    ),
-    Call("`plot_effect`, with proportions", *drawn("m.plot_effect('x0', observed=True)")),
-    Call("`plot_effect`, by a factor", *drawn("grouped.plot_effect('x0', by='t')")),
+    Call("`plot_effect`, with proportions", *drawn("m.plot_effect('x0', observed=True)"), MEDIUM),
+    Call("`plot_effect`, by a factor", *drawn("grouped.plot_effect('x0', by='t')"), MEDIUM),
     Call(
         "`plot_surface`",
         *drawn(
@@ -66,19 +63,19 @@ CALLS = [
             (640, 460),
         ),
     ),
-    Call("`plot_models`", *drawn("bt.plot_models([lines, m], 'x0')")),
+    Call("`plot_models`", *drawn("bt.plot_models([lines, m], 'x0')"), MEDIUM),
     Call(
         "`check` and its `plot`",
         *drawn("m.check().plot()", "par(mfrow = c(2, 2)); gam.check(m)", FOUR_PANELS),
+        MEDIUM,
     ),
-    Call("`plot` of a bootstrap", *drawn("refits.plot()"), MEDIUM),
-    Call("`plot_effect` of a bootstrap", *drawn("refits.plot_effect('x0')"), MEDIUM),
+    Call("`plot` of a bootstrap", *drawn("refits.plot()"), SMALL),
+    Call("`plot_effect` of a bootstrap", *drawn("refits.plot_effect('x0')"), SMALL),
     Call(
         "`plot` of a loess",
         *drawn("local.plot()", "plot(local); x <- seq(0, 1, 0.0025); lines(x, predict(local, x))"),
     ),
     Call("`plot` of a loess surface", *drawn("plane.plot()"), MEDIUM),
-    Call("`plot` of a spline", *drawn("curve.plot()", "plot(d$x0, d$y); lines(curve)")),
     Call("`compare_smoothers`", *drawn("bt.compare_smoothers(d.x0, d.y)")),
-    Call("`report`", "m.report(folder / 'report.html')"),
+    Call("`report`", "m.report(folder / 'report.html')", rows=MEDIUM),
 ]
