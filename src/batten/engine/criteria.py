@@ -65,11 +65,10 @@ class WorkingModel:
     """An estimate of the part of the true criterion's Hessian that the working model lacks."""
 
     def __call__(self, x: Array) -> Value:
-        return self.corrected(self.plain(x))
+        return self.corrected(self.plain(x, self.fit(x)))
 
-    def plain(self, x: Array) -> Value:
-        """The criterion with the weights held fixed."""
-        fitted = self.fit(x)
+    def plain(self, x: Array, fitted: Fitted) -> Value:
+        """The criterion with the weights held fixed, from the fit at x."""
         return self._prediction_error(x, fitted) if self.problem.method == "GCV" else self._laplace(x, fitted)
 
     def corrected(self, value: Value) -> Value:
@@ -100,8 +99,8 @@ class WorkingModel:
             change += float(drift.parameters.dot((value.x - self.origin)[count:own]))
         return Value(value.x, value.value + change, gradient, hessian, *value[4:])
 
-    def fit(self, x: Array) -> Fitted:
-        """The coefficients that minimise the working model's penalised deviance."""
+    def fit(self, x: Array, step: Step | None = None) -> Fitted:
+        """The minimum of the working model's penalised deviance. `step` leads there, if known."""
         problem, (coef, _, sums) = self.problem, self.iterate
         count = len(problem.penalties)
         sp = np.exp(x[:count])
@@ -112,7 +111,7 @@ class WorkingModel:
             moved = (x - self.origin)[count : count + len(own.deviance)]
             score = score + moved.dot(own.score)
             deviance += float(moved.dot(own.deviance + 0.5 * own.deviance2.dot(moved)))
-        step = newton_step(problem, coef, score, sums.observed, penalty)
+        step = step or newton_step(problem, coef, score, sums.observed, penalty)
         residual = score - sums.observed.dot(step.change)
         # The floor keeps the logarithm of an exact fit's deviance clear of rounding.
         deviance = max(deviance - float(step.change.dot(score + residual)), 1e-13 * sums.deviance, 1e-290)

@@ -8,7 +8,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.engine.criteria import Value, WorkingModel
-from batten.engine.pirls import Iterate, advance, damped, pirls, unit
+from batten.engine.pirls import Iterate, Step, advance, damped, pirls, unit
 from batten.engine.problem import Problem
 from batten.engine.sums import Wanted, sweep, sweep_drift, wanted_at
 
@@ -27,17 +27,19 @@ class Round:
         return self.model.iterate.sums.drift is not None or not self.model.problem.drifts
 
 
-def expand(problem: Problem, iterate: Iterate, x: Array) -> Round:
-    """The round at x, from an iterate whose sums were made there. Few rows get a pass for the drift."""
+def expand(problem: Problem, iterate: Iterate, x: Array, step: Step | None = None) -> Round:
+    """The round at x, from an iterate whose sums were made there, and its Newton step if that is known."""
     try:
-        value = (model := WorkingModel(problem, iterate, x)).plain(x)
+        model = WorkingModel(problem, iterate, x)
+        value = model.plain(x, model.fit(x, step))
     except np.linalg.LinAlgError:
         penalty, sums = problem.penalty(x[: len(problem.penalties)]), iterate.sums
         expected = None if sums.expected is None else damped(sums.expected, penalty)
         iterate = iterate._replace(
             sums=sums._replace(observed=damped(sums.observed, penalty), expected=expected)
         )
-        value = (model := WorkingModel(problem, iterate, x)).plain(x)
+        model = WorkingModel(problem, iterate, x)
+        value = model.plain(x, model.fit(x))
     step, drift = value.fitted.step, iterate.sums.drift
     doubt = step.decrement / unit(problem, iterate)
     if problem.few_rows and problem.drifts:
@@ -141,6 +143,5 @@ def _wanted(problem: Problem, value: Value) -> Wanted:
 
 def _settled(problem: Problem, iterate: Iterate, value: Value, tolerance: float, wanted: Wanted) -> Round:
     """The round at value.x, after PIRLS from `iterate`."""
-    return expand(
-        problem, pirls(problem.quiet(), iterate, value.fitted.penalty, tolerance, wanted).iterate, value.x
-    )
+    descent = pirls(problem.quiet(), iterate, value.fitted.penalty, tolerance, wanted)
+    return expand(problem, descent.iterate, value.x, descent.step)

@@ -80,9 +80,10 @@ def _descend_linear(model: WorkingModel, low: Array, high: Array) -> Search:
     """
     problem, family, x = model.problem, model.iterate.family, model.origin
     for rounds in range(1, 4):
+        fitted = model.fit(x)
         if problem.estimates_scale:
-            x = np.append(x[:-1], math.log(model.fit(x).deviance / problem.rows))
-        value, converged = minimise(model, model(x), low, high, 1e-13)
+            x = np.append(x[:-1], math.log(fitted.deviance / problem.rows))
+        value, converged = minimise(model, model.plain(x, fitted), low, high, 1e-13)
         _trace(problem, value)
         if value.fitted.deviance > 1e-5 * model.iterate.sums.deviance or rounds == 3:
             break
