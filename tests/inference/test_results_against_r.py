@@ -25,12 +25,15 @@ def test_results_agree(case):
     # For an inverse Gaussian GAM, mgcv reports a shortcut that is the likelihood only at another scale.
     if (case["fitter"], options.get("family")) != ("gam", "inverse_gaussian"):
         assert_allclose(m.loglik, want["loglik"], atol=2e-3)
-    # The correction for the choice of smoothness depends a little on the basis.
-    assert_allclose(m.aic_df, want["aic_df"], atol=0.15 if "unconditional" in want else 1e-3)
+    # The correction for the choice of smoothness depends on how `tp` and `re` are written.
+    alike = all(span.part.basis not in ("tp", "re") for span in m.design.spans.values() if span.part)
+    assert_allclose(
+        m.aic_df, want["aic_df"], atol=1e-3 if "unconditional" not in want else 0.02 if alike else 0.15
+    )
     # For scaled_t the gap to mgcv reaches 6%, as the manual says.
     if "unconditional" in want and options.get("family") != "scaled_t":
         se = m.predict_interval(new, "link", unconditional=True)["se"]
-        assert_allclose(se, want["unconditional"], rtol=0.05)
+        assert_allclose(se, want["unconditional"], rtol=0.015 if alike else 0.05)
     if "bic" in want:
         assert_allclose(m.bic, want["bic"], rtol=1e-6)
     for name in {"r_squared", "r_squared_adj", "deviance_explained"} & want.keys():

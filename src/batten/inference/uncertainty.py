@@ -7,15 +7,15 @@ very wide, has a group block or has a shape. Then it is the root that changes le
 """
 
 import numpy as np
-from scipy.linalg import block_diag, lapack
+from scipy.linalg import block_diag
 
-from batten.arrays import Array, Index
-from batten.design.design import Span
+from batten.arrays import Array
 from batten.engine.hessian import Gram
 from batten.engine.problem import Optimum
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import warn
 from batten.fitting.fit import Fit
+from batten.inference.triangular_root import triangular_root
 
 LOG_SP_PRIOR_VARIANCE = 10.0
 """The last term stays finite for a smoothing parameter on a plateau only if it has a prior."""
@@ -94,38 +94,20 @@ def _corrected(fit: Fit) -> Symmetric:
 
 
 def _triangular_term(fit: Fit, inverse: Array, parts: Array, spread: Array) -> Array:
-    """Σₖₗ spreadₖₗ·∂ₖR·∂ₗR' for an upper triangular R, where ∂ₖR = −R·Φ(R'DₖR).
+    """Σₖₗ spreadₖₗ·∂ₖR·∂ₗR' for the triangular root R, where ∂ₖR = −R·Φ(R'DₖR).
 
-    Φ keeps the upper triangle and halves the diagonal. Terms are taken in the order of their labels, so that
-    their order in the formula does not matter.
+    Φ keeps the upper triangle and halves the diagonal.
     """
-    spans = sorted(fit.design.spans.values(), key=lambda span: (span.part is not None, span.label))
-    order = np.concatenate([_ordered(span, fit.solution.penalty) for span in spans])
-    order = order[~fit.solution.aliased[order]]
-    places, total = np.ix_(order, order), np.zeros_like(inverse)
-    root, failed = lapack.dpotrf(inverse[places][::-1, ::-1], lower=True)
-    if failed:
+    if (root := triangular_root(fit, inverse)) is None:
         # Only a fit that has not converged can have so singular a covariance.
-        return total
-    root = np.ascontiguousarray(root[::-1, ::-1])
+        return np.zeros_like(inverse)
     values, vectors = np.linalg.eigh(spread)
-    halving, middle = np.triu(np.ones_like(root)) - np.eye(len(root)) / 2, np.zeros_like(root)
-    for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T @ parts[:, order]:
+    halving = np.tri(root.shape[1]).T - np.eye(root.shape[1]) / 2
+    middle = np.zeros_like(halving)
+    for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T @ parts:
         change = (root.T * direction) @ root * halving
         middle += change @ change.T
-    total[places] = root @ middle @ root.T
-    return total
-
-
-def _ordered(span: Span, penalty: Array) -> Index:
-    """A term's columns. Any order gives a valid root; this one's results are nearest to mgcv's.
-
-    A thin plate spline's go from the smoothest to the roughest, and then its null space.
-    """
-    if span.part is None or span.part.basis != "tp":
-        return span.columns
-    own = penalty[span.columns]
-    return span.columns[np.argsort(np.where(own == 0, np.inf, own), kind="stable")]
+    return root @ middle @ root.T
 
 
 def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:
