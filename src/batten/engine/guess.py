@@ -38,7 +38,7 @@ def mend(problem: Problem, bulk: Source[Batch], tails: Source[Batch], start: Sta
     """
     family = start.family.fixed()
     method = "GCV" if problem.method == "LOOCV" else problem.method
-    problem = replace(problem, batches=bulk, family=family, method=method, few_rows=True, trace=None)
+    problem = replace(problem, batches=bulk, family=family, method=method, careful=True, trace=None)
     sums = sweep(problem, family, start.coef, wanted_at(problem, start.scale)._replace(expected=True))
     if not np.isfinite(sums.deviance + sums.observed.dense.sum()):
         return start

@@ -68,8 +68,8 @@ class Problem:
     constraints: Array | None = None
     """A matrix over the columns outside the group block, for constraints·coef ≥ 0."""
     firth: bool = False
-    few_rows: bool = True
-    """Whether a pass costs so little that accuracy at each step is worth more passes."""
+    careful: bool = True
+    """Whether accuracy at each step is worth more passes: if they cost little, or the weights move much."""
     trace: Callable[[str], None] | None = None
     scored: bool = False
     """Whether ML's criterion and scale are wanted with no penalty too, to compare with penalised fits."""

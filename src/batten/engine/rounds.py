@@ -42,7 +42,7 @@ def expand(problem: Problem, iterate: Iterate, x: Array, step: Step | None = Non
         value = model.plain(x, model.fit(x))
     step, drift = value.fitted.step, iterate.sums.drift
     doubt = step.decrement / unit(problem, iterate)
-    if problem.few_rows and problem.drifts:
+    if problem.careful and problem.drifts:
         drift = sweep_drift(problem, iterate.family, iterate.coef, value.middle.scaled(value.weight))
     elif drift is not None and abs(drift.coef.dot(step.change)) > 1 + doubt:
         # The weights have moved so far that the predicted M is no guide.
@@ -64,9 +64,9 @@ def follow(now: Round, target: Value, length: float) -> Round | None:
     iterate = _step(now, target, length, wanted)
     if iterate is None:
         return None
-    if wanted.middle is None and not problem.few_rows:
+    if wanted.middle is None and not problem.careful:
         iterate = iterate._replace(sums=iterate.sums._replace(drift=drift))
-    tolerance = min(1e-2 * length, 0.03) if problem.few_rows else max(length, 1.0)
+    tolerance = min(1e-2 * length, 0.03) if problem.careful else max(length, 1.0)
     new = _settled(problem, iterate, target, tolerance, wanted)
     return new if new.doubt <= max(tolerance, 1.0) else None
 
@@ -104,13 +104,13 @@ def no_higher(new: Round, old: Round) -> bool:
     """Whether the true criterion has not risen by more than the two values may be in error."""
     error = old.doubt + new.doubt + 1e-11 * (100 + abs(old.value.value))
     # A drift made with a predicted M is itself a little wrong.
-    return new.value.value <= old.value.value + error + (0 if new.model.problem.few_rows else 3e-4)
+    return new.value.value <= old.value.value + error + (0 if new.model.problem.careful else 3e-4)
 
 
 def secant(old: Round, new: Round, predicted: Value) -> Array | None:
     """Learn the missing curvature from the error in the predicted gradient: a symmetric rank-one update."""
     curvature = old.model.curvature
-    if (old.model.iterate.sums.drift is None) != (new.model.iterate.sums.drift is None):
+    if old.exact != new.exact:
         return curvature
     error, moved = new.value.gradient - predicted.gradient, new.value.x - old.value.x
     along = float(error.dot(moved))
@@ -135,7 +135,7 @@ def curved(now: Round, curvature: Array | None) -> Round:
 
 def _wanted(problem: Problem, value: Value) -> Wanted:
     wanted = wanted_at(problem, math.exp(value.x[-1]) if problem.estimates_scale else 1.0)
-    if problem.few_rows or not problem.drifts:
+    if problem.careful or not problem.drifts:
         return wanted
     # Predicting M saves a pass. Its error shrinks with the step, and vanishes at the optimum.
     return wanted._replace(middle=value.middle.scaled(value.weight))

@@ -23,9 +23,13 @@ from batten.engine.sums import sweep, wanted_at
 
 MOST_ROUNDS = 200
 RADIUS = 5.0
-"""How far one round may move a log smoothing parameter, when rows are few and the weights move much."""
+"""How far one round may move a log smoothing parameter, once the criterion has its drift."""
 TRUSTED_CHANGE = 1.5
 """How far the quadratic expansions in the family's parameters and the log scale are trusted."""
+INFINITE_UNSPENT = 1e-3
+"""A λ is as good as infinite once it leaves fewer degrees of freedom than this."""
+TIE = 0.01
+"""A difference in log-likelihood that is no reason to prefer one optimum to another."""
 
 
 class Search(NamedTuple):
@@ -50,7 +54,7 @@ def search(outset: Outset, tolerance: float) -> Search:
     low, high = bounds(problem, iterate, log_sp)
     x = np.concatenate([log_sp, iterate.family.free, [math.log(scale)] * problem.estimates_scale])
     found = descend(WorkingModel(problem, iterate, x), low, high)
-    lost = np.flatnonzero(np.abs(found.value.unspent) < 1e-3)
+    lost = np.flatnonzero(np.abs(found.value.unspent) < INFINITE_UNSPENT)
     if not (found.converged and 0 < len(lost) < len(log_sp)):
         return found
     x = found.value.x.copy()
@@ -60,7 +64,7 @@ def search(outset: Outset, tolerance: float) -> Search:
     # A model's origin has the scale and the family's parameters at which its sums were made.
     origin = np.concatenate([x[: len(log_sp)], found.model.origin[len(log_sp) :]])
     again = descend(replace(found.model, origin=origin), low, high)
-    best = again if again.converged and again.value.value < found.value.value - 0.01 else found
+    best = again if again.converged and again.value.value < found.value.value - TIE else found
     return best._replace(rounds=found.rounds + again.rounds)
 
 
@@ -70,7 +74,7 @@ def _leads_elsewhere(found: Search, x: Array, lost: Index) -> bool:
         back = replace(found.model, curvature=None)(x)
     except np.linalg.LinAlgError:
         return False
-    return back.value < found.value.value - 0.01 or back.gradient[lost].max() > 0.01
+    return back.value < found.value.value - TIE or back.gradient[lost].max() > TIE
 
 
 def _descend_linear(model: WorkingModel, low: Array, high: Array) -> Search:
@@ -105,12 +109,12 @@ def _descend(first: WorkingModel, low: Array, high: Array, tolerance: float) -> 
     """Rounds from the model's origin, until the step to the working criterion's minimum is negligible."""
     # A smoothing parameter's standard error is wide, and a last step of 10⁻⁴ of it changes nothing.
     problem, tolerance = first.problem, max(tolerance, min(100 * tolerance, 1e-4))
-    now, radius = expand(problem, first.iterate, first.origin), RADIUS if problem.few_rows else 1.0
+    now, radius = expand(problem, first.iterate, first.origin), RADIUS if problem.careful else 1.0
     for rounds in range(1, MOST_ROUNDS + 1):
         problem = now.model.problem
         _trace(problem, now.value)
         # The drift is a straight line, which would lead on for ever. Without it the model can be left free.
-        near = _region(now.value, low, high, radius if now.exact or problem.few_rows else np.inf)
+        near = _region(now.value, low, high, radius if now.exact or problem.careful else np.inf)
         # Early working models are rough, so their minima are not sought closely.
         target, _ = minimise(now.model, now.value, *near, 1e-3 * tolerance, share=1e-2)
         length = length_to(now, target)
@@ -134,10 +138,10 @@ def _next(now: Round, target: Value, length: float, radius: float) -> tuple[Roun
     new = follow(now, target, length)
     curvature = secant(now, new, target) if new is not None and length < 1 else None
     if new is not None and no_higher(new, now):
-        return curved(new, curvature), min(2 * (radius if problem.few_rows else max(moved, 0.5)), RADIUS)
-    if not problem.few_rows:
+        return curved(new, curvature), min(2 * (radius if problem.careful else max(moved, 0.5)), RADIUS)
+    if not problem.careful:
         # The weights move too much for the shortcuts.
-        return refreshed(replace(problem, few_rows=True), now, min(1e-3 * length, 0.03)), RADIUS / 2
+        return refreshed(replace(problem, careful=True), now, min(1e-3 * length, 0.03)), RADIUS / 2
     if now.doubt > 1e-2 * length:
         return refreshed(problem, now, 1e-3 * length), radius / 2
     return curved(now, curvature), min(radius, moved) / 3

@@ -118,7 +118,7 @@ def _settle(problem: Problem, iterate: Iterate, log_sp: Array) -> Outset:
         if problem.estimates_scale:
             scale = max(sums.deviance / problem.rows, 1e-250)
         iterate = Iterate(coef, family, sweep(problem, family, coef, wanted_at(problem, scale)))
-    tolerance = 0.03 if problem.few_rows else 0.01 * problem.rows
+    tolerance = 0.03 if problem.careful else 0.01 * problem.rows
     iterate = pirls(quiet, iterate, penalty, tolerance, wanted_at(problem, scale)).iterate
     return Outset(problem, iterate, log_sp, scale)
 

@@ -42,7 +42,7 @@ def problem_of(fit: Fit) -> Problem:
     size, few = fit.design.size, fit.rows <= FEW_ROWS
     return Problem(
         batches.cache() if few else batches, fit.family.fixed(), fit.total, np.zeros((0, size)),
-        np.where(fit.solution.aliased, PINNED, 0.0), priority(fit.design), few_rows=few,
+        np.where(fit.solution.aliased, PINNED, 0.0), priority(fit.design), careful=few,
     )  # fmt: skip
 
 

@@ -1,0 +1,55 @@
+"""A formula's smooths, built on the surveyed rows, and the main effects that they need."""
+
+from functools import partial
+
+from batten.data import Source, Survey
+from batten.design.frame import Rows
+from batten.design.variables import Variable
+from batten.errors import BattenError, unknown
+from batten.fitting.request import Request
+from batten.formula import Formula, Term, with_terms
+from batten.smooths import Smooth, SmoothSpec, draft_smooths
+
+
+def with_main_effects(formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable]) -> Formula:
+    """Each level's curve is centred, so a factor `by` needs a term for the levels' means."""
+    for spec in specs:
+        by = spec.by
+        if by is None or len(variables[by.label].levels or ()) < 2 or "re" in spec.bases:
+            continue
+        parametric = any(
+            by.label in term.key and all(variables[label].levels for label in term.key)
+            for term in formula.terms
+            if term.smooth is None
+        )
+        if not parametric and not any(by.label in other.as_factor for other in specs):
+            formula = with_terms(formula, [*formula.terms, Term((by,))])
+    return formula
+
+
+def build_smooths(
+    request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]
+) -> list[Smooth]:
+    knots = {}
+    if request.knots:
+        labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
+        labels |= {label: label for label in labels.values()}
+        for name, values in request.knots.items():
+            if name not in labels:
+                raise unknown("smoothed variable for the knots", name, labels)
+            knots[labels[name]] = values
+    if not specs:
+        return []
+    drafts = draft_smooths(specs, found, knots)
+    sums = source.sum(partial(_centring_sums, drafts))
+    smooths = [draft.finish(own, request.select) for draft, own in zip(drafts, sums, strict=True)]
+    seen: set[str] = set()
+    for part in (part for smooth in smooths for part in smooth.parts):
+        if part.label in seen:
+            raise BattenError(f"The formula has two smooths called `{part.label}`. Keep one of them.")
+        seen.add(part.label)
+    return smooths
+
+
+def _centring_sums(drafts: list, rows: Rows) -> list:
+    return [draft.sums(rows.variables, rows.frequencies) for draft in drafts]
