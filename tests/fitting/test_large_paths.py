@@ -151,3 +151,12 @@ def test_an_hour_of_epoch_seconds_beside_indicators(grouped, assert_same_fit, mo
     near = grouped.assign(t=np.round(grouped.x * 3600), half=grouped.index % 50)
     far = near.assign(t=near.t + 1.7e9)
     assert_same_fit(bt.lm(f"y ~ {terms}", near), bt.lm(f"y ~ {terms}", far), near[:50], far[:50], 1e-3)
+
+
+def test_a_factor_too_large_for_the_sample_takes_few_steps():
+    rng = np.random.default_rng(0)
+    level = rng.integers(1000, size=100_000)
+    y = rng.random(len(level)) < 1 / (1 + np.exp(-rng.normal(0, 0.2, 1000)[level]))
+    m = bt.glm("y ~ factor(level)", {"level": level, "y": y}, "binomial")
+    assert m.solution.iterations <= 4
+    assert m.fitted == pytest.approx((np.bincount(level, y) / np.bincount(level))[level])

@@ -100,3 +100,9 @@ def test_own_rows_are_written_although_the_weights_were_an_array(rows, tmp_path)
     np.testing.assert_allclose(
         pd.read_parquet(model.predict(to=tmp_path / "fit.parquet"))["fit"], model.fitted
     )
+
+
+def test_a_file_of_new_rows_keeps_labels_that_look_like_numbers(tmp_path):
+    m = bt.lm("y ~ site", {"site": ["01", "01", "02", "02"], "y": [1.0, 3.0, 6.0, 8.0]})
+    (tmp_path / "new.csv").write_text("site\n02\n01\n")
+    assert m.predict(tmp_path / "new.csv") == pytest.approx([7, 2])

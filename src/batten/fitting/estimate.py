@@ -30,6 +30,8 @@ from batten.fitting.training import FEW_ROWS, Training, train
 F = TypeVar("F", bound=Fit)
 
 CHEAP_PASS_ROWS = 5000
+SAMPLE_ROWS_PER_COLUMN = 80
+"""With fewer for each unpenalised column, a sample's fit is so wild that y itself makes the better start."""
 MOST_REFITTED_COLUMNS = 2000
 CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
@@ -94,7 +96,8 @@ def _solve(
     problem, sample = pose(request, training, penalties), training.sample
     if trace:
         problem = replace(problem, trace=_printer())
-    if start is None and not request.family.linear and training.rows > 3 * len(sample.y) > 3000:
+    enough = len(sample.y) > max(1000, SAMPLE_ROWS_PER_COLUMN * np.count_nonzero(problem.unpenalised))
+    if start is None and not request.family.linear and enough and training.rows > 3 * len(sample.y):
         start = _guess(request, training, penalties, problem)
     return solve(problem, start)
 
@@ -113,7 +116,7 @@ def _guess(request: Request, training: Training, penalties: Penalties, problem: 
     if tails is None:
         return guess(posed(sample))
     tail_rows = gathered(source, tails.positions, training.frame)
-    start = guess(replace(posed(tails.joined(sample, tail_rows, share, training.frame)), few_rows=True))
+    start = guess(replace(posed(tails.joined(sample, tail_rows, share, training.frame)), careful=True))
     bulk = source.map(tails.without).map(partial(batch_of, training.design, False))
     return mend(problem, bulk, posed(tail_rows).batches, start)
 
@@ -141,7 +144,7 @@ def pose(request: Request, training: Training, penalties: Penalties) -> Problem:
         float(request.gamma),
         constraints_of(design, len(order)),
         request.firth,
-        few_rows=source.in_memory and rows <= CHEAP_PASS_ROWS,
+        careful=source.in_memory and rows <= CHEAP_PASS_ROWS,
         scored=request.kind == "gam",
     )
 

@@ -99,7 +99,7 @@ def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[
 
 def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Data:
     """The rows to predict, which are the model's own data if `new` is None."""
-    data = fit.training_data() if new is None else Data(open_table(new, snapshot=False))
+    data = fit.training_data() if new is None else Data(open_table(new, snapshot=False, kinds=fit.kinds))
     if offset is not None:
         if OFFSET not in names:
             raise BattenError(

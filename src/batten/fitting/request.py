@@ -11,6 +11,7 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data import Column, Columns, Table, open_table
+from batten.data.frames import reordered
 from batten.data.table import MemoryTable
 from batten.engine.problem import Method
 from batten.errors import BattenError, unknown, warn
@@ -127,7 +128,7 @@ def _by_row(name: str, value: Any, table: Table, extra: Columns) -> Expr | None:
 
 
 def _warn_if_reordered(name: str, index: pd.Index, labels: pd.Index) -> None:
-    if len(index) == len(labels) and not index.equals(labels) and index.isin(labels).all():
+    if reordered(index, labels):
         warn(
             f"`{name}=` is a Series with the data's row labels in another order, and it is matched to the "
             "rows by position. Use `.loc[data.index]` to match by label, or `.to_numpy()` by position."
