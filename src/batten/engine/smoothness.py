@@ -22,6 +22,8 @@ from batten.engine.start import Outset
 from batten.engine.sums import sweep, wanted_at
 
 MOST_ROUNDS = 200
+MOST_QUICK_ROUNDS = 8
+"""Rounds that are not careful know the criterion only roughly, and could go in a circle."""
 RADIUS = 5.0
 """How far one round may move a log smoothing parameter, once the criterion has its drift."""
 TRUSTED_CHANGE = 1.5
@@ -120,7 +122,7 @@ def _descend(first: WorkingModel, low: Array, high: Array, tolerance: float) -> 
         length = length_to(now, target)
         if (now.exact and length <= tolerance) or rounds == MOST_ROUNDS:
             break
-        now, radius = _next(now, target, length, radius)
+        now, radius = _next(now, target, length, radius, rounds < MOST_QUICK_ROUNDS)
     # A small region also makes for a short step, so the gradient has the last word.
     converged = length <= tolerance and (
         radius > 1e-2 or promise(now.value, low, high) < max(1e-4, 10 * tolerance)
@@ -132,13 +134,15 @@ def _descend(first: WorkingModel, low: Array, high: Array, tolerance: float) -> 
     return Search(now.model, target, low, high, converged, rounds)
 
 
-def _next(now: Round, target: Value, length: float, radius: float) -> tuple[Round, float]:
+def _next(now: Round, target: Value, length: float, radius: float, early: bool) -> tuple[Round, float]:
     """Try the step to the target, and give the next round with the radius of its region."""
     problem, moved = now.model.problem, float(np.abs(target.x - now.value.x).max(initial=0))
     new = follow(now, target, length)
     curvature = secant(now, new, target) if new is not None and length < 1 else None
     if new is not None and no_higher(new, now):
-        return curved(new, curvature), min(2 * (radius if problem.careful else max(moved, 0.5)), RADIUS)
+        now = curved(new, curvature)
+        if problem.careful or early:
+            return now, min(2 * (radius if problem.careful else max(moved, 0.5)), RADIUS)
     if not problem.careful:
         # The weights move too much for the shortcuts.
         return refreshed(replace(problem, careful=True), now, min(1e-3 * length, 0.03)), RADIUS / 2

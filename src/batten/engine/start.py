@@ -8,7 +8,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.engine.hessian import PINNED, Gram, aliased, invert
-from batten.engine.pirls import Iterate, advance, damped, newton_step, pirls, safe_step
+from batten.engine.pirls import Iterate, damped, newton_step, pirls, safe_step
 from batten.engine.problem import Batch, Problem
 from batten.engine.sums import Wanted, sweep, wanted_at
 from batten.engine.symmetric import Symmetric
@@ -127,7 +127,7 @@ def cold_start(problem: Problem, wanted: Wanted) -> tuple[Problem, Iterate, Arra
     """The problem with aliased columns pinned, a first iterate, and balanced log_sp.
 
     The first coefficients regress a working response made from y. Where they give means that the family
-    does not allow, as with a bounded link, they are drawn back towards those of a constant mean.
+    does not allow, as with a bounded link, or fit worse than a constant mean, that takes their place.
     """
     family = problem.family
     sums = problem.batches.sum(partial(_regression, family))
@@ -159,8 +159,7 @@ def cold_start(problem: Problem, wanted: Wanted) -> tuple[Problem, Iterate, Arra
         if iterate.objective(penalty) <= bound < np.inf:
             return problem, iterate, log_sp
         if np.isfinite(bound):
-            found = advance(problem, family, safe, (coef - safe) / 2, penalty, bound, wanted)
-            return problem, found or Iterate(safe, family, sweep(problem, family, safe, wanted)), log_sp
+            return problem, Iterate(safe, family, sweep(problem, family, safe, wanted)), log_sp
         if np.isfinite(iterate.sums.deviance):
             return problem, iterate, log_sp
     raise BattenError(
