@@ -8,7 +8,8 @@ from benchmarks.comparison import VERDICTS, compare
 from benchmarks.mgcv_fits import mgcv_fits
 from benchmarks.random_models import draw
 
-DEFAULT_SEEDS = range(1000)
+DEFAULT_SEEDS = range(3000, 4000)
+"""The search's rules were chosen on lower seeds, so these are a fair test."""
 FAULTS = ("worse", "worse-separated", "unmatched", "refused", "crash")
 
 
@@ -17,6 +18,7 @@ def parse_options():
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--seed", type=int, nargs="+", help="rerun these seeds, and print every detail")
     choice.add_argument("--range", type=int, nargs=2, metavar=("START", "STOP"), help="run these seeds")
+    parser.add_argument("--rows", type=int, nargs="+", help="draw from these sizes; nothing is written")
     return parser.parse_args()
 
 
@@ -33,7 +35,7 @@ def main():
     seeds = options.seed or (range(*options.range) if options.range else DEFAULT_SEEDS)
     if not seeds:
         raise SystemExit("--range needs a START below its STOP.")
-    models, seeds_by_verdict = [draw(seed) for seed in seeds], defaultdict(list)
+    models, seeds_by_verdict = [draw(seed, options.rows) for seed in seeds], defaultdict(list)
     for model, reference in zip(models, mgcv_fits(models), strict=True):
         verdict, detail = compare(model, reference)
         seeds_by_verdict[verdict].append(model.seed)
@@ -46,7 +48,7 @@ def main():
     for verdict, found in seeds_by_verdict.items():
         if found and verdict != "same":
             print(f"{verdict}:", *found)
-    if seeds is DEFAULT_SEEDS:
+    if seeds is DEFAULT_SEEDS and not options.rows:
         table.publish("agreement", text)
 
 

@@ -46,10 +46,10 @@ class RandomModel:
         return f"{self.formula} [{self.family}, {self.link}, {self.method}, {len(self.frame)} rows]"
 
 
-def draw(seed):
-    """The model of one seed: 30 to 2000 rows, mostly few, with at least one smooth."""
+def draw(seed, sizes=None):
+    """The model of one seed, with at least one smooth: of one of the `sizes`, or of 30 to 2000 rows."""
     rng = np.random.default_rng(seed)
-    rows = round(30 * (2000 / 30) ** (rng.random() ** 2))
+    rows = int(rng.choice(sizes)) if sizes else round(30 * (2000 / 30) ** (rng.random() ** 2))
     family, link, _ = _pick(rng, {entry: entry[2] for entry in FAMILIES})
     # mgcv estimates the negative binomial's theta by likelihood only.
     method = _pick(rng, {"REML": 6, "ML": 1.5, "GCV": 0 if family == "negative_binomial" else 2.5})

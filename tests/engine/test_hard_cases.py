@@ -10,6 +10,8 @@ from scipy.special import expit
 
 import batten as bt
 from batten.fitting import estimate
+from benchmarks.comparison import fit
+from benchmarks.random_models import draw
 
 
 def simulated(name):
@@ -102,3 +104,12 @@ def test_long_tails_take_few_rounds_to_the_same_fit(monkeypatch, family, link, m
 
 def test_the_search_converges_beside_a_wall_where_a_row_of_a_tail_gains_weight():
     assert bt.gam("y ~ s(a) + s(c)", long_tailed("binomial"), "binomial").converged
+
+
+@pytest.mark.parametrize("seed", [206, 623], ids=["quick rounds circle", "the sample leads astray"])
+def test_the_shortcuts_for_many_rows_give_way(monkeypatch, seed):
+    model = draw(seed, [6000, 15_000, 45_000])
+    fast = fit(model)
+    monkeypatch.setattr(estimate, "CHEAP_PASS_ROWS", np.inf)
+    monkeypatch.setattr(estimate, "SAMPLE_ROWS_PER_COLUMN", np.inf)
+    assert_allclose(fast.edf, fit(model).edf, atol=0.02)

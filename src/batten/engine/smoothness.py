@@ -123,6 +123,9 @@ def _descend(first: WorkingModel, low: Array, high: Array, tolerance: float) -> 
         if (now.exact and length <= tolerance) or rounds == MOST_ROUNDS:
             break
         now, radius = _next(now, target, length, radius, rounds < MOST_QUICK_ROUNDS)
+        if now.doubt > 1 and now.model.problem.careful:
+            # Even PIRLS is stuck, as when the best coefficients lie beyond the means that are valid.
+            break
     # A small region also makes for a short step, so the gradient has the last word.
     converged = length <= tolerance and (
         radius > 1e-2 or promise(now.value, low, high) < max(1e-4, 10 * tolerance)
