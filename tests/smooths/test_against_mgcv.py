@@ -15,6 +15,8 @@ DATA, NEW = (
     pd.DataFrame(ORACLE[name]).assign(o=lambda d: pd.Categorical(d.g, list("abcd"), ordered=True))
     for name in ("data", "new")
 )
+NAMED = {("t2(x, z)", "t2(x,z)"): "t2(x,z)4", ('t2(x, z, bs = "ts")', "t2(x,z)"): "t2(x,z)rr"}
+"""Penalties that mgcv leaves with their term's bare label. Model files and `sp=` know them by these."""
 
 
 def cases(exact):
@@ -28,7 +30,7 @@ def fit(case):
     )
     assert model.converged
     assert model.coef.count() == case["size"]
-    assert list(model.sp.index) == case["penalties"]
+    assert list(model.sp.index) == [NAMED.get((case["terms"], each), each) for each in case["penalties"]]
     return model
 
 

@@ -153,11 +153,9 @@ class Draft:
 
 
 def _suffixes(basis: Basis) -> list[str]:
-    """What each penalty adds to the term's label, as in mgcv."""
-    count = len(basis.scales)
-    if count == 1:
-        return [""]
-    return [*basis.suffixes, ""] if basis.suffixes else [str(each + 1) for each in range(count)]
+    """What each penalty adds to the term's label: its name or, among several, its number."""
+    named, count = len(basis.suffixes), len(basis.scales)
+    return [*basis.suffixes, *(str(each + 1) if count > 1 else "" for each in range(named, count))]
 
 
 def draft_smooths(specs: Sequence[SmoothSpec], survey: Survey, knots: Mapping[str, Array]) -> list[Draft]:
