@@ -93,7 +93,7 @@ def _pickled_array():
         ),
         ({"change": lambda index: index["model"]["fields"].pop("rows")}, "wrong fields"),
         ({"change": lambda index: index.update(model=index["model"]["fields"]["formula"])}, "no model"),
-        ({"replaced": {"arrays/0.npy": _pickled_array()}}, "allow_pickle"),
+        ({"replaced": {"arrays/0.npy": _pickled_array()}}, "not of numbers"),
         ({"replaced": {"model.json": "[" * 100_000}}, "damaged"),
         ({"compression": zipfile.ZIP_DEFLATED}, "compressed"),
     ],

@@ -1,6 +1,5 @@
 """Write and read the zip."""
 
-import io
 import json
 import os
 import pathlib
@@ -9,14 +8,14 @@ from functools import cache, partial
 from typing import IO, Any
 
 import numpy as np
-from numpy.lib.format import read_array, write_array
 
 from batten.data.output import replacing
 from batten.data.table import Path
 from batten.errors import BattenError
 from batten.storage import versions
+from batten.storage.npy import read_array, write_array
 from batten.storage.records import MODELS
-from batten.storage.tree import NUMBER_KINDS, Encoder, decode
+from batten.storage.tree import Encoder, decode
 
 FORMAT = "batten-model"
 INDEX = "model.json"
@@ -37,8 +36,7 @@ def save(model: object, path: Path) -> None:
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index, allow_nan=False))
         for number, array in enumerate(encode.arrays):
             with archive.open(zipfile.ZipInfo(_member(number)), "w", force_zip64=True) as file:
-                # A product's last bit depends on its factors' order in memory, which this keeps.
-                write_array(file, array if array.flags.forc else array.copy(order="K"), allow_pickle=False)
+                write_array(file, array)
 
 
 def load(path: Path) -> Any:
@@ -100,7 +98,4 @@ def _bytes(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
-    array = read_array(io.BytesIO(_bytes(archive, _member(number))), allow_pickle=False)
-    if array.dtype.kind not in NUMBER_KINDS:
-        raise ValueError("it has an array that is not of numbers")
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
+    return read_array(_bytes(archive, _member(number)))

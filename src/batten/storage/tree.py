@@ -8,9 +8,8 @@ import numpy as np
 
 from batten.errors import BattenError
 from batten.families import Family, Link
+from batten.storage.npy import NUMBER_KINDS
 from batten.storage.records import RECORDS, name_of
-
-NUMBER_KINDS = "biuf"
 
 
 class Encoder:
