@@ -131,11 +131,11 @@ class Design:
         # Filled by column, then turned once: strided writes would touch every cache line for each column.
         columns = np.zeros((first + sum([term.size for term in terms]), len(variables[ROW]))).T
         columns[:, :first] = INTERCEPT not in without
-        for term in terms:
-            size = term.size
-            if term.label not in without:
-                term.write(variables, columns[:, first : first + size])
-            first += size
+        with np.errstate(over="ignore", invalid="ignore"):
+            for term in terms:
+                if term.label not in without:
+                    term.write(variables, columns[:, first : first + term.size])
+                first += term.size
         return np.ascontiguousarray(columns)
 
 

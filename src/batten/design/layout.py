@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from batten.arrays import Mask
+from batten.arrays import Array, Mask
 from batten.data import Columns, Factor
 from batten.design.design import Design
 from batten.design.parametric import Parametric
@@ -26,6 +26,8 @@ MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
 WHITENED_WIDTHS = {300: 200, 30_000: 1000}
 """Past each remoteness, terms of up to this many indicators are held dense, so that they are whitened."""
+LARGEST_PRODUCT = 1e150
+"""Past this size, a column's sum of squares overflows."""
 
 _NONE = Whitening(np.zeros(0), np.zeros((0, 0)), False)
 
@@ -62,7 +64,19 @@ def whitened(design: Design, sample: Columns, aliased: Mask | None = None) -> De
     if not design.dense:
         size = int(design.intercept)
         return replace(design, whitening=Whitening(np.zeros(size), np.eye(size), False))
-    return replace(design, whitening=whiten(design.dense_columns(sample), design.intercept, aliased))
+    columns = design.dense_columns(sample)
+    _refuse_vast_products(design, columns)
+    return replace(design, whitening=whiten(columns, design.intercept, aliased))
+
+
+def _refuse_vast_products(design: Design, columns: Array) -> None:
+    """Each variable is within its limit, and an interaction of them can still overflow."""
+    if not -LARGEST_PRODUCT < columns.min(initial=0.0) <= columns.max(initial=0.0) < LARGEST_PRODUCT:
+        column = np.abs(columns).max(axis=0).argmax()
+        label = next(span.label for span in design.spans.values() if column in span.columns)
+        raise BattenError(
+            f"`{label}` has values of size over {LARGEST_PRODUCT:g}. Change the units of its variables."
+        )
 
 
 def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -> None:

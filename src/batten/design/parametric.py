@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, cached_property, reduce
 
 import numpy as np
 
@@ -47,7 +47,7 @@ class Parametric:
     label: str
     factors: tuple[Coded, ...]
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod([len(each.suffixes) for each in self.factors])
 
@@ -55,7 +55,7 @@ class Parametric:
     def variables(self) -> tuple[str, ...]:
         return tuple(each.label for each in self.factors)
 
-    @property
+    @cached_property
     def has_indicators(self) -> bool:
         return any(each.skipped is not None for each in self.factors)
 
@@ -71,9 +71,9 @@ class Parametric:
 
     def write(self, variables: Columns, out: Array) -> None:
         """Put the term's columns into the zeroed array `out`."""
-        column = variables[self.factors[0].label]
-        if len(self.factors) == 1 and not isinstance(column, Factor):
-            out[:] = column if column.ndim > 1 else column[:, None]
+        numbers = [each for own in self.factors if not isinstance(each := variables[own.label], Factor)]
+        if len(numbers) == len(self.factors) and (len(numbers) == 1 or self.size == 1):
+            out[:] = reduce(np.multiply, [each.reshape(out.shape) for each in numbers])
         else:
             self.block(variables).times(None, out)
 
@@ -81,10 +81,9 @@ class Parametric:
 def parametric_terms(terms: list[Term], intercept: bool, variables: dict[str, Variable]) -> list[Parametric]:
     """Code each factor by contrasts or by indicators, as R does."""
     codes = coding(terms, intercept, lambda expr: variables[expr.label].levels is not None)
+    coded = cache(lambda label, contrasts: _coded(variables[label], contrasts))
     return [
-        Parametric(
-            term.label, tuple(_coded(variables[e.label], c) for e, c in zip(term.variables, own, strict=True))
-        )
+        Parametric(term.label, tuple([coded(e.label, c) for e, c in zip(term.variables, own, strict=True)]))
         for term, own in zip(terms, codes, strict=True)
     ]
 
