@@ -1,5 +1,6 @@
 """A file of text whose fields are separated by commas, semicolons, tabs or bars."""
 
+import mmap
 import os
 import pathlib
 from collections.abc import Sequence
@@ -52,6 +53,9 @@ def _read_cells(path: pathlib.Path, start: int, separator: str, fields: list[str
             return "error"
         return "skip"
 
+    # Only quotes can put a line break in a value. Without them, the threads need not wait for a scan.
+    with path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        quoted = content.find(b'"', start) >= 0
     with pa.OSFile(os.fsencode(path)) as file:
         file.seek(start)
         try:
@@ -59,7 +63,7 @@ def _read_cells(path: pathlib.Path, start: int, separator: str, fields: list[str
                 file,
                 reader.ReadOptions(column_names=fields, block_size=2**22),
                 reader.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged
+                    delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_ragged
                 ),
                 reader.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
             )

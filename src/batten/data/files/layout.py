@@ -50,7 +50,9 @@ def find_header(rows: Sequence[Row], needed: Sequence[str]) -> tuple[int, int]:
         spans = filled[used[order]] >= width or (one_short and (width > 2 or not row[0].strip()))
         return len(wanted.intersection(map(_folded, row))) if wanted else 0, spans, -order
 
-    found, _, order = max(map(rank, range(len(used))))
+    first = rank(0)
+    # Usually no later row can do better, and to fold each cell of a wide table is slow.
+    found, _, order = first if first == (len(wanted), True, 0) else max(map(rank, range(len(used))))
     return used[-order], found
 
 
