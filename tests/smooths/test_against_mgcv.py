@@ -15,8 +15,8 @@ DATA, NEW = (
     pd.DataFrame(ORACLE[name]).assign(o=lambda d: pd.Categorical(d.g, list("abcd"), ordered=True))
     for name in ("data", "new")
 )
-NAMED = {("t2(x, z)", "t2(x,z)"): "t2(x,z)4", ('t2(x, z, bs = "ts")', "t2(x,z)"): "t2(x,z)rr"}
-"""Penalties that mgcv leaves with their term's bare label. Model files and `sp=` know them by these."""
+NAMED = {("t2(x, z)", "t2(x,z)"): "t2(x,z)4"}
+"""mgcv gives the penalty that `select` adds to t2 the bare label. Model files and `sp=` number it."""
 
 
 def cases(exact):
@@ -47,3 +47,11 @@ def test_the_fit_is_near_mgcvs_where_the_penalty_involves_a_choice(case):
     assert model.edf == pytest.approx(case["edf"], rel=0.08)
     # The first three rows lie beyond the data.
     assert np.abs(model.predict(NEW) - case["fit"])[3:].max() < 0.15 * DATA.y.std()
+
+
+@pytest.mark.parametrize(
+    ("term", "labels"),
+    [("t2(x)", ["t2(x)r"]), ('t2(x, bs = "cs")', ["t2(x)"]), ('t2(x, bs = "cs", by = z)', ["t2(x):zr"])],
+)
+def test_a_lone_penalty_of_t2_has_the_label_that_model_files_hold(term, labels):
+    assert list(bt.gam(f"y ~ {term}", DATA).sp.index) == labels

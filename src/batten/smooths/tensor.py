@@ -63,7 +63,8 @@ class Tensor:
             return basis
         if not basis.unpenalised.any() and (self.spec.function == "t2" or "re" in self.spec.bases):
             # These are random effects, beside which the intercept is identified as it is.
-            return basis
+            needs_names = len(basis.scales) > 1 or "re" in self.spec.bases
+            return basis if needs_names else replace(basis, suffixes=())
         if self.spec.function == "t2":
             basis = _with_centred_blocks(basis, sums.totals)
         return centred(basis, sums.totals)
