@@ -8,7 +8,7 @@ from benchmarks.comparison import VERDICTS, compare
 from benchmarks.mgcv_fits import mgcv_fits
 from benchmarks.random_models import draw
 
-DEFAULT_SEEDS = range(3000, 4000)
+DEFAULT_SEEDS = range(3000, 5000)
 """The search's rules were chosen on lower seeds, so these are a fair test."""
 FAULTS = ("worse", "worse-separated", "unmatched", "refused", "crash")
 
