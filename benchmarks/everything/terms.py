@@ -16,6 +16,8 @@ TERMS = {
     "`fs` of 8 levels": 's(x0, t, bs = "fs")',
 }
 """Those that are timed at prediction too, from a fit to a few rows."""
+DENSE = ("2-D thin plate", "3-D thin plate", "`te` of three variables")
+"""Their rows are wide, so they are timed on fewer."""
 FAMILIES = {
     "quasibinomial": ("p", "quasibinomial"),
     "poisson": ("n", "poisson"),
@@ -38,7 +40,7 @@ def fit(name, terms, rows=LARGE):
 
 
 def predict(name, model):
-    rows = MEDIUM if name == "3-D thin plate" else LARGE
+    rows = MEDIUM if name in DENSE else LARGE
     return Call(f"Predict {name}", f"{model}.predict(d)", f"predict({model}, d)", rows)
 
 
@@ -53,9 +55,13 @@ GIVEN = {
     for j, terms in enumerate(TERMS.values())
 }
 CALLS = [
-    *(fit(name, terms) for name, terms in TERMS.items()),
+    *(fit(name, terms, MEDIUM if name in DENSE else LARGE) for name, terms in TERMS.items()),
     fit("`ad`", 's(x0, bs = "ad")'),
-    Call('Fit `k = "auto"`', """bt.gam('I(y + sin(40 * x0)) ~ s(x0, k = "auto") + s(x1, k = "auto")', d)"""),
+    Call(
+        'Fit `k = "auto"`',
+        """bt.gam('I(y + sin(40 * x0)) ~ s(x0, k = "auto") + s(x1, k = "auto")', d)""",
+        rows=MEDIUM,
+    ),
     fit("`ti` with its main effects", "ti(x0) + ti(x1) + ti(x0, x1)"),
     fit("`te` with a 2-D margin", "te(x0, x1, x2, d = c(2, 1))", MEDIUM),
     fit("curves by a number", "s(x0, by = x1) + s(x2, by = x3)"),
@@ -63,8 +69,8 @@ CALLS = [
     fit("curves by 300 levels", "some + s(x0, by = some, k = 3, id = 1)", MEDIUM),
     fit("`fs` of 5000 levels", 's(x0) + s(x0, many, bs = "fs", k = 5)'),
     fit("`sz` of 300 levels", 's(x0) + s(some, x0, bs = "sz", k = 3, id = 1)', MEDIUM),
-    Call("Factors of 8 × 300 levels", "bt.lm('y ~ t * some', d)", "lm(y ~ t * some, d)"),
-    Call("Slopes for 300 levels", "bt.lm('y ~ some * (x0 + x1)', d)", "lm(y ~ some * (x0 + x1), d)"),
+    Call("Factors of 8 × 300 levels", "bt.lm('y ~ t * some', d)", "lm(y ~ t * some, d)", MEDIUM),
+    Call("Slopes for 300 levels", "bt.lm('y ~ some * (x0 + x1)', d)", "lm(y ~ some * (x0 + x1), d)", MEDIUM),
     *(predict(name, f"m{j}") for j, name in enumerate(TERMS)),
     *(family(f"Family `{name}`", y, repr(name), theirs) for name, (y, theirs) in FAMILIES.items()),
     *(
