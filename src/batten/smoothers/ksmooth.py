@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp
+from math import exp, isinf, ulp
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,8 +21,6 @@ _DEVIATION = 0.3706506
 _REACH = {"normal": 4 * _DEVIATION, "box": 0.5}
 EXACT_VALUES = 2000
 _BINS_PER_DEVIATION = 16
-# Of more distinct values than this, the search pools those in each small part of the narrowest bandwidth.
-_SEARCHED_VALUES, _SEARCH_BINS = 50_000, 32
 
 
 class Masses(NamedTuple):
@@ -81,9 +79,10 @@ class KernelAverage:
     def _bins(self) -> tuple[Array, Masses] | None:
         """For many values and the normal kernel: the first and last x in each narrow bin, and its mass."""
         x = self.masses.x
-        if self.kernel == "box" or len(x) <= EXACT_VALUES:
+        density = _BINS_PER_DEVIATION / _DEVIATION / self.bandwidth
+        if self.kernel == "box" or len(x) <= EXACT_VALUES or isinf(density * float(x[-1] - x[0])):
             return None
-        starts = _run_starts(np.floor((x - x[0]) * (_BINS_PER_DEVIATION / _DEVIATION / self.bandwidth)))
+        starts = _run_starts(np.floor((x - x[0]) * density))
         edges = np.column_stack([x[starts], x[np.append(starts[1:], len(x)) - 1]]).ravel()
         return edges, self.masses.merged(starts)
 
@@ -101,12 +100,12 @@ class KernelAverage:
             mass, total = counts[high] - counts[low], totals[high] - totals[low]
             squares = mass.copy()
         else:
-            bounds = np.column_stack([low, high])
+            bounds, sd = np.column_stack([low, high]), max(_DEVIATION * self.bandwidth, ulp(0.0))
 
             def some(start: int) -> Array:
                 rows = slice(start, start + 512)
                 sums = np.empty((3, len(targets[rows])))
-                _normal_sums(*masses, targets[rows].copy(), bounds[rows], _DEVIATION * self.bandwidth, sums)
+                _normal_sums(*masses, targets[rows].copy(), bounds[rows], sd, sums)
                 return sums
 
             mass, total, squares = np.hstack(parallel_map(some, range(0, max(len(targets), 1), 512)))
@@ -179,11 +178,10 @@ def fit_ksmooth(sample: Sample, kernel: str = "normal", bandwidth: float | None 
         raise unknown("kernel", kernel, _REACH)
     centre = float(sample.y.mean())
     x, y = sample.x[sample.order, 0], sample.y[sample.order] - centre
-    rows = Masses(x, sample.weights, y)
-    masses, criterion = rows.merged(_run_starts(x)), "LOOCV" if bandwidth is None else None
-    bandwidth = (
-        _cross_validated(rows, masses, kernel) if bandwidth is None else positive("bandwidth", bandwidth)
-    )
+    masses, criterion = Masses(x, sample.weights, y).merged(_run_starts(x)), None
+    if bandwidth is None:
+        bandwidth, criterion = _cross_validated(masses, y, kernel), "LOOCV"
+    bandwidth = positive("bandwidth", bandwidth)
     return KernelSmooth(sample, criterion, KernelAverage(masses, kernel, bandwidth), centre)
 
 
@@ -191,18 +189,12 @@ def _run_starts(ordered: Array) -> Index:
     return np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))
 
 
-def _cross_validated(rows: Masses, distinct: Masses, kernel: str) -> float:
-    """The bandwidth that minimises Σ ((y − fit) / (1 − leverage))²."""
-    x = distinct.x
+def _cross_validated(masses: Masses, y: Array, kernel: str) -> float:
+    """The bandwidth that minimises Σ ((y − fit) / (1 − leverage))², for y in the order of x."""
+    x, means, counts = masses.x, masses.totals / masses.counts, masses.counts.astype(int)
     if len(x) == 1:
         return 1.0
-    quartile_range = x[-1 - (len(x) - 1) // 4] - x[(len(x) - 1) // 4]
-    narrowest, widest = quartile_range / min(len(x), 500), 4 * (x[-1] - x[0])
-    cells = rows.x if len(x) <= _SEARCHED_VALUES else np.floor((rows.x - x[0]) * (_SEARCH_BINS / narrowest))
-    starts = _run_starts(cells)
-    masses = rows.merged(starts)
-    x, means = masses.x, masses.totals / masses.counts
-    within = np.add.reduceat((rows.totals - means.repeat(masses.counts.astype(int))) ** 2, starts)
+    within = np.add.reduceat((y - means.repeat(counts)) ** 2, counts.cumsum() - counts)
     gaps = np.diff(x, prepend=-np.inf, append=np.inf)
     # Left out, a row that is alone in its window is predicted by the nearest other x.
     alone = (means - means[np.arange(len(x)) + np.where(gaps[:-1] < gaps[1:], -1, 1)]) ** 2
@@ -212,5 +204,6 @@ def _cross_validated(rows: Masses, distinct: Masses, kernel: str) -> float:
         errors = (within + masses.counts * (means - fit) ** 2) / (1 - leverage) ** 2
         return float(np.where(leverage > 1 - 1e-9, alone, errors).sum())
 
-    low, high = np.log(narrowest), np.log(widest)
+    quartile_range = x[-1 - (len(x) - 1) // 4] - x[(len(x) - 1) // 4]
+    low, high = np.log(quartile_range / min(len(x), 500)), np.log(4 * (x[-1] - x[0]))
     return exp(grid_minimum(score, np.linspace(low, high, min(int(2.5 * (high - low)) + 2, 50))))
