@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from batten import ksmooth, loess, lowess, smooth_spline
+from batten.smoothers.local.tiles import tile
 
 SHAPES = {
     "uniform": lambda rng, n: rng.random(n),
@@ -57,6 +58,42 @@ def test_an_interpolated_surface_is_far_within_a_standard_error(rng):
     assert (
         abs(m.fitted[:60] - operator @ y) < 0.1 * np.sqrt(m.scale) * np.linalg.norm(operator, axis=1)
     ).all()
+
+
+@pytest.mark.parametrize("layout", ["even", "skewed", "levels", "offset"])
+def test_cells_that_stand_in_for_rows_keep_a_surface_far_within_a_standard_error(rng, layout):
+    u = rng.random((32_000, 2))
+    x = {"skewed": np.exp(3 * u), "levels": np.c_[u[:, 0], (8 * u[:, 1]).round() / 8]}.get(layout, u)
+    y = np.sin(3 * u[:, 0]) * u[:, 1] + rng.normal(0, 0.5, len(x)) + 1e4 * (layout == "offset") * u[:, 0]
+    m = loess("y ~ a + b", {"a": x[:, 0], "b": x[:, 1], "y": y}, normalize=False)
+    at = np.vstack([x[:20], x[x.argmax(axis=0)], 1.05 * x.max(axis=0)])
+    operator = np.array([loess_weights(x, row, 0.75) for row in at])
+    se = np.sqrt(m.scale) * np.linalg.norm(operator, axis=1)
+    table = m.predict_interval({"a": at[:, 0], "b": at[:, 1]})
+    assert m._plain._cells is not None
+    assert (abs(table["fit"] - operator @ y) < 0.1 * se).all()
+    assert_allclose(table["se"], se, rtol=0.03)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("digits", [1, 12])
+def test_tiles_find_the_radii_that_all_the_distances_give(rng, d, digits):
+    x, targets = rng.lognormal(size=(3001, d)).round(digits), rng.normal(1, 2, (40, d))
+    x = x[x[:, 0].argsort()]
+    distances = np.linalg.norm(targets[:, None] - x, axis=2)
+    for count in (1, 49, 2000, 3001):
+        nearest, radii = tile(x).nearest_and_radii(targets, count)
+        assert_allclose(radii, np.sort(distances)[:, count - 1], rtol=1e-14)
+        assert (nearest == distances.argmin(axis=1)).all()
+
+
+@pytest.mark.parametrize("n", [150, 600])
+def test_nearly_collinear_predictors_give_the_definition(rng, n):
+    x, y = rng.random((n, 1)) + [0, 0.01] * rng.random((n, 2)), rng.normal(size=n)
+    m = loess("y ~ a + b", {"a": x[:, 0], "b": x[:, 1], "y": y}, normalize=False)
+    operator = np.array([loess_weights(x, row, 0.75) for row in x[:40]])
+    assert_allclose(m.fitted[:40], operator @ y, atol=1e-5)
+    assert_allclose(m.predict_interval()["se"][:40] ** 2, m.scale * (operator**2).sum(axis=1), rtol=1e-4)
 
 
 @pytest.mark.parametrize("layout", ["even", "clusters", "skewed"])
@@ -112,11 +149,20 @@ def test_the_chosen_bandwidth_predicts_left_out_rows_well(rng, kernel):
     assert error(ksmooth(x, y, kernel).bandwidth) < 1.02 * min(map(error, [0.02, 0.05, 0.1, 0.2, 0.4]))
 
 
-def test_pooling_many_values_leaves_the_chosen_bandwidth_alone(rng, monkeypatch):
-    x, y = wave(rng, 80_000)
-    pooled = ksmooth(x, y).bandwidth
-    monkeypatch.setattr("batten.smoothers.ksmooth._SEARCHED_VALUES", len(x))
-    assert pooled == pytest.approx(ksmooth(x, y).bandwidth, rel=0.05)
+@pytest.mark.parametrize(("kernel", "bandwidth"), [("normal", 0.0206232622), ("box", 0.0215142369)])
+def test_the_bandwidth_of_many_values_is_chosen_by_the_criterion_of_every_row(rng, kernel, bandwidth):
+    """The values are the first release's. Pooling close x for the search moves them by percents."""
+    assert ksmooth(*wave(rng, 80_000), kernel).bandwidth == pytest.approx(bandwidth, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kernel", ["normal", "box"])
+@pytest.mark.parametrize("n", [50, 3000])
+def test_extreme_bandwidths_give_the_rows_or_their_mean(rng, kernel, n):
+    x, y = wave(rng, n)
+    for bandwidth in (5e-324, 1e-320, 1e-305, 1e-250):
+        assert_allclose(ksmooth(1e9 * x, y, kernel, bandwidth).fitted, y, atol=1e-10)
+    assert_allclose(ksmooth(x, y, kernel, 1.7e308).fitted, y.mean())
 
 
 @pytest.mark.parametrize("shape", ["uniform", "skewed", "gap"])

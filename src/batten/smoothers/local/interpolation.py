@@ -2,11 +2,12 @@
 
 Above `EXACT_ROWS`, the data is cut into boxes. In each, a quartic is fitted by least squares to exact
 values at over twice as many nodes as it has terms. A box is halved until the quartic misses no node by
-more than a small share of a standard error. Sparse boxes, and all that lies outside, stay exact.
+more than a small share of a standard error. Sparse boxes, and all outside, are fitted directly.
+On many rows in several predictors, a direct fit is from `cells` wherever two sizes of cell agree on it.
 """
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.data.table import spans
+from batten.smoothers.local.cells import Cells, pool_rows
 from batten.smoothers.local.monomials import monomials
-from batten.smoothers.local.regression import LocalRegression, Prepared, bounding_box
+from batten.smoothers.local.regression import SOLVED_AT_ONCE, LocalRegression, Prepared, bounding_box
 from batten.smoothers.local.windows import Response
 
 EXACT_ROWS = 5000
@@ -26,6 +28,11 @@ _PILOT_ROWS = 48
 _BOXES_PER_WINDOW = (2, 8, 50, 400)
 # On a line, this many exact fits cost no more than trying a box.
 _FEWEST_ON_LINE = 60
+_POOLED_ROWS = 15_000
+# How far fits from cells and from cells twice as wide may differ. The former err far less.
+_AGREEMENT = 0.04
+# Sums about one centre have too few digits for a term with a smaller share of its own.
+_LEAST_SHARE = 1e-7
 
 
 class Patch(NamedTuple):
@@ -54,8 +61,58 @@ class Surface:
         if len(exact := np.flatnonzero(np.isnan(results[0]))):
             exact = exact[targets[exact, 0].argsort()]
             distinct, inverse = distinct_rows(targets[exact])
-            results[:, exact] = self.regression.at(distinct, self.prepared)[:, inverse]
+            results[:, exact] = self._direct(distinct)[:, inverse]
         return results
+
+    @cached_property
+    def _noise(self) -> float:
+        """A low estimate of the residual standard deviation, from exact fits at a few rows."""
+        regression, response, rows = self.regression, self.response, self._pilot_rows
+        residuals = response.y[rows] - regression.at(regression.points[rows], self.prepared)[0]
+        sizes = np.nan_to_num(abs(residuals)) * np.sqrt(response.weights[rows])
+        return float(np.sqrt(np.mean(np.sort(sizes)[:-2] ** 2)))
+
+    @property
+    def _pilot_rows(self) -> Index:
+        return np.linspace(0, len(self.response.y) - 1, _PILOT_ROWS + 2).astype(int)[1:-1]
+
+    @cached_property
+    def _cells(self) -> tuple[Cells, Cells] | None:
+        """Fine and coarse cells about the densest of a few rows, if they save work."""
+        regression, rows = self.regression, self.prepared.rows
+        if not isinstance(rows, np.ndarray) or len(rows) < _POOLED_ROWS:
+            return None
+        radii = regression.windows(regression.points[self._pilot_rows]).reach
+        # The cells' error goes as side⁴, and must keep pace with a standard error, which goes as 1 / √count.
+        side = float(np.quantile(radii, 0.25)) / (3 * regression.count ** (1 / 8))
+        if side <= 1e-9 * np.ptp(regression.box, axis=0).max():
+            return None
+        fine = pool_rows(rows, self._pilot_rows[radii.argmin()], side, regression.basis)
+        return None if fine is None else (fine, fine.coarser())
+
+    def _direct(self, targets: Array) -> Array:
+        """The three rows of `at`, without the patches."""
+        results = np.full((3, len(targets)), np.nan)
+        if self._cells is not None:
+            for start in range(0, len(targets), SOLVED_AT_ONCE):
+                some = slice(start, start + SOLVED_AT_ONCE)
+                results[:, some] = self._from_cells(targets[some], *self._cells)
+        exact = np.isnan(results[0])
+        results[:, exact] = self.regression.at(targets[exact], self.prepared)
+        return results
+
+    def _from_cells(self, targets: Array, fine: Cells, coarse: Cells) -> Array:
+        """NaN where the cells cannot be trusted."""
+        regression, basis = self.regression, self.regression.basis
+        windows = regression.windows(targets)
+        sums = fine.sums(windows, basis)
+        results = regression.solve(windows, sums, self.response)[1]
+        miss = abs(regression.solve(windows, coarse.sums(windows, basis), self.response)[1] - results)
+        sound = (basis.orthonormal(sums.gram)[1] > _LEAST_SHARE).all(axis=1) & (windows.scale > 0)
+        close = (miss[0] <= _AGREEMENT * self._noise * np.sqrt(results[2])) & (
+            miss[1:] <= _AGREEMENT / 4 * results[1:]
+        ).all(axis=0)
+        return np.where(sound & close, results, np.nan)
 
     def _interpolate(self, targets: Array, results: Array) -> None:
         """Fill in the results for the targets that lie in a patch."""
@@ -73,28 +130,30 @@ class Surface:
 
 def fit_surface(regression: LocalRegression, response: Response) -> Surface:
     """Smooth `response`, whose rows are in the order of the regression's points."""
-    prepared = regression.prepare(response)
+    plain = Surface(regression, regression.prepare(response))
     if len(regression.points) <= EXACT_ROWS:
-        return Surface(regression, prepared)
+        return plain
     points = distinct_rows(regression.points)[0]
     nodes, design, solver = _nodes(points.shape[1])
     on_line = points.shape[1] == 1
     tolerance = _TOLERANCE_ON_LINE if on_line else _TOLERANCE
-    noise = _pilot_noise(regression, prepared)
     patches: list[Patch] = []
     cells, fewest = [points], _FEWEST_ON_LINE if on_line else 2 * len(nodes)
     most = len(points) * min(regression.span, 1.0) / _BOXES_PER_WINDOW[points.shape[1] - 1]
     while cells := _small_cells(cells, most, fewest):
         boxes = [bounding_box(cell) for cell in cells]
         targets = np.concatenate([np.clip(low + nodes * (high - low), low, high) for low, high in boxes])
-        values = regression.at(targets, prepared).reshape(3, len(cells), len(nodes))
+        values = plain._direct(targets).reshape(3, len(cells), len(nodes))
         coef = values @ solver
         (fit, _, variance), miss = values, abs(coef @ design - values)
-        allowed = tolerance * noise * np.sqrt(variance) + 1e-11 * abs(fit).max(axis=1, keepdims=True)
+        allowed = tolerance * plain._noise * np.sqrt(variance) + 1e-11 * abs(fit).max(axis=1, keepdims=True)
         close = ((miss[0] <= allowed) & (miss[2] <= tolerance * variance)).all(axis=1)
         patches += [Patch(*boxes[i], coef[:, i]) for i in np.flatnonzero(close)]
         cells = [half for i in np.flatnonzero(~close) for half in _halves(cells[i])]
-    return Surface(regression, prepared, tuple(patches))
+    surface = replace(plain, patches=tuple(patches))
+    # What is cached does not depend on the patches.
+    vars(surface).update(vars(plain) | vars(surface))
+    return surface
 
 
 def distinct_rows(points: Array) -> tuple[Array, Index]:
@@ -106,15 +165,6 @@ def distinct_rows(points: Array) -> tuple[Array, Index]:
     if points.shape[1] > 1:
         return np.unique(points, axis=0, return_inverse=True)
     return points[fresh], fresh.cumsum() - 1
-
-
-def _pilot_noise(regression: LocalRegression, prepared: Prepared) -> float:
-    """A low estimate of the residual standard deviation, from exact fits at a few rows."""
-    response = prepared.response
-    rows = np.linspace(0, len(response.y) - 1, _PILOT_ROWS + 2).astype(int)[1:-1]
-    residuals = response.y[rows] - regression.at(regression.points[rows], prepared)[0]
-    sizes = np.nan_to_num(abs(residuals)) * np.sqrt(response.weights[rows])
-    return float(np.sqrt(np.mean(np.sort(sizes)[:-2] ** 2)))
 
 
 @cache

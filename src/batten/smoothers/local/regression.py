@@ -14,13 +14,16 @@ from batten.arrays import Array
 from batten.smoothers.local.monomials import Monomials, monomials
 from batten.smoothers.local.one_predictor import Line, nearest_sorted, prepare_line, window_radii
 from batten.smoothers.local.several_predictors import nearest_and_radii, tricubes, window_sums
+from batten.smoothers.local.tiles import Tiles, tile
 from batten.smoothers.local.windows import Response, Sums, Windows
 
 # A point this near the rim has no weight, so that rounding cannot decide whether a tie is inside.
 _RIM = 1e-9
 # Between the data, the degree is lowered where the fit would have this many times the variance of one row.
 _WILDEST = 100.0
-_SOLVED_AT_ONCE = 4096
+SOLVED_AT_ONCE = 4096
+# With fewer rows than this, reading them all finds a radius sooner than tiles do.
+_TILED_ROWS = 30_000
 
 
 class Prepared(NamedTuple):
@@ -51,6 +54,10 @@ class LocalRegression:
     def box(self) -> tuple[Array, Array]:
         return bounding_box(self.points)
 
+    @cached_property
+    def _tiles(self) -> Tiles:
+        return tile(self.points)
+
     def prepare(self, response: Response) -> Prepared:
         """Lay out a response whose rows are in the order of the points."""
         if self.points.shape[1] == 1:
@@ -63,18 +70,18 @@ class LocalRegression:
         All three are NaN for a window with no weight in it.
         """
         (response, rows), results = prepared, np.empty((3, len(targets)))
-        for start in range(0, len(targets), _SOLVED_AT_ONCE):
-            some = slice(start, start + _SOLVED_AT_ONCE)
+        for start in range(0, len(targets), SOLVED_AT_ONCE):
+            some = slice(start, start + SOLVED_AT_ONCE)
             windows = self.windows(targets[some])
             sums = rows.sums(windows) if isinstance(rows, Line) else window_sums(rows, windows, self.basis)
-            _, results[:, some] = self._solve(windows, sums, response)
+            _, results[:, some] = self.solve(windows, sums, response)
         return results
 
     def operator(self, windows: Windows, weights: Array) -> Array:
         """The matrix L for which L y is the fit at each window's target."""
         response, basis = Response(weights, weights, weights), self.basis
         sums = window_sums(np.column_stack([self.points, *response]), windows, basis)
-        coef, _ = self._solve(windows, sums, response)
+        coef, _ = self.solve(windows, sums, response)
         operator = tricubes(windows, self.points)
         for centre in np.unique(sums.centre):
             own = np.flatnonzero(sums.centre == centre)
@@ -93,6 +100,8 @@ class LocalRegression:
         if self.points.shape[1] == 1:
             x, at = self.points[:, 0], np.ascontiguousarray(targets[:, 0])
             nearest, own = nearest_sorted(x, at), window_radii(x, at, self.count)
+        elif len(self.points) >= _TILED_ROWS and self.points.shape[1] < 4:
+            nearest, own = self._tiles.nearest_and_radii(targets, self.count)
         else:
             nearest, own = nearest_and_radii(self.points, targets, self.count)
         radius = (own if radius is None else radius) * np.sqrt(max(self.span, 1.0))
@@ -100,7 +109,7 @@ class LocalRegression:
         reach = radius * np.where(hollow, 1 + _RIM, 1 - _RIM)
         return Windows(targets, reach, 1 / np.where(hollow, np.inf, radius), nearest)
 
-    def _solve(self, windows: Windows, sums: Sums, response: Response) -> tuple[Array, Array]:
+    def solve(self, windows: Windows, sums: Sums, response: Response) -> tuple[Array, Array]:
         """The coefficients a of each target's weights lᵢ = wᵢ Tᵢ zᵢ′a, and the three rows of `at`."""
         basis, nearest = self.basis, windows.nearest
         z = basis.at((windows.targets - self.points[sums.centre]) * windows.scale[:, None]).T

@@ -1,7 +1,8 @@
 """Window sums in several predictors, which read every row.
 
 Neighbouring windows put their polynomials about one centre. Their sums are then one matrix product:
-the tricubes of windows × rows, times the monomials of rows × terms.
+the tricubes of windows × rows, times the monomials of rows × terms. A window that is all but singular
+is summed alone, about its own nearest row.
 """
 
 from collections.abc import Callable
@@ -16,6 +17,8 @@ from batten.smoothers.local.monomials import Monomials
 from batten.smoothers.local.windows import Sums, Windows
 
 _WINDOWS_AT_ONCE, _ROWS_AT_ONCE = 192, 512
+# Few enough rows of one window to stay in the first cache.
+_ROWS_ALONE = 224
 # A centre this many standard deviations from a window's mean costs its sums up to four digits.
 _FARTHEST_CENTRE = 7.0
 # A term with a share of its own in this range is neither plainly aliased nor plainly not.
@@ -62,22 +65,30 @@ def window_sums(rows: Array, windows: Windows, basis: Monomials) -> Sums:
     sums = Sums(gram, np.empty((count, basis.size)), scatter, windows.nearest.copy())
     columns = np.ascontiguousarray(rows.T)
 
+    def store(group: Index, found: Sums) -> None:
+        for whole, part in zip(sums, found, strict=True):
+            whole[group] = part
+
     def fill(group: Index) -> None:
         centre = windows.nearest[group[len(group) // 2]]
         found = _sums_about(centre, columns, windows.take(group), basis)
-        for whole, part in zip(sums, found, strict=True):
-            whole[group] = part
+        store(group, found)
         borrowed = windows.nearest[group] != centre
         if basis.size > 1 and borrowed.any():
             far, delicate = _doubts(found.gram, basis, d)
-            for again in (
-                *np.array_split(group[borrowed & far], 2),
-                *group[borrowed & delicate & ~far, None],
-            ):
-                if len(again):
-                    fill(again)
+            if len(alone := group[borrowed & delicate]):
+                store(alone, _sums_alone(columns, windows.take(alone), basis))
+            for half in np.array_split(group[borrowed & far & ~delicate], 2):
+                if len(half):
+                    fill(half)
 
-    parallel_map(fill, _neighbours(windows.targets, np.arange(count)))
+    groups = _neighbours(windows.targets, np.arange(count))
+    # Where most of a few windows are delicate, as with collinear predictors, sharing would be wasted.
+    few = windows.take(np.array([group[0] for group in groups[:: 1 + len(groups) // 8]]))
+    if len(groups) > 1 and _doubts(_sums_alone(columns, few, basis).gram, basis, d)[1].mean() > 0.5:
+        parallel_map(lambda group: store(group, _sums_alone(columns, windows.take(group), basis)), groups)
+    else:
+        parallel_map(fill, groups)
     return sums
 
 
@@ -101,21 +112,48 @@ def _neighbours(targets: Array, group: Index) -> list[Index]:
 
 def _sums_about(centre: int, columns: Array, windows: Windows, basis: Monomials) -> Sums:
     """`columns` are those of the rows. Only rows in a box around all the windows are read."""
-    targets, reach, monomials = windows.targets, windows.reach[:, None] * (1 + 1e-9), len(basis.pairs)
+    targets, reach = windows.targets, windows.reach[:, None] * (1 + 1e-9)
     x, origin, unit = columns[:-3], columns[:-3, centre].copy(), windows.scale.max()
     low, high = (targets - reach).min(axis=0)[:, None], (targets + reach).max(axis=0)[:, None]
     near = np.flatnonzero(((x >= low) & (x <= high)).all(axis=0))
-    weighted, scatter = np.zeros((monomials + basis.size, len(targets))), np.zeros((monomials, len(targets)))
+    totals = np.zeros((2 * len(basis.pairs) + basis.size, len(targets)))
     for start in range(0, len(near), _ROWS_AT_ONCE):
         block = columns.take(near[start : start + _ROWS_AT_ONCE], axis=1)
-        terms = np.empty((2 * monomials + basis.size, block.shape[1]))
-        _weighted_terms(block, origin, unit, basis.pairs, terms)
-        weights = tricubes(windows, block[:-3].T)
-        weighted += terms[monomials:] @ weights.T
-        scatter += terms[:monomials] @ np.square(weights, out=weights).T
-    rescale = (windows.scale[:, None] / (unit or 1.0)) ** basis.powers
-    gram, moment = weighted[:monomials].T * rescale, weighted[monomials:].T * rescale[:, : basis.size]
-    return Sums(gram, moment, scatter.T * rescale, np.full(len(targets), centre))
+        totals += tricube_products(windows, block[:-3], weighted_terms(block, origin, unit, basis), basis)
+    return sums_of_terms(totals, windows.scale / (unit or 1.0), centre, basis)
+
+
+def _sums_alone(columns: Array, windows: Windows, basis: Monomials) -> Sums:
+    """Each window's sums about its own nearest row."""
+    sums = np.zeros((3, len(windows.reach), len(basis.pairs)))
+    work = np.ones((max(basis.size, len(columns) - 2) + 3, _ROWS_ALONE))
+    squares, inside = np.empty(columns.shape[1]), np.empty(columns.shape[1], np.uint64)
+    targets = np.array(windows.targets, order="C")
+    _add_alone(columns, targets, *windows[1:], basis.pairs, squares, inside, work, sums)
+    return Sums(sums[0], sums[1, :, : basis.size], sums[2], windows.nearest)
+
+
+def weighted_terms(block: Array, origin: Array, unit: float, basis: Monomials) -> Array:
+    """Rows of spread · z, then of wz, then of wyz, for the monomials z of (x − origin) · unit."""
+    terms = np.empty((2 * len(basis.pairs) + basis.size, block.shape[1]))
+    _weighted_terms(block, origin, unit, basis.pairs, terms)
+    return terms
+
+
+def tricube_products(windows: Windows, x: Array, terms: Array, basis: Monomials) -> Array:
+    """The totals of `weighted_terms` at x in each window: with T² for the spread's, and T for the rest."""
+    weights, count = tricubes(windows, x.T), len(basis.pairs)
+    weighted = terms[count:] @ weights.T
+    return np.vstack([terms[:count] @ np.square(weights, out=weights).T, weighted])
+
+
+def sums_of_terms(totals: Array, scale: Array, centre: int, basis: Monomials) -> Sums:
+    """The sums from `tricube_products`, given each window's scale in the terms' unit."""
+    scatter, gram, moment = np.split(totals.T, [len(basis.pairs), 2 * len(basis.pairs)], axis=1)
+    factor = scale[:, None] ** basis.powers
+    return Sums(
+        gram * factor, moment * factor[:, : basis.size], scatter * factor, np.full(len(scale), centre)
+    )
 
 
 @summing_kernel
@@ -142,7 +180,6 @@ def _to_tricubes(reaches: Array, scales: Array, squares: Array) -> None:
 
 @summing_kernel
 def _weighted_terms(block: Array, origin: Array, unit: float, pairs: Index, terms: Array) -> None:
-    """Rows of spread · z, then of wz, then of wyz, for the monomials z of (x − origin) · unit."""
     d, count, size = len(origin), len(pairs), block.shape[1]
     y, weight, spread = block[d], block[d + 1], block[d + 2]
     for k in range(count):
@@ -163,3 +200,47 @@ def _weighted_terms(block: Array, origin: Array, unit: float, pairs: Index, term
         out, weighted = terms[k], terms[k - count]
         for i in range(size):
             out[i] = weighted[i] * y[i]
+
+
+@summing_kernel
+def _add_alone(
+    columns: Array, targets: Array, reaches: Array, scales: Array, centres: Index, pairs: Index,
+    squares: Array, inside: Index, work: Array, sums: Array,
+) -> None:  # fmt: skip
+    """`work` starts as ones, and holds the monomials that are factors, then wT, wTy and spread · T²."""
+    d, factors = targets.shape[1], len(work) - 3
+    weight, y, spread = work[factors], work[factors + 1], work[factors + 2]
+    for j in range(len(targets)):
+        _squared_distances(targets[j : j + 1], columns[:d], squares.reshape(1, -1))
+        count, limit, scale = 0, reaches[j] ** 2, scales[j]
+        for i in range(len(squares)):
+            inside[count] = i
+            count += squares[i] <= limit
+        for start in range(0, count, len(y)):
+            rows = inside[start : min(start + len(y), count)]
+            for i in range(len(rows)):
+                weight[i] = squares[rows[i]]
+            for i in range(len(rows)):
+                root = 1.0 - (sqrt(weight[i]) * scale) ** 3
+                weight[i] = root * root * root
+            for i in range(len(rows)):
+                spread[i] = weight[i] ** 2 * columns[d + 2, rows[i]]
+                weight[i] *= columns[d + 1, rows[i]]
+                y[i] = weight[i] * columns[d, rows[i]]
+            for axis in range(d):
+                x, centre = columns[axis], columns[axis, centres[j]]
+                for i in range(len(rows)):
+                    work[1 + axis, i] = (x[rows[i]] - centre) * scale
+            for k in range(1 + d, factors):
+                left, right, out = work[pairs[k, 0]], work[pairs[k, 1]], work[k]
+                for i in range(len(rows)):
+                    out[i] = left[i] * right[i]
+            for k in range(len(pairs)):
+                left, right = work[pairs[k, 0]], work[pairs[k, 1]]
+                gram = moment = scatter = 0.0
+                for i in range(len(rows)):
+                    z = left[i] * right[i]
+                    gram, moment, scatter = gram + z * weight[i], moment + z * y[i], scatter + z * spread[i]
+                sums[0, j, k] += gram
+                sums[1, j, k] += moment
+                sums[2, j, k] += scatter
