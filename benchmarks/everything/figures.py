@@ -76,6 +76,6 @@ CALLS = [
         *drawn("local.plot()", "plot(local); x <- seq(0, 1, 0.0025); lines(x, predict(local, x))"),
     ),
     Call("`plot` of a loess surface", *drawn("plane.plot()"), MEDIUM),
-    Call("`compare_smoothers`", *drawn("bt.compare_smoothers(d.x0, d.y)")),
+    Call("`compare_smoothers`", *drawn("bt.compare_smoothers(d.x0, d.y)"), MEDIUM),
     Call("`report`", "m.report(folder / 'report.html')", rows=MEDIUM),
 ]
