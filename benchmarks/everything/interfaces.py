@@ -122,15 +122,18 @@ _FOLDS = "for (k in 0:4) { out <- seq_len(nrow(d)) %% 5 == k; e <- d[c('y', 'x0'
 ESTIMATORS = [
     Call("`GAMRegressor.fit`", "bt.sklearn.GAMRegressor().fit(X, d.y)", BAM),
     Call("`GAMRegressor.predict`, an array", "on_array.predict(matrix)", "predict(normal, d)"),
-    Call("`GAMRegressor.score`", "regressor.score(X, d.y)", "mean((d$y - predict(normal, d))^2)"),
+    Call("`GAMRegressor.score`", "regressor.score(X, d.y)", "mean((d$y - predict(normal, d))^2)", MEDIUM),
     Call(
         "`GAMClassifier.fit`",
         "bt.sklearn.GAMClassifier().fit(X, d.b)",
         f"bam(b ~ {FOUR}, binomial, d, discrete = TRUE)",
+        MEDIUM,
     ),
-    Call("`GAMClassifier.predict`", "classifier.predict(X)", "predict(binary, d) > 0"),
+    Call("`GAMClassifier.predict`", "classifier.predict(X)", "predict(binary, d) > 0", MEDIUM),
     Call("`GAMClassifier.predict_proba`", "classifier.predict_proba(X)", "plogis(predict(binary, d))"),
-    Call("`GAMClassifier.decision_function`", "classifier.decision_function(X)", "predict(binary, d)"),
+    Call(
+        "`GAMClassifier.decision_function`", "classifier.decision_function(X)", "predict(binary, d)", MEDIUM
+    ),
     Call(
         "`cross_val_score`, 5 folds",
         "cross_val_score(bt.sklearn.GAMRegressor(), X, d.y)",
@@ -160,12 +163,12 @@ INPUTS = [
         "for (j in 2:21) lm(reformulate('V1', paste0('V', j)), genes)",
         SMALL,
     ),
-    *_input("pandas, float32", "singles", "d"),
+    *_input("pandas, float32", "singles", "d", rows=MEDIUM),
     *_input("pandas, timestamps", "dates", "dates", "dated"),
     *_input("Polars", "polars", "strings"),
-    *_input("Arrow", "arrow", "strings"),
+    *_input("Arrow", "arrow", "strings", rows=MEDIUM),
     *_input("a dict of NumPy arrays", "arrays", "strings"),
-    *_input("a TSV file", "tsv", f"{_FREAD}(tsv)"),
+    *_input("a TSV file", "tsv", f"{_FREAD}(tsv)", rows=MEDIUM),
     *_input("4 columns of a CSV of 39", "csv", f"{_FREAD}(csv, select = c('y', 'x0', 'x1', 't'))"),
     *_input("an Excel file", "workbook", None, rows=(300, 3000)),
     *_input("Parquet", "parquet", None, to=_TO_FILE),

@@ -1,4 +1,4 @@
-"""Every kind of term, and every family."""
+"""Every kind of term, and every family but quasipoisson, which costs what poisson does."""
 
 from benchmarks.everything.call import LARGE, MEDIUM, Call, gams
 
@@ -21,7 +21,6 @@ DENSE = ("2-D thin plate", "3-D thin plate", "`te` of three variables")
 FAMILIES = {
     "quasibinomial": ("p", "quasibinomial"),
     "poisson": ("n", "poisson"),
-    "quasipoisson": ("n", "quasipoisson"),
     "negative_binomial": ("n", "nb()"),
     "tweedie": ("n", "tw()"),
     "beta": ("p", "betar()"),
