@@ -12,13 +12,18 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data import parallel_map
 from batten.smoothers.local.monomials import Monomials
-from batten.smoothers.local.several_predictors import sums_of_terms, tricube_products, weighted_terms
+from batten.smoothers.local.several_predictors import (
+    blocks_near,
+    sums_of_terms,
+    tricube_products,
+    weighted_terms,
+)
 from batten.smoothers.local.windows import Sums, Windows
 
 # Gauss's three nodes in [0, 1], and the coefficients of their Lagrange polynomials L.
 _NODES = 0.5 + np.sqrt(0.15) * np.array([-1.0, 0.0, 1.0])
 _LAGRANGE = np.linalg.inv(np.vander(_NODES, increasing=True)).T
-_ROWS_AT_ONCE, _WINDOWS_AT_ONCE, _NODES_AT_ONCE = 8192, 64, 1024
+_ROWS_AT_ONCE, _WINDOWS_AT_ONCE = 8192, 72
 
 
 class Cells(NamedTuple):
@@ -34,10 +39,10 @@ class Cells(NamedTuple):
     def sums(self, windows: Windows, basis: Monomials) -> Sums:
         def some(start: int) -> Array:
             own = windows.take(slice(start, start + _WINDOWS_AT_ONCE))
-            blocks = (slice(i, i + _NODES_AT_ONCE) for i in range(0, self.nodes.shape[1], _NODES_AT_ONCE))
-            return np.sum(
-                [tricube_products(own, self.nodes[:, b], self.terms[:, b], basis) for b in blocks], 0
-            )
+            totals = np.zeros((len(self.terms), len(own.reach)))
+            for near in blocks_near(own, self.nodes):
+                totals += tricube_products(own, self.nodes.take(near, 1), self.terms.take(near, 1), basis)
+            return totals
 
         totals = np.hstack(parallel_map(some, range(0, len(windows.reach), _WINDOWS_AT_ONCE)))
         return sums_of_terms(totals, windows.scale / self.unit, self.centre, basis)

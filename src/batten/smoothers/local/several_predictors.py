@@ -111,14 +111,11 @@ def _neighbours(targets: Array, group: Index) -> list[Index]:
 
 
 def _sums_about(centre: int, columns: Array, windows: Windows, basis: Monomials) -> Sums:
-    """`columns` are those of the rows. Only rows in a box around all the windows are read."""
-    targets, reach = windows.targets, windows.reach[:, None] * (1 + 1e-9)
-    x, origin, unit = columns[:-3], columns[:-3, centre].copy(), windows.scale.max()
-    low, high = (targets - reach).min(axis=0)[:, None], (targets + reach).max(axis=0)[:, None]
-    near = np.flatnonzero(((x >= low) & (x <= high)).all(axis=0))
-    totals = np.zeros((2 * len(basis.pairs) + basis.size, len(targets)))
-    for start in range(0, len(near), _ROWS_AT_ONCE):
-        block = columns.take(near[start : start + _ROWS_AT_ONCE], axis=1)
+    """`columns` are those of the rows."""
+    origin, unit = columns[:-3, centre].copy(), windows.scale.max()
+    totals = np.zeros((2 * len(basis.pairs) + basis.size, len(windows.reach)))
+    for rows in blocks_near(windows, columns[:-3]):
+        block = columns.take(rows, axis=1)
         totals += tricube_products(windows, block[:-3], weighted_terms(block, origin, unit, basis), basis)
     return sums_of_terms(totals, windows.scale / (unit or 1.0), centre, basis)
 
@@ -131,6 +128,14 @@ def _sums_alone(columns: Array, windows: Windows, basis: Monomials) -> Sums:
     targets = np.array(windows.targets, order="C")
     _add_alone(columns, targets, *windows[1:], basis.pairs, squares, inside, work, sums)
     return Sums(sums[0], sums[1, :, : basis.size], sums[2], windows.nearest)
+
+
+def blocks_near(windows: Windows, x: Array) -> list[Index]:
+    """The columns of x that lie in a box around all the windows, a few at a time."""
+    targets, reach = windows.targets, windows.reach[:, None] * (1 + 1e-9)
+    low, high = (targets - reach).min(axis=0)[:, None], (targets + reach).max(axis=0)[:, None]
+    near = np.flatnonzero(((x >= low) & (x <= high)).all(axis=0))
+    return [near[start : start + _ROWS_AT_ONCE] for start in range(0, len(near), _ROWS_AT_ONCE)]
 
 
 def weighted_terms(block: Array, origin: Array, unit: float, basis: Monomials) -> Array:
