@@ -1,6 +1,6 @@
 """What a fitted model can be asked."""
 
-from benchmarks.everything.call import FOUR, LARGE, MEDIUM, SMALL, Call, gams
+from benchmarks.everything.call import FOUR, MEDIUM, SMALL, Call, gams
 
 PLAIN = "t + x0 + x1 + bs(x2, df = 6)"
 THIRTY = " + ".join(f"s(x{j})" for j in range(30))
@@ -38,8 +38,7 @@ def along_x0(type):
 
 
 def awkward(model, shape):
-    """Calls on a model of an awkward shape. One that R can fit is timed beside it, on fewer rows."""
-    rows = MEDIUM if GIVEN[model][1] else LARGE
+    """Calls on a model of an awkward shape. One that R can fit is timed beside it."""
     effects = "it.aic, it.confint(method='wald'), it.effect('x0', simultaneous=True), it.partial_effect('x0')"
     checks = "str(it.check())" + ", it.concurvity()" * (model != "levels")
     calls = {
@@ -50,18 +49,18 @@ def awkward(model, shape):
     }
     for name, (python, r) in calls.items():
         r = f"it <- {model}; {r}" if r and GIVEN[model][1] else None
-        yield Call(f"{name}: {shape}", f"it = {model}; {python}", r, rows)
+        yield Call(f"{name}: {shape}", f"it = {model}; {python}", r, MEDIUM)
 
 
 CALLS = [
     Call("`summary` of an LM", *printed("line")),
-    Call("`summary` of a GLM", *printed("g")),
-    Call("`summary` of a GAM", *printed("m")),
+    Call("`summary` of a GLM (R's fit holds its AIC and null deviance)", *printed("g")),
+    Call("`summary` of a GAM (R's fit holds its means and null deviance)", *printed("m")),
     Call("`coef`, `vcov`, `sp`, `score`, `scale`", "m.coef, m.vcov, m.sp, m.score, m.scale", rows=MEDIUM),
     Call("`loglik`, `aic`, `bic`, `null_deviance`", "m.loglik, m.aic, m.bic, m.null_deviance"),
     Call("`fitted`", "m.fitted"),
     Call("`residuals` of a GLM", "g.residuals()", "residuals(g)"),
-    Call("`residuals` of a GAM", "m.residuals()", "residuals(m)"),
+    Call("`residuals` of a GAM (R's fit holds its means)", "m.residuals()", "residuals(m)"),
     Call("Quantile `residuals`", "counts.residuals('quantile')",
          "mu <- fitted(counts); qnorm(runif(nrow(d), ppois(d$n - 1, mu), ppois(d$n, mu)))"),
     Call("`predict` of a GLM", "g.predict(d)", "predict(g, d, type = 'response')"),
@@ -90,7 +89,11 @@ CALLS = [
     Call("`anova` of a GAM", "bt.anova(by)", "anova(by)", MEDIUM),
     Call("`anova` of two LMs", "bt.anova(short, line)", "anova(short, line)"),
     Call("`anova` of two GAMs", "bt.anova(two, m)", "anova(two, m, test = 'Chisq')"),
-    Call("`aic_table`", "bt.aic_table(two, m)", "AIC(two, m); BIC(two, m)"),
+    Call("`aic_table` (R's fit has already summed the likelihood)", "bt.aic_table(two, m)",
+         "AIC(two, m); BIC(two, m)"),
+    Call("A GAM's fit, `summary`, `aic` and `residuals`",
+         f"it = {GIVEN['two'][0]}; str(it.summary()), it.aic, it.residuals()",
+         f"it <- {GIVEN['two'][1]}; capture.output(summary(it)); AIC(it); residuals(it)", MEDIUM),
     Call("`update`", "line.update('. ~ . + x3')", "update(line, . ~ . + x3)"),
     Call("`drop1` of an LM", "line.drop1()", "drop1(line, test = 'F')"),
     Call("`drop1` of a GLM", "g.drop1()", "drop1(g, test = 'Chisq')"),

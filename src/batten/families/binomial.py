@@ -54,6 +54,10 @@ class Binomial(QuasiBinomial):
         return (invert(at_most, p, trials * mu, spread, (0, np.inf), True) / trials).reshape(shape)
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
+        if np.all(weights == 1) and np.all((mu > 0) & (mu <= 1)):
+            # One trial needs one uniform number, whose upper tail stands for the rarer outcome.
+            rarer = rng.random(np.broadcast(mu, weights).shape) > np.maximum(mu, 1 - mu)
+            return (rarer != (mu > 0.5)).astype(np.float64)
         trials = _trials(weights)
         return rng.binomial(trials.astype(np.int64), mu) / trials
 

@@ -32,6 +32,9 @@ class QuasiBinomial(Family):
         return np.full_like(mu, -2.0)
 
     def deviance(self, y: Array, mu: Array) -> Array:
+        if np.ndim(y) == 1 and np.size(mu) and not y.dot(1 - y) and np.min(mu) > 0 and np.max(mu) < 1:
+            # For 0/1 data it is one logarithm, of the chance of the outcome seen.
+            return np.abs(2 * np.log(np.abs(mu - (1 - y))))
         return 2 * np.maximum(special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu), 0.0)
 
     def working(self, y: Array, eta: Array, slopes: bool = False) -> Working:

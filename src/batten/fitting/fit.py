@@ -1,6 +1,6 @@
 """A fit as plain data, with the quantities that follow from it at once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
 
@@ -14,13 +14,13 @@ from batten.engine.problem import Solution
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
-from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model
+from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
 from batten.fitting.omissions import count_missing
 from batten.fitting.penalties import Penalties
 from batten.fitting.profile import Profile, column_means, profile_columns
 from batten.fitting.request import Data, Request
-from batten.fitting.training import raw_source
-from batten.formula import Formula
+from batten.fitting.training import FEW_ROWS, raw_source
+from batten.formula import Formula, column_names
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,6 +59,16 @@ class Fit:
     def source(self) -> Source[Rows]:
         """The training rows, in chunks."""
         return raw_source(self.training_data(), self.frame.selection).map(self.frame)
+
+    def responses(self) -> Source[Rows]:
+        """The training rows, for sums that need no predictor. If no row is left out, none is read."""
+        data, frame = self.training_data(), self.frame
+        if data.table.rows != self.rows:
+            return self.source()
+        used = (frame.response.expr, *frame.offsets, frame.selection.weights, frame.selection.frequencies)
+        names = tuple({name: None for expr in used if expr is not None for name in column_names(expr)})
+        selection = replace(frame.selection, names=names, subset=None)
+        return raw_source(data, selection).map(replace(frame, selection=selection, variables=(), grouping=()))
 
     def eta(self, rows: Rows) -> Array:
         """The linear predictor of training rows."""
@@ -100,13 +110,26 @@ class Fit:
     @cached_property
     def null(self) -> Null:
         return null_model(
-            self.source(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness
+            self.responses(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness
         )
 
     @cached_property
     def profile(self) -> dict[str, Profile]:
         """The spread of each column that the terms or offsets use, over the training rows."""
-        return profile_columns(raw_source(self.training_data(), self.frame.selection), self.frame, self.kinds)
+        source = raw_source(self.training_data(), self.frame.selection)
+        return profile_columns(source, self.frame, self.kinds, self._first_profile)
+
+    def profile_of(self, name: str) -> Profile:
+        """One entry of `profile`. Of many rows in memory, the first asked for is made without the others."""
+        if not self._first_profile and "profile" not in vars(self) and self.rows > FEW_ROWS:
+            source = raw_source(self.training_data(), self.frame.selection)
+            if source.in_memory:
+                self._first_profile.update(profile_columns(source, self.frame, self.kinds, {}, only=name))
+        return self._first_profile.get(name) or self.profile[name]
+
+    @cached_property
+    def _first_profile(self) -> dict[str, Profile]:
+        return {}
 
     @cached_property
     def means(self) -> Array:
@@ -164,6 +187,8 @@ class Fit:
         family, optimum = self.family, self.solution.optimum
         if not family.has_likelihood:
             return np.nan
+        if not np.isnan(value := self._likelihood_from_deviance()):
+            return value
         if family.known_scale:
             scale = 1.0
         elif self.request.kind == "gam" and family.name != "gaussian":
@@ -173,6 +198,20 @@ class Fit:
             scale = family.aic_scale(self.goodness.deviance, self.total, self.goodness.weight, self.scale)
         predictor = partial(linear_predictor, self.design, self.solution.coef)
         return log_likelihood(self.source(), family, predictor, scale)
+
+    def _likelihood_from_deviance(self) -> float:
+        """The log-likelihood without the model matrix, or NaN if the deviance does not settle it."""
+        family, deviance = self.family, self.solution.deviance
+        if family.parameters or not (self.converged and deviance > 0):
+            return np.nan
+        if family.known_scale:
+            return saturated_likelihood(self.responses(), family, 1.0) - deviance / 2
+        if not family.linear:
+            return np.nan
+        scale = deviance / self.total
+        if self.frame.selection.weights is None:
+            return float(-self.total / 2 * (np.log(2 * np.pi * scale) + 1))
+        return saturated_likelihood(self.responses(), family, scale) - self.total / 2
 
     @cached_property
     def covariance(self) -> Symmetric:

@@ -14,7 +14,7 @@ from batten.engine.matrix import Matrix
 from batten.engine.problem import Batch, Problem
 from batten.engine.solve import solve
 from batten.families import Family
-from batten.families.base import total
+from batten.families.base import is_whole, row_weights, total
 
 
 @dataclass(frozen=True)
@@ -59,20 +59,31 @@ def goodness(source: Source[Rows], family: Family, predictor: Callable[[Rows], A
 
 @np.errstate(all="ignore")
 def _goodness(family: Family, predictor: Callable[[Rows], Array], rows: Rows) -> Array:
-    y, weights, mu = np.asarray(rows.y), prior_weights(rows), family.link.inverse(predictor(rows))
+    y, mu = np.asarray(rows.y), family.link.inverse(predictor(rows))
     residual = y - mu
     # A mean that has reached the edge of its range has no variance, and no residual either.
-    relative = np.where(residual == 0, 0.0, residual / family.variance(mu))
-    terms = (
-        weights * family.deviance(y, mu),
-        weights * residual * relative,
-        relative * family.variance_slope(mu),
-        weights * residual * residual,
-        np.sqrt(weights) * residual,
-        weights,
-        weights * y,
+    relative = residual / family.variance(mu)
+    relative[residual == 0] = 0.0
+    return np.array(
+        [
+            _weighted_sum(family.deviance(y, mu), rows),
+            _weighted_sum(residual * relative, rows),
+            total(relative * family.variance_slope(mu), rows.frequencies),
+            *_residual_sums(residual, rows),
+            total(prior_weights(rows), rows.frequencies),
+            _weighted_sum(y, rows),
+        ]
     )
-    return np.array([total(each, rows.frequencies) for each in terms])
+
+
+def _weighted_sum(values: Array, rows: Rows) -> float:
+    return total(values if rows.weights is None else rows.weights * values, rows.frequencies)
+
+
+def _residual_sums(residual: Array, rows: Rows) -> tuple[float, float]:
+    """Σ w·r² and Σ √w·r."""
+    scaled = residual if rows.weights is None else np.sqrt(rows.weights) * residual
+    return total(scaled * scaled, rows.frequencies), total(scaled, rows.frequencies)
 
 
 def null_model(source: Source[Rows], family: Family, intercept: bool, offset: bool, fitted: Goodness) -> Null:
@@ -96,13 +107,32 @@ def _intercept_only(rows: Rows) -> Batch:
 @np.errstate(all="ignore")
 def _null(family: Family, level: float | None, mean: float, rows: Rows) -> Array:
     """With no `level` for eta, mu is the mean itself, which the link need not be able to reach."""
-    y, weights = np.asarray(rows.y), prior_weights(rows)
+    y = np.asarray(rows.y)
     if level is None:
         mu = np.full(len(y), mean)
     else:
         mu = family.link.inverse(np.full(len(y), level) if rows.offset is None else level + rows.offset)
-    terms = (weights * family.deviance(y, mu), weights * (y - mean) ** 2, np.sqrt(weights) * (y - mean))
-    return np.array([total(each, rows.frequencies) for each in terms])
+    return np.array([_weighted_sum(family.deviance(y, mu), rows), *_residual_sums(y - mean, rows)])
+
+
+def saturated_likelihood(source: Source[Rows], family: Family, scale: float) -> float:
+    """The log-likelihood at mu = y, which is deviance / (2 scale) above that of any fit.
+
+    It is NaN for binomial counts that are not whole, which the likelihood rounds and the deviance does not.
+    """
+    return float(source.sum(partial(_saturated_likelihood, family, scale)))
+
+
+@np.errstate(all="ignore")
+def _saturated_likelihood(family: Family, scale: float, rows: Rows) -> float:
+    y, weights, repeats = np.asarray(rows.y), prior_weights(rows), rows.frequencies
+    if not len(y):
+        return 0.0
+    if rows.trials is not None:
+        weights, repeats = rows.trials, row_weights(weights / rows.trials, repeats)
+    if family.binomial and not (is_whole(weights, 1e-10) and is_whole(weights * y, 1e-10)):
+        return np.nan
+    return family.saturated(y, weights, repeats, scale).value
 
 
 def log_likelihood(

@@ -31,8 +31,17 @@ class Profile:
     """The number behind each level, as in `Factor`."""
 
 
-def profile_columns(source: Source[Columns], frame: Frame, kinds: dict[str, str]) -> dict[str, Profile]:
-    """By the column's name; and by label, for a number such as `I(a / b)` that is made of several columns."""
+def profile_columns(
+    source: Source[Columns],
+    frame: Frame,
+    kinds: dict[str, str],
+    known: dict[str, Profile],
+    only: str | None = None,
+) -> dict[str, Profile]:
+    """By the column's name; and by label, for a number such as `I(a / b)` that is made of several columns.
+
+    Those already `known` are not made again. With `only`, no other is made.
+    """
     exprs = [*(each.expr for each in frame.variables), *frame.offsets]
     compound = [
         each.label
@@ -40,10 +49,12 @@ def profile_columns(source: Source[Columns], frame: Frame, kinds: dict[str, str]
         if not each.levels and len(column_names(each.expr)) > 1 and column_suffixes(each.expr) is None
     ]
     names = list(dict.fromkeys([*(name for expr in exprs for name in column_names(expr)), *compound]))
+    names = [name for name in names if only in (None, name)]
+    new = [name for name in names if name not in known]
     groups = {name for each in frame.variables if each.levels for name in column_names(each.expr)}
-    profiles = {}
+    profiles = dict(known)
     for name, found in survey(
-        source.map(partial(training_columns, frame, compound)), names, counted=names
+        source.map(partial(training_columns, frame, compound)), new, counted=new
     ).columns.items():
         kind = kinds.get(name, "number")
         if isinstance(found, Levels):
@@ -54,7 +65,7 @@ def profile_columns(source: Source[Columns], frame: Frame, kinds: dict[str, str]
             profiles[name] = Profile(kind, found.quantile(PROBABILITIES), found.values, counts=found.counts)
         else:
             profiles[name] = Profile(kind, found.quantile(PROBABILITIES))
-    return profiles
+    return {name: profiles[name] for name in names}
 
 
 def training_columns(frame: Frame, compound: list[str], columns: Columns) -> tuple[Columns, Array | None]:

@@ -9,12 +9,13 @@ import pandas as pd
 from scipy.linalg import block_diag
 
 from batten.arrays import Array
+from batten.design.frame import Rows
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
-from batten.fitting.residuals import by_row, fitted_means
+from batten.fitting.residuals import by_row
 from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.uncertainty import covariance
 
@@ -37,7 +38,7 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
     if not fit.scale >= 0:
         raise BattenError("The model has no residual degrees of freedom to give its noise. Drop terms.")
     if new is None and offset is None:
-        mu, prior = fitted_means(fit), by_row(fit, prior_weights)
+        mu, prior = by_row(fit, partial(_means_and_weights, fit)).T
     else:
         mu = family.link.inverse(
             np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
@@ -47,9 +48,14 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
     refuse_too_many(len(mu), n)
     low, high = family.mean_range
     known, values = np.isfinite(mu) & (mu >= low) & (mu <= high), np.full((n, len(mu)), np.nan)
+    mu, prior = mu[known], prior[known]
     for draw in values:
-        draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
+        draw[known] = family.sample(rng, mu, prior, fit.noise_scale)
     return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+
+
+def _means_and_weights(fit: Fit, rows: Rows) -> Array:
+    return np.column_stack([fit.family.link.inverse(fit.eta(rows)), prior_weights(rows)])
 
 
 def _weights(given: Any, rows: int) -> Array:

@@ -95,7 +95,7 @@ def predictor(fit: Fit, name: object) -> str:
 
 def is_discrete(fit: Fit, name: str) -> bool:
     """Whether the column is a factor, or a number with a level for each value, as in `factor(cyl)`."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     if profile.values is None:
         return profile.levels is not None
     return any(
@@ -106,7 +106,7 @@ def is_discrete(fit: Fit, name: str) -> bool:
 
 def _axis(fit: Fit, name: str, values: Any) -> Axis:
     """From numbers, or from codes into the column's levels."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     if profile.levels is not None:
         factor = Factor(np.asarray(values, np.int32), profile.levels, profile.ordered, profile.numbers)
         return Axis(name, factor, discrete=True)
@@ -115,7 +115,7 @@ def _axis(fit: Fit, name: str, values: Any) -> Axis:
 
 def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
     """Every level of the column, or `n` even steps over its range (of its positive values, if `log`)."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     if is_discrete(fit, name):
         return _axis(fit, name, profile.values if profile.levels is None else range(len(profile.levels)))
     known = profile.quantiles if profile.values is None else profile.values
@@ -129,7 +129,7 @@ def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
 
 def groups(fit: Fit, name: str) -> Axis:
     """Every level of the column, or a few of its numbers, to draw a curve for each."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     if is_discrete(fit, name):
         return across(fit, name, 0)
     if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
@@ -144,7 +144,7 @@ def groups(fit: Fit, name: str) -> Axis:
 
 def typical(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     if not is_discrete(fit, name):
         return _axis(fit, name, _quantiles(fit, name, [0.5]))
     commonest = np.argmax(np.asarray(profile.counts), keepdims=True)
@@ -152,12 +152,12 @@ def typical(fit: Fit, name: str) -> Axis:
 
 
 def _quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
-    return np.interp(probabilities, PROBABILITIES, np.asarray(fit.profile[name].quantiles))
+    return np.interp(probabilities, PROBABILITIES, np.asarray(fit.profile_of(name).quantiles))
 
 
 def given(fit: Fit, name: str, values: Any) -> Axis:
     """The user's own value or values for the column."""
-    profile = fit.profile[name]
+    profile = fit.profile_of(name)
     items = list(values) if pd.api.types.is_list_like(values) else [values]
     if not items or not all(pd.api.types.is_scalar(each) and not pd.isna(each) for each in items):
         raise BattenError(f"Give `{name}` a value, or a flat list of values, with none missing.")
