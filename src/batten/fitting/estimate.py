@@ -96,7 +96,7 @@ def _solve(
     problem, sample = pose(request, training, penalties), training.sample
     if trace:
         problem = replace(problem, trace=_printer())
-    enough = len(sample.y) > max(1000, SAMPLE_ROWS_PER_COLUMN * np.count_nonzero(problem.unpenalised))
+    enough = len(sample.y) > max(1000, SAMPLE_ROWS_PER_COLUMN * int(np.count_nonzero(problem.unpenalised)))
     if start is None and not request.family.linear and enough and training.rows > 3 * len(sample.y):
         solution = solve(problem, _guess(request, training, penalties, problem))
         # Where the deviance is not convex, a sample can lead astray a fit that would converge from y.
