@@ -1,4 +1,4 @@
-"""Time the calls, print their tables and, after a whole run, write them into the manual."""
+"""Time the calls and print their tables. That of a whole group, with R, is written into the manual."""
 
 import argparse
 import functools
@@ -64,12 +64,11 @@ def figure(value):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m benchmarks.everything", description=__doc__)
-    parser.add_argument("--only", nargs="+", help="groups, or text in the names of calls; nothing is written")
+    parser.add_argument("--only", nargs="+", help="groups, or text in the names of calls")
     parser.add_argument("--no-r", action="store_true", help="leave R out; nothing is written")
     options = parser.parse_args()
     warnings.simplefilter("ignore", bt.BattenWarning)
     plt.switch_backend("agg")
-    sections = []
     with tempfile.TemporaryDirectory() as folder:
 
         @functools.cache
@@ -83,10 +82,10 @@ def main():
             wanted = options.only or [name]
             calls = [c for c in group.CALLS if name in wanted or any(text in c.name for text in wanted)]
             if calls:
-                sections.append(f"## {group.TITLE}\n\n{group_table(group, calls, data, not options.no_r)}")
-                print(sections[-1], end="\n\n", flush=True)
-    if not (options.only or options.no_r):
-        table.publish("everything", "\n\n".join(sections), table.PAGE.with_name("every-call.md"))
+                text = f"## {group.TITLE}\n\n{group_table(group, calls, data, not options.no_r)}"
+                print(text, end="\n\n", flush=True)
+                if name in wanted and not options.no_r:
+                    table.publish(name, text, table.PAGE.with_name("every-call.md"))
 
 
 if __name__ == "__main__":
