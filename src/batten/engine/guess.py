@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from batten.data import Source, single_blas
+from batten.data import Source, add, single_blas
 from batten.engine.problem import Batch, Problem
 from batten.engine.smoothness import search
 from batten.engine.solve import solve
@@ -30,23 +30,31 @@ def guess(sample: Problem) -> Start:
 
 
 @np.errstate(all="ignore")
-def mend(problem: Problem, bulk: Source[Batch], tails: Source[Batch], start: Start) -> Start:
-    """A closer start for a problem whose rows are those of `bulk` and `tails`, for one pass over the bulk.
+def mend(problem: Problem, tails: Source[Batch], start: Start) -> Start:
+    """A closer start for a problem that has the rows of `tails` among its own, for one pass over them all.
 
     In a long tail a few rows decide the curve, and eta moves so far that the deviance is nothing like a
-    quadratic. The many short steps that this needs are taken here, on the tails and the bulk's quadratic.
+    quadratic. The many short steps that this needs are taken here, on the tails and the rest's quadratic.
     """
-    family = start.family.fixed()
-    method = "GCV" if problem.method == "LOOCV" else problem.method
-    problem = replace(problem, batches=bulk, family=family, method=method, careful=True, trace=None)
-    sums = sweep(problem, family, start.coef, wanted_at(problem, start.scale)._replace(expected=True))
-    if not np.isfinite(sums.deviance + sums.observed.dense.sum()):
+    family, method = start.family.fixed(), "GCV" if problem.method == "LOOCV" else problem.method
+    problem = replace(problem, family=family, method=method, careful=True, trace=None)
+    wanted = wanted_at(problem, start.scale)._replace(expected=True)
+    whole = sweep(problem, family, start.coef, wanted)
+    if not np.isfinite(whole.deviance + whole.observed.dense.sum()):
         return start
-    problem = replace(problem, batches=tails, rest=Quadratic(start.coef, start.scale, sums))
+    rest = add(whole, sweep(replace(problem, batches=tails.map(_taken_away)), family, start.coef, wanted))
+    problem = replace(problem, batches=tails, rest=Quadratic(start.coef, start.scale, rest))
     with single_blas():
         found = search(begin(problem, start._replace(family=family)), tolerance=1e-3).value
     log_sp, middle = found.x[: len(problem.penalties)], found.middle.scaled(found.weight)
     return Start(found.fitted.coef, start.family, start.scale, log_sp, middle)
+
+
+def _taken_away(batch: Batch) -> Batch:
+    """The rows counted negatively, so that adding their sums takes them out of a total."""
+    return replace(
+        batch, frequencies=-(np.ones(len(batch.y)) if batch.frequencies is None else batch.frequencies)
+    )
 
 
 @np.errstate(all="ignore")

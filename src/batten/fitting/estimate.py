@@ -119,9 +119,8 @@ def _guess(request: Request, training: Training, penalties: Penalties, problem: 
     if tails is None:
         return guess(posed(sample))
     tail_rows = gathered(source, tails.positions, training.frame)
-    start = guess(replace(posed(tails.joined(sample, tail_rows, share, training.frame)), careful=True))
-    bulk = source.map(tails.without).map(partial(batch_of, training.design, False))
-    return mend(problem, bulk, posed(tail_rows).batches, start)
+    start = guess(posed(tails.joined(sample, tail_rows, share, training.frame)))
+    return mend(problem, posed(tail_rows).batches, start)
 
 
 def pose(request: Request, training: Training, penalties: Penalties) -> Problem:

@@ -23,12 +23,10 @@ class Tails:
     def positions(self, rows: Rows) -> Index:
         return np.flatnonzero(self._beyond(rows))
 
-    def without(self, rows: Rows) -> Rows:
-        return take_rows(rows, np.flatnonzero(~self._beyond(rows)))
-
     def joined(self, sample: Rows, tail_rows: Rows, share: float, frame: Frame) -> Rows:
         """A sample of this share of the data with the tails whole, weighted to stand for the data still."""
-        return stacked((_counted(self.without(sample), 1.0), _counted(tail_rows, share)), frame)
+        inner = take_rows(sample, np.flatnonzero(~self._beyond(sample)))
+        return stacked((_counted(inner, 1.0), _counted(tail_rows, share)), frame)
 
     def _beyond(self, rows: Rows) -> Mask:
         found = np.zeros(len(rows.y), bool)
