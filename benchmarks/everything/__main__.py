@@ -80,7 +80,8 @@ def main():
         for name in GROUPS:
             group = import_module(f"benchmarks.everything.{name}")
             wanted = options.only or [name]
-            calls = [c for c in group.CALLS if name in wanted or any(text in c.name for text in wanted)]
+            texts = [text for text in wanted if text not in GROUPS]
+            calls = [c for c in group.CALLS if name in wanted or any(text in c.name for text in texts)]
             if calls:
                 text = f"## {group.TITLE}\n\n{group_table(group, calls, data, not options.no_r)}"
                 print(text, end="\n\n", flush=True)

@@ -14,6 +14,7 @@ timed <- function(call, patience) {
   job <- mcparallel(best(call), silent = TRUE)
   seconds <- mccollect(job, wait = FALSE, timeout = patience)[[1]]
   if (is.null(seconds)) { tools::pskill(job$pid, 9); mccollect(job); seconds <- Inf }
+  if (grepl("cannot allocate", seconds)) seconds <- Inf
   if (!is.numeric(seconds)) stop(seconds)
   cat(seconds, "\\n")
 }
@@ -21,7 +22,7 @@ timed <- function(call, patience) {
 
 
 def measure(patience, given, csv, folder):
-    """Seconds for each call, or infinity for one that outlasts its `patience`. Each runs in a fork."""
+    """Seconds for each call, in a fork: infinity if it outlasts its `patience` or the memory."""
     lines = [f'csv <- "{csv}"; folder <- "{folder}"', _SETUP]
     lines += [f'delayedAssign("{name}", {{ {r} }})' for name, (_, r) in given.items() if r]
     lines += [f"timed(quote({{ {call.r} }}), {seconds})" for call, seconds in patience.items()]
