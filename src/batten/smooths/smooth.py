@@ -33,6 +33,26 @@ class Part:
     k: int
     penalties: tuple[Penalty, ...]
 
+    @property
+    def is_random(self) -> bool:
+        """Whether its coefficients belong to groups from a population, as random effects and curves do."""
+        return self.basis in ("re", "fs")
+
+    @property
+    def is_random_effect(self) -> bool:
+        """Whether it is random intercepts or slopes, with no curve."""
+        return self.basis == "re"
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether a constraint makes its curve sum to zero over the rows."""
+        return self.basis not in ("re", "fs", "sz") and (self.by is None or self.level is not None)
+
+    @property
+    def is_tensor(self) -> bool:
+        """Whether it is a product of margins, whose variables may be in different units."""
+        return self.basis in ("te", "ti", "t2")
+
 
 @dataclass(frozen=True)
 class Groups:
