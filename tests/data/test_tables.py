@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from batten.data import ROW, Factor, as_factor, missing, number_label, open_table
-from batten.errors import BattenError, BattenWarning
+from batten.errors import BattenError
 
 NAN = np.nan
 CONTAINERS = {
@@ -138,12 +138,11 @@ def test_polars_integers_of_128_bits():
     assert_array_equal(open_table(frame).columns(["x"])["x"], [2.0**70, np.nan])
 
 
-def test_series_whose_labels_are_in_different_orders_are_doubted():
+def test_series_in_a_dict_are_matched_by_index():
     y = pd.Series([3.0, 1.0, 2.0])
-    with pytest.warns(BattenWarning, match="`y` and `x`.*by position"):
-        table = open_table({"y": y, "x": y.sort_values()})
-    assert table.columns(["x"])["x"].tolist() == [1, 2, 3]
-    open_table({"y": y[1:], "x": y[:-1]})  # A lag is meant to be matched by position.
+    assert open_table({"y": y, "x": y.sort_values()}).columns(["x"])["x"].tolist() == [3, 1, 2]
+    with pytest.raises(BattenError, match=r"`x`.*lacks the data's label `2`.*to_numpy"):
+        open_table({"y": y[1:], "x": y[:-1]}).columns(["x"])
 
 
 def test_unused_columns_may_be_anything():

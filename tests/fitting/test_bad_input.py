@@ -90,11 +90,6 @@ def test_numbers_as_text_are_levels_for_those_who_mean_it(data):
     assert len(bt.lm("y ~ factor(x)", text).coef) == 26
 
 
-def test_a_series_in_another_order_is_doubted(data):
-    with pytest.warns(bt.BattenWarning, match="another order"):
-        bt.lm("y ~ x", data, weights=data.w.sort_values())
-
-
 def test_a_fit_that_has_not_converged_says_so(data, monkeypatch):
     monkeypatch.setattr(pirls, "MOST_ITERATIONS", 1)
     with pytest.warns(bt.BattenWarning, match="not converged"):

@@ -5,16 +5,16 @@ import weakref
 from collections.abc import Iterable, Mapping, Sized
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from batten.arrays import Index
+from batten.data.alignment import aligned
 from batten.data.columns import by_identity
 from batten.data.convert import Converted, convert
-from batten.errors import BattenError, unknown, warn
+from batten.errors import BattenError, unknown
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 _FEW_BLOCKS = 200
@@ -83,7 +83,7 @@ class PandasFrame:
         self._frame = _snapshot(frame) if snapshot else frame
 
     @property
-    def row_labels(self) -> pd.Index:
+    def index(self) -> pd.Index:
         return self._frame.index
 
     def read(self, name: str) -> Converted:
@@ -111,7 +111,10 @@ class ArrowFrame:
 
 
 class DictFrame:
-    """Columns by name, matched by position. A single value stands for every row."""
+    """Columns by name. Series are matched to the first by index, and the rest by position.
+
+    A single value stands for every row.
+    """
 
     def __init__(self, columns: Mapping[Any, Any], snapshot: bool) -> None:
         self.header = Header(columns)
@@ -123,31 +126,15 @@ class DictFrame:
             counts = ", ".join(f"`{name}` has {rows}" for rows, name in examples.items() if rows is not None)
             raise BattenError(f"The columns differ in length: {counts}. Give each one a value for every row.")
         self.rows: int = (lengths.pop() or 0) if lengths else min(len(columns), 1)
-        if self.rows > 1:
-            _warn_of_reordered_series(columns)
+        self.index = next((each.index for each in self._columns if isinstance(each, pd.Series)), None)
 
     def read(self, name: str) -> Converted:
         position = self.header.position(name)
         values = self._columns[position]
         if self._lengths[position] is not None:
-            return convert(values, name)
+            return convert(aligned(name, values, self.index), name)
         stored, kind = convert([values[()] if isinstance(values, np.ndarray) else values], name)
         return (stored if self.rows == 1 else stored[np.zeros(self.rows, dtype=np.intp)]), kind
-
-
-def reordered(index: pd.Index, labels: pd.Index) -> bool:
-    """Whether `index` holds the same labels in another order, which pandas would align."""
-    return len(index) == len(labels) and not index.equals(labels) and bool(index.isin(labels).all())
-
-
-def _warn_of_reordered_series(columns: Mapping[Any, Any]) -> None:
-    series = [(name, values.index) for name, values in columns.items() if isinstance(values, pd.Series)]
-    for (first, labels), (second, index) in pairwise(series):
-        if reordered(index, labels):
-            warn(
-                f"The Series `{first}` and `{second}` have the same row labels in different orders, and are "
-                "matched by position. Put them in a DataFrame to match by label, or use `.to_numpy()`."
-            )
 
 
 def _length(values: Any) -> int | None:

@@ -40,6 +40,11 @@ class Table(ABC):
     def names(self) -> tuple[str, ...]:
         return self.header.names
 
+    @property
+    def index(self) -> pd.Index | None:
+        """The labels of the rows, if they are in memory and come from pandas."""
+        return None
+
     @abstractmethod
     def kind(self, name: str) -> Kind:
         """What the column held before it became numbers or a factor."""
@@ -110,9 +115,13 @@ class MemoryTable(Table):
         return MemoryTable, (self._frame,)
 
     @property
+    def index(self) -> pd.Index | None:
+        return self._frame.index if isinstance(self._frame, PandasFrame | DictFrame) else None
+
+    @property
     def row_labels(self) -> pd.Index:
-        """A pandas frame's index, or else the rows' positions."""
-        return self._frame.row_labels if isinstance(self._frame, PandasFrame) else pd.RangeIndex(self.rows)
+        """The index, or else the rows' positions."""
+        return pd.RangeIndex(self.rows) if self.index is None else self.index
 
     def read(self, name: str) -> Converted:
         converted = self._converted.get(name)

@@ -105,7 +105,7 @@ def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Da
             raise BattenError(
                 "`offset=` is for a model whose offset was an array. This one reads any offset from the data."
             )
-        data = Data(data.table, {OFFSET: array_column(OFFSET, offset)})
+        data = Data(data.table, {OFFSET: array_column(OFFSET, offset, data.table)})
     elif OFFSET in names and OFFSET not in data.extra:
         raise BattenError(
             "The model's offset was given as an array, so new rows need their own: pass `offset=`. "

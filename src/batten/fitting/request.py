@@ -11,10 +11,10 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data import Column, Columns, Table, open_table
-from batten.data.frames import reordered
+from batten.data.alignment import aligned, labelled_rows
 from batten.data.table import MemoryTable
 from batten.engine.problem import Method
-from batten.errors import BattenError, unknown, warn
+from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.formula import Constant, Expr, Formula, Name, parse_expression
 
@@ -39,6 +39,8 @@ class Data:
     extra: Columns = field(default_factory=dict)
     own: bool = False
     """Whether these are rows to predict that the model was given to fit."""
+    labelled: dict[str, Any] = field(default_factory=dict)
+    """The arguments that were pandas objects, as they were given, to be matched again to other data."""
 
     def take(self, rows: Any) -> "Data":
         """The data of these row positions, for data in memory."""
@@ -92,19 +94,23 @@ class Request:
 
 def with_options(request: Request, data: Data, **options: Any) -> tuple[Request, Data]:
     """The request with options as users give them: `weights=`, `method=`, `knots=`, `sp=` and the rest."""
-    extra = dict(data.extra)
+    extra, labelled = dict(data.extra), dict(data.labelled)
     for name in ROW_ARGUMENTS:
         if name in options:
             extra.pop(f"({name})", None)
+            labelled.pop(name, None)
+            if isinstance(options[name], pd.Series | pd.DataFrame | pd.Index):
+                labelled[name] = options[name].copy()
             options[name] = _by_row(name, options[name], data.table, extra)
     for name, convert in (("method", _method), ("knots", _knots), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
-    return replace(request, **options), replace(data, extra=extra)
+    return replace(request, **options), replace(data, extra=extra, labelled=labelled)
 
 
-def array_column(name: str, values: Any) -> Column:
-    """An array, list or Series that is given beside the data, as a column."""
+def array_column(name: str, values: Any, table: Table) -> Column:
+    """An array, list or Series that is given beside the table, as a column in the order of its rows."""
+    values = aligned(name.strip("()"), values, table.index)
     return open_table({name: values}).columns([name])[name]
 
 
@@ -115,24 +121,16 @@ def _by_row(name: str, value: Any, table: Table, extra: Columns) -> Expr | None:
         return Name(value) if value in table.names else parse_expression(value, table.names)
     if isinstance(value, Real) and name != "subset":
         return Constant(float(value))
-    if table.rows is None:
+    if not isinstance(table, MemoryTable):
         raise BattenError(
             f"For data that is read in pieces, give `{name}=` as a column's name or an expression."
         )
-    if isinstance(value, pd.Series) and isinstance(table, MemoryTable):
-        _warn_if_reordered(name, value.index, table.row_labels)
-    if name == "subset" and np.asarray(value).dtype.kind in "iu":
+    if name == "subset" and isinstance(value, pd.Index) and value.dtype != bool:
+        value = labelled_rows(name, value, table.row_labels)
+    elif name == "subset" and np.asarray(value).dtype.kind in "iu":
         value = _chosen(np.asarray(value), table.rows)
-    extra[f"({name})"] = array_column(f"({name})", value)
+    extra[f"({name})"] = array_column(f"({name})", value, table)
     return Name(f"({name})")
-
-
-def _warn_if_reordered(name: str, index: pd.Index, labels: pd.Index) -> None:
-    if reordered(index, labels):
-        warn(
-            f"`{name}=` is a Series with the data's row labels in another order, and it is matched to the "
-            "rows by position. Use `.loc[data.index]` to match by label, or `.to_numpy()` by position."
-        )
 
 
 def _chosen(positions: Any, rows: int) -> Any:
@@ -159,7 +157,7 @@ def _knots(knots: Any) -> dict[str, Array]:
         raise BattenError('`knots=` maps a variable to its knots, as in knots={"month": [0.5, 12.5]}.')
     found = {}
     for name, values in knots.items():
-        column = array_column(str(name), values)
+        column = open_table({name: values}).columns([str(name)])[str(name)]
         if not isinstance(column, np.ndarray) or not np.isfinite(column).all():
             raise BattenError(f"The knots for `{name}` must be finite numbers or dates.")
         found[str(name)] = column

@@ -26,6 +26,8 @@ def revised(fit: Fit, text: str | None, changes: dict[str, Any]) -> tuple[Reques
         data = fit.training_data()
     else:
         data = Data(open_table(table), {} if fit.data is None else fit.data.extra)
+        if fit.data is not None and data.table.index is not None:
+            changes = fit.data.labelled | changes
     formula = request.formula if text is None else update_formula(request.formula, text, data.table.names)
     kind = _kind(request.kind, formula, changes)
     if kind == "backfit" and (foreign := [name for name in _OF_GAM if name in changes]):

@@ -10,6 +10,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.data import Column, Factor, Table, in_memory, open_table, survey
+from batten.data.alignment import aligned
 from batten.errors import BattenError, listing
 from batten.formula import (
     Expr,
@@ -83,7 +84,7 @@ class Sample:
 
 
 def sample_from_vectors(x: Any, y: Any, weights: Any = None) -> Sample:
-    """Vectors are matched by position, and lend their names to the output if they have any."""
+    """Series are matched by index, and other vectors by position. They lend their names to the output."""
     given = {"x": x, "y": y} | ({} if weights is None else {"weights": weights})
     for role, values in given.items():
         if isinstance(values, str) or not hasattr(values, "__len__"):
@@ -115,6 +116,7 @@ def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
         named = Name(weights) if weights in table.names else parse_expression(weights)
         weights = _evaluated(_frozen((named,), table)[0], table)
     elif weights is not None:
+        weights = aligned("weights", weights, table.index)
         weights = _evaluated(Name("weights"), open_table({"weights": weights}, snapshot=False))
         if len(weights) != table.rows:
             raise BattenError(

@@ -85,7 +85,7 @@ class Resampler:
         """Each training row's group, from 0 up, given a column's name or a value for each row of the data."""
         table = self.fit.training_data().table
         named = isinstance(groups, str)
-        column = table.columns([groups])[groups] if named else array_column("groups", groups)
+        column = table.columns([groups])[groups] if named else array_column("groups", groups, table)
         if len(column) != table.rows:
             raise BattenError(f"`groups=` has {len(column)} values, and the data has {table.rows} rows.")
         column = column[np.asarray(self.rows.variables[ROW])]

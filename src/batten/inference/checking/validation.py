@@ -70,7 +70,7 @@ def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
     names = tuple(name for name in selection.names if name not in ("(weights)", "(frequencies)"))
     selection = replace(selection, names=names, subset=None, **arrays)
     if weights is not None:
-        extra["(weights)"] = array_column("(weights)", weights)
+        extra["(weights)"] = array_column("(weights)", weights, table)
         selection = replace(selection, names=(*names, "(weights)"), weights=Name("(weights)"))
     elif "weights" in arrays:
         raise BattenError(

@@ -127,7 +127,8 @@ def _cluster_totals(fit: Fit, scores: _Scores, cluster: Any) -> Array:
     if not isinstance(cluster, str):
         if data.table.rows is None:
             raise BattenError("For data that is read in pieces, give `cluster=` as a column's name.")
-        data, cluster = Data(data.table, data.extra | {CLUSTER: array_column(CLUSTER, cluster)}), CLUSTER
+        column = array_column(CLUSTER, cluster, data.table)
+        data, cluster = Data(data.table, data.extra | {CLUSTER: column}), CLUSTER
     elif cluster not in data.table.names:
         raise unknown("column", cluster, data.table.names)
     source = raw_source(data, replace(selection, names=(*selection.names, cluster)))
