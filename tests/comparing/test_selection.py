@@ -128,7 +128,8 @@ def test_a_candidate_with_missing_values_narrows_the_rows_for_all(d):
     with pytest.warns(bt.BattenWarning, match="`u` are missing.*260"):
         assert_allclose(m.add1("~ . + u + z"), complete.add1("~ . + u + z"))
     with pytest.warns(bt.BattenWarning, match="260"):
-        assert_allclose(bt.step(m, "~ . + u + z").model.coef, bt.step(complete, "~ . + u + z").model.coef)
+        chosen = bt.step(m, "~ . + u + z").model
+    assert_allclose(chosen.fitted[40:], bt.step(complete, "~ . + u + z").model.fitted)
 
 
 @pytest.mark.parametrize("fitter", [bt.lm, bt.glm, bt.gam])

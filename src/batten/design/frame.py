@@ -7,22 +7,21 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import ROW, Column, Columns, Factor, Levels, as_factor
-from batten.design.selection import Selection
+from batten.design.selection import Selected, Selection
 from batten.design.values import (
     LARGEST_VALUE,
     all_finite,
+    any_of,
     as_numbers,
     column_of,
-    incomplete,
+    gaps,
     not_finite,
-    take,
     too_large,
 )
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError, listing
 from batten.families import Family
-from batten.formula import Constant, Expr, Name
-from batten.formula.expr import walk
+from batten.formula import Expr
 
 
 class Rows(NamedTuple):
@@ -55,25 +54,20 @@ class Frame:
         return self.conform(self.evaluate(columns))
 
     def evaluate(self, columns: Columns) -> Rows:
-        """The selected rows' values, before levels are matched."""
+        """The values of the selected rows in which none is missing, before levels are matched."""
         columns, weights, frequencies = self.selection(columns)
         exprs = [self.response.expr, *(each.expr for each in self.variables), *self.offsets]
-        values = {expr.label: column_of(expr, columns) for expr in exprs}
-        dropped = incomplete(
-            [values[expr.label] for expr in exprs if _can_be_missing(expr, values[expr.label])]
-        )
+        values = {expr.label: column_of(expr, columns) for expr in exprs} | {ROW: columns[ROW]}
+        absent = any_of([gaps(expr, values[expr.label], columns) for expr in exprs])
+        values, weights, frequencies = complete = Selected(values, weights, frequencies).without(absent)
+        self.selection.check(complete)
         y, trials = values[self.response.label], None
         if not isinstance(y, Factor) and y.ndim > 1:
-            y, trials = self._proportions(y, columns)
+            y, trials = self._proportions(y, values)
             weights = trials if weights is None else weights * trials
             if not trials.all():
-                dropped = trials == 0 if dropped is None else dropped | (trials == 0)
-        values[ROW] = columns[ROW]
-        if dropped is not None:
-            values, y = take(values, ~dropped), y[~dropped]
-            weights, frequencies, trials = (
-                None if each is None else each[~dropped] for each in (weights, frequencies, trials)
-            )
+                values, weights, frequencies = Selected(values, weights, frequencies).without(trials == 0)
+                y, trials = y[trials > 0], trials[trials > 0]
         for label in self.grouping:
             values[label] = _groups(values[label], label)
         offset = None
@@ -138,15 +132,6 @@ def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:
             f'`I({expr.label} == "{levels.levels[-1]}")`.'
         )
     return Variable(expr, levels.levels)
-
-
-def _can_be_missing(expr: Expr, column: Column) -> bool:
-    """Whether a gap is meant, as beyond the breaks of `cut` or from `NA`. From `log(-1)` it is an error."""
-    if isinstance(expr, Name):
-        return False
-    return isinstance(column, Factor) or any(
-        isinstance(node, Constant) and node.value != node.value for node in walk(expr)
-    )
 
 
 def _groups(column: Column, label: str) -> Column:

@@ -1,11 +1,14 @@
 """The values of expressions in some rows: reading them, leaving rows out, and refusing bad ones."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from batten.arrays import Array, Mask
 from batten.data import ROW, Column, Columns, Factor, missing
 from batten.errors import BattenError
-from batten.formula import Expr, evaluate
+from batten.formula import Constant, Expr, Learned, Name, evaluate
+from batten.formula.expr import walk
 
 LARGEST_VALUE = 1e100
 """Sums of squares of numbers up to this size cannot overflow."""
@@ -30,10 +33,43 @@ def as_numbers(column: Column, label: str, role: str) -> Array:
     raise BattenError(f"`{label}` holds labels such as `{column.levels[-1]}`, and {role} must be numbers.")
 
 
-def incomplete(columns: list[Column]) -> Mask | None:
+def incomplete(columns: Iterable[Column]) -> Mask | None:
     """The rows in which any of the columns is missing, or None if there is none."""
-    masks = [mask for column in columns if (mask := missing(column)) is not None]
-    return np.logical_or.reduce(masks) if masks else None
+    return any_of([missing(column) for column in columns])
+
+
+def any_of(masks: Iterable[Mask | None]) -> Mask | None:
+    """The rows that are in any of the masks, where None stands for no row."""
+    found = [mask for mask in masks if mask is not None]
+    return np.logical_or.reduce(found) if found else None
+
+
+def gaps(expr: Expr, value: Column, columns: Columns) -> Mask | None:
+    """The rows in which the expression's `value` is missing, or None if there is none.
+
+    A gap comes from one in the data, from `NA`, or from a call such as `cut`. The NaN of `log(-1)` is no gap:
+    it stays in its row, to be refused.
+    """
+    absent = missing(value)
+    if absent is None or isinstance(expr, Name) or isinstance(value, Factor):
+        return absent
+    nodes = walk(expr)
+    if any(isinstance(node, Constant) and node.value != node.value for node in nodes):
+        return absent
+    sources = [
+        each
+        for each in nodes
+        if isinstance(each, Name) or (isinstance(each, Learned) and _makes_gaps(each, columns))
+    ]
+    explained = incomplete(column_of(each, columns) for each in sources)
+    return None if explained is None else absent & explained
+
+
+def _makes_gaps(call: Learned, columns: Columns) -> bool:
+    """Whether it sorts values into levels or reads labels, some of which may have no place."""
+    return call.function in ("cut", "factor", "ordered") or isinstance(
+        column_of(call.args[0], columns), Factor
+    )
 
 
 def take(columns: Columns, rows: Mask) -> Columns:

@@ -8,7 +8,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import ROW, Columns, Factor, Levels, Source, Survey, survey
 from batten.design.frame import Frame, Rows, check, labelled_response
-from batten.design.selection import NoRowsError, Selection, learn
+from batten.design.selection import NoRowsError, Selection
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError
 from batten.families import Family
@@ -17,13 +17,15 @@ from batten.formula import Expr, Formula, Name, Term
 from batten.smooths import SmoothSpec
 
 
-def frozen_formula(request: Request, source: Source) -> tuple[Formula, tuple[Expr, ...]]:
+def frozen_formula(
+    request: Request, selection: Selection, source: Source[Columns]
+) -> tuple[Formula, tuple[Expr, ...]]:
     """The formula with its learned calls frozen, and all the offsets."""
     formula = request.formula
     calls = {
         each.label: each for term in formula.terms for each in term.variables if not isinstance(each, Name)
     }
-    response, offset, *rest = learn(
+    response, offset, *rest = selection.learn(
         [formula.response, request.offset, *formula.offsets, *calls.values()], source
     )
     count = len(formula.offsets)

@@ -7,20 +7,21 @@ import numpy as np
 from batten.data import ROW, Columns, Source, missing
 from batten.design.frame import Frame
 from batten.design.selection import Selection
-from batten.design.values import column_of, incomplete
+from batten.design.values import any_of, column_of, incomplete
 from batten.errors import BattenError, listing
 
 
 def count_missing(frame: Frame, columns: Columns) -> int:
     """One chunk's count. It omits rows outside the subset, and complete ones of no weight or no trials."""
-    chosen = frame.selection.in_subset(columns)
-    absent = incomplete([chosen[name] for name in frame.selection.names])
-    selected, rows = frame.selection(columns).columns, frame.evaluate(columns)
-    # A call such as cut() can make a missing value of a complete row.
-    count = len(selected[ROW]) - len(rows.y)
+    chosen, *counts = frame.selection.weighed(frame.selection.in_subset(columns))
+    rows = frame.evaluate(columns)
     if rows.trials is not None:
-        count -= int(np.count_nonzero(np.asarray(column_of(frame.response.expr, selected)).sum(axis=1) == 0))
-    return count + (0 if absent is None else int(absent.sum()))
+        counts.append(np.asarray(column_of(frame.response.expr, chosen)).sum(axis=1))
+    idle = any_of(each == 0 for each in counts if each is not None)
+    absent = incomplete(chosen[name] for name in frame.selection.names)
+    if idle is not None and absent is not None:
+        idle &= ~absent
+    return len(chosen[ROW]) - len(rows.y) - (0 if idle is None else int(idle.sum()))
 
 
 def no_rows(selection: Selection, source: Source[Columns]) -> BattenError:

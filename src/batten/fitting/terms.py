@@ -1,9 +1,12 @@
 """A formula's smooths, built on the surveyed rows, and the main effects that they need."""
 
+from dataclasses import replace
 from functools import partial
 
 from batten.data import Source, Survey
 from batten.design.frame import Rows
+from batten.design.parametric import parametric_terms
+from batten.design.spanning import overlap
 from batten.design.variables import Variable
 from batten.errors import BattenError, unknown
 from batten.fitting.request import Request
@@ -11,18 +14,28 @@ from batten.formula import Formula, Term, with_terms
 from batten.smooths import Smooth, SmoothSpec, draft_smooths
 
 
-def with_main_effects(formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable]) -> Formula:
-    """Each level's curve is centred, so a factor `by` needs a term for the levels' means."""
-    for spec in specs:
-        by = spec.by
-        if by is None or len(variables[by.label].levels or ()) < 2 or "re" in spec.bases:
+def with_main_effects(
+    formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable], source: Source[Rows]
+) -> Formula:
+    """Each level's curve is centred, so a factor `by` needs a term, unless others give its levels' means."""
+    for by in {spec.by.label: spec.by for spec in specs if spec.by and "re" not in spec.bases}.values():
+        plain = [term for term in formula.terms if term.smooth is None]
+        if (
+            len(variables[by.label].levels or ()) < 2
+            or any(
+                by.label in term.key and all(variables[each].levels for each in term.key) for term in plain
+            )
+            or any(by.label in other.as_factor for other in specs)
+        ):
             continue
-        parametric = any(
-            by.label in term.key and all(variables[label].levels for label in term.key)
-            for term in formula.terms
-            if term.smooth is None
-        )
-        if not parametric and not any(by.label in other.as_factor for other in specs):
+        terms = parametric_terms(plain, formula.intercept, variables)
+        found = overlap(variables[by.label], terms, formula.intercept, variables, source)
+        if found.spanned:
+            continue
+        if any(len(term.variables) > 1 for term in found.within):
+            # Of aliased columns the later are dropped, and those must not be the user's own.
+            formula = replace(formula, terms=(*formula.terms, Term((by,))))
+        else:
             formula = with_terms(formula, [*formula.terms, Term((by,))])
     return formula
 

@@ -12,6 +12,7 @@ from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.layout import lay_out, refuse_hopeless
 from batten.design.parametric import parametric_terms
+from batten.design.rounded_ends import moved_inside
 from batten.design.selection import NoRowsError, Selection
 from batten.errors import warn
 from batten.fitting.framing import (
@@ -61,7 +62,7 @@ class Training:
 
 
 def used_columns(request: Request) -> tuple[str, ...]:
-    """The columns that must be complete in a training row."""
+    """The columns that the formula, weights, frequencies and offset read."""
     formula = request.formula
     exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
     exprs += [request.weights, request.frequencies, request.offset]
@@ -97,11 +98,13 @@ def _train(
 ) -> Training:
     raw = raw_source(data, selection)
     selection = selection.frozen(raw)
-    formula, offsets = frozen_formula(request, raw.map(selection))
+    formula, offsets = frozen_formula(request, selection, raw)
     if specs is None:
         parse = parse_smooth if build is None else build.parse
         specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
     frame = frame_of(formula, specs, selection, offsets, request.family)
+    if request.family.open_support and request.family.mean_range == (0.0, 1.0):
+        frame = moved_inside(frame, raw)
     kinds = {name: str(data.table.kind(name)) for name in selection.names if name not in data.extra}
     refuse_numbers_as_groups(formula, specs, offsets, frame.grouping, kinds)
 
@@ -127,7 +130,7 @@ def _train(
         warn(doubt)
 
     variables = {each.label: each for each in frame.variables}
-    formula = with_main_effects(formula, specs, variables)
+    formula = with_main_effects(formula, specs, variables, source)
     terms: list[Any] = parametric_terms(
         [t for t in formula.terms if t.smooth is None], formula.intercept, variables
     )

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from batten.errors import warn
 from batten.formula.checking import Checker, require_text
 from batten.formula.deparse import name_label
+from batten.formula.elementwise import LOGICAL
 from batten.formula.expr import Call, Constant, Expr, Name, column_names, walk
 from batten.formula.functions import is_smooth
 from batten.formula.parser import formula_trees
@@ -189,8 +190,11 @@ class Expansion:
             if len(tree.args) != 1 or tree.keywords:
                 raise self.checker.error(tree, "offset() takes one argument.")
             return Call("offset", (self.checker.variable(tree.args[0]),))
-        if isinstance(tree, Call) and tree.function in ("|", "||") and _is_random_effect(tree):
-            problem = 'Write a random intercept as s(g, bs = "re"), and a random slope as s(x, g, bs = "re").'
+        if isinstance(tree, Call) and tree.function in ("|", "||") and not all(map(_is_condition, tree.args)):
+            problem = (
+                "A bar is lme4's way to write random effects. In `gam`, write a random intercept as "
+                's(g, bs = "re"), and a random slope as s(x, g, bs = "re"). For a logical or, write I(a | b).'
+            )
             raise self.checker.error(tree, problem)
         variable = self.checker.variable(tree, smooth=True)
         if isinstance(variable, Constant):
@@ -211,8 +215,8 @@ class Expansion:
             raise self.checker.error(tree, problem)
 
 
-def _is_random_effect(tree: Call) -> bool:
-    """Whether this is lme4's `1 | g` or `0 + x | g`, which as logic would be a constant or nonsense."""
-    left = tree.args[0]
-    parts = left.args if isinstance(left, Call) and left.function in ("+", "-") else (left,)
-    return any(isinstance(each, Constant) for each in parts)
+def _is_condition(tree: Expr) -> bool:
+    """Whether it is a comparison or other logic, which beside a bar cannot be meant as a random effect."""
+    while isinstance(tree, Call) and tree.function == "(":
+        tree = tree.args[0]
+    return isinstance(tree, Call) and tree.function in (*LOGICAL, "!", "%in%", "is.na")

@@ -145,7 +145,10 @@ def poly(training: Training, options: Options) -> Polynomial:
 
 @dataclass(frozen=True)
 class Spline:
-    """B-splines, less the first unless `intercept`. `knots` holds the two boundary knots once each."""
+    """B-splines, less the first unless `intercept`. `knots` holds the two boundary knots once each.
+
+    An interior knot on the boundary adds a B-spline that is zero everywhere, so a column is aliased, as in R.
+    """
 
     knots: tuple[float, ...]
     degree: int
@@ -156,7 +159,9 @@ class Spline:
     def splines(self) -> "BSplines":
         from batten.engine.splines import BSplines  # Only splines need the compiled kernels.
 
-        knots = np.pad(self.knots, self.degree, mode="edge")
+        low, high = self.knots[0], self.knots[-1]
+        distinct = [low, *(each for each in self.knots if low < each < high), high]
+        knots = np.pad(distinct, self.degree, mode="edge")
         return BSplines(knots, self.degree, beyond="linear" if self.natural else "polynomial")
 
     @cached_property
@@ -165,7 +170,8 @@ class Spline:
 
         R takes that space's basis from a Householder QR, and so does this.
         """
-        kept = np.eye(self.splines.size)[:, 0 if self.intercept else 1 :]
+        empty = self.knots.count(self.knots[0]) - 1, self.knots.count(self.knots[-1]) - 1
+        kept = np.pad(np.eye(self.splines.size), ((0, 0), empty))[:, 0 if self.intercept else 1 :]
         if not self.natural:
             return np.ascontiguousarray(kept)
         curvature = self.splines.matrix(np.array([self.knots[0], self.knots[-1]]), derivative=2)
@@ -212,8 +218,8 @@ def _knots(training: Training, options: Options, least_df: int) -> tuple[float, 
     low, high = ends.tolist()
     if count and not given:
         inner = _quantile_knots(training.tally(), count, low, high)
-    if count and not low < inner[0] <= inner[-1] < high:
-        raise options.wrong("knots", f"strictly between the boundary knots, {low:g} and {high:g}")
+    if count and not low <= inner[0] <= inner[-1] <= high:
+        raise options.wrong("knots", f"between the boundary knots, {low:g} and {high:g}")
     return (low, *inner.tolist(), high)
 
 

@@ -10,7 +10,15 @@ from batten.errors import BattenError, unknown
 from batten.formula.evaluation import blaming
 from batten.formula.expr import Call, Constant, Expr, Name
 from batten.formula.freezing import settle
-from batten.formula.functions import FUNCTIONS, SMOOTHS, bind, check_keyword, is_smooth, unknown_function
+from batten.formula.functions import (
+    FUNCTIONS,
+    HELD,
+    SMOOTHS,
+    bind,
+    check_keyword,
+    is_smooth,
+    unknown_function,
+)
 from batten.formula.parser import expression_tree
 from batten.formula.tokens import error_at
 
@@ -102,7 +110,7 @@ class Checker:
             raise self.error(call, problem)
         if call.function == "offset":
             raise self.error(call, "offset() must be a term of its own, as in `y ~ x + offset(log(n))`.")
-        if call.function not in FUNCTIONS:
+        if call.function not in FUNCTIONS or call.function == HELD:
             raise self.error(call, unknown_function(call.function))
         for keyword, value in call.keywords:
             written = self.text.rfind(keyword, call.position, _start(value))

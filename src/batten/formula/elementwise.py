@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from batten.arrays import Array
-from batten.data.columns import Column, Factor, as_logical, labelled
+from batten.data.columns import Column, Factor, as_logical, labelled, missing
 from batten.errors import BattenError, unknown
 from batten.formula.arguments import Options
 from batten.formula.values import is_numeric, labels, numbers, per_row, to_column
@@ -174,6 +174,15 @@ def ifelse(test: Column, yes: Column, no: Column) -> Column:
 
 def is_missing(column: Column) -> Factor:
     return as_logical(column.codes < 0 if isinstance(column, Factor) else np.isnan(column))
+
+
+def held(condition: Column, *needed: Column) -> Factor:
+    """Whether the condition is true and nothing in `needed` is missing."""
+    kept = np.broadcast_to(numbers(condition) == 1, len(needed[0])).copy()
+    for absent in map(missing, needed):
+        if absent is not None:
+            kept &= ~absent
+    return as_logical(kept)
 
 
 def as_character(column: Column) -> Factor:

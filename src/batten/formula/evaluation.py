@@ -9,7 +9,7 @@ from batten.data.columns import Column, Columns, Factor
 from batten.errors import BattenError, unknown
 from batten.formula.elementwise import ARITHMETIC, LOGICAL, UNARY
 from batten.formula.expr import Call, Constant, Expr, Learned, Name
-from batten.formula.functions import FUNCTIONS, Elementwise, as_options, bind, parameters
+from batten.formula.functions import FUNCTIONS, HELD, Elementwise, as_options, bind, parameters
 from batten.formula.values import numbers, to_column
 
 
@@ -82,7 +82,8 @@ def compute(expr: Expr, columns: Columns) -> Column:
     inputs = [compute(each, columns) for each in arguments]
     with blaming(expr):
         options = {"options": as_options(named)} if parameters(expr.function)[1] else {}
-        inputs = _aligned(arguments, inputs, function.matrices, side_by_side=expr.function == "cbind")
+        side_by_side = expr.function in ("cbind", HELD)
+        inputs = _aligned(arguments, inputs, function.matrices, side_by_side)
         return function.apply(*inputs, **options)
 
 

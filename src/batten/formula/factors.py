@@ -13,10 +13,14 @@ from batten.data.summaries import Levels
 from batten.errors import BattenError, listing, unknown
 from batten.formula.arguments import Options, Training
 from batten.formula.constants import MAX_VECTOR
+from batten.formula.deparse import Value
 from batten.formula.expr import Learned
 from batten.formula.values import as_tuple, is_numeric, labels, numbers, per_row, to_column
 
 MAX_LEVELS = 1_000_000
+
+NA_LEVEL = "\0NA"
+"""Stands for the level of missing values, until it gets its name. The label NA may be Namibia's."""
 
 
 class OneColumn:
@@ -25,19 +29,25 @@ class OneColumn:
         return ()
 
 
+def _labels(value: Value) -> tuple[str, ...]:
+    """A constant's values as the labels that a column of them would have."""
+    factor = labels(to_column(value))
+    return tuple(NA_LEVEL if code < 0 else factor.levels[code] for code in factor.codes)
+
+
 def _texts(options: Options, name: str) -> tuple[str, ...]:
-    """An option's values as the labels that a column of them would have."""
-    factor = labels(to_column(options.get(name)))
-    if (factor.codes < 0).any():
+    texts = _labels(options.get(name))
+    if NA_LEVEL in texts:
         raise options.wrong(name, "free of NA")
-    return tuple(factor.levels[code] for code in factor.codes)
+    return texts
 
 
 @dataclass(frozen=True)
 class Categories(OneColumn):
     """`levels` in a fixed order, renamed to `names` if there are any.
 
-    Any other value is missing if `closed`, and otherwise an extra level after the rest.
+    Any other value is missing if `closed`, and otherwise an extra level after the rest. With `NA_LEVEL`
+    among the levels, a missing value takes that level.
     """
 
     levels: tuple[str, ...]
@@ -65,6 +75,8 @@ class Categories(OneColumn):
         elif unseen.any():
             extra = tuple(factor.levels[code] for code in np.unique(factor.codes[unseen]))
             codes, names = factor.recode(self.levels + extra), names + extra
+        if NA_LEVEL in self.levels:
+            codes = np.where(factor.codes < 0, self.levels.index(NA_LEVEL), codes)
         return labelled(codes, names, ordered=self.ordered)
 
 
@@ -82,12 +94,16 @@ def _seen(training: Training, index: int = 0) -> Categories:
 
 
 def factor(training: Training, options: Options) -> Categories:
-    names, exclude = _texts(options, "labels"), labels(to_column(options.get("exclude")))
-    excluded = {exclude.levels[code] for code in exclude.codes if code >= 0}
+    """As in R, missing values are a level unless `exclude` holds NA, which by default it does."""
+    names, excluded = _texts(options, "labels"), set(_labels(options.given.get("exclude", math.nan)))
     if options.get("levels") is None:
         rule = _seen(training)
+        # If nothing is missing, the level is dropped later, and `labels` need have none for it.
+        unnamed = bool(names) and len(names) == len(set(rule.levels) - excluded)
+        if NA_LEVEL not in excluded and not unnamed:
+            rule = Categories((*rule.levels, NA_LEVEL), ordered=rule.ordered)
     else:
-        rule = Categories(_texts(options, "levels"), closed=True)
+        rule = Categories(_labels(options.get("levels")), closed=True)
         if len(set(rule.levels)) < len(rule.levels):
             raise options.wrong("levels", "distinct")
         if options.get("ordered") is None:
@@ -95,13 +111,20 @@ def factor(training: Training, options: Options) -> Categories:
             rule = replace(rule, ordered=isinstance(summary, Levels) and summary.ordered)
     if excluded.intersection(rule.levels):
         rule = Categories(tuple(x for x in rule.levels if x not in excluded), (), rule.ordered, closed=True)
-    if len(names) == 1 < len(rule.levels):
-        names = tuple(f"{names[0]}{index + 1}" for index in range(len(rule.levels)))
-    if names and len(names) != len(rule.levels):
-        raise options.wrong(
-            "labels", f"one for each of the {len(rule.levels)} levels ({listing(rule.levels)})"
-        )
+    shown = rule.levels
+    if NA_LEVEL in shown:
+        shown = tuple(("<NA>" if "NA" in shown else "NA") if x == NA_LEVEL else x for x in shown)
+    if len(names) == 1 < len(shown):
+        names = tuple(f"{names[0]}{index + 1}" for index in range(len(shown)))
+    if names and len(names) != len(shown):
+        raise options.wrong("labels", f"one for each of the {len(shown)} levels ({listing(shown)})")
+    if not names and NA_LEVEL in rule.levels:
+        names = shown
     return replace(rule, names=names, ordered=options.flag("ordered", rule.ordered))
+
+
+def add_na(training: Training, options: Options) -> Categories:
+    return factor(training, Options({"exclude": None}))
 
 
 def ordered(training: Training, options: Options) -> Categories:

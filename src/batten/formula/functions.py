@@ -19,6 +19,9 @@ from batten.formula.parser import SEQUENCES
 
 SMOOTHS = frozenset({"s", "te", "ti", "t2", "lo"})
 
+HELD = "(held)"
+"""A condition, and values that must not be missing. It is for submodels, and is no part of the language."""
+
 
 @dataclass(frozen=True)
 class Elementwise:
@@ -53,6 +56,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "ifelse": Elementwise("test yes no", elementwise.ifelse),
     "xor": Elementwise("x y", elementwise.xor),
     "is.na": Elementwise("x", elementwise.is_missing),
+    HELD: Elementwise("...", elementwise.held, matrices=True),
     "%in%": Elementwise("x; table", elementwise.member),
     "as.logical": Elementwise("x", lambda column: elementwise.negation(elementwise.negation(column))),
     "as.character": Elementwise("x", elementwise.as_character),
@@ -80,6 +84,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "cut": Learner("x; breaks labels? include.lowest? right? dig.lab? ordered_result?", factors.cut),
     "factor": Learner("x; levels? labels? exclude? ordered?", factors.factor),
     "ordered": Learner("x; levels? labels? exclude?", factors.ordered),
+    "addNA": Learner("x; ifany?", factors.add_na),
     "as.factor": Learner("x", factors.factor),
     "as.ordered": Learner("x", factors.ordered),
     "relevel": Learner("x; ref", factors.relevel),

@@ -111,7 +111,6 @@ def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
         raise BattenError(
             f"Loess takes plain predictors, with no offset() or smooth term, unlike `{formula}`."
         )
-    response, *predictors = _frozen((formula.response, *variables), table)
     if isinstance(weights, str):
         named = Name(weights) if weights in table.names else parse_expression(weights)
         weights = _evaluated(_frozen((named,), table)[0], table)
@@ -122,6 +121,7 @@ def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
             raise BattenError(
                 f"There are {len(weights)} weights for {table.rows} rows. Give one for each row."
             )
+    response, *predictors = _frozen((formula.response, *variables), table, weights)
     columns = [_evaluated(each, table) for each in predictors]
     dated = tuple(isinstance(each, Name) and table.kind(each.name) == "date" for each in predictors)
     names = tuple(map(_shown, predictors))
@@ -199,12 +199,13 @@ def _needed(exprs: tuple[Expr, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for each in exprs for name in column_names(each)))
 
 
-def _frozen(exprs: tuple[Expr, ...], table: Table) -> tuple[Expr, ...]:
-    """The expressions, with what calls such as `scale` learn from the rows fixed in them."""
+def _frozen(exprs: tuple[Expr, ...], table: Table, weights: Array | None = None) -> tuple[Expr, ...]:
+    """The expressions, with calls such as `scale` frozen on the rows of positive weight."""
+    counts = None if weights is None else (weights > 0).astype(np.float64)
     while waiting := pending(exprs):
         columns = table.columns(_needed(waiting))
         values = {each.label: evaluate(each, columns) for each in waiting}
-        summaries = survey(in_memory([(values, None)]), values, counted=values).columns  # type: ignore[list-item]
+        summaries = survey(in_memory([(values, counts)]), values, counted=values).columns  # type: ignore[list-item]
         exprs = tuple(freeze(each, summaries) for each in exprs)
     return exprs
 

@@ -1,65 +1,57 @@
 """Keep the rows the same while terms with missing values enter and leave a model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns, missing
-from batten.design.selection import Selection, learn
-from batten.design.values import column_of
+from batten.design.selection import Selection, held, released
+from batten.design.values import column_of, gaps, incomplete
 from batten.fitting.fit import Fit
 from batten.fitting.request import Request
 from batten.fitting.revise import with_formula
 from batten.fitting.training import raw_source, used_columns
-from batten.formula import Call, Expr, Formula, Name, column_names
+from batten.formula import Expr, Formula, Name, column_names
 from batten.inference.comparing.scope import by_variable
 
+Gaps: TypeAlias = dict[str, list[Expr]]
+"""By the label of each variable that has missing values, what is missing: its columns, or the call itself."""
 
-def with_gaps(fit: Fit, whole: Formula) -> list[Expr]:
-    """The columns of `whole` that have missing values, and the calls, such as `cut`, that make more."""
+
+def with_gaps(fit: Fit, whole: Formula) -> Gaps:
+    """The variables of `whole` that have missing values."""
     selection = replace(fit.frame.selection, names=used_columns(with_formula(fit, whole)))
     raw = raw_source(fit.training_data(), selection)
-    calls: list[Expr] = [each for each in _variables(whole) if not isinstance(each, Name)]
-    calls = learn(calls, raw.map(selection))
-    columns = [Name(name) for name in selection.names]
-    counts = raw.sum(partial(_count_gaps, selection, columns, calls))
-    return [each for each, count in zip([*columns, *calls], counts, strict=True) if count]
+    variables = selection.learn(_variables(whole), raw)
+    in_columns, counts = raw.sum(partial(_count_gaps, selection, variables))
+    return {
+        each.label: [each] if its_own else [Name(name) for name in column_names(each) if name in in_columns]
+        for each, (count, its_own) in zip(variables, counts, strict=True)
+        if count
+    }
 
 
-def holding_rows(request: Request, gaps: Sequence[Expr]) -> Request:
-    """The request with a subset that also leaves out the rows where any of `gaps` is missing."""
-    used = {Name(name).label for name in used_columns(request)}
-    used.update(each.label for each in _variables(request.formula))
-    conditions: list[Expr] = [
-        Call("!", (Call("is.na", (each,)),), operators=("!",)) for each in gaps if each.label not in used
-    ]
-    if not conditions:
-        return request
-    if request.subset is not None:
-        conditions.insert(0, Call("(", (request.subset,), operators=("(",)))
-    return replace(request, subset=reduce(_both, conditions))
+def lacking(formula: Formula, found: Gaps) -> list[Expr]:
+    """What is missing in rows that the formula's own variables would not leave out."""
+    own = {each.label for variable in _variables(formula) for each in found.get(variable.label, ())}
+    return list({e.label: e for exprs in found.values() for e in exprs if e.label not in own}.values())
+
+
+def holding_rows(request: Request, found: Gaps) -> Request:
+    """The request with a subset that also leaves out the rows that have any of these gaps."""
+    return replace(request, subset=held(request.subset, lacking(request.formula, found)))
 
 
 def releasing_rows(request: Request, names: Collection[str]) -> Request:
     """The request without those conditions of `holding_rows` that read a column outside `names`."""
-
-    def kept(condition: Expr) -> Expr | None:
-        match condition:
-            case Call("&", (first, second)):
-                left, right = kept(first), kept(second)
-                return _both(left, right) if left and right else left or right
-            case Call("!", (Call("is.na"),)) if not set(column_names(condition)) <= set(names):
-                return None
-        return condition
-
-    return request if request.subset is None else replace(request, subset=kept(request.subset))
-
-
-def _both(first: Expr, second: Expr) -> Expr:
-    return Call("&", (first, second), operators=("&",))
+    own, needed = released(request.subset)
+    return replace(
+        request, subset=held(own, [each for each in needed if set(column_names(each)) <= set(names)])
+    )
 
 
 def _variables(formula: Formula) -> list[Expr]:
@@ -71,8 +63,16 @@ def _variables(formula: Formula) -> list[Expr]:
     return list({each.label: each for each in exprs}.values())
 
 
-def _count_gaps(selection: Selection, names: list[Name], calls: list[Expr], columns: Columns) -> Array:
-    chosen, complete = selection.in_subset(columns), selection(columns).columns
-    masks = [missing(chosen[each.name]) for each in names]
-    masks += [missing(column_of(each, complete)) for each in calls]
-    return np.array([0 if mask is None else mask.sum() for mask in masks], np.float64)
+def _count_gaps(
+    selection: Selection, variables: list[Expr], columns: Columns
+) -> tuple[dict[str, int], Array]:
+    """The columns that have gaps; and for each variable its gaps, and the rows where its columns' differ."""
+    columns, counts = selection(columns).columns, np.zeros((len(variables), 2))
+    for row, each in zip(counts, variables, strict=True):
+        found = (
+            gaps(each, column_of(each, columns), columns),
+            incomplete(map(columns.__getitem__, column_names(each))),
+        )
+        own, given = (False if mask is None else mask for mask in found)
+        row[:] = np.sum(own), np.sum(own != given)
+    return {name: 1 for name in selection.names if missing(columns[name]) is not None}, counts

@@ -21,7 +21,7 @@ from batten.fitting.request import Request
 from batten.fitting.revise import with_formula
 from batten.fitting.training import FEW_ROWS, Training, train
 from batten.formula import Formula, Term, with_terms
-from batten.inference.comparing.complete_rows import holding_rows, with_gaps
+from batten.inference.comparing.complete_rows import holding_rows, lacking, with_gaps
 from batten.inference.comparing.scope import written_formula
 from batten.inference.comparing.screening import Bank, Bound, Neighbourhood
 
@@ -60,16 +60,16 @@ class Submodels(Generic[F]):
     def __init__(self, fit: F, upper: Sequence[Term] = ()) -> None:
         self.origin, self.formula = fit, written_formula(fit)
         self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
-        self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else []
+        self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else {}
         self.parametric = fit.request.kind in ("lm", "glm") and not any(t.smooth for t in self.whole.terms)
         self._fits: dict[frozenset[frozenset[str]], Fit] = {}
         self._near: tuple[Fit, Neighbourhood | None] | None = None
-        own = {each.label for each in with_gaps(fit, self.formula)} if self.gaps else set()
-        if not fit.request.firth and all(each.label in own for each in self.gaps):
+        further = lacking(self.formula, self.gaps)
+        if not fit.request.firth and not further:
             self._fits[_key(self.formula)] = fit
         self.first = self.fit(self.formula)
         if self.first.rows < fit.rows:
-            names = listing(each.label for each in self.gaps if each.label not in own)
+            names = listing(each.label for each in further)
             warn(
                 f"Values of {names} are missing, so every model is fitted to the {self.first.rows:,} of the "
                 f"model's {fit.rows:,} rows that are complete for the whole scope."
