@@ -27,7 +27,7 @@ def smooth_table(fit: Fit) -> pd.DataFrame:
         if not len(columns):
             test = Test(np.nan, 0.0, np.nan)
         elif solution.penalty[columns].all():
-            test = variance_test(fit, columns)
+            test = variance_test(fit, span, columns)
         else:
             test = wald_test(fit, columns, min(float(reference[columns].sum()), len(columns)))
         statistic = test.statistic if fit.family.known_scale or not test.df else test.statistic / test.df

@@ -2,7 +2,7 @@
 
 With V = (X'WX + S)⁻¹ and the term's coefficients b, the statistic is b'·V_bb⁻¹·b/φ. Under the null
 hypothesis b has the covariance φ·N_bb, where N = V·(X'WX + Sᵣ)·V and Sᵣ is the penalty of the other
-random effects. The statistic is then a sum of chi-squared variables, weighted by the eigenvalues of
+random terms. The statistic is then a sum of chi-squared variables, weighted by the eigenvalues of
 V_bb⁻¹·N_bb.
 """
 
@@ -12,10 +12,12 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from batten.arrays import Array, Index
+from batten.design.design import Span
 from batten.engine.symmetric import Dense, Grouped, by_group
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import scale_df
 from batten.inference.summarising.chi_squared import ratio_tail
+from batten.inference.summarising.likelihood_ratio import LEAST_OVERLAP, Variances
 
 MOST_EIGENVALUES = 400
 """For a term with more columns, three moments of the null distribution stand in for its eigenvalues."""
@@ -33,15 +35,26 @@ NOTHING = Test(0.0, 0.0, 1.0)
 """For a term that its constraints or its penalty hold at zero."""
 
 
-def variance_test(fit: Fit, columns: Index) -> Test:
+def variance_test(fit: Fit, span: Span, columns: Index) -> Test:
+    """Where other random terms overlap a random one, the p-value is that of the likelihood ratio."""
+    others = [each.columns for each in fit.design.spans.values() if _is_random(each) and each is not span]
+    rivals = np.concatenate([np.arange(0), *others])
+    test = _wood_test(fit, columns, rivals)
+    if test.df and others and _is_random(span):
+        variances = Variances.of(fit, columns, rivals)
+        if variances is not None and variances.overlap() > LEAST_OVERLAP:
+            return test._replace(p_value=variances.p_value())
+    return test
+
+
+def _is_random(span: Span) -> bool:
+    return span.part is not None and span.part.is_random
+
+
+def _wood_test(fit: Fit, columns: Index, rivals: Index) -> Test:
     solution, inverse = fit.solution, fit.solution.inverse
     random = np.zeros(len(solution.coef))
-    for span in fit.design.spans.values():
-        if span.part is not None and span.part.basis == "re":
-            random[span.columns] = np.where(
-                solution.aliased[span.columns], 0.0, solution.penalty[span.columns]
-            )
-    random[columns] = 0.0
+    random[rivals] = np.where(solution.aliased[rivals], 0.0, solution.penalty[rivals])
     many = len(columns) > MOST_EIGENVALUES
     if many and isinstance(inverse, Grouped) and columns[0] >= inverse.first:
         return _grouped_test(fit, inverse, columns, random)
