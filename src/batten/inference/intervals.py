@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.data import Columns
 from batten.design.values import as_numbers, column_of
 from batten.engine.symmetric import Symmetric
@@ -18,8 +18,11 @@ from batten.fitting.predict import Replay
 from batten.fitting.request import Data, with_options
 from batten.formula import Call, Expr, column_names
 from batten.inference.coefficients import scale_df
+from batten.inference.groups import NewGroups
 
 OUTPUTS = ("fit", "se", "lower", "upper")
+DIRECTIONS = np.linspace(0, np.pi / 2, 13)
+"""The angles at which a new group's limits are sought. None misses a normal response's by over 0.25%."""
 
 
 def quantile(level: float, df: float = np.inf) -> float:
@@ -73,31 +76,59 @@ class Prediction:
     the normal score of the response given eta. Each limit is its value at the distance `critical` from the
     origin, in the direction in which it changes fastest there. That is exact for a normal response, and
     tends to the family's own quantile as the error in eta vanishes.
+
+    For a new group, the error in eta includes the group's effects. It is then too large for the direction
+    at the origin to serve, so each limit is the farthest over all directions (Hasofer and Lind 1974).
     """
 
     link_scale: Confidence
     family: Family
     scale: float
     weights: Expr | None
+    groups: tuple[NewGroups, ...]
+    level: float
+    scale_df: float
 
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> dict[str, Array]:
-        family, critical, linear = self.family, self.link_scale.critical, self.link_scale(columns)
+        family, linear = self.family, self.link_scale(columns)
         eta, weights = linear["fit"], self._weights(columns, len(linear["fit"]))
         mu = family.link.inverse(eta)
-        signed = linear["se"] * family.link.derivatives(eta, mu, 1)[0]
+        slope = family.link.derivatives(eta, mu, 1)[0]
         noise = np.sqrt(self.scale * family.variance(mu) / weights)
+        spread, critical = linear["se"], np.full(len(mu), self.link_scale.critical)
+        se, new = np.abs(spread * slope), np.zeros(len(mu), bool)
+        if self.groups:
+            variances = np.array([np.sum(each(columns).values ** 2, axis=1) for each in self.groups])
+            spread, new = np.sqrt(spread**2 + variances.sum(axis=0)), variances.any(axis=0)
+            critical[new] = self._critical((variances / (spread**2 + (noise / slope) ** 2))[:, new])
         if family.linear:
-            half = critical * np.hypot(signed, noise)
-            return _around(mu, np.abs(signed), mu - half, mu + half)
-        known = np.isfinite(signed + noise) & family.is_valid(eta, _inside(family, mu))
-        angle, limits = np.arctan2(signed, noise)[known], np.full((2, len(mu)), np.nan)
-        for limit, reach in zip(limits, (-critical, critical), strict=True):
-            means = _means(family, eta[known], eta[known] + reach * np.sin(angle) * linear["se"][known])
-            probability = np.clip(ndtr(reach * np.cos(angle)), 1e-15, 1 - 1e-15)
-            values = family.quantile(probability, _inside(family, means), weights[known], self.scale)
-            limit[known] = np.where(np.isinf(means), means, values)
-        return _around(mu, np.abs(signed), *limits)
+            half = critical * np.hypot(spread, noise)
+            return _around(mu, se, mu - half, mu + half)
+        known = np.isfinite(spread * slope + noise) & family.is_valid(eta, _inside(family, mu))
+        limits, signed = np.full((2, len(mu)), np.nan), np.copysign(spread, slope)
+
+        def at(rows: Mask, reach: Array, angle: Array) -> Array:
+            means = _means(family, eta[rows], eta[rows] + reach[rows] * np.sin(angle) * signed[rows])
+            probability = np.clip(ndtr(reach[rows] * np.cos(angle)), 1e-15, 1 - 1e-15)
+            values = family.quantile(probability, _inside(family, means), weights[rows], self.scale)
+            return np.where(np.isinf(means), means, values)
+
+        new &= known
+        for limit, reach, farthest in zip(limits, (-critical, critical), (np.fmin, np.fmax), strict=True):
+            limit[known] = at(known, reach, np.arctan2(np.abs(spread * slope), noise)[known])
+            for angle in DIRECTIONS if new.any() else ():
+                limit[new] = farthest(limit[new], at(new, reach, angle))
+        return _around(mu, se, *limits)
+
+    def _critical(self, shares: Array) -> Array:
+        """Student's t with Satterthwaite's (1946) df, given each random term's share of the variance.
+
+        A variance between groups is known only as well as the number of groups allows.
+        """
+        shares, df = np.nan_to_num(shares), np.array([max(each.count - 1, 1) for each in self.groups])
+        inverse_df = (1 / df) @ shares**2 + (1 - shares.sum(axis=0)) ** 2 / self.scale_df
+        return -stdtrit(1 / np.maximum(inverse_df, 1e-12), (1 - self.level) / 2)
 
     def _weights(self, columns: Columns, rows: int) -> Array:
         """NaN where a weight is missing or zero."""

@@ -34,6 +34,8 @@ class Checking(Fit):
     ) -> pd.DataFrame:
         """`n` columns of new responses, with a row for each row of `new` or of the model's data.
 
+        In each column, a group that the model has not seen gets new random effects, which its rows share.
+
         Args:
             weights: The precisions or binomial trials: by default the training rows' own, and 1 for `new`.
             offset: The new rows' offset, if the model's was given as an array.

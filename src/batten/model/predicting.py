@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from batten.formula import column_names
 from batten.inference import intervals
 from batten.inference.arguments import check_scale, require_choice
 from batten.inference.coefficients import scale_df
+from batten.inference.groups import NewGroups
 from batten.inference.uncertainty import covariance
 
 MOST_CELLS = 2_000_000_000
@@ -81,6 +83,7 @@ class Predicting(Fit):
 
         Args:
             kind: `"confidence"` for the mean, or `"prediction"` for a new response. `se` is that of `fit`.
+                A new response varies between groups too, if its group is unseen or its term is excluded.
             unconditional: Allow for the uncertainty in the smoothing parameters.
             weights: For a prediction interval, the new rows' weights or binomial trials: a number, an
                 array, a column's name or an expression. By default, the model's own are read from `new`.
@@ -104,9 +107,13 @@ class Predicting(Fit):
             # A family without a distribution says so here, and not later in a worker.
             family.cdf(np.zeros(0), np.zeros(0), np.zeros(0), 1.0)
             expr, data = intervals.new_weights(self, data, weights)
-            names = list(dict.fromkeys([*names, *(() if expr is None else column_names(expr))]))
+            groups = NewGroups.of(self, replay.without)
+            further = [() if expr is None else column_names(expr), *(each.names for each in groups)]
+            names = list(dict.fromkeys(chain(names, *further)))
             link_scale = band(intervals.quantile(level, scale_df(self)), None)
-            compute = intervals.Prediction(link_scale, family, self.noise_scale, expr)
+            compute = intervals.Prediction(
+                link_scale, family, self.noise_scale, expr, groups, level, scale_df(self)
+            )
         return _frame(data, names, compute, intervals.OUTPUTS, to)
 
     def predict_terms(self, new: Any = None, *, to: Any = None) -> Any:

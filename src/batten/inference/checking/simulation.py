@@ -1,15 +1,18 @@
 """New responses from a fitted model, and draws of its predictions from their posterior."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.linalg import block_diag
 
 from batten.arrays import Array
+from batten.data import Columns, Factor
 from batten.design.frame import Rows
+from batten.design.values import column_of
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
@@ -17,7 +20,10 @@ from batten.fitting.goodness import prior_weights
 from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
 from batten.fitting.residuals import by_row
 from batten.inference.arguments import check_scale, seeds, whole_number
+from batten.inference.groups import NewGroups
 from batten.inference.uncertainty import covariance
+
+T = TypeVar("T")
 
 MOST_VALUES = 250_000_000
 """Rows times draws, which then take 2 GB."""
@@ -33,29 +39,55 @@ def refuse_too_many(rows: int, draws: int) -> None:
 
 @np.errstate(all="ignore")
 def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | None) -> pd.DataFrame:
-    """Draws from the family at the fitted means and scale."""
+    """Draws from the family at the fitted means and scale. An unseen group gets new effects in each draw."""
     n, rng, family = whole_number(n, "n", 1), np.random.default_rng(seeds(seed)), fit.family
     if not fit.scale >= 0:
         raise BattenError("The model has no residual degrees of freedom to give its noise. Drop terms.")
+    unseen: list[sparse.csr_array] = []
     if new is None and offset is None:
-        mu, prior = by_row(fit, partial(_means_and_weights, fit)).T
+        eta, prior = by_row(fit, partial(_eta_and_weights, fit)).T
     else:
-        mu = family.link.inverse(
-            np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
+        eta = np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
+        prior, source = (
+            np.ones(len(eta)),
+            partial(_collect, fit, new, offset, Replay(fit.design, fit.frame.offsets).names),
         )
-        prior = np.ones(len(mu))
-    prior = prior if weights is None else _weights(weights, len(mu))
-    refuse_too_many(len(mu), n)
-    low, high = family.mean_range
-    known, values = np.isfinite(mu) & (mu >= low) & (mu <= high), np.full((n, len(mu)), np.nan)
-    mu, prior = mu[known], prior[known]
+        unseen = [_effects(source(partial(_labelled, each))) for each in NewGroups.of(fit)]
+    prior = prior if weights is None else _weights(weights, len(eta))
+    refuse_too_many(len(eta), n)
+    unseen, values = [each for each in unseen if each.nnz], np.full((n, len(eta)), np.nan)
+    mu, (low, high) = family.link.inverse(eta), family.mean_range
     for draw in values:
-        draw[known] = family.sample(rng, mu, prior, fit.noise_scale)
+        if unseen:
+            mu = family.link.inverse(eta + sum(each @ rng.standard_normal(each.shape[1]) for each in unseen))
+        known = np.isfinite(mu) & (mu >= low) & (mu <= high)
+        draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
     return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
 
 
-def _means_and_weights(fit: Fit, rows: Rows) -> Array:
-    return np.column_stack([fit.family.link.inverse(fit.eta(rows)), prior_weights(rows)])
+def _eta_and_weights(fit: Fit, rows: Rows) -> Array:
+    return np.column_stack([fit.eta(rows), prior_weights(rows)])
+
+
+def _labelled(groups: NewGroups, columns: Columns) -> tuple[Array, pd.DataFrame]:
+    """The rows' loadings, and what tells their groups apart in every chunk alike."""
+    loadings = groups(columns)
+    factors = [column_of(each.expr, columns) for each in groups.factors]
+    labels = [
+        np.array([*each.levels, None], object)[each.codes] if isinstance(each, Factor) else each
+        for each in factors
+    ]
+    return loadings.values, pd.DataFrame(dict(enumerate([loadings.starts, *labels])))
+
+
+def _effects(chunks: list[tuple[Array, pd.DataFrame]]) -> sparse.csr_array:
+    """The matrix that turns independent standard normal variables into the rows' group effects."""
+    values = np.nan_to_num(np.concatenate([each[0] for each in chunks]))
+    labels = pd.concat([each[1] for each in chunks])
+    rows, members = values.nonzero()
+    group = labels.groupby(list(labels), sort=False, dropna=False).ngroup().to_numpy()
+    used, places = np.unique(group[rows] * values.shape[1] + members, return_inverse=True)
+    return sparse.csr_array((values[rows, members], (rows, places)), shape=(len(values), len(used)))
 
 
 def _weights(given: Any, rows: int) -> Array:
@@ -71,9 +103,14 @@ def _weights(given: Any, rows: int) -> Array:
 
 def _rows(fit: Fit, new: Any, offset: Any, exclude: str | Iterable[str] | None = None) -> list[NewRows]:
     replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
-    data = open_new(fit, new, replay.names, offset)
-    source = data.table.source([name for name in replay.names if name not in data.extra], data.extra)
-    return source.collect(partial(as_own, replay) if data.own else replay)
+    return _collect(fit, new, offset, replay.names, replay)
+
+
+def _collect(fit: Fit, new: Any, offset: Any, names: list[str], fn: Callable[[Columns], T]) -> list[T]:
+    """`fn` of each chunk of the new rows."""
+    data = open_new(fit, new, names, offset)
+    source = data.table.source([name for name in names if name not in data.extra], data.extra)
+    return source.collect(partial(as_own, fn) if data.own else fn)
 
 
 @np.errstate(all="ignore")
