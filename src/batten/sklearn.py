@@ -45,11 +45,13 @@ class _GAM(BaseEstimator):
         used = np.ones(len(y), bool) if weights is None else weights > 0
         if used.sum() < 2:
             raise BattenError("There is only 1 sample to fit. Give more rows.")
+        rows = used.sum()
         if weights is not None and self.weighting == "frequency":
-            # Weights that sum to 1 would otherwise stand for a single row.
-            weights = weights / min(weights[used].mean(), 1.0)
+            if np.isclose(weights.sum(), 1.0, rtol=1e-6):
+                # These are shares of the rows, as AdaBoost passes, and would otherwise stand for one row.
+                weights = weights * rows
+            rows = max(weights.sum(), rows)
         if self.formula is None:
-            rows = weights.sum() if weights is not None and self.weighting == "frequency" else used.sum()
             terms = default_terms(open_table(columns, snapshot=False).columns(columns), used, rows, self.k)
             response, formula = _with_response(terms, columns)
         else:
@@ -59,6 +61,11 @@ class _GAM(BaseEstimator):
         model = gam(formula, columns | {response: y}, family, self.link, **options)
         if model.rows < used.sum():
             raise _missing(used.sum() - model.rows)
+        if weights is not None and model.total < model.rows and np.isnan(model.scale):
+            raise BattenError(
+                f"`sample_weight` counts as only {model.total:.3g} rows, too few to estimate the noise. If "
+                'the weights are relative, or exposures in a large unit, use weighting="precision".'
+            )
         self.model_, self.formula_ = model, formula
         return self
 
