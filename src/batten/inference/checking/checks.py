@@ -14,6 +14,7 @@ from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
 from batten.inference.arguments import seeds
 from batten.inference.checking.basis_test import MOST_ROWS, basis_table
+from batten.inference.checking.dispersion import is_overdispersed
 from batten.inference.checking.residual_tables import Residuals
 from batten.inference.checking.sampling import sample_rows
 from batten.inference.printing import Section, printable
@@ -182,14 +183,14 @@ class Diagnosis:
         return None
 
     def _spread_problem(self) -> str | None:
-        """Pearson's statistic has about the variance 2·df, unless the counts are small."""
+        """Pearson's statistic has about the variance 2·df. Small counts give it more, so it is confirmed."""
         fit = self.fit
         remedy = {"poisson": "negative_binomial or quasipoisson", "binomial": "quasibinomial"}
         binary = fit.family.binomial and fit.goodness.weight <= fit.total
         if fit.family.name not in remedy or binary or fit.df_residual < 1:
             return None
         ratio = fit.goodness.pearson / fit.df_residual
-        if not ratio > 1 + max(4 * np.sqrt(2 / fit.df_residual), 0.3):
+        if not ratio > 1 + max(4 * np.sqrt(2 / fit.df_residual), 0.3) or not is_overdispersed(fit):
             return None
         return (
             f"The response varies {ratio:.3g} times as much as the {fit.family.name} family allows, so the "
@@ -231,7 +232,7 @@ def _basis_problem(fit: Fit, label: str, k: int, edf: float, k_index: float, p_v
             if p_value < PATTERN
             else None
         )
-    if part.basis == "re":
+    if part.is_random_effect:
         return None
     uses = f"uses {edf:.1f} of its {k} degrees of freedom"
     remedy = 'Refit with twice the k, or with k = "auto"'
