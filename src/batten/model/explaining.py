@@ -37,13 +37,16 @@ class Explaining(Fit):
     ) -> pd.DataFrame:
         """The prediction along one or two variables. `attrs["at"]` says where the others are held.
 
+        Random effects are zero, so that the curve is the population's, unless their group is named in
+        `variable`, `by` or `at`.
+
         Args:
             by: Gives a curve for each level of a factor, or at a few values of a number.
             at: Values for any variables. The rest are at their median or commonest level.
             type: `"response"` or `"link"`.
             n: The points along each number: 100 for a curve and 40 for a surface.
             average: Average over the training rows, which keep their own values of the other variables.
-            exclude: Terms to set to zero, such as a random effect.
+            exclude: Terms to set to zero.
         """
         from batten.inference.effects import bands, curves, grids
 
@@ -100,6 +103,7 @@ class Explaining(Fit):
         *,
         at: Mapping[str, Any] | None = None,
         type: str = "link",
+        exclude: str | Iterable[str] | None = None,
         level: float = 0.95,
         simultaneous: bool = False,
         unconditional: bool = False,
@@ -112,7 +116,7 @@ class Explaining(Fit):
         from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return curves.difference(self, variable, by, levels, at, n, type, band)
+        return curves.difference(self, variable, by, levels, at, n, type, exclude, band)
 
     def partial_residuals(self, term: str) -> pd.DataFrame:
         """The term's value plus the working residual, for each row used; for a sample above 100,000 rows."""
@@ -122,10 +126,14 @@ class Explaining(Fit):
         return observed.partial_residual_table(self, [grids.term_grid(self, span, 2, True) for span in spans])
 
     def observed_means(self, variable: str, by: Names | None = None) -> pd.DataFrame:
-        """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins."""
-        from batten.inference.effects import grids, observed
+        """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins.
 
-        return observed.observed_table(self, grids.effect_grid(self, [variable], by, n=2))
+        Under a log link with an offset it is the total response over the total exposure, which is the
+        `weight`, times the exposure at which `effect` is held.
+        """
+        from batten.inference.effects import grids, observed_means
+
+        return observed_means.observed_table(self, grids.effect_grid(self, [variable], by, n=2))
 
     def plot(
         self,
@@ -192,7 +200,7 @@ class Explaining(Fit):
 
         Args:
             facet: Gives a panel for each level of a factor, or at a few values of a number.
-            observed: Add the observed proportions of a binomial response, or the rows of any other.
+            observed: Add the `observed_means` of proportions or rates, or the rows of any other response.
             ticks: With `type="link"`, `"response"` labels the axis in probabilities or means.
             log: Make the variable's axis logarithmic.
             ax: An Axes for each panel.
@@ -220,7 +228,7 @@ class Explaining(Fit):
         type: str = "response",
         n: int | None = None,
         observed: bool = True,
-        too_far: float | None = None,
+        too_far: float | None = 0.1,
         exclude: str | Iterable[str] | None = None,
         ax: Any = None,
     ) -> "Figure":

@@ -18,6 +18,7 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import effect_table
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.effects.observed import Observed
+from batten.inference.effects.observed_means import Means, binned_means
 from batten.plots import marks, panels, style, wording
 
 _TAIL = [1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25]
@@ -49,12 +50,13 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
     table = effect_table(fit, grid, look.type, band)
     observed = Observed.of(fit) if look.observed or (look.rug and fit.data is not None) else None
     figure, axes = panels.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
+    shown = _shown(observed, grid) if look.observed and observed is not None else None
     size = len(table) // len(axes)
     count = size // len(axis)
     for index, each in enumerate(axes):
         marks.place_axis(each, axis, log=look.log)
-        if look.observed and observed is not None:
-            _observations(each, observed, grid, look, index * count, count)
+        if shown is not None and observed is not None:
+            _observations(each, observed, shown, grid, look, index * count, count)
         if look.rug:
             _rugs(each, fit, observed, grid, index * count, count)
         marks.curves(
@@ -130,7 +132,7 @@ def plot_models(
     marks.place_axis(each, axis, log=log)
     rows = Observed.of(first) if observed or (rug and first.data is not None) else None
     if observed and rows is not None:
-        _observations(each, rows, grids[0], look, 0, 1)
+        _observations(each, rows, _shown(rows, grids[0]), grids[0], look, 0, 1)
     if rug:
         _rugs(each, first, rows, grids[0], 0, 1)
     handles = [
@@ -165,15 +167,21 @@ def _rugs(ax: Axes, fit: Fit, observed: Observed | None, grid: Grid, first: int,
     marks.rug(ax, fit, axis, values)
 
 
+def _shown(observed: Observed, grid: Grid) -> Means:
+    """Proportions and rates in bins; or else the rows, each as a bin of its own."""
+    if observed.are_ratios:
+        return binned_means(observed, grid)
+    position = observed.column(grid.axes[0])
+    return Means(observed.curves(grid.axes[1:]), position, observed.responses(grid), observed.weights)
+
+
 @np.errstate(all="ignore")
-def _observations(ax: Axes, observed: Observed, grid: Grid, look: Look, first: int, count: int) -> None:
-    """For a binomial response the proportions, with an area that grows with the trials; or else the rows."""
+def _observations(
+    ax: Axes, observed: Observed, shown: Means, grid: Grid, look: Look, first: int, count: int
+) -> None:
+    """Proportions and rates as rings, with an area that grows with the trials or exposure; rows as points."""
     axis, family = grid.axes[0], observed.fit.family
-    if family.binomial:
-        curve, position, y, weights = observed.means(grid)
-    else:
-        curve, position = observed.curves(grid.axes[1:]), observed.column(axis)
-        y, weights = observed.responses(grid), observed.weights
+    curve, position, y, weights = shown
     x, curve = position.numbers, curve - first
     y = family.link.link(y) if look.type == "link" else y
     inside = (
@@ -182,7 +190,7 @@ def _observations(ax: Axes, observed: Observed, grid: Grid, look: Look, first: i
     own = inside & (curve >= 0) & (curve < count)
     sizes = (12 + 28 * weights / weights.max(initial=0.0))[own]
     x, y, curve = x[own], y[own], curve[own]
-    if not family.binomial:
+    if not observed.are_ratios:
         marks.points(ax, axis, x, y, curve, count)
         return
     if axis.discrete:
@@ -193,7 +201,7 @@ def _observations(ax: Axes, observed: Observed, grid: Grid, look: Look, first: i
     ring: dict[str, Any] = {"facecolors": "white", "linewidths": 1.2, "zorder": 5, "clip_on": False}
     if (finite := np.isfinite(y)).any():
         ax.scatter(x[finite], y[finite], sizes[finite], edgecolors=colours[finite], **ring)
-    # A proportion of 0 or 1 is infinitely far on the link scale, and is shown as an arrow at the edge.
+    # A mean of 0, or a proportion of 1, is infinitely far on the link scale. It is an arrow at the edge.
     for edge, marker, beyond in ((0.02, "v", y == -np.inf), (0.98, "^", y == np.inf)):
         if beyond.any():
             ring |= {"marker": marker, "edgecolors": colours[beyond], "transform": ax.get_xaxis_transform()}

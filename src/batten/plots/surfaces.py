@@ -76,7 +76,9 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
             _observations(each, observed, grid, own, filled if type == "response" else None, index == 0)
         if len(axes) > 1:
             style.label(each, heading=titles[index])
-    panels.caption(figure, axes, wording.pattern(grid), ax is None)
+    unblanked = observed is None and too_far is not None
+    caution = "A saved model has no rows, so parts may be far from the data" * unblanked
+    panels.caption(figure, axes, ". ".join(filter(None, [wording.pattern(grid), caution])), ax is None)
     return figure
 
 

@@ -62,4 +62,7 @@ def pattern(*grids: Grid) -> str:
     held = ", ".join(dict.fromkeys(pairs))
     if grids[0].average:
         return "Averaged over the data" + (f", at {held}" if held else "")
+    groups = ", ".join(dict.fromkeys(name for grid in grids for name in grid.population))
+    if groups:
+        return (f"At {held}, with" if held else "With") + f" no random effect of {groups}"
     return f"At {held}" if held else ""

@@ -134,7 +134,7 @@ def groups(fit: Fit, name: str) -> Axis:
         return across(fit, name, 0)
     if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
         return _axis(fit, name, profile.values)
-    values = np.unique(_quantiles(fit, name, GROUP_QUANTILES))
+    values = np.unique(quantiles(fit, name, GROUP_QUANTILES))
     if len(values) == 1:
         return across(fit, name, 2)
     # Rounded to about a hundredth of their spread, as they are to be read in a legend.
@@ -146,12 +146,12 @@ def typical(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
     profile = fit.profile_of(name)
     if not is_discrete(fit, name):
-        return _axis(fit, name, _quantiles(fit, name, [0.5]))
+        return _axis(fit, name, quantiles(fit, name, [0.5]))
     commonest = np.argmax(np.asarray(profile.counts), keepdims=True)
     return across(fit, name, 0).take(commonest)
 
 
-def _quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
+def quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
     return np.interp(probabilities, PROBABILITIES, np.asarray(fit.profile_of(name).quantiles))
 
 

@@ -1,6 +1,6 @@
 """Tables of curves: predictions along variables, single terms, their slopes, and gaps between groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +18,8 @@ from batten.inference.arguments import check_scale
 from batten.inference.effects import axes
 from batten.inference.effects.averages import averaged
 from batten.inference.effects.bands import Band, Linear, band_columns, sparse_rows
-from batten.inference.effects.grids import Grid, effect_grid, mean_row, term_grid, term_spans
+from batten.inference.effects.centring import mean_of_rest
+from batten.inference.effects.grids import Grid, effect_grid, term_grid, term_spans
 
 
 def _linear(fit: Fit, grid: Grid) -> Linear:
@@ -39,18 +40,10 @@ def term_table(fit: Fit, grid: Grid, band: Band, with_mean: bool = True) -> pd.D
     `with_mean` takes the variance of the curve plus the mean of the rest of the model (Marra and Wood 2012,
     §4). Terms that no constraint centres, such as random effects, are left as they are.
     """
-    span = fit.design.spans[str(grid.term)]
-    common = -grid.centre(fit)
-    if with_mean and _is_centred(span):
-        common += mean_row(fit)
-        if span.part is not None:
-            common[span.columns] = 0.0
+    part = fit.design.spans[str(grid.term)].part
+    widened = with_mean and (part is None or part.is_centred)
+    common = mean_of_rest(fit, grid.columns(fit)) if widened else -grid.centre(fit)
     return grid.table(band_columns(fit, replace(_linear(fit, grid), common=common), grid.curve_size, band))
-
-
-def _is_centred(span: Span) -> bool:
-    part = span.part
-    return part is None or (part.basis not in ("re", "fs", "sz") and (part.by is None or bool(part.level)))
 
 
 def partial_effect(
@@ -114,12 +107,13 @@ def difference(
     at: Mapping[str, Any] | None,
     n: int | None,
     type: str,
+    exclude: str | Iterable[str] | None,
     band: Band,
 ) -> pd.DataFrame:
     """The curve at the first of `levels` less that at the second; by the delta method for the response."""
     check_scale(type)
     by = axes.predictor(fit, by)
-    grid = effect_grid(fit, variable, by, at, n)
+    grid = effect_grid(fit, variable, by, at, n, exclude)
     every = grid.axes[grid.along]
     pair = every.take(slice(None, None, -1)) if levels is None else axes.given(fit, by, levels)
     if len(pair) != 2:

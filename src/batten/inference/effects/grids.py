@@ -20,9 +20,9 @@ from batten.fitting.predict import NewRows, Replay, span_labels
 from batten.formula import Name, column_names
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
+from batten.inference.effects.centring import mean_row
+from batten.inference.groups import grouping_factors, occurring
 from batten.inference.intervals import OUTPUTS
-from batten.smooths import Smooth
-from batten.smooths.local import Indicator, Product, Scaled
 
 POINTS = (100, 40)
 """The default number of points along a curve, and along each side of a surface."""
@@ -50,6 +50,8 @@ class Grid:
     """The combinations to keep, if not all."""
     average: bool = False
     """Whether the columns that are not on the grid keep each training row's own values."""
+    population: tuple[str, ...] = ()
+    """The grouping columns whose random terms are in `without` because the user named no group."""
 
     def __post_init__(self) -> None:
         if self.size > MOST_POINTS:
@@ -118,18 +120,13 @@ class Grid:
 
     def centre(self, fit: Fit) -> Array:
         """The row to subtract from a parametric term's, so that it averages zero. A smooth needs none."""
-        spans = [fit.design.spans[label] for label in (str(self.term), *self.partners)]
-        if spans[0].part is not None:
+        if fit.design.spans[str(self.term)].part is not None:
             return np.zeros(fit.design.size)
-        return mean_row(fit, np.concatenate([each.columns for each in spans]))
+        return mean_row(fit, self.columns(fit))
 
-
-def mean_row(fit: Fit, columns: Index | slice = slice(None)) -> Array:
-    """The engine's row that has the training means in these of the terms' own columns, and zero in others."""
-    row, whitening = np.zeros(fit.design.size), fit.design.whitening.matrix
-    row[columns] = fit.means[columns]
-    row[: len(whitening)] = row[: len(whitening)] @ whitening
-    return row
+    def columns(self, fit: Fit) -> Index:
+        """The engine's columns of `term` and its partners."""
+        return np.concatenate([fit.design.spans[label].columns for label in (str(self.term), *self.partners)])
 
 
 def effect_grid(
@@ -181,13 +178,17 @@ def _count(n: int | None, dimensions: int) -> int:
 
 
 def term_spans(fit: Fit, term: str) -> list[Span]:
-    """The term with this label, or the one that reads this column. A factor `by` gives a span per level."""
+    """The term with this label, or the one that reads this column. A factor `by` gives a span per level.
+
+    If random slopes or curves read the column too, it names the population's term.
+    """
     spans = [span for span in fit.design.spans.values() if span.label != INTERCEPT]
     try:
         labels = span_labels(fit.design, str(term))
         found = [span for span in spans if span.label in labels]
     except BattenError:
         found = [span for span in spans if term in _columns(fit, span)]
+        found = [span for span in found if not grouping_factors(fit.design, span)] or found
     if len({id(span.term) for span in found}) != 1:
         raise unknown("term", term, [span.label for span in spans])
     return found
@@ -203,7 +204,7 @@ def _columns(fit: Fit, span: Span) -> set[str]:
 
 
 def is_random(span: Span) -> bool:
-    return span.part is not None and span.part.basis == "re"
+    return span.part is not None and span.part.is_random_effect
 
 
 def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -> Grid:
@@ -239,7 +240,7 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
         (*fixed, *(axes.typical(fit, name) for name in names)),
         term=span.label,
         partners=tuple(each.label for each in partners),
-        kept=_occurring(span),
+        kept=occurring(span),
     )
 
 
@@ -269,15 +270,3 @@ def _levels(variable: Variable) -> Axis:
     levels = variable.levels or ()
     factor = Factor(np.arange(len(levels), dtype=np.int32), levels, variable.ordered)
     return Axis(_name(variable), factor, discrete=True, label=variable.label)
-
-
-def _occurring(span: Span) -> Index | None:
-    """For a random effect of several factors, the combinations of their levels that have a coefficient."""
-    if not is_random(span) or not isinstance(span.term, Smooth):
-        return None
-    local = span.term.local
-    if span.part is not None and span.part.level is not None and isinstance(local, Product):
-        local = local.factors[1]
-    while isinstance(local, Scaled | Product):
-        local = local.inner if isinstance(local, Scaled) else local.factors[0]
-    return local.kept if isinstance(local, Indicator) else None

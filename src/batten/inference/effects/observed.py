@@ -1,7 +1,7 @@
-"""The training rows as they appear beside a curve: points, partial residuals and observed proportions."""
+"""The training rows as they appear beside a curve: points and partial residuals."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,13 @@ from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.training import sample_columns
+from batten.formula import column_names
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
 from batten.inference.effects.grids import Grid
 from batten.inference.row_weights import row_counts, row_weights
 
 MOST_ROWS = 100_000
 """Of more rows than this, a sample is shown."""
-BINS, MOST_DOSES = 10, 40
-"""Means are taken at each value if there are no more values than bins; or than doses, for grouped trials."""
 
 
 @dataclass(frozen=True)
@@ -41,30 +40,10 @@ class Observed:
         return row_weights(self.rows)
 
     def column(self, axis: Axis) -> Axis:
-        """Every row's value of the axis' column, coded as the axis is."""
-        column = self.columns[axis.name] if axis.label is None else self.rows.variables[axis.label]
-        if isinstance(axis.values, Factor):
-            codes = (column if isinstance(column, Factor) else as_factor(column)).recode(axis.values.levels)
-            column = replace(axis.values, codes=codes)
-        return replace(axis, values=column)
-
-    def places(self, axis: Axis) -> Index:
-        """Each row's place on the axis: the nearest value, or for groups the equal one, or else −1."""
-        values = self.column(axis).numbers
-        nearest = axis.nearest(values)
-        if not axis.discrete:
-            listed = self.fit.profile[axis.label or axis.name].values
-            if listed is None or len(listed) > MOST_GROUP_VALUES:
-                return nearest
-        return np.where(axis.numbers[nearest] == values, nearest, -1)
+        return row_values(self.columns, self.rows, axis)
 
     def curves(self, axes: tuple[Axis, ...]) -> Index:
-        """Each row's place among the combinations of the axes, the first varying fastest; or −1."""
-        combined = np.zeros(len(self.rows.y), np.intp)
-        for axis in reversed(axes):
-            own = self.places(axis)
-            combined = np.where((own < 0) | (combined < 0), -1, combined * len(axis) + own)
-        return combined
+        return Placing.of(self.fit, axes)(self.columns, self.rows)
 
     def partial_residuals(self, grid: Grid) -> Array:
         """The value of the grid's term at each row, plus the working residual."""
@@ -78,41 +57,68 @@ class Observed:
 
     @np.errstate(all="ignore")
     def responses(self, grid: Grid) -> Array:
-        """The response; under a log link with an offset, rescaled to the grid's, so that rates compare."""
-        y, offset = np.asarray(self.rows.y), self.rows.offset
-        if offset is None or grid.average or self.fit.family.link.name not in ("log", "identity"):
+        """The response; under a log or identity link, moved from its own offset to the grid's."""
+        y, offset, held = np.asarray(self.rows.y), self.rows.offset, self.held_offset(grid)
+        link = self.fit.family.link.name
+        if offset is None or held is None or link not in ("log", "identity"):
             return y
-        held = np.asarray(grid.rows(self.fit).offset)
-        if np.ptp(held):
-            return y
-        return y * np.exp(held[0] - offset) if self.fit.family.link.name == "log" else y + held[0] - offset
+        return y * np.exp(held - offset) if link == "log" else y + held - offset
 
-    def means(self, grid: Grid) -> tuple[Index, Axis, Array, Array]:
-        """The curve, position, mean response and total weight of each group of rows along the first axis."""
-        axis, curves = grid.axes[0], self.curves(grid.axes[1:])
-        x, weights = self.column(axis), self.weights
-        distinct = np.unique(x.numbers)
-        exact = axis.discrete or len(distinct) <= (BINS if self.rows.weights is None else MOST_DOSES)
-        edges, tenths = distinct, np.arange(1, BINS + 1) / BINS
-        if not exact:
-            edges = np.unique(
-                np.quantile(x.numbers, tenths, method="inverted_cdf", weights=row_counts(self.rows))
-            )
-        kept = np.flatnonzero((curves >= 0) & (self.places(axis) >= 0 if axis.discrete else True))
-        cells = curves[kept] * len(edges) + np.searchsorted(edges, x.numbers[kept])
-        _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
-        total, along, y = (
-            np.bincount(cell, (weights * each)[kept]) for each in (1.0, x.numbers, self.responses(grid))
-        )
-        position = x.take(kept[first]) if exact else Axis(axis.name, along / total, axis.date)
-        return curves[kept[first]], position, y / total, total.astype(np.float64)
+    def held_offset(self, grid: Grid) -> float | None:
+        """The offset that the grid's curves have, or None if they have none or it varies along them."""
+        offset = self.rows.offset
+        if offset is None:
+            return None
+        if not grid.average:
+            held = np.asarray(grid.rows(self.fit).offset)
+            return None if np.ptp(held) else float(held[0])
+        read = {name for expr in self.fit.frame.offsets for name in column_names(expr)}
+        if any(each.name in read for each in grid.points):
+            return None
+        mean = partial(np.average, weights=row_counts(self.rows))
+        return float(np.log(mean(np.exp(offset))) if self.fit.family.link.name == "log" else mean(offset))
+
+    @property
+    def are_ratios(self) -> bool:
+        """Whether the rows are proportions, or events per unit of exposure. One such row says little."""
+        family, rows = self.fit.family, self.rows
+        weighted_rates = rows.weights is not None and bool((np.asarray(rows.y) == 0).any())
+        return family.binomial or (family.link.name == "log" and (rows.offset is not None or weighted_rates))
 
 
-def observed_table(fit: Fit, grid: Grid) -> pd.DataFrame:
-    curves, position, means, weights = Observed.of(fit).means(grid)
-    table = grid.table().iloc[curves * len(grid.axes[0])].reset_index(drop=True)
-    table[table.columns[0]] = position.shown()
-    return table.assign(observed=means, weight=weights)
+def row_values(columns: Columns, rows: Rows, axis: Axis) -> Axis:
+    """Every row's value of the axis' column, coded as the axis is."""
+    column = columns[axis.name] if axis.label is None else rows.variables[axis.label]
+    if isinstance(axis.values, Factor):
+        codes = (column if isinstance(column, Factor) else as_factor(column)).recode(axis.values.levels)
+        column = replace(axis.values, codes=codes)
+    return replace(axis, values=column)
+
+
+@dataclass(frozen=True)
+class Placing:
+    """Gives each row's place among the combinations of the axes, the first varying fastest; or −1."""
+
+    axes: tuple[Axis, ...]
+    exact: tuple[bool, ...]
+    """For each axis, whether a row must have one of its values. If not, the row takes the nearest."""
+
+    @classmethod
+    def of(cls, fit: Fit, axes: tuple[Axis, ...]) -> "Placing":
+        def has_few_values(axis: Axis) -> bool:
+            listed = fit.profile[axis.label or axis.name].values
+            return listed is not None and len(listed) <= MOST_GROUP_VALUES
+
+        return cls(axes, tuple(each.discrete or has_few_values(each) for each in axes))
+
+    def __call__(self, columns: Columns, rows: Rows) -> Index:
+        combined = np.zeros(len(rows.y), np.intp)
+        for axis, exact in zip(self.axes[::-1], self.exact[::-1], strict=True):
+            values = row_values(columns, rows, axis).numbers
+            own = axis.nearest(values)
+            placed = (combined >= 0) & (axis.numbers[own] == values if exact else True)
+            combined = np.where(placed, combined * len(axis) + own, -1)
+        return combined
 
 
 def partial_residual_table(fit: Fit, grids: list[Grid]) -> pd.DataFrame:

@@ -18,6 +18,7 @@ from batten.formula import Expr, Name, column_names
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.intervals import critical_value
+from batten.inference.uncertainty import covariance
 
 POINTS = 400
 """The curve is searched for crossings at this many even steps over the data, and at its quantiles."""
@@ -31,9 +32,10 @@ class _Curve:
     fit: Fit
     name: str
     fixed: tuple[Axis, ...]
+    without: frozenset[str]
 
     def grid(self, doses: Array) -> Grid:
-        return Grid((Axis(self.name, doses),), 1, self.fixed)
+        return Grid((Axis(self.name, doses),), 1, self.fixed, self.without)
 
     def rows(self, doses: Array) -> NewRows:
         return self.grid(doses).rows(self.fit)
@@ -49,7 +51,7 @@ class _Curve:
     def defined(self, doses: Array) -> Mask:
         """Where every transform of the dose, such as its logarithm, has a value."""
         valid = np.ones(len(doses), bool)
-        for expr in (*(each.expr for each in self.fit.design.variables), *self.fit.frame.offsets):
+        for expr in (*(each.expr for each in self.fit.design.needed(self.without)), *self.fit.frame.offsets):
             values = self.value(expr, doses)
             finite = values.codes >= 0 if isinstance(values, Factor) else np.isfinite(values)
             valid &= finite.reshape(len(doses), -1).all(axis=1)
@@ -74,7 +76,7 @@ def effective_dose(
     means = _means(fit, p)
     inside = np.union1d(along.numbers, np.asarray(fit.profile[along.name].quantiles))
     patterns = list(product(*([each.take(slice(i, i + 1)) for i in range(len(each))] for each in groups)))
-    curves = [_Curve(fit, along.name, (*pattern, *grid.fixed)) for pattern in patterns]
+    curves = [_Curve(fit, along.name, (*pattern, *grid.fixed), grid.without) for pattern in patterns]
     dose, se = np.hstack([_doses(curve, shown, inside, means) for curve in curves])
     index = pd.MultiIndex.from_product(
         [*(g.items() for g in groups), means], names=[*(g.name for g in groups), "p"]
@@ -131,7 +133,7 @@ def _doses(curve: _Curve, shown: Expr, inside: Array, means: Array) -> Array:
     if np.ndim(dose := curve.value(shown, middle)) > 1:
         raise BattenError(f"`{shown.label}` has several columns. Ask for the dose of `{curve.name}`.")
     slope = (curve.eta(after) - curve.eta(before)) / (curve.value(shown, after) - curve.value(shown, before))
-    se = np.sqrt(curve.rows(middle).matrix.quadratic(fit.covariance)) / np.abs(slope)
+    se = np.sqrt(curve.rows(middle).matrix.quadratic(covariance(fit))) / np.abs(slope)
     # Where the curve jumps over the target, as it does with `cut`, the delta method has no slope to use.
     jumps = np.abs(curve.eta(middle) - targets) > 1e-6 * (1 + np.abs(targets))
     result[:, found] = dose, np.where(jumps, np.nan, se)
