@@ -116,7 +116,7 @@ class Placing:
         for axis, exact in zip(self.axes[::-1], self.exact[::-1], strict=True):
             values = row_values(columns, rows, axis).numbers
             own = axis.nearest(values)
-            placed = (combined >= 0) & (axis.numbers[own] == values if exact else True)
+            placed = (combined >= 0) & (axis.numbers[own] == values if exact else ~np.isnan(values))
             combined = np.where(placed, combined * len(axis) + own, -1)
         return combined
 
@@ -139,6 +139,6 @@ def far_from(x: Array, y: Array, across: Array, up: Array, distance: float) -> M
         return np.stack([(each - side.min()) / (np.ptp(side) or 1.0) for each, side in pairs], axis=-1)
 
     # Points closer than the eye can tell are searched as one.
-    cells = np.unique(np.rint(unit(x, y) * 250) @ np.array([1, 1j]))
+    cells = np.unique(np.rint(unit(x, y)[~np.isnan(x + y)] * 250) @ np.array([1, 1j]))
     nearest = KDTree(np.column_stack([cells.real, cells.imag]) / 250).query(unit(*np.meshgrid(across, up)))[0]
     return nearest > distance

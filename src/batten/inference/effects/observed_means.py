@@ -67,7 +67,7 @@ class _Bins:
             bins = Placing((self.axis,), (True,))(columns, rows)
         else:
             bins = np.searchsorted(self.edges, x)
-        kept = (curves >= 0) & (bins >= 0)
+        kept = (curves >= 0) & (bins >= 0) & ~np.isnan(x)
         cells, weights = (curves * self.count + bins)[kept], row_weights(rows)[kept]
         expected: Array | float = 0.0
         if self.held is not None and rows.offset is not None:
