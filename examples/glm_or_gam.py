@@ -29,4 +29,5 @@ monotone = additive.update('. ~ s(Fibrinogen, shape = "increasing") + s(Globulin
 models = {"GLM": linear, "GAM": additive, "Increasing GAM": monotone}
 print(bt.aic_table(**models))
 bt.plot_models(models, "Fibrinogen", level=None).savefig("plasma-fits.png", dpi=80)
-monotone.plot_surface("Fibrinogen", "Globulin").savefig("plasma-surface.png", dpi=80)
+# With 32 rows most of the plane is far from the data, and is blank unless it is asked for.
+monotone.plot_surface("Fibrinogen", "Globulin", too_far=None).savefig("plasma-surface.png", dpi=80)

@@ -61,7 +61,7 @@ class _GAM(BaseEstimator):
         model = gam(formula, columns | {response: y}, family, self.link, **options)
         if model.rows < used.sum():
             raise _missing(used.sum() - model.rows)
-        if weights is not None and model.total < model.rows and np.isnan(model.scale):
+        if model.total < model.rows and model.df_residual <= 0 and not model.family.known_scale:
             raise BattenError(
                 f"`sample_weight` counts as only {model.total:.3g} rows, too few to estimate the noise. If "
                 'the weights are relative, or exposures in a large unit, use weighting="precision".'

@@ -147,3 +147,16 @@ def test_a_backfit_model(d):
     table = m.effect("z", n=5)
     assert_allclose(table["fit"], m.predict(table.assign(**table.attrs["at"])))
     assert drawn(m.plot_surface())
+
+
+def test_a_predicted_surface_is_blank_far_from_the_data(d):
+    m = bt.gam("y ~ s(x, z)", d[d.x + d.z < 2])
+
+    def is_painted(point, **options):
+        ax = m.plot_surface(n=30, **options).axes[0]
+        filled = next(each for each in ax.collections if isinstance(each, ContourSet) and each.filled)
+        return any(path.contains_point(point) for path in filled.get_paths())
+
+    assert is_painted((0.6, 0.6))
+    assert not is_painted((1.6, 1.6))
+    assert is_painted((1.6, 1.6), too_far=None)

@@ -54,6 +54,30 @@ def test_sample_weights(rows):
     np.testing.assert_allclose(fitted(np.full(len(rows), 1 / len(rows))), fitted(None), rtol=1e-5)
 
 
+def test_splitting_exposure_into_months_changes_nothing():
+    rng = np.random.default_rng(0)
+    x = rng.random((1000, 1))
+    monthly = rng.poisson(np.exp(np.sin(4 * x) - 1) / 12, (1000, 12))
+    years = GAMRegressor(family="poisson").fit(x, monthly.sum(axis=1))
+    months = GAMRegressor(family="poisson").fit(x.repeat(12, 0), 12 * monthly.ravel(), 1 / 12)
+    np.testing.assert_allclose(months.predict(x), years.predict(x), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("estimator", "target"), [(GAMRegressor, "y"), (GAMClassifier, "event")])
+def test_splitting_rows_into_fractions_changes_nothing(rows, estimator, target):
+    parts = rows.loc[rows.index.repeat(4)]
+    whole = estimator().fit(rows[["x1"]], rows[target]).model_
+    split = estimator().fit(parts[["x1"]], parts[target], 0.25).model_
+    np.testing.assert_allclose(split.predict_interval(rows), whole.predict_interval(rows), rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The fit has not converged")
+@pytest.mark.parametrize("family", ["gaussian", "tweedie"])
+def test_weights_that_stand_for_no_rows_are_refused(rows, family):
+    with pytest.raises(bt.BattenError, match='weighting="precision"'):
+        GAMRegressor(family=family).fit(rows[["x1"]], rows.positive, 1e-3)
+
+
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
 def test_the_classifier(link):
     heart = bt.datasets.load("wcgs")

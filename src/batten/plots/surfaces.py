@@ -27,6 +27,8 @@ NEAR = 0.1
 MOST_MARKERS = 4000
 # Light enough throughout for black lines and orange points to show on it.
 RISK = LinearSegmentedColormap.from_list("batten_risk", ["#FAFCFE", "#C6DFF0", "#86BBDF", "#4793CB"])
+NO_DATA = "#DCDAD5"
+"""Shows where a surface of risks is blank, since white would look like a low risk."""
 
 
 def blanked(grid: Grid, table: pd.DataFrame, observed: Observed | None, too_far: float | None) -> Any:
@@ -59,7 +61,8 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
     observed = None if fit.data is None else Observed.of(fit)
     surfaces = blanked(grid, table, observed, too_far)
     risk = fit.family.binomial and type == "response"
-    levels, extend = _levels(surfaces, surfaces if risk else blanked(grid, table, observed, NEAR))
+    near = surfaces if risk or too_far == NEAR else blanked(grid, table, observed, NEAR)
+    levels, extend = _levels(surfaces, near)
     figure, axes = panels.canvas(len(surfaces), ax, "Choose some levels with `at`.")
     if ax is None and len(axes) == 1:
         figure.set_size_inches(6.4, 4.6)
@@ -67,6 +70,8 @@ def plot_surface(fit: Fit, grid: Grid, type: str, points: bool, too_far: float |
     for index, each in enumerate(axes):
         colours = RISK if fit.family.binomial else style.SEQUENTIAL
         filled = marks.contours(each, x, y, surfaces[index], levels, colours, extend)
+        if fit.family.binomial:
+            each.set_facecolor(NO_DATA)
         if risk:
             _label_risks(each, grid, surfaces[index], levels, observed)
         if each is axes[-1]:

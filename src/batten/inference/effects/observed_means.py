@@ -10,7 +10,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import Columns
-from batten.design.frame import Frame
+from batten.design.frame import Frame, Rows
 from batten.families import Link
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
@@ -58,10 +58,12 @@ class _Bins:
     def size(self) -> int:
         return self.count * math.prod(map(len, self.curves.axes))
 
-    @np.errstate(all="ignore")
     def __call__(self, levels: Array, columns: Columns) -> Array:
+        return self.sums(levels, training_columns(self.frame, [], columns)[0], self.frame(columns))
+
+    @np.errstate(all="ignore")
+    def sums(self, levels: Array, columns: Columns, rows: Rows) -> Array:
         """Σw, Σw·x, Σw·y and Σw·g⁻¹(level + offset − held) for each bin, given its entry in `levels`."""
-        rows, columns = self.frame(columns), training_columns(self.frame, [], columns)[0]
         x, curves = row_values(columns, rows, self.axis).numbers, self.curves(columns, rows)
         if self.edges is None:
             bins = Placing((self.axis,), (True,))(columns, rows)
@@ -84,10 +86,16 @@ def binned_means(sample: Observed, grid: Grid) -> Means:
     one. Under a log link that makes the mean the total response over the total exposure.
     """
     fit = sample.fit
-    source, link = raw_source(fit.training_data(), fit.frame.selection), fit.family.link
+    link = fit.family.link
     held = sample.held_offset(grid) if link.bounds == (-np.inf, np.inf) else None
     bins = _Bins(fit.frame, link, Placing.of(fit, grid.axes[1:]), *_cut(sample, grid.axes[0]), held)
-    total, along, observed, expected = source.sum(partial(bins, np.zeros(bins.size)))
+
+    def sums(levels: Array) -> Array:
+        if len(sample.rows.y) == fit.rows:
+            return bins.sums(levels, sample.columns, sample.rows)
+        return raw_source(fit.training_data(), fit.frame.selection).sum(partial(bins, levels))
+
+    total, along, observed, expected = sums(np.zeros(bins.size))
     cells, means, weights = np.flatnonzero(total), observed / total, total
     if held is not None and link.name == "log":
         means, weights = observed / expected, expected * np.exp(held)
@@ -98,7 +106,7 @@ def binned_means(sample: Observed, grid: Grid) -> Means:
             levels = levels + step
             if not (np.abs(step) > SETTLED * (1 + np.abs(levels))).any():
                 break
-            expected = source.sum(partial(bins, levels))[-1]
+            expected = sums(levels)[-1]
         means = np.where(np.isfinite(target), link.inverse(levels), means)
     curves, places = np.divmod(cells, bins.count)
     position = (
