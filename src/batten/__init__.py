@@ -1,5 +1,6 @@
 """Regression with smooth curves: linear models, GLMs, GAMs and scatterplot smoothers."""
 
+import gc
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -62,12 +63,23 @@ _HOMES = {
 }
 
 
+def _load(module: str) -> Any:
+    """Import with the garbage collector paused: its searches would take a tenth of a short program."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return import_module(f"batten.{module}")
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def __getattr__(name: str) -> Any:
     if name in _PACKAGES:
-        return import_module(f"batten.{name}")
+        return _load(name)
     if name not in _HOMES:
         raise AttributeError(f"module 'batten' has no attribute '{name}'")
-    value = globals()[name] = getattr(import_module(f"batten.{_HOMES[name]}"), name)
+    value = globals()[name] = getattr(_load(_HOMES[name]), name)
     return value
 
 

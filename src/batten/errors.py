@@ -4,11 +4,15 @@ import difflib
 import importlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import ModuleType
 
 _INNER = ("batten", "numpy")
 """Packages whose frames are not the caller's. `np.errstate` as a decorator puts NumPy's among ours."""
+
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class BattenError(ValueError):
@@ -21,10 +25,28 @@ class BattenWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Issue a `BattenWarning` that points at the caller's own line."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
     level, frame = 1, sys._getframe()
     while frame.f_back and (frame.f_globals.get("__package__") or "").partition(".")[0] in _INNER:
         level, frame = level + 1, frame.f_back
     warnings.warn(message, BattenWarning, stacklevel=level)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Collect the messages given to `warn`, and issue none.
+
+    Python's warning filters belong to the whole process. This reaches only the calling thread and the work
+    that it shares out.
+    """
+    messages: list[str] = []
+    token = _held.set(messages)
+    try:
+        yield messages
+    finally:
+        _held.reset(token)
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -4,6 +4,7 @@ import signal
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from batten.data import add, in_memory, parallel_map, single_blas
 from batten.data.progress import progress
-from batten.data.threads import parallel_each
-from batten.errors import BattenError
+from batten.data.threads import parallel_each, thread_count
+from batten.errors import BattenError, BattenWarning, held_warnings, warn
 
 
 @pytest.fixture(autouse=True)
@@ -100,10 +101,11 @@ def test_a_forked_child_can_use_threads():
         assert pool.apply_async(parallel_map, (abs, [-1, -2, -3])).get(20) == [1, 2, 3]
 
 
-def test_single_blas_nests_and_restores():
-    def counts():
-        return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
+def counts():
+    return {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"}
 
+
+def test_single_blas_nests_and_restores():
     with threadpool_limits(2, "blas"):
         before = counts()
         with single_blas():
@@ -111,6 +113,40 @@ def test_single_blas_nests_and_restores():
                 pass
             assert counts() <= {1}
         assert counts() == before
+
+
+def test_blas_is_restored_and_free_after_threads_that_overlap():
+    def limited_to_three():
+        with threadpool_limits(3, "blas"):
+            return counts()
+
+    before, first, second = counts(), single_blas(), single_blas()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        other.submit(second.__exit__, None, None, None).result()
+        assert counts() == before
+        assert limited_to_three() == {3}
+
+
+def test_held_warnings_reach_shared_work_and_no_other_thread():
+    with held_warnings() as held, ThreadPoolExecutor(1) as other:
+        parallel_map(warn, ["shared"] * 9)
+        with pytest.warns(BattenWarning, match="elsewhere"):
+            other.submit(warn, "elsewhere").result()
+    assert held == ["shared"] * 9
+    with pytest.warns(BattenWarning, match="later"):
+        warn("later")
+
+
+def test_a_worker_keeps_to_its_share_of_the_cores(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert thread_count() == 4
+    monkeypatch.delenv("BATTEN_THREADS")
+    assert thread_count() == 1
+    monkeypatch.setenv("OMP_NUM_THREADS", "0")
+    assert thread_count() >= 1
 
 
 def test_a_bad_thread_count_is_named(monkeypatch):

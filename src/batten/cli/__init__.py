@@ -10,6 +10,7 @@ def main() -> None:
     # fit to a million rows.
     gc.set_threshold(200_000)
     try:
-        program(prog_name="batten")
+        # On Windows, Click would expand a formula's `*` and `%%` as if it were a shell.
+        program(prog_name="batten", windows_expand_args=False)
     finally:
         gc.freeze()

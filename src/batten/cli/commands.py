@@ -16,18 +16,20 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             # A label may be outside the console's alphabet.
             sys.stdout.reconfigure(errors="backslashreplace")
-        with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
-            try:
-                return super().invoke(ctx)
-            except BattenError as error:
-                raise click.ClickException(str(error)) from error
-            except MemoryError as error:
-                raise click.ClickException("Out of memory. A Parquet file is read in pieces.") from error
-            except OSError as error:
-                if error.errno == errno.EPIPE:
-                    raise  # As after `| head`. Click then exits quietly.
-                raise click.ClickException(str(error)) from error
+        shown = warnings.showwarning
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+        try:
+            return super().invoke(ctx)
+        except BattenError as error:
+            raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException("Out of memory. A Parquet file is read in pieces.") from error
+        except OSError as error:
+            if error.errno == errno.EPIPE:
+                raise  # As after `| head`. Click then exits quietly.
+            raise click.ClickException(str(error)) from error
+        finally:
+            warnings.showwarning = shown
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

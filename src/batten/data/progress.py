@@ -2,9 +2,9 @@
 
 import sys
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module, util
 from typing import Any
 
 PATIENCE = 1.0
@@ -42,11 +42,9 @@ def progress(
 
 
 def _bar(label: str, total: int | None, unit: str, done: int) -> Any:
-    with warnings.catch_warnings():
-        # A notebook without widgets gets a text bar, and needs no warning about it.
-        warnings.simplefilter("ignore")
-        from tqdm.auto import tqdm
-    return tqdm(
+    # `tqdm.auto` would warn a notebook that has no widgets, where a text bar does as well.
+    widgets = "ipykernel" in sys.modules and util.find_spec("ipywidgets")
+    return import_module("tqdm.auto" if widgets else "tqdm").tqdm(
         desc=label,
         total=total,
         initial=done,

@@ -4,8 +4,9 @@ import contextvars
 import os
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,11 +19,15 @@ _nested = contextvars.ContextVar("nested", default=False)
 
 
 def thread_count() -> int:
-    """`BATTEN_THREADS` if it is set, or else the cores that this process may use, up to 16."""
+    """`BATTEN_THREADS` if it is set, or else the cores that this process may use, up to 16.
+
+    joblib and Dask give each of their workers its share of the cores as `OMP_NUM_THREADS`.
+    """
     setting = os.environ.get("BATTEN_THREADS", "").strip()
     if not setting:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return min(cores or 1, 16)
+        share = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return min(cores or 1, 16, (share.isdecimal() and int(share)) or 16)
     if not setting.isdecimal() or int(setting) < 1:
         raise BattenError(f"BATTEN_THREADS is `{setting}`. Set it to a whole number of 1 or more.")
     return int(setting)
@@ -47,7 +52,6 @@ class _Run:
         self.stopped = False
 
     def work(self) -> None:
-        _nested.set(True)
         position = 0
         try:
             while True:
@@ -97,10 +101,13 @@ def parallel_each(fn: Callable[[T], R], items: Iterable[T], consume: Callable[[R
     run = _Run(fn, items, consume, window=2 * threads)
     with single_blas():
         try:
-            # The context carries the caller's np.errstate.
+            # The context carries the caller's np.errstate and held warnings.
             pool = _pool(threads - 1)
-            others = [pool.submit(contextvars.copy_context().run, run.work) for _ in range(threads - 1)]
-            contextvars.copy_context().run(run.work)
+            others = [
+                pool.submit(contextvars.copy_context().run, without_threads, run.work)
+                for _ in range(threads - 1)
+            ]
+            without_threads(run.work)
             for other in others:
                 if not other.cancel():
                     other.result()
@@ -130,50 +137,40 @@ def without_threads(fn: Callable[..., R], *arguments: Any) -> R:
 
 
 @cache
-def _blas_libraries(scipy_loaded: bool) -> list[Any]:
+def _blas(scipy_loaded: bool) -> Any:
     """The loaded BLAS libraries. SciPy brings its own, so they are looked up again once it is there."""
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
-class _SingleBlas:
-    """The first to enter sets BLAS to one thread, and the last to leave sets it back."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.depth = 0
-        self.before: list[tuple[Any, int]] = []
-
-    def __enter__(self) -> None:
-        with self.lock:
-            if not self.depth:
-                libraries = _blas_libraries("scipy.linalg" in sys.modules)
-                self.before = [(each, count) for each in libraries if (count := each.get_num_threads()) != 1]
-                for library, _ in self.before:
-                    library.set_num_threads(1)
-            self.depth += 1
-
-    def __exit__(self, *error: object) -> None:
-        with self.lock:
-            self.depth -= 1
-            if not self.depth:
-                for library, count in self.before:
-                    library.set_num_threads(count)
+_limiting = threading.Lock()
 
 
-_single_blas = _SingleBlas()
+@contextmanager
+def single_blas() -> Iterator[None]:
+    """A context in which BLAS starts no threads of its own.
 
-
-def single_blas() -> _SingleBlas:
-    """A context in which BLAS starts no threads of its own. It nests, also across threads."""
-    return _single_blas
+    A limit may hold for the whole process, so a library that is already at one thread is left alone:
+    putting that count back later would undo the release by whichever thread set it.
+    """
+    limit = ExitStack()
+    try:
+        with _limiting:
+            blas = _blas("scipy.linalg" in sys.modules)
+            if threaded := [each["filepath"] for each in blas.info() if each["num_threads"] != 1]:
+                limit.enter_context(blas.select(filepath=threaded).limit(limits=1))
+        yield
+    finally:
+        with _limiting:
+            limit.close()
 
 
 def _after_fork() -> None:
     """A forked child has none of its parent's threads, nor anyone to release their locks."""
+    global _limiting
     _pool.cache_clear()
-    _single_blas.lock = threading.Lock()
+    _limiting = threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

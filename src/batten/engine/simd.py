@@ -8,12 +8,12 @@ array, and are not checked.
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.extending import models, register_model
 
-# An intrinsic is called without its first argument, which a type checker cannot know.
-intrinsic: Callable[..., Callable[..., Any]] = extending.intrinsic
+from batten.jit import INTERPRETED, Function
 
 _VECTOR = ir.VectorType(ir.DoubleType(), 4)
 _LANE = ir.IntType(32)
@@ -33,12 +33,17 @@ class _QuadModel(models.PrimitiveModel):
         super().__init__(manager, numba_type, _VECTOR)
 
 
+def intrinsic(plain: Function) -> Callable[[Function], Function]:
+    """Declare an operation. `plain` does the same with NumPy, for when Numba's compiler is switched off."""
+    return lambda typed: plain if INTERPRETED else extending.intrinsic(typed)
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
 
 
-@intrinsic
+@intrinsic(lambda array, position: array.flat[position : position + 4])
 def load(typing: Any, array: Any, position: Any) -> Any:
     """The four elements of `array` from `position` on."""
 
@@ -48,7 +53,7 @@ def load(typing: Any, array: Any, position: Any) -> Any:
     return _QUAD(array, types.intp), emit
 
 
-@intrinsic
+@intrinsic(lambda array, position, quad: array.put(range(position, position + 4), quad))
 def store(typing: Any, array: Any, position: Any, quad: Any) -> Any:
     """Overwrite the four elements of `array` from `position` on."""
 
@@ -58,7 +63,7 @@ def store(typing: Any, array: Any, position: Any, quad: Any) -> Any:
     return types.void(array, types.intp, _QUAD), emit
 
 
-@intrinsic
+@intrinsic(lambda number: np.full(4, number))
 def splat(typing: Any, number: Any) -> Any:
     """Four copies of `number`."""
 
@@ -71,7 +76,7 @@ def splat(typing: Any, number: Any) -> Any:
     return _QUAD(types.float64), emit
 
 
-@intrinsic
+@intrinsic(lambda quad, first: np.where(np.arange(4) < first, 0.0, quad))
 def from_lane(typing: Any, quad: Any, first: Any) -> Any:
     """The quad with zeros in the lanes before `first`."""
 
@@ -86,7 +91,7 @@ def from_lane(typing: Any, quad: Any, first: Any) -> Any:
     return _QUAD(_QUAD, types.intp), emit
 
 
-@intrinsic
+@intrinsic(lambda a, b, c: a * b + c)
 def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
     """a·b + c, lane by lane."""
 
@@ -96,7 +101,7 @@ def muladd(typing: Any, a: Any, b: Any, c: Any) -> Any:
     return _QUAD(_QUAD, _QUAD, _QUAD), emit
 
 
-@intrinsic
+@intrinsic(np.multiply)
 def times(typing: Any, a: Any, b: Any) -> Any:
     """a·b, lane by lane."""
 
@@ -106,7 +111,7 @@ def times(typing: Any, a: Any, b: Any) -> Any:
     return _QUAD(_QUAD, _QUAD), emit
 
 
-@intrinsic
+@intrinsic(np.sum)
 def total(typing: Any, quad: Any) -> Any:
     """The sum of the four lanes."""
 

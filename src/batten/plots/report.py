@@ -2,7 +2,6 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata, resources
@@ -13,7 +12,7 @@ from matplotlib.figure import Figure
 
 from batten.data.output import replacing
 from batten.data.table import Path
-from batten.errors import BattenError, BattenWarning
+from batten.errors import BattenError, held_warnings
 from batten.inference.printing import LEGEND, Section, number, printable
 from batten.inference.summarising.summary import Summary
 from batten.plots.terms import plot_terms
@@ -85,12 +84,12 @@ def _checks(model: Any) -> dict[str, Any]:
 
 
 def _picture(draw: Callable[[], Figure]) -> Picture:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", BattenWarning)
+    with held_warnings() as notes:
         try:
             figure = draw()
         except BattenError as error:
             return Picture(notes=(str(error),))
         figure.savefig(file := io.BytesIO(), format="png", dpi=DPI, facecolor="white")
-    notes = tuple(str(each.message) for each in caught if each.category is BattenWarning)
-    return Picture(base64.b64encode(file.getvalue()).decode(), round(96 * figure.get_figwidth()), notes)
+    return Picture(
+        base64.b64encode(file.getvalue()).decode(), round(96 * figure.get_figwidth()), tuple(notes)
+    )

@@ -1,8 +1,6 @@
 """Fits of many formulas to the same rows, which are read, and whose calls are learnt, only once."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Generic, TypeVar
@@ -13,7 +11,7 @@ from batten.design.layout import MOST_DENSE_WORK, lay_out
 from batten.design.parametric import Parametric, parametric_terms
 from batten.engine.hessian import PINNED
 from batten.engine.problem import Problem
-from batten.errors import BattenWarning, listing, warn
+from batten.errors import held_warnings, listing, warn
 from batten.fitting.estimate import batch_of, fit_design
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import priority
@@ -26,13 +24,6 @@ from batten.inference.comparing.scope import written_formula
 from batten.inference.comparing.screening import Bank, Bound, Neighbourhood
 
 F = TypeVar("F", bound=Fit)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Doubts about a model that the user never sees would only confuse."""
-    with warnings.catch_warnings(action="ignore", category=BattenWarning):
-        yield
 
 
 def problem_of(fit: Fit) -> Problem:
@@ -50,7 +41,7 @@ def maximum_likelihood(fit: F) -> F:
     """The fit without Firth's penalty. Likelihood ratios need it, and are finite even under separation."""
     if not fit.request.firth:
         return fit
-    with quietly():
+    with held_warnings():
         return fit.refit(replace(fit.request, firth=False))
 
 
@@ -82,7 +73,7 @@ class Submodels(Generic[F]):
         """The maximum likelihood fit of a formula, begun from that of a neighbour."""
         key = _key(formula)
         if key not in self._fits:
-            with quietly():
+            with held_warnings():
                 found = self._shared(formula, near) if self.parametric else self._afresh(formula)
             if not found.converged:
                 warn(f"The fit of `{formula}` has not converged, so its deviance may be too high.")
@@ -122,7 +113,7 @@ class Submodels(Generic[F]):
 
     @cached_property
     def _training(self) -> Training:
-        with quietly():
+        with held_warnings():
             return train(replace(self.origin.request, formula=self.whole), self.origin.training_data())
 
     @cached_property
