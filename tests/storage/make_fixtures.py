@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 import batten as bt
-from batten.storage.records import RECORDS
-from batten.storage.versions import VERSION
+from batten.storage.files import VERSION
 
 ROWS = 311
 """A prime, so that an array with an entry for each row is known by its shape."""
@@ -100,20 +99,14 @@ def answers(model):
     return {name: np.asarray(values, float).ravel().tolist() for name, values in found.items()}
 
 
-def stored_fields():
-    return {name: sorted([*record.fields, *record.cached]) for name, record in RECORDS.items()}
-
-
 def main():
     folder = Path(__file__).parent / f"format-{VERSION}"
     fitted = {name: fit(training_rows()) for name, fit in MODELS.items()}
     folder.mkdir()  # An existing set is never made again.
     for name, model in fitted.items():
         model.save(folder / f"{name}.batten")
-    expected = {name: answers(model) for name, model in fitted.items()}
-    for name, table in ("answers", expected), ("fields", stored_fields()):
-        lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in table.items()]
-        (folder / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    lines = [f"{json.dumps(name)}: {json.dumps(answers(model))}" for name, model in fitted.items()]
+    (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 if __name__ == "__main__":

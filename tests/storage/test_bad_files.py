@@ -9,7 +9,7 @@ import pytest
 
 import batten as bt
 from batten.families import Poisson
-from batten.storage import archive, versions
+from batten.storage import files
 
 
 @pytest.fixture(scope="module")
@@ -56,19 +56,9 @@ def test_a_changed_byte_never_changes_an_answer(path, cars):
 
 
 def test_a_newer_file(path):
-    rewrite(path, lambda index: index.update(version=versions.VERSION + 1))
+    rewrite(path, lambda index: index.update(version=files.VERSION + 1))
     with pytest.raises(bt.BattenError, match="Upgrade batten"):
         bt.load(path)
-
-
-def test_an_older_file_is_migrated(path, monkeypatch):
-    def step(tree):
-        tree["fields"]["rows"] = 7
-        return tree
-
-    monkeypatch.setitem(versions.MIGRATIONS, versions.VERSION, step)
-    monkeypatch.setattr(versions, "VERSION", versions.VERSION + 1)
-    assert bt.load(path).rows == 7
 
 
 def test_other_files(tmp_path):
@@ -88,11 +78,11 @@ def _pickled_array():
     ("edit", "message"),
     [
         (
-            {"change": lambda index: index["model"]["fields"]["formula"].update(record="a.b:C")},
-            "unknown record",
+            {"change": lambda index: index["model"]["response"]["expression"].update(kind="a.b:C")},
+            "Upgrade batten",
         ),
-        ({"change": lambda index: index["model"]["fields"].pop("rows")}, "wrong fields"),
-        ({"change": lambda index: index.update(model=index["model"]["fields"]["formula"])}, "no model"),
+        ({"change": lambda index: index["model"]["data"].pop("rows")}, "model.data.rows"),
+        ({"change": lambda index: index.update(model=index["model"]["data"])}, "model.kind"),
         ({"replaced": {"arrays/0.npy": _pickled_array()}}, "not of numbers"),
         ({"replaced": {"model.json": "[" * 100_000}}, "damaged"),
         ({"compression": zipfile.ZIP_DEFLATED}, "compressed"),
@@ -109,7 +99,7 @@ def test_a_failed_save_leaves_the_old_file(path, cars, monkeypatch):
         raise OSError("No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(archive, "write_array", full)
+    monkeypatch.setattr(np, "save", full)
     with pytest.raises(OSError, match="No space"):
         bt.lm("speed ~ dist", cars).save(path)
     assert path.read_bytes() == before

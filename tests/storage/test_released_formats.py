@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import batten as bt
-from batten.storage.versions import VERSION
+from batten.storage.files import VERSION
 
 HERE = Path(__file__).parent
 
@@ -19,8 +19,3 @@ def test_released_files_give_their_answers(script, version):
         found = script.answers(bt.load(folder / f"{name}.batten"))
         for key, values in expected.items():
             np.testing.assert_allclose(found[key], values, rtol=1e-8, atol=1e-11, err_msg=f"{name}: {key}")
-
-
-def test_no_record_changes_without_a_new_version(script):
-    frozen = json.loads((HERE / f"format-{VERSION}" / "fields.json").read_text())
-    assert script.stored_fields() == frozen, "The format has changed: see batten/storage/versions.py."

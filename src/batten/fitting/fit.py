@@ -1,8 +1,9 @@
 """A fit as plain data, with the quantities that follow from it at once."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, wraps
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -22,6 +23,28 @@ from batten.fitting.request import Data, Request
 from batten.fitting.training import FEW_ROWS, raw_source
 from batten.formula import Formula, column_names
 
+T = TypeVar("T")
+
+
+def stored(name: str) -> Callable[[Callable[["Fit"], T]], Callable[["Fit"], T]]:
+    """Marks a result that a loaded model reads from its file, as it has no rows, X'WX or penalty matrices.
+
+    `name` is its entry in the table of `storage/results.py`.
+    """
+
+    def decorate(compute: Callable[["Fit"], T]) -> Callable[["Fit"], T]:
+        @wraps(compute)
+        def result(fit: "Fit") -> T:
+            if name not in fit.results:
+                return compute(fit)
+            if fit.results[name] is None:
+                raise BattenError(f"This needs `{name}`, which the model's file lacks. Fit the model again.")
+            return fit.results[name]
+
+        return result
+
+    return decorate
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
@@ -39,6 +62,8 @@ class Fit:
     kinds: dict[str, str]
     data: Data | None
     """None for a model that was loaded from a file."""
+    results: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
+    """What that file held of the results that are marked `stored`."""
 
     @classmethod
     def estimate(cls, request: Request, data: Data, trace: bool = False) -> Self:
@@ -92,6 +117,12 @@ class Fit:
     def penalised(self) -> bool:
         return bool(self.penalties.labels)
 
+    @property
+    @stored("sp")
+    def smoothing(self) -> Array:
+        """The smoothing parameters, both chosen and fixed."""
+        return self.penalties.sp(self.solution.log_sp)
+
     @cached_property
     def edf(self) -> float:
         """The effective degrees of freedom: the rank, if nothing is penalised."""
@@ -102,18 +133,21 @@ class Fit:
         return self.total - self.edf
 
     @cached_property
+    @stored("goodness")
     def goodness(self) -> Goodness:
         return goodness(
             self.source(), self.family, partial(linear_predictor, self.design, self.solution.coef)
         )
 
     @cached_property
+    @stored("null")
     def null(self) -> Null:
         return null_model(
             self.responses(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness
         )
 
     @cached_property
+    @stored("profile")
     def profile(self) -> dict[str, Profile]:
         """The spread of each column that the terms or offsets use, over the training rows."""
         source = raw_source(self.training_data(), self.frame.selection)
@@ -121,7 +155,8 @@ class Fit:
 
     def profile_of(self, name: str) -> Profile:
         """One entry of `profile`. Of many rows in memory, the first asked for is made without the others."""
-        if not self._first_profile and "profile" not in vars(self) and self.rows > FEW_ROWS:
+        fresh = self.data is not None and not self._first_profile and "profile" not in vars(self)
+        if fresh and self.rows > FEW_ROWS:
             source = raw_source(self.training_data(), self.frame.selection)
             if source.in_memory:
                 self._first_profile.update(profile_columns(source, self.frame, self.kinds, {}, only=name))
@@ -132,6 +167,7 @@ class Fit:
         return {}
 
     @cached_property
+    @stored("means")
     def means(self) -> Array:
         """The mean row of the model matrix, not whitened, by which partial effects are centred."""
         return column_means(self.source(), self.design, self.total)
@@ -146,6 +182,7 @@ class Fit:
         return self.null.deviance
 
     @cached_property
+    @stored("scale")
     def scale(self) -> float:
         """The dispersion: Pearson's estimate for a GLM, and Fletcher's (2012) for a GAM."""
         family, optimum = self.family, self.solution.optimum
@@ -163,6 +200,7 @@ class Fit:
         )
 
     @property
+    @stored("noise_scale")
     def noise_scale(self) -> float:
         """The scale of a response of weight 1, where a weight divides the variance.
 
@@ -174,6 +212,7 @@ class Fit:
         return self.scale
 
     @cached_property
+    @stored("missing")
     def missing(self) -> int:
         """The number of rows that were left out for missing values."""
         data = self.training_data()
@@ -182,6 +221,7 @@ class Fit:
         return int(raw_source(data, self.frame.selection).sum(partial(count_missing, self.frame)))
 
     @cached_property
+    @stored("log_likelihood")
     def likelihood(self) -> float:
         """The log-likelihood at the scale that R's AIC takes, or NaN for a quasi family."""
         family, optimum = self.family, self.solution.optimum

@@ -1,34 +1,67 @@
-"""How each column is spread over the training rows: enough for grids, typical values and rugs."""
+"""How each column is spread over the training rows: enough for grids, typical values and rugs.
 
-from dataclasses import dataclass
+A model file holds these profiles, and what it holds is coarse. Of the values of a measurement it keeps only
+the least, the median and the greatest.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, Columns, Levels, Source, survey
+from batten.data import ROW, Columns, Levels, Source, Tally, survey
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
+from batten.design.variables import Variable
 from batten.formula import column_names, column_suffixes
 
 PROBABILITIES = np.linspace(0, 1, 201)
-MOST_LISTED = 200
+MOST_COUNTED = 200
+"""Beyond this many, the number of distinct values is not kept."""
+MOST_GROUP_VALUES = 6
+"""A number with more distinct values than this forms groups at `GROUP_QUANTILES`."""
+GROUP_QUANTILES = (0.1, 0.5, 0.9)
+MOST_BINS, ROWS_PER_BIN = 20, 10
 
 
 @dataclass(frozen=True)
 class Profile:
-    """A number's `quantiles` at `PROBABILITIES`, or a factor's `levels`."""
+    """A factor's `levels`, or a number's histogram."""
 
     kind: str
-    quantiles: Array | None = None
-    values: Array | None = None
-    """A number's distinct values, if they are few or name groups."""
     levels: tuple[str, ...] | None = None
-    counts: Array | None = None
-    """The rows at each of the values or levels."""
     ordered: bool = False
     numbers: Array | None = None
     """The number behind each level, as in `Factor`."""
+    edges: Array | None = None
+    """Those of the bins. The first and last are the column's range, and the others are round numbers."""
+    shares: Array | None = None
+    """The share of the rows in each bin."""
+    median: float = math.nan
+    marks: Array | None = None
+    """A few round values at which to draw a curve each."""
+    least_positive: float | None = None
+    """Where a logarithmic axis starts. None if there is a negative value, or no positive one."""
+    distinct: int | None = None
+    """The number of distinct values, if they are few."""
+    values: Array | None = None
+    """The distinct values, if they name groups."""
+    commonest: int = 0
+    """The position of the commonest among the levels or values."""
+    exact_quantiles: Array | None = None
+    """These are values of the data, so a model file leaves them out."""
+
+    @property
+    def quantiles(self) -> Array:
+        """At `PROBABILITIES`. For a loaded model, those of the histogram."""
+        if self.exact_quantiles is not None:
+            return self.exact_quantiles
+        assert self.edges is not None
+        assert self.shares is not None
+        return np.interp(PROBABILITIES, np.append(0.0, self.shares.cumsum()), self.edges)
 
 
 def profile_columns(
@@ -51,21 +84,70 @@ def profile_columns(
     names = list(dict.fromkeys([*(name for expr in exprs for name in column_names(expr)), *compound]))
     names = [name for name in names if only in (None, name)]
     new = [name for name in names if name not in known]
-    groups = {name for each in frame.variables if each.levels for name in column_names(each.expr)}
-    profiles = dict(known)
-    for name, found in survey(
-        source.map(partial(training_columns, frame, compound)), new, counted=new
-    ).columns.items():
+    levels, profiles = levels_by_column(frame.variables), dict(known)
+    surveyed = survey(source.map(partial(training_columns, frame, compound)), new, counted=new)
+    for name, found in surveyed.columns.items():
         kind = kinds.get(name, "number")
         if isinstance(found, Levels):
-            profiles[name] = Profile(
-                kind, None, None, found.levels, found.counts, found.ordered, found.numbers
-            )
-        elif len(found.values) <= MOST_LISTED or (name in groups and (found.values % 1 == 0).all()):
-            profiles[name] = Profile(kind, found.quantile(PROBABILITIES), found.values, counts=found.counts)
+            commonest = int(found.counts.argmax()) if found.levels else 0
+            profiles[name] = Profile(kind, found.levels, found.ordered, found.numbers, commonest=commonest)
         else:
-            profiles[name] = Profile(kind, found.quantile(PROBABILITIES))
+            profiles[name] = _tally_profile(kind, found, surveyed.rows, levels.get(name, 0))
     return {name: profiles[name] for name in names}
+
+
+def levels_by_column(variables: Iterable[Variable]) -> dict[str, int]:
+    """The most levels that any factor has that is made from the column alone."""
+    levels: dict[str, int] = {}
+    for each in variables:
+        if each.levels and len(names := column_names(each.expr)) == 1:
+            levels[names[0]] = max(levels.get(names[0], 0), len(each.levels))
+    return levels
+
+
+def _tally_profile(kind: str, tally: Tally, rows: int, levels: int) -> Profile:
+    """Values name groups if each is one of the model's `levels`, or if they are few and repeat."""
+    profile, count = number_profile(kind, tally.quantile(PROBABILITIES), rows), len(tally.values)
+    if count <= MOST_COUNTED:
+        profile = replace(profile, distinct=count)
+    if not 0 < count <= max(levels, 2, min(MOST_GROUP_VALUES, rows // 2)):
+        return profile
+    return replace(profile, values=tally.values, commonest=int(np.argmax(np.asarray(tally.counts))))
+
+
+def number_profile(kind: str, quantiles: Array, rows: int) -> Profile:
+    """From the exact quantiles at `PROBABILITIES`."""
+    low, high, last = float(quantiles[0]), float(quantiles[-1]), len(quantiles) - 1
+    bins = min(max(rows // ROWS_PER_BIN, 1), MOST_BINS)
+    cuts = sorted(set(quantiles[np.arange(bins + 1) * last // bins].tolist()))
+    # Each cut is rounded to as few digits as keep it apart from its neighbours.
+    rounded = {
+        round(b, _digits(min(b - a, c - b))) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)
+    }
+    inner = sorted(each for each in rounded if low < each < high)
+    shares = np.diff([0, *quantiles.searchsorted(inner), len(quantiles)]) / len(quantiles)
+    least = None
+    if low >= 0 and high > 0:
+        least = low or float(f"{quantiles[quantiles > 0][0]:.0e}")
+    return Profile(
+        kind, edges=np.array([low, *inner, high]), shares=shares, median=float(quantiles[last // 2]),
+        marks=_marks(kind, quantiles), least_positive=None if least is None else min(least, high),
+        exact_quantiles=quantiles,
+    )  # fmt: skip
+
+
+def _marks(kind: str, quantiles: Array) -> Array:
+    """Rounded to about a hundredth of their spread, as they are to be read in a legend."""
+    values = np.interp(GROUP_QUANTILES, PROBABILITIES, quantiles)
+    if not values[0] < values[-1]:
+        return quantiles[[0, -1]]
+    digits = 1 + _digits(float(values[-1] - values[0]))
+    return np.unique(np.round(values, max(digits, 0) if kind == "date" else digits))
+
+
+def _digits(gap: float) -> int:
+    """The decimal places of the first digit of a positive number."""
+    return -math.floor(math.log10(gap)) if 0 < gap < math.inf else 0
 
 
 def training_columns(frame: Frame, compound: list[str], columns: Columns) -> tuple[Columns, Array | None]:

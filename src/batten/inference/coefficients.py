@@ -7,7 +7,7 @@ from scipy.special import stdtr
 from batten.arrays import Array, Index
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
 MOST_COVARIANCE_COLUMNS = 10_000
@@ -36,16 +36,20 @@ def scale_df(fit: Fit) -> float:
     return np.inf if fit.family.known_scale else fit.df_residual
 
 
-@np.errstate(all="ignore")
 def coefficient_table(fit: Fit) -> pd.DataFrame:
-    """Wald tests of the parametric coefficients: z for a known scale, and otherwise t."""
+    names = [name for span in fit.design.spans.values() if span.part is None for name in span.names]
+    return pd.DataFrame(coefficient_tests(fit), names, COLUMNS, copy=True)
+
+
+@stored("coefficient_tests")
+@np.errstate(all="ignore")
+def coefficient_tests(fit: Fit) -> Array:
+    """Wald tests of the parametric coefficients, as `COLUMNS`: z for a known scale, and otherwise t."""
     spans = [span for span in fit.design.spans.values() if span.part is None]
     columns = np.concatenate([np.arange(0), *(span.columns for span in spans)])
     estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
     statistic = estimate / error
-    tail = stdtr(scale_df(fit), -np.abs(statistic))
-    names = [name for span in spans for name in span.names]
-    return pd.DataFrame(np.column_stack([estimate, error, statistic, 2 * tail]), names, COLUMNS)
+    return np.column_stack([estimate, error, statistic, 2 * stdtr(scale_df(fit), -np.abs(statistic))])
 
 
 def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from batten.arrays import Array
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.uncertainty import corrected_edf, has_posterior, product_diagonal
 
 
@@ -16,21 +16,27 @@ def reference_df(fit: Fit) -> Array:
     return solution.edf + product_diagonal(bias, solution.information)
 
 
+@stored("reference_df")
+def total_reference_df(fit: Fit) -> float:
+    return float(reference_df(fit).sum())
+
+
 def aic_df(fit: Fit) -> float:
     """The `charged_edf`, plus one for an unknown scale and for each estimated parameter of the family."""
     return charged_edf(fit) + (not fit.family.known_scale) + len(fit.family.free)
 
 
+@stored("aic_edf")
 def charged_edf(fit: Fit) -> float:
     """Under REML and ML it allows for the choice of smoothing parameters, up to tr(2F − F²).
 
     Wood, Pya and Säfken (2016), section 5.
     """
-    return min(corrected_edf(fit), float(reference_df(fit).sum())) if has_posterior(fit) else fit.edf
+    return min(corrected_edf(fit), total_reference_df(fit)) if has_posterior(fit) else fit.edf
 
 
 def residual_df(fit: Fit, df: str = "reference") -> float:
     """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
     if df == "edf" or fit.request.kind != "gam":
         return fit.df_residual
-    return fit.total - float(reference_df(fit).sum()) - (charged_edf(fit) - fit.edf)
+    return fit.total - total_reference_df(fit) - (charged_edf(fit) - fit.edf)

@@ -14,7 +14,7 @@ from batten.engine.hessian import Gram
 from batten.engine.problem import Optimum
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import warn
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.triangular_root import triangular_root
 
 LOG_SP_PRIOR_VARIANCE = 10.0
@@ -35,7 +35,7 @@ def covariance(fit: Fit, unconditional: bool = False) -> Symmetric:
             'changes nothing. Fit with method="REML".'
         )
         return fit.covariance
-    return _corrected(fit)
+    return corrected_covariance(fit)
 
 
 def has_posterior(fit: Fit) -> bool:
@@ -48,7 +48,7 @@ def corrected_edf(fit: Fit) -> float:
     """tr(corrected covariance·X'WX)/φ."""
     if not has_posterior(fit) or not fit.scale > 0:
         return fit.edf
-    return float(product_diagonal(_corrected(fit), fit.solution.information).sum()) / fit.scale
+    return float(product_diagonal(corrected_covariance(fit), fit.solution.information).sum()) / fit.scale
 
 
 def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Array:
@@ -72,7 +72,9 @@ def product_diagonal(matrix: Symmetric, gram: Gram) -> Array:
     return values
 
 
-def _corrected(fit: Fit) -> Symmetric:
+@stored("corrected_covariance")
+def corrected_covariance(fit: Fit) -> Symmetric:
+    """For a fit that `has_posterior`."""
     solution, optimum, count = fit.solution, fit.solution.optimum, len(fit.solution.log_sp)
     assert optimum is not None
     parts = np.exp(solution.log_sp)[:, None] * fit.penalties.free * ~solution.aliased

@@ -27,7 +27,7 @@ class Summarising(Fit):
     @property
     def sp(self) -> pd.Series:
         """The smoothing parameters. Passing them to `gam` as `sp=` reproduces the fit."""
-        return pd.Series(self.penalties.sp(self.solution.log_sp), list(self.penalties.labels), name="sp")
+        return pd.Series(self.smoothing, list(self.penalties.labels), name="sp", copy=True)
 
     @property
     def score(self) -> float:

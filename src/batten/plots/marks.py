@@ -125,17 +125,25 @@ def points(ax: Axes, axis: Axis, x: Array, y: Array, curve: Index, count: int) -
 
 
 def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None) -> None:
-    """Ticks at the rows' values, or their density if they are many. With no rows, the model's quantiles."""
+    """Ticks at the rows' values, or their density if they are many. With no rows, the model's histogram."""
     profile = fit.profile[axis.label or axis.name]
-    if values is None:
-        values = np.asarray(profile.quantiles if profile.values is None else profile.values)
     low, high = axis.numbers.min(), axis.numbers.max()
+    values = profile.values if values is None else values
+    if values is None:
+        edges = np.asarray(profile.edges)
+        widths = np.diff(np.log(np.maximum(edges, low / 2)) if ax.get_xscale() == "log" else edges)
+        _density(ax, edges.clip(low, high), np.asarray(profile.shares) / np.where(widths > 0, widths, np.inf))
+        return
     shown = values[(values >= low) & (values <= high)]
-    if len(shown) <= MOST_RUG_ROWS or profile.values is not None or ax.get_xscale() == "log":
+    if len(shown) <= MOST_RUG_ROWS or profile.distinct is not None or ax.get_xscale() == "log":
         style.rug(ax, np.unique(shown) if len(shown) <= MOST_RUG_ROWS else _thinned(shown))
         return
     counts, edges = np.histogram(shown, 80, (low, high))
-    heights = np.append(counts, 0) * 0.07 / counts.max()
+    _density(ax, edges, counts)
+
+
+def _density(ax: Axes, edges: Array, heights: Any) -> None:
+    heights = np.append(heights, 0) * 0.07 / (heights.max() or 1.0)
     look: dict[str, Any] = {"color": style.INK, "alpha": 0.25, "linewidth": 0, "step": "post"}
     ax.fill_between(edges, 0, heights, transform=ax.get_xaxis_transform(), **look)
 

@@ -141,11 +141,11 @@ class KernelSmooth(Smoother):
     def _at_data(self) -> Array:
         return self._average.at(self._average.masses.x)
 
-    @property
+    @cached_property
     def edf(self) -> float:
         return float(self._average.masses.counts @ self._at_data[1])
 
-    @property
+    @cached_property
     def df_residual(self) -> float:
         return max(self.nobs - 2 * self.edf + float(self._average.masses.counts @ self._at_data[2]), 0.0)
 

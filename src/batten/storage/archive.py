@@ -1,101 +1,114 @@
-"""Write and read the zip."""
+"""The container of a model file: a zip of one JSON document, with its long lists kept apart."""
 
 import json
+import math
 import os
-import pathlib
 import zipfile
-from functools import cache, partial
+from functools import cache
+from tokenize import TokenError
 from typing import IO, Any
 
 import numpy as np
+from numpy.lib import format as npy
 
-from batten.data.output import replacing
-from batten.data.table import Path
-from batten.errors import BattenError
-from batten.storage import versions
-from batten.storage.npy import read_array, write_array
-from batten.storage.records import MODELS
-from batten.storage.tree import Encoder, decode
-
-FORMAT = "batten-model"
 INDEX = "model.json"
-
-# What zipfile, json, NumPy and the records' constructors raise for bytes that are not what they expect.
-_DAMAGE = (
-    zipfile.BadZipFile, ArithmeticError, AttributeError, EOFError, LookupError, MemoryError, OSError,
-    RuntimeError, TypeError, ValueError,
-)  # fmt: skip
+MOST_INLINE = 64
+"""A list up to this long stays in the JSON, where it is quicker to read than from a member of its own."""
+_NUMBER_KINDS = "biuf"
 
 
-def save(model: object, path: Path) -> None:
-    """Write a model file. An existing file is replaced whole, or not at all."""
-    encode = Encoder()
-    index = {"format": FORMAT, "version": versions.VERSION, "model": encode(model)}
+class ForeignError(Exception):
+    """The file is not an archive of this kind."""
+
+
+def write_archive(file: IO[bytes], document: dict[str, Any]) -> None:
+    """Besides JSON's own values, the document may hold arrays, any float, and tuples of numbers or text."""
     # A bare ZipInfo has a fixed date, so that the same model always gives the same bytes.
-    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+    with zipfile.ZipFile(file, "w") as archive:
+        index = _Packer(archive).packed(document)
         archive.writestr(zipfile.ZipInfo(INDEX), json.dumps(index, allow_nan=False))
-        for number, array in enumerate(encode.arrays):
-            with archive.open(zipfile.ZipInfo(_member(number)), "w", force_zip64=True) as file:
-                write_array(file, array)
 
 
-def load(path: Path) -> Any:
-    """The model or smoother that `save` wrote to `path`. Nothing in the file is run."""
-    try:
-        file = pathlib.Path(path).expanduser().open("rb")
-    except (OSError, TypeError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or "it is not a path"
-        raise BattenError(
-            f"`{path!s:.200}` cannot be read: {cause}. Give the path of a model file."
-        ) from error
-    with file:
-        try:
-            return _read(file)
-        except _Refusal as refusal:
-            raise BattenError(f"`{path}` {refusal}") from None
-        except _DAMAGE as error:
-            raise BattenError(
-                f"`{path}` is cut off or damaged ({error!s:.200}). Copy it again, or save the model again."
-            ) from error
+class _Packer:
+    """Writes each long list once, however often the document has it."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.written: dict[object, dict[str, int]] = {}
+
+    def packed(self, value: Any) -> Any:
+        if value is None or isinstance(value, str | int):
+            return value
+        if isinstance(value, dict):
+            return {key: self.packed(each) for key, each in value.items()}
+        if isinstance(value, float):
+            return value if math.isfinite(value) else {"float": repr(float(value))}
+        if isinstance(value, np.generic):
+            return self.packed(value.item())
+        if isinstance(value, np.ndarray):
+            if value.ndim > 1 or len(value) > MOST_INLINE:
+                return self._apart(id(value), value)
+            value = value.tolist()
+        if isinstance(value, tuple) and len(value) > MOST_INLINE:
+            return self._apart(value, value)
+        return [self.packed(each) for each in value]
+
+    def _apart(self, key: object, values: Any) -> dict[str, int]:
+        if (reference := self.written.get(key)) is not None:
+            return reference
+        number = len(self.written)
+        if isinstance(values, tuple) and isinstance(values[0], str):
+            self.archive.writestr(zipfile.ZipInfo(f"labels/{number}.json"), json.dumps(values))
+            return self.written.setdefault(key, {"labels": number})
+        array = np.asarray(values)
+        with self.archive.open(zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=True) as member:
+            # A product's last bit depends on its factors' order in memory, which this keeps.
+            np.save(member, array if array.flags.forc else array.copy(order="K"), allow_pickle=False)
+        return self.written.setdefault(key, {"array": number})
 
 
-class _Refusal(Exception):
-    """A sound file that is not one to open."""
-
-
-def _member(number: int) -> str:
-    return f"arrays/{number}.npy"
-
-
-def _read(file: IO[bytes]) -> Any:
-    foreign = _Refusal("is not a batten model file. Give a file that a model's `save` wrote.")
+def read_archive(file: IO[bytes]) -> Any:
+    """The document, with its lists put back. No member is compressed, so the file's size bounds the memory."""
     if not b"PK\x03\x04".startswith(file.read(4)):
-        raise foreign
+        raise ForeignError
     with zipfile.ZipFile(file) as archive:
         if INDEX not in archive.namelist():
-            raise foreign
-        index = json.loads(_bytes(archive, INDEX))
-        if not isinstance(index, dict) or index.get("format") != FORMAT:
-            raise foreign
-        if index["version"] > versions.VERSION:
-            raise _Refusal(
-                f"is a model file of format {index['version']}, and this batten reads up to format "
-                f"{versions.VERSION}. Upgrade batten to open it."
-            )
+            raise ForeignError
+        if any(each.compress_type != zipfile.ZIP_STORED for each in archive.infolist()):
+            raise ValueError("it has been compressed")
         if sum(each.file_size for each in archive.infolist()) > os.fstat(file.fileno()).st_size:
             raise ValueError("its members are larger than the file")
-        tree = versions.migrated(index["model"], index["version"])
-        if tree["record"] not in MODELS:
-            raise ValueError("it holds no model")
-        return decode(tree, cache(partial(_array, archive)))
+
+        @cache
+        def member(name: str) -> Any:
+            return _read_array(archive, name) if name.endswith(".npy") else json.loads(archive.read(name))
+
+        def resolved(entries: dict[str, Any]) -> Any:
+            if len(entries) == 1:
+                match entries:
+                    case {"array": int(number)}:
+                        return member(f"arrays/{number}.npy")
+                    case {"labels": int(number)}:
+                        return member(f"labels/{number}.json")
+                    case {"float": "nan" | "inf" | "-inf" as text}:
+                        return float(text)
+            return entries
+
+        return json.loads(archive.read(INDEX), object_hook=resolved)
 
 
-def _bytes(archive: zipfile.ZipFile, name: str) -> bytes:
-    """A member, checked against its CRC. None is compressed, so the file's size bounds the memory used."""
-    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError("it has been compressed")
-    return archive.read(name)
-
-
-def _array(archive: zipfile.ZipFile, number: int) -> np.ndarray:
-    return read_array(_bytes(archive, _member(number)))
+def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """NumPy allocates whatever the header says, so the header is first held against the member's length."""
+    with archive.open(name) as member:
+        if npy.read_magic(member) != (1, 0):
+            raise ValueError("it has an array of an unknown version")
+        try:
+            shape, _, dtype = npy.read_array_header_1_0(member)
+        except (SyntaxError, TokenError) as error:
+            raise ValueError("it has an array with a broken header") from error
+        if dtype.kind not in _NUMBER_KINDS:
+            raise ValueError("it has an array that is not of numbers")
+        if archive.getinfo(name).file_size - member.tell() != math.prod(shape) * dtype.itemsize:
+            raise ValueError("it has an array of the wrong length")
+    with archive.open(name) as member:
+        return npy.read_array(member, allow_pickle=False)

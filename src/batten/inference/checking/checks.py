@@ -10,7 +10,6 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.errors import listing
-from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit
 from batten.inference.arguments import seeds
 from batten.inference.checking.basis_test import MOST_ROWS, basis_table
@@ -18,6 +17,7 @@ from batten.inference.checking.dispersion import is_overdispersed
 from batten.inference.checking.residual_tables import Residuals
 from batten.inference.checking.sampling import sample_rows
 from batten.inference.printing import Section, printable
+from batten.inference.summarising.summary import separated_terms
 
 USED_UP, FULL = 0.75, 0.95
 """The shares of its basis at which a smooth is cramped: if its residuals have pattern, and in any case."""
@@ -212,7 +212,7 @@ def _coefficient_problems(fit: Fit) -> list[str]:
             f"{listing(aliased)} cannot be told apart from the terms before, and cannot be estimated. "
             "Drop the repeated terms, or merge levels that have no rows."
         )
-    if running := separated(fit):
+    if running := separated_terms(fit):
         remedy = "Use firth=True, merge" if fit.request.kind == "glm" and fit.family.known_scale else "Merge"
         found.append(
             f"Some responses are predicted perfectly, so the estimates of {listing(running)} are infinite. "
@@ -238,7 +238,7 @@ def _basis_problem(fit: Fit, label: str, k: int, edf: float, k_index: float, p_v
     remedy = 'Refit with twice the k, or with k = "auto"'
     known = fit.profile.get(part.variables[0]) if edf > USED_UP * k and len(part.variables) == 1 else None
     # With a column for every distinct value, a larger basis is neither possible nor needed.
-    roomy = known is None or known.values is None or len(known.values) > k + 1
+    roomy = known is None or known.distinct is None or known.distinct > k + 1
     if roomy and edf > USED_UP * k and p_value < 0.05:
         return f"{pattern}, and it {uses}: its basis is too small. {remedy}."
     if roomy and edf > FULL * k and part.penalties:

@@ -11,11 +11,11 @@ from scipy import special
 
 from batten.arrays import Array
 from batten.design.parametric import Parametric
-from batten.engine.hessian import PINNED, invert
+from batten.engine.hessian import PINNED
 from batten.engine.solve import solve
 from batten.engine.sums import Wanted, sweep
 from batten.errors import BattenError, warn
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparing.same_rows import require_same_rows
@@ -75,20 +75,15 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
 
     Whitening mixes a column only with earlier ones, so pinning the later terms leaves exactly such a model.
     """
-    solution, design = fit.solution, fit.design
-    pinned, found = np.zeros(design.size), [(fit.deviance, fit.edf)]
-    # A grouping factor is kept before all other columns, so with one, what is aliased can change.
-    problem = None if fit.family.linear and not design.grouped else problem_of(fit)
+    design = fit.design
+    if is_one_regression(fit):
+        rises = np.append(sums_of_squares(fit)[::-1].cumsum()[::-1], 0.0)
+        ranks = [np.count_nonzero(~fit.solution.aliased[columns]) for columns in design.places]
+        return fit.deviance + rises, np.cumsum([design.intercept, *ranks], dtype=np.float64)
+    problem, pinned, found = problem_of(fit), np.zeros(design.size), [(fit.deviance, fit.edf)]
     for columns in reversed(design.places):
         pinned[columns] = PINNED
-        if problem is None:
-            penalty = np.maximum(pinned, solution.penalty)
-            inverse, _ = invert(solution.information, penalty)
-            lost = solution.coef * (penalty > 0)
-            change = inverse.dot(solution.information.dot(lost)) - lost
-            rise = float(change @ solution.information.dot(change))
-            found.append((fit.deviance + rise, (penalty == 0).sum()))
-        elif pinned.all():
+        if pinned.all():
             found.append((sweep(problem, problem.family, 0 * pinned, Wanted()).deviance, 0))
         else:
             smaller = solve(replace(problem, fixed_penalty=pinned.copy()))
@@ -97,6 +92,24 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
             found.append((smaller.deviance, (~smaller.aliased).sum()))
     deviance, rank = np.array(found[::-1], np.float64).T
     return deviance, rank.round()
+
+
+def is_one_regression(fit: Fit) -> bool:
+    """Whether X'WX settles every model of the first few terms, with no further pass over the rows.
+
+    A grouping factor is kept before all other columns, so with one, what is aliased can change.
+    """
+    return fit.request.kind in ("lm", "glm") and fit.family.linear and not fit.design.grouped
+
+
+@stored("sums_of_squares")
+def sums_of_squares(fit: Fit) -> Array:
+    """What each term adds to those before it: its part of ‖R·coef‖², for R'R = X'WX in the terms' order."""
+    solution, design = fit.solution, fit.design
+    kept, effects = design.order[~solution.aliased[design.order]], np.zeros(design.size)
+    root = np.linalg.cholesky(solution.information.dense[np.ix_(kept, kept)], upper=True)
+    effects[kept] = root @ solution.coef[kept]
+    return np.array([effects[columns] @ effects[columns] for columns in design.places])
 
 
 def parametric_tests(fit: Fit) -> pd.DataFrame:

@@ -12,12 +12,9 @@ from batten.data import Column, Factor, number_label
 from batten.data.convert import days
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
-from batten.fitting.profile import PROBABILITIES
+from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES
 from batten.formula import column_names
 
-MOST_GROUP_VALUES = 6
-"""A number with more distinct values than this forms groups at `GROUP_QUANTILES`."""
-GROUP_QUANTILES = (0.1, 0.5, 0.9)
 _MICROSECONDS_PER_DAY = 86_400e6
 
 
@@ -118,13 +115,12 @@ def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
     profile = fit.profile_of(name)
     if is_discrete(fit, name):
         return _axis(fit, name, profile.values if profile.levels is None else range(len(profile.levels)))
-    known = profile.quantiles if profile.values is None else profile.values
-    assert known is not None
+    assert profile.edges is not None
     if not log:
-        return _axis(fit, name, np.linspace(known[0], known[-1], n))
-    if known[0] < 0 or known[-1] <= 0 or profile.kind == "date":
+        return _axis(fit, name, np.linspace(profile.edges[0], profile.edges[-1], n))
+    if profile.least_positive is None or profile.kind == "date":
         raise BattenError(f"A logarithmic axis needs positive numbers, and `{name}` has others. Drop `log=`.")
-    return _axis(fit, name, np.geomspace(known[known > 0][0], known[-1], n))
+    return _axis(fit, name, np.geomspace(profile.least_positive, profile.edges[-1], n))
 
 
 def groups(fit: Fit, name: str) -> Axis:
@@ -134,21 +130,15 @@ def groups(fit: Fit, name: str) -> Axis:
         return across(fit, name, 0)
     if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
         return _axis(fit, name, profile.values)
-    values = np.unique(quantiles(fit, name, GROUP_QUANTILES))
-    if len(values) == 1:
-        return across(fit, name, 2)
-    # Rounded to about a hundredth of their spread, as they are to be read in a legend.
-    digits = 1 - int(np.floor(np.log10(np.ptp(values))))
-    return _axis(fit, name, np.unique(np.round(values, max(digits, 0) if profile.kind == "date" else digits)))
+    return _axis(fit, name, profile.marks)
 
 
 def typical(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
     profile = fit.profile_of(name)
     if not is_discrete(fit, name):
-        return _axis(fit, name, quantiles(fit, name, [0.5]))
-    commonest = np.argmax(np.asarray(profile.counts), keepdims=True)
-    return across(fit, name, 0).take(commonest)
+        return _axis(fit, name, [profile.median])
+    return across(fit, name, 0).take(np.array([profile.commonest]))
 
 
 def quantiles(fit: Fit, name: str, probabilities: Any) -> Array:

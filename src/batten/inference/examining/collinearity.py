@@ -9,9 +9,10 @@ from scipy.linalg import solve_triangular
 from batten.arrays import Array, Index
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
+from batten.design.parametric import Parametric
 from batten.engine.hessian import Gram
 from batten.errors import BattenError
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.coefficients import covariance_block
 from batten.inference.row_weights import row_weights
 
@@ -34,24 +35,45 @@ def vif(fit: Fit) -> pd.DataFrame:
     For a term, it is the determinant of its coefficients' covariance over what that would be if the term
     were orthogonal to all others but the intercept. `se_factor` is its 2·df-th root.
     """
-    design, gram, rows = fit.design, fit.solution.information, {}
-    if not design.intercept:
+    rows = {}
+    if not fit.design.intercept:
         raise BattenError(
             "Variance inflation is measured against an intercept. Add one: `update('~ . + 1')`."
         )
-    sums = gram.dot(np.eye(1, design.size)[0])
-    for span in _parametric_spans(fit):
+    for span, alone in zip(_parametric_spans(fit), log_spreads(fit), strict=True):
         if fit.solution.aliased[span.columns].any():
             rows[span.label] = np.inf, len(span.columns)
             continue
-        alone = _centred(design, gram, sums, sums[0], span.columns)
         together = covariance_block(fit, fit.solution.inverse, span.columns)
-        rows[span.label] = np.linalg.slogdet(alone)[1] + np.linalg.slogdet(together)[1], len(span.columns)
+        rows[span.label] = alone + np.linalg.slogdet(together)[1], len(span.columns)
     log_vif, df = np.array(list(rows.values())).T
     with np.errstate(over="ignore"):
         return pd.DataFrame(
             {"vif": np.exp(log_vif), "df": df, "se_factor": np.exp(log_vif / (2 * df))}, list(rows)
         )
+
+
+@stored("log_spreads")
+def log_spreads(fit: Fit) -> Array:
+    """For each parametric term, the log-determinant of its columns' cross-products about their means."""
+    design, gram, found = fit.design, fit.solution.information, []
+    sums = gram.dot(np.eye(1, design.size)[0])
+    for index, (term, columns) in enumerate(zip(design.terms, design.places, strict=True)):
+        if not isinstance(term, Parametric):
+            continue
+        if fit.solution.aliased[columns].any():
+            found.append(np.nan)
+        elif index not in design.dense and len(term.factors) == 1 and term.has_indicators:
+            # For one factor's indicators the matrix is diag(sums) − sums·sums'/weight, however wide.
+            found.append(np.log(sums[columns]).sum() + np.log1p(-sums[columns].sum() / sums[0]))
+        else:
+            found.append(np.linalg.slogdet(_centred(design, gram, sums, sums[0], columns))[1])
+    return np.array(found)
+
+
+def has_vif(fit: Fit) -> bool:
+    size = sum(term.size for term in fit.design.terms if isinstance(term, Parametric))
+    return fit.design.intercept and 0 < size <= MOST_COLUMNS
 
 
 def _parametric_spans(fit: Fit) -> list[Span]:

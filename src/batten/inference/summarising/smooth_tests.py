@@ -7,7 +7,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.engine.hessian import Gram
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.coefficients import scale_df
 from batten.inference.degrees_of_freedom import reference_df
 from batten.inference.summarising.chi_squared import ratio_tail
@@ -16,9 +16,15 @@ from batten.inference.summarising.variance_tests import NOTHING, Test, variance_
 COLUMNS = pd.Index(["edf", "ref_df", "statistic", "p_value"])
 
 
-@np.errstate(all="ignore")
 def smooth_table(fit: Fit) -> pd.DataFrame:
-    """A row for each smooth. The statistic is chi-squared for a known scale, and otherwise F."""
+    labels = [span.label for span in fit.design.spans.values() if span.part is not None]
+    return pd.DataFrame(smooth_tests(fit), labels, COLUMNS, copy=True)
+
+
+@stored("smooth_tests")
+@np.errstate(all="ignore")
+def smooth_tests(fit: Fit) -> Array:
+    """A row of `COLUMNS` for each smooth. The statistic is chi-squared for a known scale, and otherwise F."""
     solution, rows = fit.solution, []
     spans = [span for span in fit.design.spans.values() if span.part is not None]
     reference = reference_df(fit) if spans else solution.edf
@@ -32,7 +38,7 @@ def smooth_table(fit: Fit) -> pd.DataFrame:
             test = wald_test(fit, columns, min(float(reference[columns].sum()), len(columns)))
         statistic = test.statistic if fit.family.known_scale or not test.df else test.statistic / test.df
         rows.append((max(solution.edf[columns].sum(), 0.0), test.df, statistic, test.p_value))
-    return pd.DataFrame(np.array(rows).reshape(-1, 4), [span.label for span in spans], COLUMNS)
+    return np.array(rows).reshape(-1, 4)
 
 
 def wald_test(fit: Fit, columns: Index, rank: float) -> Test:

@@ -10,11 +10,13 @@ from scipy.special import fdtrc
 
 from batten.errors import listing
 from batten.fitting.doubts import separated
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.inference.coefficients import coefficient_table
 from batten.inference.degrees_of_freedom import aic_df
 from batten.inference.printing import LEGEND, Section, number, p_value, printable
 from batten.inference.summarising.smooth_tests import smooth_table
+
+separated_terms = stored("separated")(separated)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +77,7 @@ class Summary:
 
 def summarise(fit: Fit, smooths: pd.DataFrame | None = None) -> Summary:
     """`smooths` replaces the table of Wood's tests."""
-    r_squared, adjusted = _r_squared(fit)
+    r_squared, adjusted = r_squared_of(fit)
     explained = 1 - _ratio(fit.deviance, fit.null_deviance)
     if fit.request.kind == "lm":
         footer = _lm_footer(fit, r_squared, adjusted)
@@ -98,7 +100,8 @@ def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom > 0 else math.nan
 
 
-def _r_squared(fit: Fit) -> tuple[float, float]:
+@stored("r_squared")
+def r_squared_of(fit: Fit) -> tuple[float, float]:
     """For `lm`, R's. For the others mgcv's, which compares the variances of √w·(y − mu) and √w·(y − mean)."""
     if fit.request.kind == "lm":
         unexplained, null_df = _ratio(fit.deviance, fit.null_deviance), fit.total - fit.design.intercept
@@ -183,7 +186,7 @@ def _notes(fit: Fit, coefficients: pd.DataFrame) -> tuple[str, ...]:
         notes.append(
             f"The fit has NOT CONVERGED after {fit.solution.iterations} iterations, and may be wrong."
         )
-    if names := separated(fit):
+    if names := separated_terms(fit):
         notes.append(
             f"The data is separated: the estimates of {listing(names)} are infinite, and their values and "
             "standard errors mean nothing."

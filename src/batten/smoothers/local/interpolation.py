@@ -156,6 +156,11 @@ def fit_surface(regression: LocalRegression, response: Response) -> Surface:
     return surface
 
 
+def patch_terms(dimension: int) -> int:
+    """The number of coefficients in a patch's polynomial."""
+    return monomials(dimension, _DEGREE).size
+
+
 def distinct_rows(points: Array) -> tuple[Array, Index]:
     """The distinct rows of points that are sorted by their first column, and where each row is among them."""
     fresh = np.ones(len(points), dtype=bool)

@@ -1,0 +1,122 @@
+"""The bases of smooth terms in a model file.
+
+The kernels check no bounds. So a reader makes sure that its basis gives only columns below its size,
+whatever the new rows hold.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import TypeAlias
+
+from batten.design.variables import Variable
+from batten.engine.splines import BSplines
+from batten.formula import column_suffixes
+from batten.smooths.bases.radial import Surface
+from batten.smooths.local import Curve, Indicator, Local, Product, Projected, Scaled, Slope
+from batten.storage.entries import LARGEST_INDEX, Document, Entry, Kind, attributes, read_kind, write_kind
+
+Variables: TypeAlias = Mapping[str, Variable]
+
+MOST_DEGREE = 100
+"""A spline's table of polynomials grows with the square of its degree."""
+
+
+def write_basis(basis: Local) -> Document:
+    return write_kind(BASES, basis)
+
+
+def read_basis(entry: Entry, variables: Variables) -> Local:
+    basis = read_kind(entry, BASES, variables)
+    entry.require(0 < basis.size <= LARGEST_INDEX, "has no columns, or too many")
+    return basis
+
+
+def read_variable(entry: Entry, variables: Variables) -> Variable:
+    """The variable whose label this is."""
+    entry.require(entry.text() in variables, "is not one of the model's variables")
+    return variables[entry.value]
+
+
+def _numeric(entry: Entry, variables: Variables) -> str:
+    variable = read_variable(entry, variables)
+    entry.require(variable.levels is None and not column_suffixes(variable.expr), "is not one number a row")
+    return variable.label
+
+
+def write_bsplines(splines: BSplines) -> Document:
+    return attributes(splines, "knots", "degree", "beyond")
+
+
+def read_bsplines(entry: Entry) -> BSplines:
+    degree = entry["degree"].whole(0, MOST_DEGREE)
+    knots = entry["knots"].ascending(2 * degree + 2)
+    width = float(knots[-degree - 1]) - float(knots[degree])
+    entry.require(1e-290 < width < math.inf, "has knots that span no range")
+    return BSplines(knots, degree, entry["beyond"].choice(("linear", "polynomial", "periodic")))
+
+
+def _read_thin_plate(entry: Entry, variables: Variables) -> Surface:
+    labels = entry["variables"].each(_numeric, variables)
+    knots = entry["knots"].finite(len(labels), None)
+    entry.require(knots.size, "has no knots")
+    return Surface(
+        labels,
+        entry["centre"].finite(len(labels)),
+        knots,
+        entry["order"].whole(len(labels) // 2 + 1, MOST_DEGREE),
+        entry["weights"].numbers(knots.shape[1], None),
+    )
+
+
+def _read_indicator(entry: Entry, variables: Variables) -> Indicator:
+    factors = entry["variables"].each(read_variable, variables)
+    counts = tuple(len(each.levels or ()) for each in factors)
+    entry.require(counts and 0 < math.prod(counts) < 2**63, "needs factors")
+    kept = entry["kept"].optional(Entry.indices, math.prod(counts))
+    return Indicator(tuple(each.label for each in factors), counts, kept)
+
+
+def _read_product(entry: Entry, variables: Variables) -> Product:
+    margins = entry["margins"].each(read_basis, variables)
+    entry.require(margins, "has no margins")
+    return Product(margins)
+
+
+def _read_projected(entry: Entry, variables: Variables) -> Projected:
+    inner = read_basis(entry["basis"], variables)
+    return Projected(inner, entry["matrix"].numbers(inner.size, None))
+
+
+BASES = {
+    "bsplines": Kind(
+        Curve,
+        lambda curve: {"variable": curve.variable, **write_bsplines(curve.splines)},
+        lambda entry, variables: Curve(_numeric(entry["variable"], variables), read_bsplines(entry)),
+    ),
+    "thin_plate": Kind(
+        Surface,
+        lambda plate: {**attributes(plate, "variables", "centre", "knots", "order"), "weights": plate.delta},
+        _read_thin_plate,
+    ),
+    "linear": Kind(
+        Slope,
+        lambda slope: {"variable": slope.variable},
+        lambda entry, variables: Slope(_numeric(entry["variable"], variables)),
+    ),
+    "indicator": Kind(
+        Indicator, lambda groups: {"variables": groups.factors, "kept": groups.kept}, _read_indicator
+    ),
+    "product": Kind(
+        Product, lambda product: {"margins": [write_basis(each) for each in product.factors]}, _read_product
+    ),
+    "projected": Kind(
+        Projected, lambda own: {"basis": write_basis(own.inner), "matrix": own.matrix}, _read_projected
+    ),
+    "scaled": Kind(
+        Scaled,
+        lambda scaled: {"basis": write_basis(scaled.inner), "by": scaled.by},
+        lambda entry, variables: Scaled(
+            read_basis(entry["basis"], variables), _numeric(entry["by"], variables)
+        ),
+    ),
+}

@@ -1,0 +1,237 @@
+"""A model from `lm`, `glm`, `gam` or `backfit` in a model file."""
+
+from dataclasses import fields, replace
+from typing import Any, get_args
+
+import numpy as np
+
+from batten.design.design import Design
+from batten.design.frame import Frame
+from batten.design.selection import Selection
+from batten.design.variables import Variable
+from batten.engine.hessian import Gram
+from batten.engine.problem import Method, Optimum, Solution
+from batten.families import Family
+from batten.families.links import LINKS
+from batten.families.table import FAMILIES
+from batten.fitting.fit import Fit
+from batten.fitting.penalties import Penalties
+from batten.fitting.request import ROW_ARGUMENTS, Request
+from batten.inference.effects.axes import predictors
+from batten.model.model import Model
+from batten.storage.covariances import read_covariance, write_covariance
+from batten.storage.entries import Document, Entry, TooNewError, attributes, not_storable, pairs
+from batten.storage.expressions import read_expression, read_formula, write_expression, write_formula
+from batten.storage.results import read_results, write_results
+from batten.storage.terms import read_design, write_design
+
+_SELECTION = ("subset", "weights", "frequencies")
+
+
+def write_regression(fit: Any) -> Document:
+    frame, solution, kind = fit.frame, fit.solution, fit.request.kind
+    if type(fit) is not _class_of(kind):
+        raise not_storable("class", fit)
+    predictor = {
+        "parameter": "mu",
+        "link": _link_name(fit.family),
+        "formula": write_formula(fit.formula),
+        "offsets": [write_expression(each) for each in frame.offsets],
+        **write_design(fit.design),
+    }
+    document = {
+        "kind": kind,
+        "family": _write_family(fit.family),
+        "response": _write_variable(frame.response),
+        "variables": [
+            _write_variable(each) | {"grouping": each.label in frame.grouping} for each in frame.variables
+        ],
+        "predictors": [predictor],
+        "coefficients": solution.coef,
+        "aliased": np.flatnonzero(solution.aliased),
+        "covariance": write_covariance(solution.inverse),
+        "data": {
+            **attributes(fit, "rows", "total"),
+            "columns": pairs(fit.kinds),
+            "complete": frame.selection.names,
+            **{name: write_expression(getattr(frame.selection, name)) for name in _SELECTION},
+        },
+        "call": _write_request(fit.request),
+        "fit": {
+            **attributes(solution, "edf", "deviance", "converged", "iterations"),
+            "penalties": pairs(dict(zip(fit.penalties.labels, fit.penalties.fixed, strict=True))),
+            "criterion": None if solution.optimum is None else _write_optimum(solution.optimum),
+        },
+        "results": write_results(fit),
+    }
+    if kind == "backfit":
+        document["nonlinear"] = {"df": fit.nonlinear_df, "rises": fit.rises}
+    return document
+
+
+def read_regression(entry: Entry) -> Fit:
+    listed = entry["predictors"].each(lambda each: each)
+    if len(listed) > 1:
+        raise TooNewError("has several linear predictors, which this batten cannot use")
+    entry.require(listed, "has no linear predictor")
+    (predictor,), data, kind = listed, entry["data"], entry["kind"].text()
+    predictor["parameter"].choice(("mu",))
+    family, coef = _read_family(entry["family"], predictor["link"]), entry["coefficients"].numbers()
+    frame = _read_frame(entry, predictor, family)
+    design = read_design(predictor, frame.variables, len(coef))
+    formula = read_formula(predictor["formula"])
+    entry.require(len(formula.terms) == len(design.terms), "has other terms than its formula")
+    fixed = entry["fit"]["penalties"].named(Entry.number)
+    # Only fitting needs the penalties' matrices.
+    penalties = Penalties(tuple(fixed), np.zeros((len(fixed), 0)), np.array(list(fixed.values()), np.float64))
+    own = {}
+    if kind == "backfit":
+        curves = sum(span.part is not None for span in design.spans.values())
+        df, rises = (tuple(entry["nonlinear"][name].numbers(curves).tolist()) for name in ("df", "rises"))
+        own = {"nonlinear_df": df, "rises": rises}
+    data.require(0 < data["total"].number() < np.inf, "has no rows")
+    fit = _class_of(kind)(
+        _read_request(entry["call"], kind), formula, frame, design, penalties,
+        _read_solution(entry, family, design, penalties), data["rows"].whole(1, 2**63), data["total"].number(),
+        data["columns"].named(Entry.text), None, **own,
+    )  # fmt: skip
+    results = read_results(entry["results"], fit)
+    entry.require(results["profile"].keys() >= set(predictors(fit)), "lacks the profile of a column")
+    return replace(fit, results=results)
+
+
+def _class_of(kind: str) -> Any:
+    if kind != "backfit":
+        return Model
+    from batten.smoothers.backfitting.model import Backfit
+
+    return Backfit
+
+
+def _link_name(family: Family) -> str:
+    if LINKS.get(family.link.name) is not type(family.link):
+        raise not_storable("link", family.link)
+    return family.link.name
+
+
+def _write_family(family: Family) -> Document:
+    """The parameters are the arguments that the family is made with."""
+    if FAMILIES.get(family.name) is not type(family):
+        raise not_storable("family", family)
+    names = [each.name for each in fields(family) if each.name not in ("link", "estimated")]
+    estimated = getattr(family, "estimated", ())
+    return {"name": family.name, "parameters": attributes(family, *names), "estimated": estimated}
+
+
+def _read_family(entry: Entry, link: Entry) -> Family:
+    cls: Any = FAMILIES[entry["name"].choice(FAMILIES)]
+    names = [each.name for each in fields(cls) if each.name not in ("link", "estimated")]
+    arguments: dict[str, Any] = {name: entry["parameters"][name].number() for name in names}
+    if estimated := entry["estimated"].texts():
+        arguments["estimated"] = estimated
+    return cls(**arguments, link=LINKS[link.choice(LINKS)]())
+
+
+def _write_variable(variable: Variable) -> Document:
+    return {
+        "label": variable.label,
+        "expression": write_expression(variable.expr),
+        **attributes(variable, "levels", "ordered", "open"),
+    }
+
+
+def read_variable(entry: Entry) -> Variable:
+    levels = entry["levels"].optional(Entry.texts)
+    entry.require(levels is None or 0 < len(levels) == len(set(levels)), "needs distinct levels")
+    return Variable(
+        read_expression(entry["expression"]), levels, entry["ordered"].flag(), entry["open"].flag()
+    )
+
+
+def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
+    data, variables = entry["data"], entry["variables"].each(read_variable)
+    entry.require(len({each.label for each in variables}) == len(variables), "has two variables of one label")
+    grouping = entry["variables"].each(lambda each: each["grouping"].flag())
+    response = read_variable(entry["response"])
+    entry.require(
+        response.levels is None or len(response.levels) == 2, "has a response of other than two labels"
+    )
+    return Frame(
+        Selection(
+            data["complete"].texts(), **{name: data[name].optional(read_expression) for name in _SELECTION}
+        ),
+        response,
+        variables,
+        predictor["offsets"].each(read_expression),
+        family.binomial,
+        tuple(each.label for each, groups in zip(variables, grouping, strict=True) if groups),
+    )
+
+
+def _write_request(request: Request) -> Document:
+    sp = request.sp
+    return {
+        "formula": write_formula(request.formula),
+        "family": _write_family(request.family),
+        "link": _link_name(request.family),
+        **{name: write_expression(getattr(request, name)) for name in ROW_ARGUMENTS},
+        "method": request.method,
+        "gamma": float(request.gamma),
+        "select": bool(request.select),
+        "firth": bool(request.firth),
+        "knots": pairs(request.knots),
+        "sp": sp if isinstance(sp, tuple) else None,
+        "sp_by_label": pairs(sp) if isinstance(sp, dict) else None,
+    }
+
+
+def _read_request(entry: Entry, kind: Any) -> Request:
+    sp = entry["sp"].optional(lambda values: tuple(values.numbers().tolist()))
+    rows: Any = {name: entry[name].optional(read_expression) for name in ROW_ARGUMENTS}
+    return Request(
+        kind,
+        read_formula(entry["formula"]),
+        _read_family(entry["family"], entry["link"]),
+        **rows,
+        method=entry["method"].choice(get_args(Method)),
+        gamma=entry["gamma"].number(),
+        select=entry["select"].flag(),
+        firth=entry["firth"].flag(),
+        knots=entry["knots"].named(lambda knots: knots.finite(*[None] * np.ndim(knots.value))),
+        sp=entry["sp_by_label"].optional(Entry.named, Entry.number) if sp is None else sp,
+    )
+
+
+def _write_optimum(optimum: Optimum) -> Document:
+    return attributes(optimum, "score", "gradient", "hessian", "at_bound", "scale")
+
+
+def _read_optimum(entry: Entry, chosen: int) -> Optimum:
+    gradient, scale = entry["gradient"].numbers(), entry["scale"].optional(Entry.number)
+    count = len(gradient)
+    entry.require(count >= chosen + (scale is not None), "has too few parameters")
+    hessian, at_bound = entry["hessian"].numbers(count, count), entry["at_bound"].flags(count)
+    return Optimum(entry["score"].number(), gradient, hessian, at_bound, np.zeros((0, 0)), scale)
+
+
+def _read_solution(entry: Entry, family: Family, design: Design, penalties: Penalties) -> Solution:
+    """X'WX, the penalty and the last step are left empty: what follows from them is among the results."""
+    own, chosen, aliased = entry["fit"], np.isnan(penalties.fixed), np.zeros(design.size, bool)
+    aliased[entry["aliased"].indices(design.size)] = True
+    with np.errstate(all="ignore"):
+        log_sp = np.log(entry["results"]["sp"].numbers(len(chosen))[chosen])
+    return Solution(
+        coef=entry["coefficients"].numbers(),
+        family=family,
+        log_sp=log_sp,
+        penalty=np.zeros(0),
+        aliased=aliased,
+        information=Gram(np.zeros((0, 0))),
+        inverse=read_covariance(entry["covariance"], design),
+        edf=own["edf"].numbers(design.size),
+        deviance=own["deviance"].number(),
+        converged=own["converged"].flag(),
+        iterations=own["iterations"].whole(),
+        last_step=np.zeros(0),
+        optimum=own["criterion"].optional(_read_optimum, len(log_sp)),
+    )

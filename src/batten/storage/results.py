@@ -1,0 +1,163 @@
+"""What a fitted model reports, as a model file stores it. Each is a function that is marked `stored`."""
+
+from collections.abc import Callable
+from dataclasses import asdict, fields
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.fitting.goodness import Goodness, Null
+from batten.fitting.profile import Profile
+from batten.inference.coefficients import coefficient_tests
+from batten.inference.comparing.anova import is_one_regression, sums_of_squares
+from batten.inference.degrees_of_freedom import charged_edf, total_reference_df
+from batten.inference.examining.collinearity import has_vif, log_spreads
+from batten.inference.summarising.smooth_tests import smooth_tests
+from batten.inference.summarising.summary import r_squared_of, separated_terms
+from batten.inference.summarising.variance_components import standard_deviations
+from batten.inference.uncertainty import corrected_covariance, has_posterior
+from batten.storage.covariances import read_covariance, write_covariance
+from batten.storage.entries import Document, Entry, attributes, pairs
+
+
+class Result(NamedTuple):
+    """`write` gives None for a model that has no such result. `read` has the model, to check shapes by."""
+
+    write: Callable[[Fit], Any]
+    read: Callable[[Entry, Fit], Any]
+    required: bool = False
+
+
+def write_results(fit: Fit) -> Document:
+    def written(result: Result) -> Any:
+        try:
+            return result.write(fit)
+        except np.linalg.LinAlgError:
+            # A fit that went astray can lack a test, and is still saved.
+            return None
+        except BattenError:
+            if result.required or fit.data is not None:
+                raise
+            return None
+
+    with np.errstate(all="ignore"):
+        return {name: written(result) for name, result in RESULTS.items()}
+
+
+def read_results(entry: Entry, fit: Fit) -> dict[str, Any]:
+    return {
+        name: result.read(entry[name], fit) if result.required else entry[name].optional(result.read, fit)
+        for name, result in RESULTS.items()
+    }
+
+
+def _number(write: Callable[[Fit], float], required: bool = False) -> Result:
+    return Result(write, lambda entry, _: entry.number(), required)
+
+
+def _sums(write: Callable[[Fit], Any], cls: Any) -> Result:
+    """Numbers under the names of a record's fields."""
+    return Result(
+        lambda fit: asdict(write(fit)),
+        lambda entry, _: cls(*(entry[each.name].number() for each in fields(cls))),
+        required=True,
+    )
+
+
+def _table(
+    write: Callable[[Fit], Array | None], columns: tuple[str, ...], rows: Callable[[Fit], int]
+) -> Result:
+    """An array whose columns are stored by name."""
+    return Result(
+        lambda fit: None if (table := write(fit)) is None else dict(zip(columns, table.T, strict=True)),
+        lambda entry, fit: np.column_stack([entry[name].numbers(rows(fit)) for name in columns]),
+    )
+
+
+def write_profile(profile: Profile) -> Document:
+    if profile.levels is not None:
+        return attributes(profile, "kind", "levels", "ordered", "numbers", "commonest")
+    names = ("median", "marks", "edges", "shares", "least_positive", "distinct", "values", "commonest")
+    return attributes(profile, "kind", *names)
+
+
+def _read_profile(entry: Entry) -> Profile:
+    kind, levels = entry["kind"].text(), entry["levels"].optional(Entry.texts)
+    if levels is not None:
+        return Profile(
+            kind,
+            levels=levels,
+            ordered=entry["ordered"].flag(),
+            numbers=entry["numbers"].optional(Entry.numbers, len(levels)),
+            commonest=entry["commonest"].whole(0, len(levels) - 1),
+        )
+    edges, values = entry["edges"].numbers(), entry["values"].optional(Entry.numbers)
+    entry.require(len(edges) > 1 and len(entry["marks"].numbers()), "has no range")
+    return Profile(
+        kind,
+        median=entry["median"].number(),
+        marks=entry["marks"].numbers(),
+        edges=edges,
+        shares=entry["shares"].numbers(len(edges) - 1),
+        least_positive=entry["least_positive"].optional(Entry.number),
+        distinct=entry["distinct"].optional(Entry.whole),
+        values=values,
+        commonest=entry["commonest"].whole(0, 0 if values is None else len(values) - 1),
+    )
+
+
+def _spans(fit: Fit, smooth: bool) -> list[Any]:
+    return [span for span in fit.design.spans.values() if (span.part is not None) == smooth]
+
+
+def _write_corrected(fit: Fit) -> Document | None:
+    return write_covariance(corrected_covariance(fit), fit.solution.inverse) if has_posterior(fit) else None
+
+
+RESULTS = {
+    "goodness": _sums(lambda fit: fit.goodness, Goodness),
+    "null": _sums(lambda fit: fit.null, Null),
+    "log_likelihood": _number(lambda fit: fit.likelihood, required=True),
+    "missing": Result(lambda fit: fit.missing, lambda entry, _: entry.whole(0, 2**63), required=True),
+    "means": Result(lambda fit: fit.means, lambda entry, fit: entry.numbers(fit.design.size), required=True),
+    "profile": Result(
+        lambda fit: pairs({name: write_profile(each) for name, each in fit.profile.items()}),
+        lambda entry, _: entry.named(_read_profile),
+        required=True,
+    ),
+    "scale": _number(lambda fit: fit.scale),
+    "noise_scale": _number(lambda fit: fit.noise_scale),
+    "sp": Result(lambda fit: fit.smoothing, lambda entry, fit: entry.numbers(len(fit.penalties.labels))),
+    "reference_df": _number(total_reference_df),
+    "aic_edf": _number(charged_edf),
+    "r_squared": Result(r_squared_of, lambda entry, _: tuple(entry.numbers(2).tolist())),
+    "separated": Result(separated_terms, lambda entry, _: list(entry.texts())),
+    "coefficient_tests": _table(
+        coefficient_tests,
+        ("estimate", "std_error", "statistic", "p_value"),
+        lambda fit: sum(len(span.columns) for span in _spans(fit, smooth=False)),
+    ),
+    "smooth_tests": _table(
+        lambda fit: None if fit.request.kind == "backfit" else smooth_tests(fit),
+        ("edf", "ref_df", "statistic", "p_value"),
+        lambda fit: len(_spans(fit, smooth=True)),
+    ),
+    "variance_components": _table(
+        lambda fit: standard_deviations(fit) if fit.penalised else None,
+        ("std_dev", "log_std_error"),
+        lambda fit: len(fit.penalties.labels) + 1,
+    ),
+    "sums_of_squares": Result(
+        lambda fit: sums_of_squares(fit) if is_one_regression(fit) else None,
+        lambda entry, fit: entry.numbers(len(fit.design.terms)),
+    ),
+    "log_spreads": Result(
+        lambda fit: log_spreads(fit) if has_vif(fit) else None,
+        lambda entry, fit: entry.numbers(len(_spans(fit, smooth=False)) - fit.design.intercept),
+    ),
+    "corrected_covariance": Result(_write_corrected, lambda entry, fit: read_covariance(entry, fit.design)),
+}
+"""By the name that the file and `stored` both know it by."""
