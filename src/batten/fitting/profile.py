@@ -48,7 +48,9 @@ class Profile:
     distinct: int | None = None
     """The number of distinct values, if they are few."""
     values: Array | None = None
-    """The distinct values, if they name groups."""
+    """The distinct values, if they are few or name groups."""
+    names_groups: bool = False
+    """Whether the values name groups. Otherwise they are measurements, which a model file leaves out."""
     commonest: int = 0
     """The position of the commonest among the levels or values."""
     exact_quantiles: Array | None = None
@@ -110,9 +112,11 @@ def _tally_profile(kind: str, tally: Tally, rows: int, levels: int) -> Profile:
     profile, count = number_profile(kind, tally.quantile(PROBABILITIES), rows), len(tally.values)
     if count <= MOST_COUNTED:
         profile = replace(profile, distinct=count)
-    if not 0 < count <= max(levels, 2, min(MOST_GROUP_VALUES, rows // 2)):
-        return profile
-    return replace(profile, values=tally.values, commonest=int(np.argmax(np.asarray(tally.counts))))
+    if 0 < count <= max(levels, 2, min(MOST_GROUP_VALUES, rows // 2)):
+        commonest = int(np.argmax(np.asarray(tally.counts)))
+        return replace(profile, values=tally.values, names_groups=True, commonest=commonest)
+    # Fewer values would be taken for groups.
+    return replace(profile, values=tally.values) if MOST_GROUP_VALUES < count <= MOST_COUNTED else profile
 
 
 def number_profile(kind: str, quantiles: Array, rows: int) -> Profile:

@@ -10,7 +10,7 @@ from batten.arrays import Array, Index
 from batten.data import ROW, Columns, Factor
 from batten.design.design import Design, Span
 from batten.design.variables import Variable, read
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 from batten.fitting.predict import OWN
 from batten.formula import column_names
 from batten.smooths import Smooth
@@ -37,6 +37,16 @@ def occurring(span: Span) -> Index | None:
     while isinstance(local, Scaled | Product):
         local = local.inner if isinstance(local, Scaled) else local.factors[0]
     return local.kept if isinstance(local, Indicator) else None
+
+
+@stored("group_deviations")
+def group_deviations(fit: Fit) -> Array:
+    """The prior standard deviation of each coefficient of a random term, and 0 for the others."""
+    penalty = np.zeros(fit.design.size)
+    for span in fit.design.spans.values():
+        if grouping_factors(fit.design, span):
+            penalty[span.columns] = fit.solution.penalty[span.columns]
+    return np.sqrt(fit.scale / np.where(penalty > 0, penalty, np.inf))
 
 
 class Loadings(NamedTuple):
@@ -77,10 +87,9 @@ class NewGroups:
             span = design.spans[term.parts[0].label]
             if not (factors := grouping_factors(design, span)):
                 continue
-            penalty, excluded = fit.solution.penalty[columns], np.zeros(term.size)
+            deviations, excluded = group_deviations(fit)[columns], np.zeros(term.size)
             for part in term.parts:
                 excluded[part.columns] = part.label in without
-            deviations = np.sqrt(fit.scale / np.where(penalty > 0, penalty, np.inf))
             counts, kept = [len(each.levels or ()) for each in factors], occurring(span)
             example = tuple(map(int, np.unravel_index(0 if kept is None else kept[0], counts, order="F")))
             grouping = {each.label for each in factors}

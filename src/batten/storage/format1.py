@@ -200,7 +200,7 @@ def _profile(old: Document, rows: int, levels: int) -> Document:
     if values is not None:
         profile = replace(profile, distinct=len(values))
         if len(values) <= max(levels, MOST_GROUP_VALUES):
-            profile = replace(profile, values=values, commonest=commonest)
+            profile = replace(profile, values=values, names_groups=True, commonest=commonest)
     return write_profile(profile)
 
 

@@ -14,7 +14,9 @@ from batten.fitting.profile import Profile
 from batten.inference.coefficients import coefficient_tests
 from batten.inference.comparing.anova import is_one_regression, sums_of_squares
 from batten.inference.degrees_of_freedom import charged_edf, total_reference_df
+from batten.inference.effects.centring import finite_means
 from batten.inference.examining.collinearity import has_vif, log_spreads
+from batten.inference.groups import group_deviations, grouping_factors
 from batten.inference.summarising.smooth_tests import smooth_tests
 from batten.inference.summarising.summary import r_squared_of, separated_terms
 from batten.inference.summarising.variance_components import standard_deviations
@@ -58,6 +60,10 @@ def _number(write: Callable[[Fit], float], required: bool = False) -> Result:
     return Result(write, lambda entry, _: entry.number(), required)
 
 
+def _by_coefficient(write: Callable[[Fit], Array | None], required: bool = False) -> Result:
+    return Result(write, lambda entry, fit: entry.numbers(fit.design.size), required)
+
+
 def _sums(write: Callable[[Fit], Any], cls: Any) -> Result:
     """Numbers under the names of a record's fields."""
     return Result(
@@ -80,8 +86,8 @@ def _table(
 def write_profile(profile: Profile) -> Document:
     if profile.levels is not None:
         return attributes(profile, "kind", "levels", "ordered", "numbers", "commonest")
-    names = ("median", "marks", "edges", "shares", "least_positive", "distinct", "values", "commonest")
-    return attributes(profile, "kind", *names)
+    names = ("median", "marks", "edges", "shares", "least_positive", "distinct", "commonest")
+    return attributes(profile, "kind", *names) | {"values": profile.values if profile.names_groups else None}
 
 
 def _read_profile(entry: Entry) -> Profile:
@@ -105,12 +111,17 @@ def _read_profile(entry: Entry) -> Profile:
         least_positive=entry["least_positive"].optional(Entry.number),
         distinct=entry["distinct"].optional(Entry.whole),
         values=values,
+        names_groups=values is not None,
         commonest=entry["commonest"].whole(0, 0 if values is None else len(values) - 1),
     )
 
 
 def _spans(fit: Fit, smooth: bool) -> list[Any]:
     return [span for span in fit.design.spans.values() if (span.part is not None) == smooth]
+
+
+def _has_groups(fit: Fit) -> bool:
+    return any(grouping_factors(fit.design, span) for span in fit.design.spans.values())
 
 
 def _write_corrected(fit: Fit) -> Document | None:
@@ -122,7 +133,7 @@ RESULTS = {
     "null": _sums(lambda fit: fit.null, Null),
     "log_likelihood": _number(lambda fit: fit.likelihood, required=True),
     "missing": Result(lambda fit: fit.missing, lambda entry, _: entry.whole(0, 2**63), required=True),
-    "means": Result(lambda fit: fit.means, lambda entry, fit: entry.numbers(fit.design.size), required=True),
+    "means": _by_coefficient(lambda fit: fit.means, required=True),
     "profile": Result(
         lambda fit: pairs({name: write_profile(each) for name, each in fit.profile.items()}),
         lambda entry, _: entry.named(_read_profile),
@@ -158,6 +169,8 @@ RESULTS = {
         lambda fit: log_spreads(fit) if has_vif(fit) else None,
         lambda entry, fit: entry.numbers(len(_spans(fit, smooth=False)) - fit.design.intercept),
     ),
+    "finite_means": _by_coefficient(finite_means),
+    "group_deviations": _by_coefficient(lambda fit: group_deviations(fit) if _has_groups(fit) else None),
     "corrected_covariance": Result(_write_corrected, lambda entry, fit: read_covariance(entry, fit.design)),
 }
 """By the name that the file and `stored` both know it by."""
