@@ -68,7 +68,7 @@ class _Packer:
 
 
 def read_archive(file: IO[bytes]) -> Any:
-    """The document, with its lists put back. No member is compressed, so the file's size bounds the memory."""
+    """The document, with its lists put back. No member is compressed, so the file's size bounds memory."""
     if not b"PK\x03\x04".startswith(file.read(4)):
         raise ForeignError
     with zipfile.ZipFile(file) as archive:

@@ -90,9 +90,10 @@ def read_regression(entry: Entry) -> Fit:
         df, rises = (tuple(entry["nonlinear"][name].numbers(curves).tolist()) for name in ("df", "rises"))
         own = {"nonlinear_df": df, "rises": rises}
     data.require(0 < data["total"].number() < np.inf, "has no rows")
+    rows, total = data["rows"].whole(1, 2**63), data["total"].number()
     fit = _class_of(kind)(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
-        _read_solution(entry, family, design, penalties), data["rows"].whole(1, 2**63), data["total"].number(),
+        _read_solution(entry, family, design, penalties), rows, total,
         data["columns"].named(Entry.text), None, **own,
     )  # fmt: skip
     results = read_results(entry["results"], fit)

@@ -5,7 +5,7 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.design.design import Span
 from batten.fitting.doubts import separated
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 
 MOST_INFLATION = 100.0
 """A plain mean with more than this many times the variance of the weighted one is as good as unknown."""
@@ -20,12 +20,13 @@ def mean_row(fit: Fit, columns: Index) -> Array:
 
 def mean_of_rest(fit: Fit, columns: Index) -> Array:
     """The engine's row for the mean of the model without these columns (Marra and Wood 2012, §4)."""
-    means = _finite_means(fit).copy()
+    means = finite_means(fit).copy()
     means[columns] = 0.0
     return _whitened(fit, means)
 
 
-def _finite_means(fit: Fit) -> Array:
+@stored("finite_means")
+def finite_means(fit: Fit) -> Array:
     """The means of the terms' own columns, such that the mean of eta is finite.
 
     A level without events has an eta of −∞, and so has the plain mean over the rows. Its rows have no
