@@ -55,7 +55,7 @@ def test_every_container_gives_the_same_columns(container, copies):
         "number",
         "text",
         "logical",
-        "date",
+        "instant",
         "number",
     ]
     for name, expected in {"x": frame.x, "n": frame.n, "when": [1.5, NAN, -1], "wait": [1.5, NAN, 0]}.items():

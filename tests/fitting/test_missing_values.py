@@ -126,3 +126,8 @@ def test_submodels_keep_the_rows_that_is_na_keeps(gappy):
     m = bt.gam("y ~ is.na(g) + s(x) + log(z + 9)", gappy)
     want = bt.gam("y ~ is.na(g) + s(x)", gappy[gappy.z.notna()])
     assert_allclose(m.drop1().deviance["log(z + 9)"], want.deviance)
+
+
+def test_a_terms_table_has_the_level_of_missing_values(gappy):
+    assert bt.lm("y ~ addNA(g)", gappy).partial_effect("addNA(g)")["addNA(g)"].tolist() == [*"abcd", "NA"]
+    assert bt.lm("y ~ is.na(g)", gappy).partial_effect("is.na(g)")["is.na(g)"].tolist() == [False, True]

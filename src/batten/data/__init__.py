@@ -2,6 +2,7 @@
 
 from batten.data.columns import (
     ROW,
+    TIMES,
     UNSEEN,
     Column,
     Columns,
@@ -21,6 +22,7 @@ from batten.data.threads import parallel_map, single_blas
 __all__ = [
     "CHUNK_ROWS",
     "ROW",
+    "TIMES",
     "UNSEEN",
     "Column",
     "Columns",

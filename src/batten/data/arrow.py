@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Index
-from batten.data.columns import as_logical, labelled
+from batten.data.columns import Kind, as_logical, labelled
 from batten.data.convert import (
     FEW_ROWS,
     Converted,
@@ -62,7 +62,8 @@ def from_arrow(values: Any, name: str, *, text: bool = False, unordered: bool = 
             return as_logical(np.asarray(values)), "logical"
         return as_logical(np.asarray(values.fill_null(False)), np.asarray(values.is_null())), "logical"
     if types.is_timestamp(dtype) or types.is_date(dtype) or types.is_duration(dtype):
-        return days(values.to_numpy(zero_copy_only=False)), "number" if types.is_duration(dtype) else "date"
+        kind: Kind = "instant" if types.is_timestamp(dtype) and dtype.tz else "date"
+        return days(values.to_numpy(zero_copy_only=False)), "number" if types.is_duration(dtype) else kind
     if types.is_decimal(dtype) or types.is_null(dtype):
         # By way of text, which alone gives the nearest float to a decimal.
         return from_arrow(values.cast(pa.string()).cast(pa.float64()), name)

@@ -12,7 +12,11 @@ from batten.errors import BattenError
 
 T = TypeVar("T")
 
-Kind: TypeAlias = Literal["number", "logical", "text", "category", "date"]
+Kind: TypeAlias = Literal["number", "logical", "text", "category", "date", "instant"]
+"""A `date` is a day or a time with no zone, and an `instant` is a time with one."""
+
+TIMES = ("date", "instant", "time")
+"""The kinds that are days since 1970. A model file says `time` if it does not know which of the two it is."""
 
 ROW = ""
 """The key under which every chunk holds its row numbers."""

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from batten.arrays import Array, Index
 from batten.data.columns import LOGICAL_LEVELS, Column, Factor, Kind, as_logical, labelled, number_label
+from batten.data.zones import refuse_mixed_zones
 from batten.errors import BattenError
 
 Stored: TypeAlias = NDArray[Any] | Factor
@@ -99,10 +100,10 @@ def _from_pandas(values: Any, name: str) -> Converted:
     if isinstance(dtype, pd.PeriodDtype):
         return _from_pandas(values.to_timestamp(), name)
     if isinstance(dtype, pd.DatetimeTZDtype):
-        values = values.tz_convert(None)
-    elif isinstance(dtype, pd.BooleanDtype):
+        return days(np.asarray(values.tz_convert(None))), "instant"
+    if isinstance(dtype, pd.BooleanDtype):
         return as_logical(values.to_numpy(bool, na_value=False), values.isna()), "logical"
-    elif isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
         return values.to_numpy(np.float64, na_value=np.nan), "number"
     return _from_numpy(np.asarray(values), name)
 
@@ -149,6 +150,16 @@ def _from_list(values: Sequence[Any], name: str) -> Converted:
     return _from_objects(np.fromiter(values, dtype=object, count=len(values)), name)
 
 
+def from_times(times: Any, name: str) -> tuple[Array, Kind]:
+    """Python's, NumPy's or pandas' dates and times, which must all have a zone or all have none."""
+    zoned = {getattr(each, "tzinfo", None) is not None for each in times}
+    if len(zoned) > 1:
+        refuse_mixed_zones({f"some values of `{name}`": "instant", "the others": "date"})
+    return days(pd.to_datetime(times, utc=True).tz_convert(None).to_numpy()), "instant" if any(
+        zoned
+    ) else "date"
+
+
 def _from_objects(values: NDArray[Any], name: str) -> Converted:
     """Python objects, by what they all are. A mix of text and anything else is text."""
     try:
@@ -170,7 +181,8 @@ def _from_objects(values: NDArray[Any], name: str) -> Converted:
     if all_are(*_NUMBERS, *_BOOLEANS):
         return spread(_floats(distinct, name)), "number"
     if all_are(*_DATES):
-        return spread(days(pd.to_datetime(distinct, utc=True).tz_convert(None).to_numpy())), "date"
+        times, kind = from_times(distinct, name)
+        return spread(times), kind
     for each in types:
         if not issubclass(each, (str, *_NUMBERS, *_BOOLEANS, *_DATES)):
             raise unsupported(name, f"objects of type {each.__name__}")

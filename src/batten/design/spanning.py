@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.data import Column, Columns, Factor, Source
 from batten.design.frame import Rows
 from batten.design.layout import MOST_COLUMNS
@@ -81,7 +81,7 @@ class _Dependence(NamedTuple):
         return values if variable.levels is None else Factor(values[:, 0].astype(np.int32), variable.levels)
 
 
-def _matrix(column: Column) -> Array:
+def _matrix(column: Column) -> Array | Index:
     values = column.codes if isinstance(column, Factor) else column
     return values[:, None] if values.ndim == 1 else values
 

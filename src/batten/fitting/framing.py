@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, Columns, Factor, Levels, Source, Survey, survey
+from batten.data import ROW, TIMES, Columns, Factor, Levels, Source, Survey, survey
+from batten.data.zones import refuse_mixed_zones
 from batten.design.frame import Frame, Rows, check, labelled_response
-from batten.design.selection import NoRowsError, Selection
+from batten.design.selection import NoRowsError, Selection, released
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError
 from batten.families import Family
-from batten.fitting.request import Request
-from batten.formula import Expr, Formula, Name, Term
+from batten.fitting.request import Data, Request
+from batten.formula import Call, Expr, Formula, Name, Term, column_names
 from batten.smooths import SmoothSpec
 
 
@@ -50,6 +51,20 @@ def frame_of(
     return Frame(selection, Variable(formula.response), variables, offsets, family.binomial, grouping)
 
 
+def refuse_mixed_times(request: Request, data: Data) -> None:
+    """One expression, such as `end - start`, must not read times both with and without a zone."""
+    formula = request.formula
+    exprs = [formula.response, *formula.offsets, request.weights, request.frequencies, request.offset]
+    exprs.append(released(request.subset)[0])
+    for term in formula.terms:
+        exprs += term.variables if term.smooth is None else [each for _, each in term.smooth.arguments]
+    for expr in exprs:
+        if isinstance(expr, Call) and len(names := column_names(expr)) > 1:
+            refuse_mixed_zones(
+                {f"`{each}`": data.table.kind(each) for each in names if each not in data.extra}
+            )
+
+
 def refuse_numbers_as_groups(
     formula: Formula,
     specs: list[SmoothSpec],
@@ -63,7 +78,7 @@ def refuse_numbers_as_groups(
     plain = [each for term in formula.terms if term.smooth is None for each in term.variables]
     curves = [each for spec in specs if not {"re", "fs", "sz"} & set(spec.bases) for each in spec.variables]
     for expr in (*plain, *curves, *offsets):
-        if expr.label in grouping and isinstance(expr, Name) and kinds[expr.name] in ("number", "date"):
+        if expr.label in grouping and isinstance(expr, Name) and kinds[expr.name] in ("number", *TIMES):
             raise BattenError(
                 f"`{expr.name}` is used both as a number and as the groups of a random effect. "
                 f'Write that effect as `s(factor({expr.label}), bs = "re")`.'
@@ -84,7 +99,7 @@ def survey_rows(
         for each in (frame.response, *frame.variables)
         if each.label in smoothed
         or not isinstance(each.expr, Name)
-        or kinds[each.expr.name] not in ("number", "date")
+        or kinds[each.expr.name] not in ("number", *TIMES)
     ]
     points = [each for spec in specs for each in spec.point_sets]
     found = survey(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.data import ROW, Column, Columns, Table, missing, open_table
+from batten.data import ROW, TIMES, Column, Columns, Table, missing, open_table
+from batten.data.zones import require_same_zoning
 from batten.design.design import Design
 from batten.design.values import as_numbers, column_of
 from batten.design.variables import filled, read
@@ -119,14 +120,20 @@ def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Da
 
 def _match_dates(fit: Fit, table: Table, names: Sequence[str]) -> None:
     for name in names:
-        if name in fit.kinds and (fit.kinds[name] == "date") != (table.kind(name) == "date"):
-            if table.in_memory and _is_empty(table.columns([name])[name]):
-                continue
-            then, now = ("dates", "does not") if fit.kinds[name] == "date" else ("no dates", "does")
+        if name not in fit.kinds:
+            continue
+        fitted, given = fit.kinds[name], table.kind(name)
+        if fitted == given or not (fitted in TIMES or given in TIMES):
+            continue
+        if table.in_memory and _is_empty(table.columns([name])[name]):
+            continue
+        if (fitted in TIMES) != (given in TIMES):
+            then, now = ("dates", "does not") if fitted in TIMES else ("no dates", "does")
             raise BattenError(
                 f"`{name}` held {then} when the model was fitted, and now it {now}. "
                 "Convert it, as with `pd.to_datetime`."
             )
+        require_same_zoning(name, fitted, given)
 
 
 def _is_empty(column: Column) -> bool:

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, Columns, Levels, Source, Tally, survey
+from batten.data import ROW, TIMES, Columns, Levels, Source, Tally, survey
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
@@ -89,7 +89,7 @@ def profile_columns(
     levels, profiles = levels_by_column(frame.variables), dict(known)
     surveyed = survey(source.map(partial(training_columns, frame, compound)), new, counted=new)
     for name, found in surveyed.columns.items():
-        kind = kinds.get(name, "number")
+        kind = "date" if kinds.get(name) in TIMES else kinds.get(name, "number")
         if isinstance(found, Levels):
             commonest = int(found.counts.argmax()) if found.levels else 0
             profiles[name] = Profile(kind, found.levels, found.ordered, found.numbers, commonest=commonest)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Real
 from typing import Any, Literal, TypeAlias
 
@@ -13,10 +14,11 @@ from batten.arrays import Array
 from batten.data import Column, Columns, Table, open_table
 from batten.data.alignment import aligned, labelled_rows
 from batten.data.table import MemoryTable
+from batten.data.zones import refuse_mixed_zones
 from batten.engine.problem import Method
 from batten.errors import BattenError, unknown
 from batten.families import Family
-from batten.formula import Constant, Expr, Formula, Name, parse_expression
+from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression
 
 Kind: TypeAlias = Literal["lm", "glm", "gam", "backfit"]
 
@@ -62,6 +64,8 @@ class Request:
     knots: dict[str, Array] = field(default_factory=dict)
     sp: dict[str, float] | tuple[float, ...] | None = None
     firth: bool = False
+    env: dict[str, Value] = field(default_factory=dict)
+    """The values that the formula and the other expressions took from `env=`."""
 
     def __post_init__(self) -> None:
         if self.formula.response is None:
@@ -92,8 +96,11 @@ class Request:
             )
 
 
-def with_options(request: Request, data: Data, **options: Any) -> tuple[Request, Data]:
+def with_options(
+    request: Request, data: Data, env: Environment | None = None, **options: Any
+) -> tuple[Request, Data]:
     """The request with options as users give them: `weights=`, `method=`, `knots=`, `sp=` and the rest."""
+    env = env or Environment(used=request.env)
     extra, labelled = dict(data.extra), dict(data.labelled)
     for name in ROW_ARGUMENTS:
         if name in options:
@@ -101,11 +108,11 @@ def with_options(request: Request, data: Data, **options: Any) -> tuple[Request,
             labelled.pop(name, None)
             if isinstance(options[name], pd.Series | pd.DataFrame | pd.Index):
                 labelled[name] = options[name].copy()
-            options[name] = _by_row(name, options[name], data.table, extra)
-    for name, convert in (("method", _method), ("knots", _knots), ("sp", _sp)):
+            options[name] = _by_row(name, options[name], data.table, extra, env)
+    for name, convert in (("method", _method), ("knots", partial(_knots, data.table)), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
-    return replace(request, **options), replace(data, extra=extra, labelled=labelled)
+    return replace(request, env=env.used, **options), replace(data, extra=extra, labelled=labelled)
 
 
 def array_column(name: str, values: Any, table: Table) -> Column:
@@ -114,11 +121,11 @@ def array_column(name: str, values: Any, table: Table) -> Column:
     return open_table({name: values}).columns([name])[name]
 
 
-def _by_row(name: str, value: Any, table: Table, extra: Columns) -> Expr | None:
+def _by_row(name: str, value: Any, table: Table, extra: Columns, env: Environment) -> Expr | None:
     if value is None:
         return None
     if isinstance(value, str):
-        return Name(value) if value in table.names else parse_expression(value, table.names)
+        return Name(value) if value in table.names else parse_expression(value, table.names, env)
     if isinstance(value, Real) and name != "subset":
         return Constant(float(value))
     if not isinstance(table, MemoryTable):
@@ -150,17 +157,20 @@ def _method(name: Any) -> Method:
     return _METHODS[name.upper()]
 
 
-def _knots(knots: Any) -> dict[str, Array]:
+def _knots(table: Table, knots: Any) -> dict[str, Array]:
     if knots is None:
         return {}
     if not isinstance(knots, Mapping):
         raise BattenError('`knots=` maps a variable to its knots, as in knots={"month": [0.5, 12.5]}.')
     found = {}
-    for name, values in knots.items():
-        column = open_table({name: values}).columns([str(name)])[str(name)]
+    for key, values in knots.items():
+        name, given = str(key), open_table({key: values})
+        column = given.columns([name])[name]
+        if name in table.names:
+            refuse_mixed_zones({f"`{name}`": table.kind(name), "its knots": given.kind(name)})
         if not isinstance(column, np.ndarray) or not np.isfinite(column).all():
             raise BattenError(f"The knots for `{name}` must be finite numbers or dates.")
-        found[str(name)] = column
+        found[name] = column
     return found
 
 

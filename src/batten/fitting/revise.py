@@ -4,16 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from batten.data import open_table
+from batten.design.selection import held, released
 from batten.errors import BattenError, unknown
 from batten.families import resolve_family
 from batten.fitting.fit import Fit
 from batten.fitting.request import ROW_ARGUMENTS, Data, Kind, Request, with_options
-from batten.formula import Formula, update_formula
+from batten.formula import Environment, Formula, Name, parse_expression, parse_formula, update_formula
 from batten.smooths import Smooth, parse_smooth
 
 _OF_GLM = ("family", "link", "firth")
 _OF_GAM = ("method", "gamma", "select", "knots", "sp")
-_ARGUMENTS = ("formula", "data", *_OF_GLM, *_OF_GAM, *ROW_ARGUMENTS, "trace")
+_ARGUMENTS = ("formula", "data", *_OF_GLM, *_OF_GAM, *ROW_ARGUMENTS, "env", "trace")
 
 
 def revised(fit: Fit, text: str | None, changes: dict[str, Any]) -> tuple[Request, Data]:
@@ -28,19 +29,34 @@ def revised(fit: Fit, text: str | None, changes: dict[str, Any]) -> tuple[Reques
         data = Data(open_table(table), {} if fit.data is None else fit.data.extra)
         if fit.data is not None and data.table.index is not None:
             changes = fit.data.labelled | changes
-    formula = request.formula if text is None else update_formula(request.formula, text, data.table.names)
+    env, names = Environment(changes.pop("env", None), request.env), data.table.names
+    if any(name in env.given for name in request.env):
+        request = _read_again(request, names, env)
+    formula = request.formula if text is None else update_formula(request.formula, text, names, env)
     kind = _kind(request.kind, formula, changes)
     if kind == "backfit" and (foreign := [name for name in _OF_GAM if name in changes]):
         raise BattenError(f"`{foreign[0]}=` is an argument of `gam`, and this model is from `backfit`.")
     changes["family"] = resolve_family(changes.get("family", request.family), changes.pop("link", None))
     changes |= {name: bool(changes[name]) for name in ("firth", "select") if name in changes}
-    request, data = with_options(request, data, **_carried(fit, formula, kind) | changes)
+    request, data = with_options(request, data, env, **_carried(fit, formula, kind) | changes)
     if request.firth and kind != "glm":
         raise BattenError(f"firth=True is for `glm`, and this model needs `{kind}`. Pass firth=False.")
     for name in ROW_ARGUMENTS:
         if getattr(getattr(request, name), "name", None) == f"({name})" and f"({name})" not in data.extra:
             raise BattenError(f"`{name}=` was an array, which a saved model does not keep. Give it again.")
     return request, data
+
+
+def _read_again(request: Request, names: tuple[str, ...], env: Environment) -> Request:
+    """The request with new values for names that its expressions took from `env=`."""
+    own, needed = released(request.subset)
+    exprs = {name: getattr(request, name) for name in ROW_ARGUMENTS} | {"subset": own}
+    read: dict[str, Any] = {
+        name: each if each is None or isinstance(each, Name) else parse_expression(each.label, names, env)
+        for name, each in exprs.items()
+    }
+    read["subset"] = held(read["subset"], needed)
+    return replace(request, formula=parse_formula(str(request.formula), names, env), **read)
 
 
 def with_formula(fit: Fit, formula: Formula) -> Request:

@@ -18,6 +18,7 @@ from batten.errors import warn
 from batten.fitting.framing import (
     frame_of,
     frozen_formula,
+    refuse_mixed_times,
     refuse_numbers_as_groups,
     survey_rows,
     with_levels,
@@ -97,6 +98,7 @@ def _train(
     build: Builder | None,
 ) -> Training:
     raw = raw_source(data, selection)
+    refuse_mixed_times(request, data)
     selection = selection.frozen(raw)
     formula, offsets = frozen_formula(request, selection, raw)
     if specs is None:

@@ -6,6 +6,7 @@
 
 from batten.formula.algebra import parse_formula, update_formula
 from batten.formula.checking import parse_expression
+from batten.formula.environment import Environment
 from batten.formula.evaluation import column_suffixes, evaluate
 from batten.formula.expr import Call, Constant, Expr, Learned, Name, Value, column_names
 from batten.formula.freezing import constant, freeze, pending
@@ -14,6 +15,7 @@ from batten.formula.terms import Formula, Term, coding, with_terms
 __all__ = [
     "Call",
     "Constant",
+    "Environment",
     "Expr",
     "Formula",
     "Learned",

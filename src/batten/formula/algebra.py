@@ -9,6 +9,7 @@ from batten.errors import warn
 from batten.formula.checking import Checker, require_text
 from batten.formula.deparse import name_label
 from batten.formula.elementwise import LOGICAL
+from batten.formula.environment import Environment
 from batten.formula.expr import Call, Constant, Expr, Name, column_names, walk
 from batten.formula.functions import is_smooth
 from batten.formula.parser import formula_trees
@@ -22,22 +23,22 @@ MAX_WORK = 20_000_000  # In variables visited. It bounds expansions that mostly 
 Terms: TypeAlias = dict[frozenset[int], None]
 
 
-def parse_formula(text: str, names: Sequence[str] = ()) -> Formula:
+def parse_formula(text: str, names: Sequence[str] = (), env: Environment | None = None) -> Formula:
     """The model that `text` describes. `names` are the data's columns: for `.`, and to check spelling."""
-    formula, repeated = _parse(require_text(text), tuple(names))
+    text, names = require_text(text), tuple(names)
+    formula, repeated = _remembered(text, names) if env is None else _parse(text, names, env)
     if repeated:
         warn(f"The response `{repeated}` is also on the right of the `~`, and was left out there.")
     return formula
 
 
-@lru_cache(maxsize=256)
-def _parse(text: str, names: tuple[str, ...]) -> tuple[Formula, str]:
+def _parse(text: str, names: tuple[str, ...], env: Environment | None = None) -> tuple[Formula, str]:
     """The formula, and the response's label if it had to be taken out of the terms."""
     left, right = formula_trees(text)
-    checker = Checker(text, names)
+    checker = Checker(text, names, env)
     response = None if left is None else checker.variable(left)
     used = () if left is None else column_names(left)
-    if left is not None and not used:
+    if left is not None and not (response and column_names(response)):
         raise checker.error(left, "The response must use a column. Write its name without quotes.")
     dot = None
     if names and any(isinstance(node, Name) and node.name == "." for node in walk(right)):
@@ -47,14 +48,19 @@ def _parse(text: str, names: tuple[str, ...]) -> tuple[Formula, str]:
     return replace(formula, terms=kept), response.label if response and kept != formula.terms else ""
 
 
-def update_formula(old: Formula, text: str, names: Sequence[str] = ()) -> Formula:
+_remembered = lru_cache(maxsize=256)(_parse)
+
+
+def update_formula(
+    old: Formula, text: str, names: Sequence[str] = (), env: Environment | None = None
+) -> Formula:
     """The formula `text`, in which `.` is what `old` has on that side. No left side keeps the response."""
     left, right = formula_trees(require_text(text))
     response = old.response
     if left is not None and left != Name("."):
         text = _with_response(text, old.response)
         left, right = formula_trees(text)
-    checker = Checker(text, names)
+    checker = Checker(text, names, env)
     if left is not None and left != Name("."):
         response = checker.variable(left)
     formula = Expansion(checker, response, old).formula(right)

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from batten.data.columns import by_identity
 from batten.errors import BattenError, unknown
+from batten.formula.environment import Environment
 from batten.formula.evaluation import blaming
 from batten.formula.expr import Call, Constant, Expr, Name
 from batten.formula.freezing import settle
@@ -26,9 +27,9 @@ BUILT_IN = {"pi": math.pi, "T": True, "F": False}
 MAX_VALUES = 1_000_000
 
 
-def parse_expression(text: str, names: Sequence[str] = ()) -> Expr:
+def parse_expression(text: str, names: Sequence[str] = (), env: Environment | None = None) -> Expr:
     """One expression, as it would be read inside `I()`. `names` are the data's columns, if known."""
-    return Checker(require_text(text), names).variable(expression_tree(text))
+    return Checker(require_text(text), names, env).variable(expression_tree(text))
 
 
 def require_text(text: object) -> str:
@@ -46,8 +47,8 @@ def _ordered_set(names: tuple[str, ...]) -> dict[str, None]:
 class Checker:
     """Checks the expressions of one text, and reduces the calls in them that need no data to constants."""
 
-    def __init__(self, text: str, names: Sequence[str]) -> None:
-        self.text = text
+    def __init__(self, text: str, names: Sequence[str], env: Environment | None = None) -> None:
+        self.text, self.env = text, env or Environment()
         self.names = _ordered_set(tuple(names))
         self.values = 0
 
@@ -72,12 +73,18 @@ class Checker:
     def column(self, name: Name) -> Name:
         if name.name == ".":
             raise self.error(name, "`.` stands for terms, and cannot be used here. Name the column.")
+        if name.name in self.env and name.name not in self.names:
+            problem = f"`{name.name}` is a constant from `env=`. Here it must be a column of the data."
+            raise self.error(name, problem)
         if self.names and name.name not in self.names:
             raise self.error(name, unknown("column", name.name, self.names))
         return name
 
     def inner(self, tree: Expr) -> Expr:
         if isinstance(tree, Name):
+            if tree.name in self.env and tree.name not in self.names:
+                with self.pointing(tree.position):
+                    return Constant(self.env[tree.name], tree.label, tree.position)
             if tree.name in BUILT_IN and tree.name not in self.names:
                 return Constant(BUILT_IN[tree.name], tree.name, tree.position)
             return self.column(tree)

@@ -6,7 +6,7 @@ from typing import Any
 from batten.data import open_table
 from batten.families import Family, Link, resolve_family
 from batten.fitting.request import Data, Kind, Request, with_options
-from batten.formula import parse_formula
+from batten.formula import Environment, parse_formula
 from batten.formula.checking import require_text
 from batten.model.model import Model
 
@@ -19,6 +19,7 @@ def lm(
     frequencies: Any = None,
     offset: Any = None,
     subset: Any = None,
+    env: Mapping[str, Any] | None = None,
     trace: bool = False,
 ) -> Model:
     """Fit a linear model by least squares.
@@ -28,13 +29,14 @@ def lm(
         data: A pandas or Polars frame, an Arrow table or a dict of arrays; for large data, a Parquet
             path, a Polars LazyFrame or a Dask frame.
         weights: Precision weights, or the trials of a binomial proportion. Like the next three, it is
-            a column's name, an expression over columns, or an array.
+            a column's name, an expression over columns, or an array. A Series is matched by its index.
         frequencies: How many times each row counts.
         offset: A known part of the linear predictor.
         subset: Which rows to use.
+        env: Constants and vectors for the formula, by name, as in `s(x, k = size)`. A column wins.
         trace: Print each iteration.
     """
-    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     return Model.estimate(*open_request("lm", formula, data, "gaussian", None, **rows), trace)
 
 
@@ -49,6 +51,7 @@ def glm(
     frequencies: Any = None,
     offset: Any = None,
     subset: Any = None,
+    env: Mapping[str, Any] | None = None,
     trace: bool = False,
 ) -> Model:
     """Fit a generalised linear model by maximum likelihood. Other arguments are those of `lm`.
@@ -58,7 +61,7 @@ def glm(
         link: A name such as `"probit"`, if not the family's default.
         firth: Use Firth's penalised likelihood, whose estimates are finite even for separated data.
     """
-    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     return Model.estimate(*open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace)
 
 
@@ -77,6 +80,7 @@ def gam(
     frequencies: Any = None,
     offset: Any = None,
     subset: Any = None,
+    env: Mapping[str, Any] | None = None,
     trace: bool = False,
 ) -> Model:
     """Fit a generalised additive model of penalised splines. Other arguments are those of `glm`.
@@ -88,7 +92,7 @@ def gam(
         knots: Maps a variable to its knots. Two values give the range.
         sp: Smoothing parameters to hold fixed, as in `m.sp`. A negative one is still chosen.
     """
-    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     options = {"method": method, "gamma": gamma, "select": bool(select), "knots": knots, "sp": sp}
     return Model.estimate(*open_request("gam", formula, data, family, link, **options, **rows), trace)
 
@@ -99,5 +103,6 @@ def open_request(
     """A fitting call's arguments, checked."""
     require_text(formula)
     table = open_table(data)
-    request = Request(kind, parse_formula(formula, table.names), resolve_family(family, link))
-    return with_options(request, Data(table), **options)
+    env = None if (given := options.pop("env", None)) is None else Environment(given)
+    request = Request(kind, parse_formula(formula, table.names, env), resolve_family(family, link))
+    return with_options(request, Data(table), env, **options)

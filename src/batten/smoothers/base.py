@@ -131,7 +131,8 @@ class Smoother(ABC):
         points = np.tile(np.median(x, axis=0), (len(along), 1))
         points[:, axis] = along
         table = self._interval(points, "confidence", level)
-        shown = pd.to_datetime(along, unit="D") if self.sample.dated[axis] else along
+        zoned = self.sample.kinds.get(names[axis]) == "instant"
+        shown = pd.to_datetime(along, unit="D", utc=zoned) if self.sample.dated[axis] else along
         table.insert(0, names[axis], shown, allow_duplicates=True)
         return table
 

@@ -1,7 +1,7 @@
 """The rows that a smoother is given, read and checked once, and the reading of new ones."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.data import Column, Factor, Table, in_memory, open_table, survey
+from batten.data import TIMES, Column, Factor, Table, in_memory, open_table, survey
 from batten.data.alignment import aligned
+from batten.data.zones import refuse_mixed_zones, require_same_zoning
 from batten.errors import BattenError, listing
 from batten.formula import (
     Expr,
@@ -33,7 +34,8 @@ class Sample:
     """The rows that are used, in their given order, with x as an n × d matrix.
 
     `used` marks them among all the rows. `idle` numbers the complete rows of weight zero, whose x and y
-    are kept apart in `idle_values`. `dated` says which predictors are days since 1970.
+    are kept apart in `idle_values`. `dated` says which predictors are days since 1970, and `kinds`
+    which kind of time each column of times held.
     """
 
     predictors: tuple[Expr, ...]
@@ -47,6 +49,7 @@ class Sample:
     used: Mask
     idle: Index
     idle_values: Array
+    kinds: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def order(self) -> Index:
@@ -80,6 +83,8 @@ class Sample:
                 raise BattenError(f"This smoother uses {listing(needed)}. Pass a table with those columns.")
             new = {needed[0]: new}
         table = open_table(new, snapshot=False)
+        for name, kind in self.kinds.items():
+            require_same_zoning(name, kind, table.kind(name))
         return np.column_stack([_evaluated(each, table) for each in self.predictors])
 
 
@@ -92,10 +97,11 @@ def sample_from_vectors(x: Any, y: Any, weights: Any = None) -> Sample:
     table = open_table(given, snapshot=False)
     columns = {role: _numbers(column, role) for role, column in table.columns(given).items()}
     name, response = (str(getattr(given[role], "name", None) or role) for role in "xy")
-    dated = (table.kind("x") == "date",)
-    return _sample(
+    dated = (table.kind("x") in TIMES,)
+    sample = _sample(
         (Name(name),), (name,), response, dated, [columns["x"]], columns["y"], columns.get("weights")
     )
+    return replace(sample, kinds={name: table.kind("x")}) if dated[0] else sample
 
 
 def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
@@ -123,11 +129,13 @@ def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
             )
     response, *predictors = _frozen((formula.response, *variables), table, weights)
     columns = [_evaluated(each, table) for each in predictors]
-    dated = tuple(isinstance(each, Name) and table.kind(each.name) == "date" for each in predictors)
+    dated = tuple(isinstance(each, Name) and table.kind(each.name) in TIMES for each in predictors)
     names = tuple(map(_shown, predictors))
-    return _sample(
+    sample = _sample(
         tuple(predictors), names, _shown(response), dated, columns, _evaluated(response, table), weights
     )
+    kinds = {name: str(table.kind(name)) for name in _needed(sample.predictors) if table.kind(name) in TIMES}
+    return replace(sample, kinds=kinds) if kinds else sample
 
 
 def positive(name: str, value: object) -> float:
@@ -211,7 +219,10 @@ def _frozen(exprs: tuple[Expr, ...], table: Table, weights: Array | None = None)
 
 
 def _evaluated(expr: Expr, table: Table) -> Array:
-    return _numbers(evaluate(expr, table.columns(column_names(expr))), _shown(expr))
+    names = column_names(expr)
+    if len(names) > 1:
+        refuse_mixed_zones({f"`{name}`": table.kind(name) for name in names})
+    return _numbers(evaluate(expr, table.columns(names)), _shown(expr))
 
 
 def _numbers(column: Column | float, name: str) -> Array:

@@ -17,6 +17,7 @@ from batten.families.table import FAMILIES
 from batten.fitting.fit import Fit
 from batten.fitting.penalties import Penalties
 from batten.fitting.request import ROW_ARGUMENTS, Request
+from batten.formula import Constant, constant
 from batten.inference.effects.axes import predictors
 from batten.model.model import Model
 from batten.storage.covariances import read_covariance, write_covariance
@@ -53,6 +54,7 @@ def write_regression(fit: Any) -> Document:
         "data": {
             **attributes(fit, "rows", "total"),
             "columns": pairs(fit.kinds),
+            "zones_known": True,
             "complete": frame.selection.names,
             **{name: write_expression(getattr(frame.selection, name)) for name in _SELECTION},
         },
@@ -94,7 +96,7 @@ def read_regression(entry: Entry) -> Fit:
     fit = _class_of(kind)(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
         _read_solution(entry, family, design, penalties), rows, total,
-        data["columns"].named(Entry.text), None, **own,
+        _read_kinds(data), None, **own,
     )  # fmt: skip
     results = read_results(entry["results"], fit)
     entry.require(results["profile"].keys() >= set(predictors(fit)), "lacks the profile of a column")
@@ -169,6 +171,12 @@ def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
     )
 
 
+def _read_kinds(data: Entry) -> dict[str, str]:
+    """What each column held. Format 1 says `date` both for times with a zone and for those without."""
+    kinds, known = data["columns"].named(Entry.text), data["zones_known"].optional(Entry.flag)
+    return {name: "time" if kind == "date" and not known else kind for name, kind in kinds.items()}
+
+
 def _write_request(request: Request) -> Document:
     sp = request.sp
     return {
@@ -181,6 +189,7 @@ def _write_request(request: Request) -> Document:
         "select": bool(request.select),
         "firth": bool(request.firth),
         "knots": pairs(request.knots),
+        "env": pairs({name: write_expression(Constant(value)) for name, value in request.env.items()}),
         "sp": sp if isinstance(sp, tuple) else None,
         "sp_by_label": pairs(sp) if isinstance(sp, dict) else None,
     }
@@ -198,6 +207,7 @@ def _read_request(entry: Entry, kind: Any) -> Request:
         gamma=entry["gamma"].number(),
         select=entry["select"].flag(),
         firth=entry["firth"].flag(),
+        env=entry["env"].optional(Entry.named, lambda each: constant(read_expression(each))) or {},
         knots=entry["knots"].named(lambda knots: knots.finite(*[None] * np.ndim(knots.value))),
         sp=entry["sp_by_label"].optional(Entry.named, Entry.number) if sp is None else sp,
     )

@@ -33,6 +33,7 @@ def write_smoother(smoother: Smoother) -> Document:
     return write_kind(SMOOTHERS, smoother) | {
         "response": sample.response,
         "variables": variables,
+        "times": pairs(sample.kinds),
         "results": attributes(smoother, *_RESULTS),
     }
 
@@ -73,6 +74,7 @@ def _read_sample(entry: Entry, rows: Entry, most_predictors: int = 1) -> Sample:
         used=used,
         idle=idle,
         idle_values=rows["idle_values"].numbers(len(idle), len(predictors) + 1),
+        kinds=entry["times"].optional(Entry.named, Entry.text) or {},
     )
 
 

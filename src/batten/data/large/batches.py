@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data.columns import ROW, Column, Columns, Factor, Kind, as_logical, by_identity, missing
+from batten.data.columns import ROW, TIMES, Column, Columns, Factor, Kind, as_logical, by_identity, missing
 from batten.data.convert import Converted, Stored, widen
 from batten.data.sketches import Keys, LevelCounts, scramble
 from batten.data.source import add
 from batten.data.table import RowFunction, cut, spans
+from batten.data.zones import refuse_mixed_zones
 from batten.errors import BattenError
 
 
@@ -85,7 +86,7 @@ def blank(kind: Kind, rows: int) -> Column:
     if kind == "logical":
         return as_logical(np.zeros(rows, dtype=bool), np.ones(rows, dtype=bool))
     return (
-        np.full(rows, np.nan) if kind in ("number", "date") else Factor(np.full(rows, -1, dtype=np.int8), ())
+        np.full(rows, np.nan) if kind in ("number", *TIMES) else Factor(np.full(rows, -1, dtype=np.int8), ())
     )
 
 
@@ -96,6 +97,7 @@ def conform(converted: Converted, name: str, kind: Kind, place: str) -> Stored:
         return stored
     absent = missing(widen(stored))
     if len(stored) and (absent is None or not absent.all()):
+        refuse_mixed_zones({f"`{name}` in {place}": found, f"`{name}` elsewhere": kind})
         raise BattenError(
             f"The column `{name}` is of type {found} in {place}, and of type {kind} elsewhere. "
             "Give it the same type throughout."

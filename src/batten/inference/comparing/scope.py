@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.formula import Call, Expr, Formula, Term, column_names, update_formula, with_terms
+from batten.formula import Call, Environment, Expr, Formula, Term, column_names, update_formula, with_terms
 
 
 def written_formula(fit: Fit) -> Formula:
@@ -22,7 +22,8 @@ def scope_terms(fit: Fit, scope: str | Iterable[str]) -> tuple[Term, ...]:
     if not isinstance(scope, str):
         raise BattenError('A scope is a formula such as "~ . + a:b", or a list of terms.')
     text = scope if "~" in scope else f"~ {scope}"
-    return update_formula(written_formula(fit), text, fit.training_data().table.names).terms
+    names, env = fit.training_data().table.names, Environment(used=fit.request.env)
+    return update_formula(written_formula(fit), text, names, env).terms
 
 
 def is_margin(small: Term, large: Term) -> bool:

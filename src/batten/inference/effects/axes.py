@@ -9,7 +9,8 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import Column, Factor, number_label
-from batten.data.convert import days
+from batten.data.convert import from_times
+from batten.data.zones import require_same_zoning
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
 from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES
@@ -28,6 +29,8 @@ class Axis:
     discrete: bool = False
     """Whether the values name groups, so that there is nothing between them."""
     label: str | None = None
+    zoned: bool = False
+    """Whether the dates had a time zone."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -53,7 +56,8 @@ class Axis:
             labels = np.array(values.levels, dtype=object)[values.codes]
             return labels == "TRUE" if set(values.levels) <= {"FALSE", "TRUE"} else labels
         if self.date:
-            return np.rint(values * _MICROSECONDS_PER_DAY).astype("datetime64[us]")
+            times = np.rint(values * _MICROSECONDS_PER_DAY).astype("datetime64[us]")
+            return pd.DatetimeIndex(times, tz="UTC").array if self.zoned else times
         return values.astype(np.int64) if self.discrete and not (values % 1).any() else values
 
     def items(self) -> list[Any]:
@@ -107,7 +111,8 @@ def _axis(fit: Fit, name: str, values: Any) -> Axis:
     if profile.levels is not None:
         factor = Factor(np.asarray(values, np.int32), profile.levels, profile.ordered, profile.numbers)
         return Axis(name, factor, discrete=True)
-    return Axis(name, np.asarray(values, np.float64), profile.kind == "date", is_discrete(fit, name))
+    date, zoned = profile.kind == "date", fit.kinds.get(name) == "instant"
+    return Axis(name, np.asarray(values, np.float64), date, is_discrete(fit, name), zoned=zoned)
 
 
 def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
@@ -155,7 +160,7 @@ def given(fit: Fit, name: str, values: Any) -> Axis:
         codes = {level: code for code, level in enumerate(profile.levels)}
         return _axis(fit, name, [_code(name, each, codes) for each in items])
     if profile.kind == "date":
-        return _axis(fit, name, _days(name, items))
+        return _axis(fit, name, _days(name, items, fit.kinds[name]))
     for each in items:
         if not isinstance(each, Real | np.bool_) or not np.isfinite(float(each)):
             raise BattenError(f"`{name}` needs finite numbers, and was given {each!r}.")
@@ -172,11 +177,14 @@ def _code(name: str, value: object, codes: dict[str, int]) -> int:
     raise unknown(f"`{name}` level", value, codes)
 
 
-def _days(name: str, items: list[Any]) -> Array:
+def _days(name: str, items: list[Any], kind: str) -> Array:
     refusal = BattenError(f'`{name}` needs dates, such as "2024-03-31", and was given {items[0]!r}.')
     if any(isinstance(each, Real) for each in items):
         raise refusal
     try:
-        return days(pd.to_datetime(items, utc=True, format="ISO8601").tz_convert(None).to_numpy())
+        times = [pd.to_datetime(each, format="ISO8601") for each in items]
     except (ValueError, TypeError) as error:
         raise refusal from error
+    values, given = from_times(times, name)
+    require_same_zoning(name, kind, given)
+    return values

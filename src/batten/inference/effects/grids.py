@@ -13,6 +13,7 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data import ROW, Factor
 from batten.design.design import INTERCEPT, Span
+from batten.design.values import column_of
 from batten.design.variables import Variable, read
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
@@ -255,11 +256,22 @@ def _partners(fit: Fit, span: Span) -> list[Span]:
 def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:
     """The columns behind the variable if they can be shown, or else the variable itself."""
     names = column_names(variable.expr)
-    if variable.levels and (random or len(names) != 1 or not axes.is_discrete(fit, names[0])):
+    if variable.levels and (random or len(names) != 1 or not _shows_levels(fit, variable, names[0])):
         return [_levels(variable)]
     if len(names) > 1 and variable.label in fit.profile:
         return [replace(axes.across(fit, variable.label, 2), label=variable.label)]
     return [axes.across(fit, name, 2) for name in names]
+
+
+def _shows_levels(fit: Fit, variable: Variable, name: str) -> bool:
+    """Whether the column's values reach all the factor's levels, which they do not if one is for its gaps."""
+    if not axes.is_discrete(fit, name):
+        return False
+    values = axes.across(fit, name, 2).values
+    found = variable.conform(
+        column_of(variable.expr, {name: values, ROW: np.arange(len(values))}), strict=False
+    )
+    return isinstance(found, Factor) and len(np.unique(found.codes)) >= len(found.levels)
 
 
 def _name(variable: Variable) -> str:

@@ -1,5 +1,6 @@
 """`backfit` and its result."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -94,6 +95,7 @@ def backfit(
     frequencies: Any = None,
     offset: Any = None,
     subset: Any = None,
+    env: Mapping[str, Any] | None = None,
     trace: bool = False,
 ) -> Backfit:
     """Fit an additive model of scatterplot smoothers, as R's gam package does. Arguments are those of `glm`.
@@ -101,7 +103,7 @@ def backfit(
     Besides parametric terms, the formula takes smoothing splines, `s(x, df = 4)` or `s(x, spar = 0.8)`,
     and local regressions, `lo(x, span = 0.5, degree = 1)` or `lo(x, z)`.
     """
-    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset}
+    rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     return Backfit.estimate(*open_request("backfit", formula, data, family, link, **rows), trace)
 
 

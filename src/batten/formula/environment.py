@@ -1,0 +1,54 @@
+"""The Python values that `env=` lends to a formula, as constants. None of them is ever called."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.data.convert import convert, widen
+from batten.errors import BattenError
+from batten.formula.constants import MAX_VECTOR
+from batten.formula.deparse import Value
+from batten.formula.values import to_value
+
+
+class Environment:
+    """Values by name. Each is converted when a formula first names it, so the others may be anything."""
+
+    def __init__(
+        self, given: Mapping[str, Any] | None = None, used: Mapping[str, Value] | None = None
+    ) -> None:
+        """`used` is what an earlier formula took, over which `given` wins."""
+        if given is not None and not isinstance(given, Mapping):
+            raise BattenError('`env=` maps names to values, as in env={"size": 20}.')
+        self.given = given or {}
+        self.used = {name: value for name, value in (used or {}).items() if name not in self.given}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.used or name in self.given
+
+    def __getitem__(self, name: str) -> Value:
+        if name not in self.used:
+            self.used[name] = _constant(name, self.given[name])
+        return self.used[name]
+
+
+def _constant(name: str, value: Any) -> Value:
+    if value is None:
+        return None
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
+    if pd.api.types.is_scalar(value):
+        value = [value]
+    if isinstance(value, Mapping | pd.DataFrame) or callable(value) or not hasattr(value, "__len__"):
+        raise BattenError(
+            f"`{name}` in `env=` is of type {type(value).__name__}. A formula can use numbers, text, "
+            "booleans, dates and vectors of them."
+        )
+    if len(value) > MAX_VECTOR:
+        raise BattenError(
+            f"`{name}` in `env=` has {len(value):,} values, and a vector in a formula holds at most "
+            f"{MAX_VECTOR:,}. If it has one for each row, make it a column of the data."
+        )
+    return to_value(widen(convert(list(value) if isinstance(value, set | frozenset) else value, name)[0]))
