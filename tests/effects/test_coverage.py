@@ -41,6 +41,35 @@ def test_bands_cover(family):
     assert (rates[0] < 0.985).all()
 
 
+SHAPED = {
+    "S-shaped": ("increasing", lambda x: 2 / (1 + np.exp(-20 * (x - 0.5)))),
+    "gentle": ("increasing", lambda x: np.sqrt(x + 0.1)),
+    "bowl": ("convex", lambda x: 6 * (x - 0.4) ** 2),
+}
+
+
+@pytest.mark.parametrize(("shape", "curve"), SHAPED.values(), ids=SHAPED)
+def test_bands_cover_under_a_shape(shape, curve):
+    rng, covered = np.random.default_rng(2), []
+    for x in rng.random((100, 150)):
+        m = bt.gam(f'y ~ s(x, shape = "{shape}")', {"x": x, "y": rng.normal(curve(x), 0.3)})
+        band = m.predict_interval()
+        covered.append((band["lower"] < curve(x)) & (curve(x) < band["upper"]))
+    assert 0.93 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("terms", ["z", 's(g, bs = "re")'])
+def test_the_band_under_a_shape_is_that_of_vcov_and_is_saved(terms, tmp_path):
+    rng, g = np.random.default_rng(3), np.arange(400) % 80
+    data = {"x": rng.random(400), "z": rng.random(400), "g": g, "y": rng.poisson(1 + g % 3)}
+    m = bt.gam(f'y ~ s(x, shape = "increasing") + {terms}', data, "poisson")
+    m.save(tmp_path / "m.batten")
+    rows = m.model_matrix().to_numpy()
+    for each in (m, bt.load(tmp_path / "m.batten")):
+        se = each.predict_interval(data, "link")["se"]
+        np.testing.assert_allclose(se**2, np.sum(rows @ m.vcov.to_numpy() * rows, axis=1), rtol=1e-6)
+
+
 if __name__ == "__main__":
     for name in RESPONSES:
         print(name, coverage(name, 1000).mean(axis=0).round(3).tolist(), flush=True)

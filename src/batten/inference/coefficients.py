@@ -8,6 +8,7 @@ from batten.arrays import Array, Index
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
+from batten.inference import uncertainty
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
 MOST_COVARIANCE_COLUMNS = 10_000
@@ -47,7 +48,7 @@ def coefficient_tests(fit: Fit) -> Array:
     """Wald tests of the parametric coefficients, as `COLUMNS`: z for a known scale, and otherwise t."""
     spans = [span for span in fit.design.spans.values() if span.part is None]
     columns = np.concatenate([np.arange(0), *(span.columns for span in spans)])
-    estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
+    estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, uncertainty.covariance(fit))[columns])
     statistic = estimate / error
     return np.column_stack([estimate, error, statistic, 2 * stdtr(scale_df(fit), -np.abs(statistic))])
 

@@ -6,16 +6,33 @@ straight, and leaves no variance for a bend. So the band is that of the same mod
 and with each of the curve's variance components, 1/λ, raised by its standard error.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from batten.arrays import Array
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 from batten.inference.working_model import chosen_penalties, penalised
 from batten.smooths import Smooth
 
 
+class Widening(NamedTuple):
+    """What is added to the covariance: factor·core·factor'."""
+
+    factor: Array
+    core: Array
+
+
 def widened_for_shapes(fit: Fit, covariance: Symmetric) -> Symmetric:
-    """`covariance` plus what the fit's own covariance lacks. A model with no shape gets nothing."""
+    widening = shape_widening(fit)
+    return covariance if widening is None else covariance.plus(*widening)
+
+
+def shape_widening(fit: Fit) -> Widening | None:
+    """What the covariance given the constraints lacks, or None for a model with no shape."""
+    if "shape_widening" in fit.results:
+        return fit.results["shape_widening"]
     design, solution = fit.design, fit.solution
     shaped = [
         columns[~solution.aliased[columns]]
@@ -23,7 +40,7 @@ def widened_for_shapes(fit: Fit, covariance: Symmetric) -> Symmetric:
         if isinstance(term, Smooth) and term.constraints is not None
     ]
     if not shaped:
-        return covariance
+        return None
     columns, penalty = np.concatenate(shaped), solution.penalty.copy()
     chosen = np.zeros((design.size, len(columns)))
     chosen[columns, np.arange(len(columns))] = 1.0
@@ -36,4 +53,4 @@ def widened_for_shapes(fit: Fit, covariance: Symmetric) -> Symmetric:
     # The other coefficients follow the curves' by a regression that no penalty or constraint on those alters.
     tall = penalised(fit, penalty).inverse.dot(chosen)
     regression = np.linalg.solve(tall[columns], tall.T).T
-    return covariance.plus(regression, fit.scale * (tall[columns] - solution.inverse.block(columns)))
+    return Widening(regression, fit.scale * (tall[columns] - solution.inverse.block(columns)))

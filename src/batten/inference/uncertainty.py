@@ -15,6 +15,7 @@ from batten.engine.problem import Optimum
 from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
 from batten.errors import warn
 from batten.fitting.fit import Fit, stored
+from batten.inference.shape_bands import widened_for_shapes
 from batten.inference.triangular_root import triangular_root
 
 LOG_SP_PRIOR_VARIANCE = 10.0
@@ -27,6 +28,10 @@ FLAT = 1e-6
 
 def covariance(fit: Fit, unconditional: bool = False) -> Symmetric:
     """That of the engine's coefficients, with the smoothing parameters' uncertainty if `unconditional`."""
+    return widened_for_shapes(fit, _given_constraints(fit, unconditional))
+
+
+def _given_constraints(fit: Fit, unconditional: bool) -> Symmetric:
     if not unconditional or not len(fit.solution.log_sp):
         return fit.covariance
     if not has_posterior(fit):

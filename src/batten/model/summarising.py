@@ -11,6 +11,7 @@ from batten.inference.coefficients import coefficients, covariance_table
 from batten.inference.degrees_of_freedom import aic_df
 from batten.inference.printing import number, printable
 from batten.inference.summarising.summary import Summary, family_name, summarise
+from batten.inference.uncertainty import covariance
 
 
 class Summarising(Fit):
@@ -22,7 +23,7 @@ class Summarising(Fit):
     @property
     def vcov(self) -> pd.DataFrame:
         """The coefficients' covariance: Bayesian, for a GAM."""
-        return covariance_table(self, self.covariance)
+        return covariance_table(self, covariance(self))
 
     @property
     def sp(self) -> pd.Series:

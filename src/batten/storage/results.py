@@ -17,6 +17,7 @@ from batten.inference.degrees_of_freedom import charged_edf, total_reference_df
 from batten.inference.effects.centring import finite_means
 from batten.inference.examining.collinearity import has_vif, log_spreads
 from batten.inference.groups import group_deviations, grouping_factors
+from batten.inference.shape_bands import Widening, shape_widening
 from batten.inference.summarising.smooth_tests import smooth_tests
 from batten.inference.summarising.summary import r_squared_of, separated_terms
 from batten.inference.summarising.variance_components import standard_deviations
@@ -128,6 +129,15 @@ def _write_corrected(fit: Fit) -> Document | None:
     return write_covariance(corrected_covariance(fit), fit.solution.inverse) if has_posterior(fit) else None
 
 
+def _write_widening(fit: Fit) -> Document | None:
+    return None if (widening := shape_widening(fit)) is None else widening._asdict()
+
+
+def _read_widening(entry: Entry, fit: Fit) -> Widening:
+    factor = entry["factor"].numbers(fit.design.size, None)
+    return Widening(factor, entry["core"].numbers(factor.shape[1], factor.shape[1]))
+
+
 RESULTS = {
     "goodness": _sums(lambda fit: fit.goodness, Goodness),
     "null": _sums(lambda fit: fit.null, Null),
@@ -172,5 +182,6 @@ RESULTS = {
     "finite_means": _by_coefficient(finite_means),
     "group_deviations": _by_coefficient(lambda fit: group_deviations(fit) if _has_groups(fit) else None),
     "corrected_covariance": Result(_write_corrected, lambda entry, fit: read_covariance(entry, fit.design)),
+    "shape_widening": Result(_write_widening, _read_widening),
 }
 """By the name that the file and `stored` both know it by."""

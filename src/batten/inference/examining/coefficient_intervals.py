@@ -11,6 +11,7 @@ from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, variances
 from batten.inference.examining.profile_likelihood import profile_limits
 from batten.inference.intervals import critical_value
+from batten.inference.uncertainty import covariance
 
 
 def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
@@ -26,7 +27,7 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
             raise unknown("coefficient", label, places)
     columns = np.array([places[label] for label in labels], np.intp)
     critical = critical_value(fit, level)
-    coef, se = estimates(fit)[columns], np.sqrt(variances(fit, fit.covariance)[columns])
+    coef, se = estimates(fit)[columns], np.sqrt(variances(fit, covariance(fit))[columns])
     limits = coef[:, None] + critical * se[:, None] * [-1, 1]
     if method == "profile" and not fit.family.linear:
         wanted = se > 0

@@ -94,7 +94,7 @@ class Variances:
         bounds = np.log1p([NEGLIGIBLE, LARGEST]) * steps[:, None]
         x = np.log1p(self.fitted[zeros:].clip(NEGLIGIBLE, LARGEST)) * steps
         found = minimize(
-            criterion, x, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 0, "gtol": 1e-3}
+            criterion, x, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-13, "gtol": 3e-3}
         )
         return float(found.fun)
 
