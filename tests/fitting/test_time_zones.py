@@ -1,5 +1,7 @@
 """Times with a zone and times without one are never mixed."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -86,3 +88,10 @@ def test_figures_of_times_with_a_zone(zoned, naive):
     for draw in (lambda m: m.plot(), lambda m: m.plot_effect("t")):
         first, second = (draw(bt.gam("y ~ s(t)", each)).axes[0].get_xlim() for each in (zoned, naive))
         assert_allclose(np.subtract(second, first), 9 / 24)
+
+
+def test_a_file_that_does_not_know_its_zone_accepts_both(zoned, tmp_path):
+    """Release 0.2.0 saved `lm("y ~ t", zoned)` as this file."""
+    bt.load(Path(__file__).with_name("zoned-format-1.batten")).save(tmp_path / "again")
+    for new in (zoned, zoned.assign(t=zoned.t.dt.tz_convert(None))):
+        assert_allclose(bt.load(tmp_path / "again").predict(new), bt.lm("y ~ t", zoned).fitted, atol=1e-8)
