@@ -5,10 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batten as bt
-from batten.engine.criteria import WorkingModel
-from batten.engine.hessian import Gram, invert
-from batten.engine.pirls import Iterate
-from batten.engine.sums import sweep, wanted_at
+from batten.engine.criteria.base import WorkingModel
+from batten.engine.likelihoods.base import Middle
+from batten.engine.problem import Iterate
 from batten.fitting.estimate import pose
 from batten.fitting.training import train
 
@@ -20,7 +19,7 @@ MODELS = [
     ("positive ~ s(x1) + s(x2)", "gamma", "log"),
 ]
 EXTENDED = [("over ~ s(x1) + s(x2)", "negative_binomial", None), ("amount ~ s(x1)", "tweedie", None)]
-CASES = [(*model, method) for model in MODELS for method in ("REML", "ML", "GCV")]
+CASES = [(*model, method) for model in MODELS for method in ("REML", "ML", "GCV", "LOOCV")]
 CASES += [(*model, "REML") for model in EXTENDED]
 
 
@@ -29,8 +28,12 @@ def test_derivatives_of_the_working_criterion(formula, family, link, method):
     m = bt.gam(formula, DATA, family, link, method=method)
     problem, coef = pose(m.request, train(m.request, m.data), m.penalties), m.solution.coef
     origin = np.r_[np.minimum(m.solution.log_sp, 3), m.family.free, [0.0] * problem.estimates_scale]
-    wanted = wanted_at(problem, 1.0)._replace(middle=m.solution.inverse)
-    model = WorkingModel(problem, Iterate(coef, m.family, sweep(problem, m.family, coef, wanted)), origin)
+    wanted = problem.wanted()._replace(middle=Middle(m.solution.inverse))
+    model = WorkingModel(
+        problem, Iterate.at(coef, problem.likelihood.with_free(m.family.free), wanted), origin
+    )
+    if method == "LOOCV":
+        model, _ = problem.criterion.anchor(model, origin, model.minimum(origin))
     x = origin + 0.2
     pairs = [(model(x + step), model(x - step)) for step in 1e-4 * np.eye(len(x))]
     assert_allclose([(a.value - b.value) / 2e-4 for a, b in pairs], model(x).gradient, rtol=1e-5, atol=1e-5)
@@ -38,7 +41,7 @@ def test_derivatives_of_the_working_criterion(formula, family, link, method):
     assert_allclose(hessian, model(x).hessian, rtol=1e-5, atol=1e-5)
 
 
-@pytest.mark.parametrize(("formula", "family", "link", "method"), CASES + [(*m, "LOOCV") for m in MODELS])
+@pytest.mark.parametrize(("formula", "family", "link", "method"), CASES)
 def test_no_nearby_smoothness_scores_better(formula, family, link, method):
     m = bt.gam(formula, DATA, family, link, method=method)
     for step in np.vstack([np.eye(len(m.sp)), -np.eye(len(m.sp))]):
@@ -53,29 +56,9 @@ def test_leaving_one_out_is_exact_for_least_squares():
     errors = []
     for i in range(len(d)):
         rest = w * (np.arange(len(d)) != i)
-        coef = np.linalg.solve((x.T * rest) @ x + np.diag(m.solution.penalty), x.T @ (rest * y))
+        coef = np.linalg.solve((x.T * rest) @ x + np.diag(m.solution.penalty.diagonal), x.T @ (rest * y))
         errors.append(w[i] * (y[i] - x[i] @ coef) ** 2)
     assert_allclose(m.score, np.mean(errors), rtol=1e-9)
-
-
-@pytest.mark.parametrize("width", [1, 3])
-def test_eliminated_groups_give_the_dense_inverse(width):
-    rng = np.random.default_rng(0)
-    x = np.hstack(
-        [rng.normal(size=(60, 4)), np.kron(np.eye(6), np.ones((10, width))) * rng.random((60, 6 * width))]
-    )
-    whole, penalty, diagonals = x.T @ x, rng.random(x.shape[1]), rng.random((2, x.shape[1]))
-    blocks = np.einsum("gigj->gij", whole[4:, 4:].reshape(6, width, 6, width))
-    (grouped, logdet), (dense, want) = (
-        invert(Gram(whole[:4, :4], whole[4:, :4], blocks), penalty),
-        invert(Gram(whole), penalty),
-    )
-    assert_allclose(logdet, want)
-    for ours, theirs in [(grouped, dense), (grouped.sandwich(penalty), dense.sandwich(penalty))]:
-        assert_allclose(ours.block(np.arange(len(whole))), theirs.matrix, atol=1e-10)
-        assert_allclose(ours.dot(penalty), theirs.dot(penalty), atol=1e-10)
-        assert_allclose(ours.diagonal(), theirs.diagonal())
-        assert_allclose(ours.traces(grouped, diagonals), theirs.traces(dense, diagonals))
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,8 @@
-"""A small case of each way in which a search can go astray. The CSV files hold simulated rows."""
+"""A small case of each way in which a search can go astray.
+
+The CSV files hold simulated rows, but for one_plane.csv: the flights of one aircraft out of New York in 2013,
+from the US Bureau of Transportation Statistics by way of the R package nycflights13 (CC0).
+"""
 
 from pathlib import Path
 
@@ -9,12 +13,17 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import batten as bt
+from batten.engine import outer
+from batten.engine.likelihoods.base import Wanted
+from batten.engine.pirls import pirls
+from batten.engine.solve import finish, solve
+from batten.engine.start import Start, begin
 from batten.fitting import estimate
 from benchmarks.comparison import fit
 from benchmarks.random_models import draw
 
 
-def simulated(name):
+def case(name):
     return pd.read_csv(Path(__file__).with_name(f"{name}.csv"))
 
 
@@ -33,7 +42,7 @@ def test_a_curve_that_separates_the_data_warns():
 
 
 def test_negative_observed_weights_do_not_stall_the_search():
-    d = simulated("negative_weights")
+    d = case("negative_weights")
     formula = 'y ~ s(x0, bs = "cr") + te(x1, x2, k = 3) + s(x3, bs = "cr") + g4'
     m = bt.gam(formula, d, "inverse_gaussian", "log")
     assert m.converged
@@ -53,14 +62,14 @@ def test_cross_validation_does_not_jump_the_nearest_optimum():
 
 def test_a_smoothing_parameter_that_left_early_gets_a_second_look():
     m = bt.gam(
-        "y ~ s(x0, bs = 'cr') + s(x1) + s(g2, bs = 're')", simulated("left_early"), weights="w", method="GCV"
+        "y ~ s(x0, bs = 'cr') + s(x1) + s(g2, bs = 're')", case("left_early"), weights="w", method="GCV"
     )
     assert_allclose(m.edf, 13.627, atol=0.01)  # mgcv's
 
 
 def test_a_search_without_an_optimum_ends_on_a_real_fit_and_names_the_cause():
     with pytest.warns(bt.BattenWarning, match="separated"):
-        m = bt.gam("y ~ s(x0, k = 5) + s(x1)", simulated("no_optimum"), "binomial")
+        m = bt.gam("y ~ s(x0, k = 5) + s(x1)", case("no_optimum"), "binomial")
     assert m.deviance < 1
     assert abs(m.score) < 1000
 
@@ -106,10 +115,60 @@ def test_the_search_converges_beside_a_wall_where_a_row_of_a_tail_gains_weight()
     assert bt.gam("y ~ s(a) + s(c)", long_tailed("binomial"), "binomial").converged
 
 
-@pytest.mark.parametrize("seed", [206, 623], ids=["quick rounds circle", "the sample leads astray"])
-def test_the_shortcuts_for_many_rows_give_way(monkeypatch, seed):
-    model = draw(seed, [6000, 15_000, 45_000])
+def test_one_pass_rounds_that_circle_give_way_to_full_ones(monkeypatch):
+    model, changes, settle = draw(206, [6000, 15_000, 45_000]), [], outer._settle
+
+    def watched(problem, now, tolerance):
+        changes.append(now.model.problem.accuracy.one_pass and not problem.accuracy.one_pass)
+        return settle(problem, now, tolerance)
+
+    monkeypatch.setattr(outer, "_settle", watched)
     fast = fit(model)
+    assert any(changes)
     monkeypatch.setattr(estimate, "CHEAP_PASS_ROWS", np.inf)
-    monkeypatch.setattr(estimate, "SAMPLE_ROWS_PER_COLUMN", np.inf)
     assert_allclose(fast.edf, fit(model).edf, atol=0.02)
+
+
+def far_value(rows=3000):
+    rng = np.random.default_rng(0)
+    age = rng.integers(18, 90, rows).astype(float)
+    y = rng.poisson(np.exp(-2 + 0.04 * age))
+    age[rows // 3] = 9999
+    return {"age": age, "y": y}
+
+
+@pytest.mark.parametrize("family", ["poisson", "quasipoisson"])
+def test_a_far_value_that_the_sample_misses_is_not_aliased(family):
+    d = far_value(100_000)
+    m = bt.glm("y ~ age", d, family)
+    columns = np.c_[np.ones(100_000), d["age"]]
+    assert m.converged
+    assert m.deviance < m.null_deviance
+    assert (np.abs((d["y"] - m.fitted) @ columns) < 1e-3 * np.sqrt(m.fitted @ columns**2)).all()
+
+
+@np.errstate(all="ignore")
+def test_a_start_that_does_not_converge_gives_way_to_a_plain_one():
+    m = bt.glm("y ~ age", far_value(), "poisson")
+    problem = estimate.problem_of(m)
+    # The far row's linear predictor is over 300, and Newton's method lowers it by 1 at a time.
+    beginning = begin(problem, Start(np.array([0.0, 6.0])))
+    assert beginning.guessed
+    assert not pirls(problem, beginning.iterate, m.solution.penalty, Wanted()).converged
+    assert_allclose(finish(beginning).coef, m.solution.coef, rtol=1e-6)
+
+
+def test_a_guess_that_ends_worse_than_the_null_model_is_dropped(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=400)
+    d = {"x": x, "y": np.where(rng.random(400) < 0.8, 0.0, 50.0) + rng.normal(size=400)}
+    family = bt.families.ScaledT(df=3, sigma=1)
+    plain = bt.glm("y ~ x", d, family)
+    astray = Start(np.array([50.0, 0.0]))
+    assert solve(estimate.problem_of(plain), astray).coef[0] > 45
+    monkeypatch.setattr(estimate, "_guess", lambda *_: astray)
+    assert_allclose(bt.glm("y ~ x", d, family).coef, plain.coef, atol=1e-6)
+
+
+def test_a_shallow_minimum_at_the_edge_of_a_plateau_is_reached():
+    assert bt.gam("arr_delay ~ s(dep_delay) + s(hour)", case("one_plane")).converged

@@ -37,6 +37,9 @@ class Block:
         """How many leading values of a row lie in runs of four adjacent columns."""
         return _packed(self.offsets.tobytes())
 
+    def take(self, rows: Index) -> "Block":
+        return Block(self.starts[rows], self.offsets, self.values[rows], self.size)
+
     def scaled(self, by: Array) -> "Block":
         """diag(by)·B."""
         return Block(self.starts, self.offsets, np.einsum("ij,i->ij", self.values, by), self.size)

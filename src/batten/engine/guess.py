@@ -1,67 +1,103 @@
 """A start for a large problem, from a few of its rows."""
 
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from batten.data import Source, add, single_blas
-from batten.engine.problem import Batch, Problem
-from batten.engine.smoothness import search
-from batten.engine.solve import solve
+from batten.arrays import Array
+from batten.data import add
+from batten.engine.accuracy import GUESS, Accuracy
+from batten.engine.criteria import GCV, REML
+from batten.engine.gram import Gram
+from batten.engine.likelihoods.base import Expansion, Likelihood, Middle, Regression, Wanted, WeightGradient
+from batten.engine.outer import search
+from batten.engine.problem import Problem
+from batten.engine.solve import blas_threads, solve
 from batten.engine.start import Start, begin
-from batten.engine.sums import Quadratic, sweep, wanted_at
-from batten.families import Family
 
-
-def guess(sample: Problem) -> Start:
-    """A start for a large problem from a sample of its rows.
-
-    A ridge worth one row keeps the coefficients finite where the sample has few rows, or none.
-    """
-    ridge = sample.batches.sum(partial(_typical_weight, sample.family)) / sample.rows
-    ridged = np.where(sample.unpenalised, ridge, sample.fixed_penalty)
-    method = sample.method if sample.method == "GCV" else "REML"
-    found = solve(
-        replace(sample, fixed_penalty=ridged, method=method, firth=False, trace=None), tolerance=1.0
-    )
-    scale = found.optimum.scale if found.optimum and found.optimum.scale else 1.0
-    return Start(found.coef, found.family, scale)
+WORST_EXCESS = 3.0
+"""A start is no good if all the rows have this many times the mean deviance that the sample has."""
+TAIL_ACCURACY = Accuracy(1e-3, exact=False)
 
 
 @np.errstate(all="ignore")
-def mend(problem: Problem, tails: Source[Batch], start: Start) -> Start:
+def from_sample(sample: Problem, rows: float) -> Start:
+    """A start for a problem of this many rows, from the same problem on a sample of them.
+
+    A ridge worth one row keeps the coefficients finite where the sample has few rows, or none.
+    """
+    ridge = sample.likelihood.typical_weight() * sample.unpenalised
+    gamma = 1.0 if sample.criterion is None else sample.criterion.gamma
+    found = solve(
+        replace(
+            sample,
+            penalties=sample.penalties.with_ridge(ridge),
+            criterion=sample.criterion if isinstance(sample.criterion, GCV) else REML(gamma),
+            accuracy=Accuracy(GUESS, sample.accuracy.one_pass, exact=False),
+            trace=None,
+        )
+    )
+    scale = found.optimum.scale if found.optimum and found.optimum.scale else 1.0
+    expected = found.deviance * rows / sample.likelihood.rows
+    return Start(
+        found.coef, found.family.free, scale, worst_deviance=expected + (WORST_EXCESS - 1) * abs(expected)
+    )
+
+
+@np.errstate(all="ignore")
+def from_tails(problem: Problem, tails: Likelihood, without_tails: Likelihood, start: Start) -> Start:
     """A closer start for a problem that has the rows of `tails` among its own, for one pass over them all.
 
     In a long tail a few rows decide the curve, and eta moves so far that the deviance is nothing like a
     quadratic. The many short steps that this needs are taken here, on the tails and the rest's quadratic.
+    `without_tails` has the tails' rows counted negatively, so that its sums take them out of a total.
     """
-    family, method = start.family.fixed(), "GCV" if problem.method == "LOOCV" else problem.method
-    problem = replace(problem, family=family, method=method, careful=True, trace=None)
-    wanted = wanted_at(problem, start.scale)._replace(expected=True)
-    whole = sweep(problem, family, start.coef, wanted)
-    if not np.isfinite(whole.deviance + whole.observed.dense.sum()):
+    assert start.free is not None
+    family = problem.likelihood.with_free(start.free).family.fixed()
+    whole, tails, without_tails = (
+        replace(each, family=family) for each in (problem.likelihood, tails, without_tails)
+    )
+    criterion = problem.criterion if problem.criterion and not problem.criterion.needs_rows else GCV()
+    wanted = criterion.wanted(start.scale)._replace(expected=True)
+    rest = add(whole.expand(start.coef, wanted), without_tails.expand(start.coef, wanted))
+    if not rest.valid:
         return start
-    rest = add(whole, sweep(replace(problem, batches=tails.map(_taken_away)), family, start.coef, wanted))
-    problem = replace(problem, batches=tails, rest=Quadratic(start.coef, start.scale, rest))
-    with single_blas():
-        found = search(begin(problem, start._replace(family=family)), tolerance=1e-3).value
-    log_sp, middle = found.x[: len(problem.penalties)], found.middle.scaled(found.weight)
-    return Start(found.fitted.coef, start.family, start.scale, log_sp, middle)
+    likelihood = _PartlyQuadratic(tails.batches, family, whole.rows, tails, rest, start)
+    problem = replace(problem, likelihood=likelihood, criterion=criterion, accuracy=TAIL_ACCURACY, trace=None)
+    with blas_threads(problem):
+        found = search(*begin(problem, start._replace(free=None, worst_deviance=np.inf))[:3]).value
+    log_sp = found.hyper[: len(problem.penalties.chosen)]
+    return start._replace(coef=found.minimum.coef, log_sp=log_sp, middle=criterion.middle(found))
 
 
-def _taken_away(batch: Batch) -> Batch:
-    """The rows counted negatively, so that adding their sums takes them out of a total."""
-    return replace(
-        batch, frequencies=-(np.ones(len(batch.y)) if batch.frequencies is None else batch.frequencies)
-    )
+@dataclass(frozen=True)
+class _PartlyQuadratic(Likelihood):
+    """Some rows, and an expansion at the start that stands for all the others."""
 
+    near: Likelihood
+    rest: Expansion
+    start: Start
 
-@np.errstate(all="ignore")
-def _typical_weight(family: Family, batch: Batch) -> float:
-    """The sum of the working weights at a constant mean."""
-    prior = batch.prior()
-    mean = np.average(family.start(batch.y, prior), weights=prior, keepdims=True)
-    return float(
-        family.working(mean, family.link.link(mean)).expected[0] * batch.weigh(np.ones(len(prior))).sum()
-    )
+    @property
+    def canonical(self) -> bool:
+        return self.near.canonical
+
+    def expand(self, coef: Array, wanted: Wanted) -> Expansion:
+        rest, change, saturated = self.rest, coef - self.start.coef, None
+        score = rest.score - rest.observed.dot(change)
+        if wanted.scale is not None and rest.saturated is not None:
+            by_scale = np.full(len(rest.saturated.gradient), np.log(wanted.scale / self.start.scale))
+            saturated = rest.saturated.moved(by_scale)
+        deviance = rest.deviance - float(change.dot(rest.score + score))
+        expected = rest.expected if wanted.expected else None
+        moved = Expansion(deviance, score, rest.observed, rest.least_weight, expected, None, saturated)
+        return add(self.near.expand(coef, wanted), moved)
+
+    def weight_gradient(self, coef: Array, middle: Middle) -> WeightGradient:
+        return self.near.weight_gradient(coef, middle)
+
+    def regression(self) -> Regression:
+        return self.near.regression()
+
+    def cross_products(self) -> Gram:
+        return self.rest.information

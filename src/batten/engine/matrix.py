@@ -5,9 +5,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.blocks import Block, cross, dense_block
-from batten.engine.hessian import Gram
+from batten.engine.gram import Gram
 from batten.engine.symmetric import Dense, Symmetric
 
 
@@ -72,6 +72,11 @@ class Matrix:
         return (
             self.ungrouped() if self.group is None else np.hstack([self.ungrouped(), self.group.times(None)])
         )
+
+    def take(self, rows: Index) -> "Matrix":
+        """These rows alone."""
+        pieces = tuple(Piece(each.block.take(rows), each.transform, each.columns) for each in self.pieces)
+        return Matrix(len(rows), pieces, None if self.group is None else self.group.take(rows))
 
     def merged(self) -> "Matrix":
         """The same matrix with its pieces multiplied out into one, which is faster for few rows."""

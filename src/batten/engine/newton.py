@@ -1,4 +1,4 @@
-"""Newton's method for a smoothness criterion, within bounds."""
+"""Newton's method for a working model's criterion, within bounds. It makes no pass over the rows."""
 
 import math
 from collections.abc import Callable
@@ -7,12 +7,13 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
-from batten.engine.criteria import Value
+from batten.engine.criteria.base import Value
 
 MOST_STEPS = 200
 LONGEST_STEP = 5.0
 PLATEAU = 0.2
 """A penalty that leaves fewer degrees of freedom than this has all but finished its work."""
+SHORTER_LEAPS = (0.0, 2.0, 4.0)
 
 
 def minimise(
@@ -54,16 +55,20 @@ def direction(value: Value, low: Array, high: Array) -> tuple[Array, dict[int, f
     time, so a λ goes straight to its bound if b > 0, and straight back off the plateau if b < 0.
     """
     # These vectors are short, and plain floats are several times faster than arrays.
-    x, gradient, bends = value.x.tolist(), value.gradient.tolist(), value.hessian.diagonal().tolist()
-    unspent, free, leaps = value.unspent.tolist(), [], {}
+    x, gradient, bends = value.hyper.tolist(), value.gradient.tolist(), value.hessian.diagonal().tolist()
+    penalised_edf, free, leaps = value.penalised_edf.tolist(), [], {}
     for j, (at, slope, bend, least, most) in enumerate(
         zip(x, gradient, bends, low.tolist(), high.tolist(), strict=True)
     ):
         if (at >= most if slope < 0 else at <= least) or abs(slope) + abs(bend) < 1e-10:
             continue
         free.append(j)
-        if j < len(unspent) and 1e-12 < unspent[j] < PLATEAU and abs(bend + slope) < 0.7 * abs(slope):
-            leap = math.log(unspent[j] / (1e-9 if slope < 0 else PLATEAU))
+        if (
+            j < len(penalised_edf)
+            and 1e-12 < penalised_edf[j] < PLATEAU
+            and abs(bend + slope) < 0.7 * abs(slope)
+        ):
+            leap = math.log(penalised_edf[j] / (1e-9 if slope < 0 else PLATEAU))
             if leap * slope < 0 and abs(leap) > 1.5 and abs(slope) > 1e-10:
                 leaps[j] = leap
     step = np.zeros(len(x))
@@ -82,8 +87,9 @@ def _solve(hessian: Array, gradient: Array) -> Array:
     if not failed:
         return step
     sizes, axes, _ = lapack.dsyev(hessian)
+    # The floor is at rounding. A higher one would make a λ crawl where its plateau curves downwards.
     sizes = np.abs(sizes)
-    return -axes.dot(gradient.dot(axes) / np.maximum(sizes, 1e-9 * sizes.max() + 1e-100))
+    return -axes.dot(gradient.dot(axes) / np.maximum(sizes, 1e-14 * sizes.max() + 1e-100))
 
 
 def _leap(
@@ -94,11 +100,17 @@ def _leap(
     low: Array,
     high: Array,
 ) -> Value | None:
+    """A leap back off a plateau can pass a shallow minimum at its edge, and then a shorter one is tried."""
     if not leaps:
         return None
-    step = step.copy()
-    step[list(leaps)] = list(leaps.values())
-    return _try(criterion, value, step, low, high)
+    step, lengths = step.copy(), np.array(list(leaps.values()))
+    for shorter in SHORTER_LEAPS:
+        if shorter and not (lengths < -shorter - LONGEST_STEP).any():
+            break
+        step[list(leaps)] = np.where(lengths < 0, np.minimum(lengths + shorter, 0.0), lengths)
+        if (better := _try(criterion, value, step, low, high)) is not None:
+            return better
+    return None
 
 
 def _halve(
@@ -117,11 +129,11 @@ def _try(
 ) -> Value | None:
     """The criterion after `step`, if it is lower there."""
     try:
-        trial = criterion(np.minimum(np.maximum(value.x + step, low), high))
+        trial = criterion(np.minimum(np.maximum(value.hyper + step, low), high))
     except np.linalg.LinAlgError:
         return None
     rise = trial.value - value.value
     if abs(rise) < 1e-11 * (1 + abs(value.value)):
         # Rounding hides so small a change, and the trapezium rule on the gradients shows it.
-        rise = float((trial.x - value.x).dot(trial.gradient + value.gradient))
+        rise = float((trial.hyper - value.hyper).dot(trial.gradient + value.gradient))
     return trial if rise < 0 else None

@@ -1,49 +1,49 @@
-"""Penalised iteratively reweighted least squares: Newton's method for the coefficients."""
+"""The inner loop: Newton's method for the coefficients, or penalised iteratively reweighted least squares."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from batten.arrays import Array
-from batten.engine.hessian import Gram, invert
-from batten.engine.problem import Problem
-from batten.engine.shapes import constrain
-from batten.engine.sums import Sums, Wanted, sweep
-from batten.engine.symmetric import Symmetric
-from batten.families import Family
+from batten.engine.constraints import Active, Constraints, project
+from batten.engine.factor import Factor, damped, factorise
+from batten.engine.likelihoods.base import Likelihood, Wanted
+from batten.engine.penalty import Penalty
+from batten.engine.problem import Iterate, Problem
 
 MOST_ITERATIONS = 200
 MOST_HALVINGS = 40
-
-
-class Iterate(NamedTuple):
-    """Coefficients and family parameters, with the sums that were made at them."""
-
-    coef: Array
-    family: Family
-    sums: Sums
-
-    def objective(self, penalty: Array) -> float:
-        """The penalised deviance."""
-        return self.sums.deviance + float((penalty * self.coef).dot(self.coef))
+MOST_CUTS = 12
+"""How often one step is solved again, with constraints for more rows that it took out of the valid means."""
+MOST_REFINEMENTS = 3
+MOST_CANCELLATION = 1e5
+"""Least squares takes another step if cancellation has multiplied rounding errors by more than this."""
+EDGE_DAMPING = 1e-6
+"""The least ridge at an edge. With less, a step is so long that its projection is lost in rounding."""
+SECANTS = 6
+"""How many past steps correct a Hessian that is not exact."""
 
 
 class Step(NamedTuple):
-    """The minimum of a penalised quadratic."""
+    """The way to the minimum of a penalised quadratic."""
 
     change: Array
     decrement: float
     """change'·(X'WX + S)·change, about the fall in the penalised deviance."""
-    inverse: Symmetric
-    logdet: float
-    free_inverse: Symmetric
-    """The inverse within the subspace that the active constraints leave free."""
+    factor: Factor
+    active: Active | None = None
+
+    def solve(self, right: Array) -> Array:
+        """(X'WX + S)⁻¹·right, within the subspace that the active constraints leave free."""
+        solved = self.factor.solve(right)
+        return solved if self.active is None else solved - self.active.moves @ (self.active.moves.T @ right)
 
 
 @dataclass(frozen=True, slots=True)
 class Descent:
-    """Where PIRLS stopped, and the step that it would take next."""
+    """Where the inner loop stopped, and the step that it would take next."""
 
     iterate: Iterate
     step: Step
@@ -51,104 +51,131 @@ class Descent:
     iterations: int
 
 
-def newton_step(problem: Problem, coef: Array, score: Array, gram: Gram, penalty: Array) -> Step:
+def pirls(
+    problem: Problem, iterate: Iterate, penalty: Penalty, wanted: Wanted, tolerance: float | None = None
+) -> Descent:
+    """Iterate until the next step's length is within `tolerance`: by default, until it can be the last."""
+    likelihood, history = iterate.likelihood, list[Iterate]()
+    for count in range(1, MOST_ITERATIONS + 1):
+        iterate, step = descent_step(problem, iterate, penalty)
+        length = step.decrement / iterate.rough_scale()
+        if likelihood.quadratic:
+            converged = count == MOST_REFINEMENTS or not _cancels(iterate, step)
+        elif likelihood.exact_hessian:
+            converged = length <= (
+                iterate.unchecked_step(problem.accuracy) if tolerance is None else tolerance
+            )
+        else:
+            history = [*history[-SECANTS:], iterate]
+            step = _with_secants(step, history)
+            # The last step does not square the error, as Newton's does.
+            converged = 100 * step.decrement <= (
+                problem.accuracy.last_step if tolerance is None else tolerance
+            )
+        if problem.trace is not None:
+            problem.trace(
+                f"deviance {iterate.expansion.deviance - step.decrement * likelihood.quadratic:.10g}"
+            )
+        if converged or count == MOST_ITERATIONS:
+            break
+        # Near the optimum the fall in the deviance is lost in rounding.
+        slack = np.inf if likelihood.quadratic else 1e-9 * likelihood.rows**0.5 * iterate.rough_scale()
+        ceiling = iterate.objective(penalty) + (slack if step.decrement < slack else 0.0)
+        if (moved := advance(problem, iterate, likelihood, step.change, penalty, ceiling, wanted)) is None:
+            break
+        iterate = moved
+    return Descent(iterate, step, converged, count)
+
+
+def newton_step(problem: Problem, iterate: Iterate, penalty: Penalty, score: Array | None = None) -> Step:
     """(X'WX + S)⁻¹(score − S·coef), or the nearest step that keeps the constraints."""
-    inverse, logdet = invert(gram, penalty)
-    pull = score - penalty * coef
-    change = inverse.dot(pull)
-    if problem.constraints is None:
-        return Step(change, float(change.dot(pull)), inverse, logdet, inverse)
-    held = constrain(coef + change, inverse, problem.constraints)
-    change = held.coef - coef
-    return Step(change, float(change.dot(gram.dot(change) + penalty * change)), inverse, logdet, held.inverse)
+    coef, _, expansion, edges = iterate
+    factor = factorise(expansion.observed, penalty, problem.held)
+    pull = (expansion.score if score is None else score) - penalty.dot(coef)
+    change = factor.solve(pull)
+    constraints = problem.shapes if edges is None else edges.joined(problem.shapes)
+    if constraints is None:
+        return Step(change, float(change.dot(pull)), factor)
+    correction, active = project(coef + change, factor, constraints)
+    change += correction
+    return Step(
+        change, float(change.dot(expansion.observed.dot(change) + penalty.dot(change))), factor, active
+    )
 
 
-def unit(problem: Problem, iterate: Iterate) -> float:
-    """Roughly the scale parameter, which turns a decrement into squared standard errors."""
-    if iterate.family.known_scale and not iterate.family.linear:
-        return 1.0
-    return iterate.sums.deviance / problem.rows + rounding(iterate) / problem.rows + 1e-300
-
-
-def rounding(iterate: Iterate) -> float:
-    """The scale below which residuals are lost in the rounding of the fitted values."""
-    return 1e-16 * abs(float(iterate.coef.dot(iterate.sums.observed.dot(iterate.coef))))
-
-
-def safe_step(problem: Problem, iterate: Iterate, penalty: Array) -> tuple[Iterate, Step]:
+def descent_step(problem: Problem, iterate: Iterate, penalty: Penalty) -> tuple[Iterate, Step]:
     """Newton's step; Fisher's where the observed Hessian is not positive definite; damped if neither is.
 
     The iterate comes back with the Hessian that was used in the place of the observed one.
     """
-    coef, family, sums = iterate
+    coef, likelihood, expansion, edges = iterate
     try:
-        return iterate, newton_step(problem, coef, sums.score, sums.observed, penalty)
+        return iterate, newton_step(problem, iterate, penalty)
     except np.linalg.LinAlgError:
-        if sums.expected is None and not family.canonical:
-            sums = sums._replace(expected=sweep(problem, family, coef, Wanted(expected=True)).expected)
-    gram = damped(sums.information, penalty)
-    iterate = Iterate(coef, family, sums._replace(observed=gram))
-    return iterate, newton_step(problem, coef, sums.score, gram, penalty)
-
-
-def damped(gram: Gram, penalty: Array) -> Gram:
-    """`gram`, with the least ridge that makes it invertible when weights have vanished in rounding."""
-    size = np.abs(gram.diagonal()).max()
-    ridged = gram
-    for ridge in size * 10.0 ** np.arange(-14, 4, 2) + 1e-300:
-        try:
-            invert(ridged, penalty)
-        except np.linalg.LinAlgError:
-            groups = None if gram.groups is None else gram.groups + ridge * np.eye(gram.groups.shape[1])
-            ridged = Gram(gram.dense + ridge * np.eye(len(gram.dense)), gram.coupling, groups)
+        if edges is not None:
+            # At an edge the expected weights are infinite, and Fisher's steps could never leave it.
+            gram = damped(expansion.observed, penalty, problem.held, EDGE_DAMPING)
         else:
-            break
-    return ridged
+            if expansion.expected is None and not likelihood.canonical:
+                expansion = expansion._replace(
+                    expected=likelihood.expand(coef, Wanted(expected=True)).expected
+                )
+            gram = damped(expansion.information, penalty, problem.held)
+    iterate = iterate._replace(expansion=expansion._replace(observed=gram))
+    return iterate, newton_step(problem, iterate, penalty)
 
 
 def advance(
-    problem: Problem, family: Family, coef: Array, change: Array, penalty: Array, bound: float, wanted: Wanted
+    problem: Problem,
+    start: Iterate,
+    likelihood: Likelihood,
+    change: Array,
+    penalty: Penalty,
+    ceiling: float,
+    wanted: Wanted,
 ) -> Iterate | None:
-    """The first of coef + change, coef + change/2, … whose penalised deviance is valid and within `bound`."""
-    for _ in range(MOST_HALVINGS):
-        moved = coef + change
-        trial = Iterate(moved, family, sweep(problem, family, moved, wanted))
-        objective = trial.objective(penalty)
-        if objective <= bound + 1e-12 * abs(bound) and np.isfinite(
-            objective + trial.sums.observed.dense.sum()
-        ):
+    """The first of coef + change, coef + change/2, … with a valid penalised deviance below `ceiling`.
+
+    Halving never reaches an optimum on the edge of the valid means. So the rows that a step takes over an
+    edge become constraints, and the step is solved again along it.
+    """
+    cuts = MOST_CUTS
+    for _ in range(MOST_HALVINGS + MOST_CUTS):
+        trial = Iterate.at(start.coef + change, likelihood, wanted, start.edges)
+        valid = trial.expansion.valid
+        if valid and trial.objective(penalty) <= ceiling + 1e-12 * abs(ceiling):
             return trial
-        change = change / 2
+        if not valid and cuts and (crossed := likelihood.edges_crossed(trial.coef)) is not None:
+            # The start stays feasible, even if it is already nearer to the edge than the bound.
+            crossed = Constraints(crossed.matrix, np.minimum(crossed.bound, crossed.matrix @ start.coef))
+            start, step = descent_step(problem, start._replace(edges=crossed.joined(start.edges)), penalty)
+            change, cuts = step.change, cuts - 1
+        else:
+            change, cuts = change / 2, 0
     return None
 
 
-def pirls(problem: Problem, iterate: Iterate, penalty: Array, tolerance: float, wanted: Wanted) -> Descent:
-    """Iterate until the next step's squared length, in standard errors, is within `tolerance`."""
-    for count in range(1, MOST_ITERATIONS + 1):
-        iterate, step = safe_step(problem, iterate, penalty)
-        if problem.trace is not None:
-            problem.trace(f"deviance {iterate.sums.deviance:.10g}")
-        length = step.decrement / unit(problem, iterate)
-        if length <= tolerance or count == MOST_ITERATIONS:
-            break
-        # Near the optimum the fall in the deviance is lost in rounding, and only validity is checked.
-        bound = np.inf if length < 1e-9 * problem.rows**0.5 else iterate.objective(penalty)
-        moved = advance(problem, iterate.family, iterate.coef, step.change, penalty, bound, wanted)
-        if moved is None:
-            break
-        iterate = moved
-    return Descent(iterate, step, length <= tolerance, count)
+def _cancels(iterate: Iterate, step: Step) -> bool:
+    """Whether a step of least squares loses many digits, to collinear columns or to a nearly perfect fit."""
+    expansion = iterate.expansion
+    inflation = (step.factor.inverse().diagonal() * expansion.observed.diagonal()).max(initial=1.0)
+    return not step.decrement * inflation < MOST_CANCELLATION * (expansion.deviance - step.decrement)
 
 
-def least_squares(problem: Problem, iterate: Iterate) -> Descent:
-    """One step is exact, but for rounding. It is refined where the columns or the fit cost many digits."""
-    for count in range(1, 4):
-        iterate, step = safe_step(problem, iterate, problem.fixed_penalty)
-        if problem.trace is not None:
-            problem.trace(f"deviance {iterate.sums.deviance - step.decrement:.10g}")
-        inflation = (step.inverse.diagonal() * iterate.sums.observed.diagonal()).max(initial=1.0)
-        if step.decrement * inflation < 1e5 * (iterate.sums.deviance - step.decrement) or count == 3:
-            break
-        coef = iterate.coef + step.change
-        iterate = Iterate(coef, iterate.family, sweep(problem, iterate.family, coef, Wanted()))
-    return Descent(iterate, step, True, count)
+def _with_secants(step: Step, history: list[Iterate]) -> Step:
+    """The limited-memory BFGS step, with the factor as its first guess (Nocedal and Wright 2006, 7.4)."""
+    score, pairs, shares = history[-1].expansion.score, [], []
+    for old, new in pairwise(history):
+        moved, turned = new.coef - old.coef, old.expansion.score - new.expansion.score
+        if moved.dot(turned) > 0:
+            pairs.append((moved, turned))
+    if not pairs or step.active is not None:
+        return step
+    change = score
+    for moved, turned in reversed(pairs):
+        shares.append(moved.dot(change) / moved.dot(turned))
+        change = change - shares[-1] * turned
+    change = step.factor.solve(change)
+    for moved, turned in pairs:
+        change = change + moved * (shares.pop() - turned.dot(change) / moved.dot(turned))
+    return step._replace(change=change, decrement=float(change.dot(score)))

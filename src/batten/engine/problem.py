@@ -1,122 +1,101 @@
-"""What the engine is asked, and what it answers."""
+"""What the fitter is asked, where it stands, and what it answers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
-
-import numpy as np
+from typing import TYPE_CHECKING, NamedTuple
 
 from batten.arrays import Array, Index, Mask
-from batten.data import Source
-from batten.engine.hessian import PINNED, Gram
-from batten.engine.matrix import Matrix
+from batten.engine.accuracy import Accuracy
+from batten.engine.constraints import Constraints
+from batten.engine.gram import Gram
+from batten.engine.likelihoods.base import Expansion, Likelihood, Wanted
+from batten.engine.penalty import Penalties, Penalty
 from batten.engine.symmetric import Symmetric
 from batten.families import Family
 
 if TYPE_CHECKING:
-    from batten.engine.sums import Quadratic
-
-Method: TypeAlias = Literal["REML", "ML", "GCV", "LOOCV"]
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    """One chunk of rows. Weights and frequencies are positive; None stands for ones, or for no offset."""
-
-    matrix: Matrix
-    y: Array
-    weights: Array | None = None
-    frequencies: Array | None = None
-    offset: Array | None = None
-
-    def eta(self, coef: Array) -> Array:
-        eta = self.matrix.matvec(coef)
-        if self.offset is not None:
-            eta += self.offset
-        return eta
-
-    def prior(self) -> Array:
-        """The prior weights as an array."""
-        return np.ones(len(self.y)) if self.weights is None else self.weights
-
-    def weigh(self, values: Array) -> Array:
-        """Values by row (the last axis) times their prior weights and frequencies."""
-        if self.weights is not None:
-            values = values * self.weights
-        return values if self.frequencies is None else values * self.frequencies
+    from batten.engine.criteria.base import Criterion
 
 
 @dataclass(frozen=True)
 class Problem:
-    """Minimise deviance + coef'·S·coef, where S = diag(fixed_penalty + Σ exp(log_spⱼ)·penalties[j]).
+    """Minimise deviance + coef'·S·coef, with the smoothing parameters in S chosen by the criterion."""
 
-    Terms are parameterised so that every penalty is diagonal. That makes log|S| a plain sum, exact
-    however unequal the smoothing parameters of overlapping penalties are.
-    """
-
-    batches: Source[Batch]
-    family: Family
-    rows: float
-    """The number of rows, counting frequencies."""
-    penalties: Array
-    """One row for each smoothing parameter that is to be chosen."""
-    fixed_penalty: Array
+    likelihood: Likelihood
+    penalties: Penalties
+    criterion: "Criterion | None"
+    """None if there is nothing to choose and no score to report, as in a plain GLM."""
     order: Index
     """The columns outside the group block, those to be kept first if some are aliased."""
-    method: Method = "ML"
-    gamma: float = 1.0
-    constraints: Array | None = None
-    """A matrix over the columns outside the group block, for constraints·coef ≥ 0."""
-    firth: bool = False
-    careful: bool = True
-    """Whether accuracy at each step is worth more passes: if they cost little, or the weights move much."""
+    accuracy: Accuracy
+    shapes: Constraints | None = None
+    held: Mask | None = None
+    """Unpenalised coefficients that no step moves. Held at zero, their columns are out of the model."""
     trace: Callable[[str], None] | None = None
-    scored: bool = False
-    """Whether ML's criterion and scale are wanted with no penalty too, to compare with penalised fits."""
-    rest: "Quadratic | None" = None
-    """Stands in for further rows that are not among the batches, in a problem that is only a guess."""
-
-    def penalty(self, log_sp: Array) -> Array:
-        """The diagonal of S."""
-        return self.fixed_penalty + np.exp(log_sp).dot(self.penalties) if len(log_sp) else self.fixed_penalty
-
-    @property
-    def penalised(self) -> bool:
-        """Whether there is any penalty, other than those that pin columns."""
-        return bool(len(self.penalties) or self.fixed_penalty[self.fixed_penalty < PINNED].any())
-
-    @property
-    def has_criterion(self) -> bool:
-        """Whether there is a criterion to minimise or to report. A plain GLM has none."""
-        return self.method != "ML" or self.scored or self.penalised or bool(len(self.family.free))
-
-    @property
-    def drifts(self) -> bool:
-        """Whether the criterion depends on the weights at all."""
-        return self.method != "ML" or self.penalised
 
     @property
     def estimates_scale(self) -> bool:
         """Whether the log scale is an argument of the criterion."""
-        return self.method in ("REML", "ML") and not self.family.known_scale
+        return self.criterion is not None and self.criterion.is_likelihood and not self.likelihood.known_scale
 
     @property
     def unpenalised(self) -> Mask:
-        """The columns that are neither penalised nor pinned."""
-        return self.penalty(np.zeros(len(self.penalties))) == 0
+        """The columns that are neither penalised nor held."""
+        return self.penalties.unpenalised if self.held is None else self.penalties.unpenalised & ~self.held
+
+    def wanted(self, scale: float = 1.0) -> Wanted:
+        """The sums that the criterion needs, if there is one."""
+        return Wanted() if self.criterion is None else self.criterion.wanted(scale)
+
+    def holding(self, columns: Mask) -> "Problem":
+        """The problem with these coefficients held too."""
+        return replace(self, held=columns if self.held is None else self.held | columns)
+
+    def without(self, columns: Mask) -> "Problem":
+        """The problem with these unpenalised columns out of the model."""
+        if not columns.any():
+            return self
+        problem = self.holding(columns)
+        assert problem.held is not None
+        return replace(problem, likelihood=self.likelihood.without(problem.held))
 
     def quiet(self) -> "Problem":
         """The same problem with no trace, for inner iterations."""
         return replace(self, trace=None) if self.trace else self
 
-    @property
-    def tolerance(self) -> float:
-        """The squared length, in standard errors, of a step small enough to be the last.
 
-        That step is still taken, and leaves an error of a higher order. Only X'WX lags behind by it,
-        and the more rows there are, the less a standard error changes the weights.
-        """
-        return min(max(1e-16 * self.rows**2, 1e-10), 1e-4)
+class Iterate(NamedTuple):
+    """Coefficients, the likelihood at its current parameters, and its expansion there."""
+
+    coef: Array
+    likelihood: Likelihood
+    expansion: Expansion
+    edges: Constraints | None = None
+    """The rows that some step has tried to carry out of the valid means."""
+
+    @staticmethod
+    def at(
+        coef: Array, likelihood: Likelihood, wanted: Wanted, edges: Constraints | None = None
+    ) -> "Iterate":
+        """The iterate at these coefficients, for one pass."""
+        return Iterate(coef, likelihood, likelihood.expand(coef, wanted), edges)
+
+    def objective(self, penalty: Penalty) -> float:
+        """The penalised deviance."""
+        return self.expansion.deviance + float(penalty.dot(self.coef).dot(self.coef))
+
+    def rounding(self) -> float:
+        """The deviance below which residuals are lost in the rounding of the fitted values."""
+        return 1e-16 * abs(float(self.coef.dot(self.expansion.observed.dot(self.coef))))
+
+    def rough_scale(self) -> float:
+        """About the scale parameter, which turns a fall in the deviance into squared standard errors."""
+        if self.likelihood.known_scale and not self.likelihood.quadratic:
+            return 1.0
+        return (self.expansion.deviance + self.rounding()) / self.likelihood.rows + 1e-300
+
+    def unchecked_step(self, accuracy: Accuracy) -> float:
+        return accuracy.unchecked_step(self.expansion.least_weight / self.rough_scale())
 
 
 @dataclass(frozen=True)
@@ -140,13 +119,12 @@ class Solution:
     coef: Array
     family: Family
     log_sp: Array
-    penalty: Array
-    """The diagonal of S, with `PINNED` at the aliased columns."""
+    penalty: Penalty
     aliased: Mask
     information: Gram
     """X'WX, with the expected weights."""
     inverse: Symmetric
-    """(X'WX + S)⁻¹, within the subspace that the active constraints leave free."""
+    """(X'WX + S)⁻¹, within the subspace that active shapes leave free. Aliased columns have zeros."""
     edf: Array
     """By column: the diagonal of inverse·information."""
     deviance: float
@@ -155,3 +133,5 @@ class Solution:
     last_step: Array
     """It stays long only for coefficients that are on their way to infinity."""
     optimum: Optimum | None = None
+    on_edge: bool = False
+    """Whether some fitted means are at the edge of those that the link allows."""

@@ -1,47 +1,147 @@
-"""The engine's one entry: a problem in, its solution out."""
+"""The fitter's one entry: a problem in, its solution out."""
 
-from contextlib import nullcontext
+import math
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
+from batten.arrays import Array
 from batten.data import single_blas
-from batten.engine.firth import firth
-from batten.engine.loocv import cross_validate
-from batten.engine.pirls import least_squares, pirls
-from batten.engine.problem import Problem, Solution
-from batten.engine.smoothness import search
-from batten.engine.solution import from_descent, from_search
-from batten.engine.start import Outset, Start, begin
-from batten.engine.sums import Wanted
-from batten.errors import BattenError
+from batten.engine.accuracy import SETTLED
+from batten.engine.constraints import project
+from batten.engine.factor import Factor, damped, factorise
+from batten.engine.gram import Gram
+from batten.engine.likelihoods.base import Likelihood, Wanted
+from batten.engine.outer import TIE, search
+from batten.engine.penalty import Penalty
+from batten.engine.pirls import Descent, pirls
+from batten.engine.problem import Iterate, Optimum, Problem, Solution
+from batten.engine.start import Beginning, Start, begin
 
 THREADED_BLAS_COLUMNS = 500
 """With fewer columns than this, BLAS's own threads cost more than they save."""
 
 
+def solve(problem: Problem, start: Start | None = None) -> Solution:
+    """Fit the model. A start may save time, and changes nothing else."""
+    with blas_threads(problem):
+        return finish(begin(problem, start))
+
+
+def blas_threads(problem: Problem) -> AbstractContextManager:
+    return single_blas() if len(problem.order) < THREADED_BLAS_COLUMNS else nullcontext()
+
+
 @np.errstate(all="ignore")
-def solve(problem: Problem, start: Start | None = None, tolerance: float | None = None) -> Solution:
-    """Fit the model. `tolerance` replaces the problem's own, for a fit that is only a guess."""
-    _refuse_hopeless_gcv(problem)
-    with single_blas() if len(problem.order) < THREADED_BLAS_COLUMNS else nullcontext():
-        return _solve_from(begin(problem, start), tolerance or problem.tolerance)
+def finish(beginning: Beginning) -> Solution:
+    """The solution from a beginning.
+
+    It has converged only if a pass over all the rows has shown the gradient to be zero. If a given start does
+    not lead there, the fit is made again from a plain one.
+    """
+    problem, iterate, start, guessed = beginning
+    solution = (
+        _highest_mode(problem, iterate) if problem.criterion is None else _search(problem, iterate, start)
+    )
+    return finish(begin(problem)) if guessed and not solution.converged else solution
 
 
-def _solve_from(outset: Outset, tolerance: float) -> Solution:
-    problem, iterate, log_sp, _ = outset
-    if problem.firth:
-        return from_descent(problem, firth(problem, iterate))
-    if problem.method == "LOOCV":
-        return from_descent(problem, *cross_validate(problem, iterate, log_sp))
-    if problem.has_criterion:
-        return from_search(problem, search(outset, tolerance))
-    if problem.family.linear:
-        return from_descent(problem, least_squares(problem, iterate))
-    return from_descent(problem, pirls(problem, iterate, problem.fixed_penalty, tolerance, Wanted()))
+def _highest_mode(problem: Problem, iterate: Iterate) -> Solution:
+    """The solution with no criterion: the inner loop, from each start that the likelihood suggests."""
+    penalty, likelihood, quiet = problem.penalties.at(np.zeros(0)), iterate.likelihood, problem.quiet()
+    best = pirls(problem, iterate, penalty, Wanted())
+
+    def descend(likelihood: Likelihood, coef: Array, tolerance: float | None) -> Descent | None:
+        iterate = Iterate.at(coef, likelihood, Wanted(), best.iterate.edges)
+        return pirls(quiet, iterate, penalty, Wanted(), tolerance) if iterate.expansion.valid else None
+
+    def nearest_mode(likelihood: Likelihood, coef: Array) -> Array:
+        found = descend(likelihood, coef, SETTLED**2)
+        return coef if found is None else found.iterate.coef
+
+    for coef in likelihood.other_starts(best.iterate.coef, nearest_mode):
+        other = descend(likelihood, coef, None)
+        if (
+            other
+            and other.converged
+            and other.iterate.objective(penalty) < best.iterate.objective(penalty) - TIE
+        ):
+            best = other
+    # The last step is taken only if it is known to be good.
+    expansion, change = best.iterate.expansion, best.step.change * best.converged
+    deviance = expansion.deviance - float(change.dot(2 * expansion.score - expansion.observed.dot(change)))
+    return _solution(problem, best, best.iterate.coef + change, deviance, np.zeros(0), penalty, None)
 
 
-def _refuse_hopeless_gcv(problem: Problem) -> None:
-    if problem.method == "GCV" and problem.gamma > 1 and not problem.family.known_scale:
-        least = np.count_nonzero(problem.unpenalised)
-        if problem.gamma * least >= problem.rows:
-            raise BattenError(f"GCV needs more than gamma × {least} rows. Lower gamma, or use REML.")
+def _search(problem: Problem, iterate: Iterate, start: Start) -> Solution:
+    assert problem.criterion is not None
+    problem.criterion.check(problem)
+    found = search(problem, iterate, start)
+    value, minimum, count = found.value, found.value.minimum, len(problem.penalties.chosen)
+    # The curvature that was learnt on the way depends on the start, and so is not reported.
+    optimum = Optimum(
+        value.score,
+        value.gradient,
+        value.hessian if found.model.curvature is None else value.hessian - found.model.curvature,
+        (value.hyper <= found.low) | (value.hyper >= found.high),
+        minimum.slopes[:, :count],
+        math.exp(value.hyper[-1]) if problem.estimates_scale else None,
+    )
+    iterate = found.model.iterate
+    iterate = iterate._replace(
+        likelihood=iterate.likelihood.with_free(value.hyper[count : len(minimum.pulls)])
+    )
+    descent = Descent(iterate, minimum.step, found.converged, found.rounds)
+    return _solution(
+        problem, descent, minimum.coef, minimum.deviance, value.hyper[:count], minimum.penalty, optimum
+    )
+
+
+def _solution(
+    problem: Problem,
+    descent: Descent,
+    coef: Array,
+    deviance: float,
+    log_sp: Array,
+    penalty: Penalty,
+    optimum: Optimum | None,
+) -> Solution:
+    """The solution at `coef`, which the descent's last step reaches, with its covariance and edf."""
+    iterate, likelihood = descent.iterate, descent.iterate.likelihood
+    information, factor = _information(problem, descent, penalty)
+    inverse, aliased = factor.inverse(), np.zeros(len(coef), bool) if problem.held is None else problem.held
+    edf = 1.0 - aliased
+    if problem.shapes is not None:
+        unconstrained = iterate.coef + factor.solve(iterate.expansion.score - penalty.dot(iterate.coef))
+        if (active := project(unconstrained, factor, problem.shapes)[1]) is not None:
+            inverse, edf = inverse.plus(active.moves, -np.eye(active.moves.shape[1])), edf - active.lost_edf()
+    return Solution(
+        coef=coef,
+        family=likelihood.family,
+        log_sp=log_sp,
+        penalty=penalty,
+        aliased=aliased,
+        information=information,
+        inverse=inverse,
+        edf=edf - penalty.product_diagonal(inverse),
+        deviance=likelihood.reported_deviance(coef, deviance),
+        converged=descent.converged,
+        iterations=descent.iterations,
+        last_step=descent.step.change * (not likelihood.quadratic),
+        optimum=optimum,
+        on_edge=iterate.edges is not None and iterate.edges.binding(coef),
+    )
+
+
+def _information(problem: Problem, descent: Descent, penalty: Penalty) -> tuple[Gram, Factor]:
+    """X'WX with the expected weights, and its factor. Under a canonical link the last step has made both."""
+    coef, likelihood, expansion, _ = descent.iterate
+    if likelihood.canonical:
+        return expansion.observed, descent.step.factor
+    if expansion.expected is None:
+        expansion = likelihood.expand(coef, Wanted(expected=True))
+    try:
+        return expansion.information, factorise(expansion.information, penalty, problem.held)
+    except np.linalg.LinAlgError:
+        information = damped(expansion.information, penalty, problem.held)
+        return information, factorise(information, penalty, problem.held)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from batten.arrays import Array, Index
+from batten.engine.gram import Gram, by_group
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Dense:
         """tr(M·Dⱼ·other·Dₖ) for each pair of rows of `diagonals`, which are not negative."""
         assert isinstance(other, Dense)
         return diagonals.dot(self.matrix * other.matrix).dot(diagonals.T)
+
+    def product_diagonal(self, gram: Gram) -> Array:
+        """diag(M·gram)."""
+        return np.einsum("ij,ij->i", self.matrix, gram.dense)
 
 
 @dataclass(frozen=True)
@@ -108,6 +113,12 @@ class Grouped:
             )
         return own @ by_group(blocks, own.T) + np.einsum("jab,kab->jk", self.core @ inner @ other.core, inner)
 
+    def product_diagonal(self, gram: Gram) -> Array:
+        assert gram.groups is not None
+        values = np.einsum("ij,ij->i", self.factor @ self.core, gram.dot(self.factor))
+        values[self.first :] += np.einsum("gij,gij->gi", self.groups, gram.groups).ravel()
+        return values
+
     @cached_property
     def parts(self) -> tuple[Array, Array, Array]:
         """The entries that a row of X can meet: before the groups, across to them, and within each."""
@@ -123,10 +134,3 @@ class Grouped:
 
 
 Symmetric: TypeAlias = Dense | Grouped
-
-
-def by_group(blocks: Array, right: Array) -> Array:
-    """The product of a block-diagonal matrix, given as its blocks, with a vector or a matrix."""
-    count, width, _ = blocks.shape
-    stacked = right.reshape(count, width, right.size // (count * width))
-    return (blocks * stacked if width == 1 else blocks @ stacked).reshape(right.shape)

@@ -39,6 +39,8 @@ class Family:
     mean_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     open_support: ClassVar[bool] = False
     """Whether y, like mu, must avoid the ends of `mean_range`."""
+    null_is_mean: ClassVar[bool] = True
+    """Whether the null model takes the weighted mean of y, the best constant in an exponential family."""
     remedy: ClassVar[str] = "Correct the data or choose another family."
     """What to do about a response that is out of range."""
 

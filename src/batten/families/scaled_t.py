@@ -30,6 +30,7 @@ class ScaledT(ParametricFamily):
     """An estimated `df` stays above this."""
 
     name = "scaled_t"
+    null_is_mean = False
     known_scale = True
 
     def _parameters(self) -> tuple[Parameter, ...]:

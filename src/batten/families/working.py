@@ -44,6 +44,12 @@ class Saturated(NamedTuple):
     gradient: Array
     hessian: Array
 
+    def moved(self, change: Array) -> "Saturated":
+        """Its second-order expansion, after this change in those arguments."""
+        turned = self.hessian.dot(change)
+        value = self.value + float(change.dot(self.gradient + 0.5 * turned))
+        return Saturated(value, self.gradient + turned, self.hessian)
+
 
 def chain(inner: Working, slopes: tuple[Array, ...]) -> Working:
     """Turn derivatives by t into derivatives by eta, given t′, t″ and, if `inner` has slopes, t‴."""

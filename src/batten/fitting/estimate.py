@@ -1,4 +1,4 @@
-"""Pose the engine's problem for a design, solve it, and say what is doubtful about the answer."""
+"""Pose the engine's problem for a design, and solve it."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,31 +8,37 @@ from typing import TypeVar
 
 import numpy as np
 
-from batten.arrays import Mask
-from batten.data import in_memory, single_blas
+from batten.data import Source, in_memory, single_blas
 from batten.design.design import Design
 from batten.design.frame import Rows
-from batten.design.layout import MOST_DENSE_WORK, lay_out, whitened
-from batten.design.parametric import Parametric
-from batten.engine.guess import guess, mend
-from batten.engine.problem import Batch, Problem, Solution
-from batten.engine.solve import solve
-from batten.engine.start import Start
+from batten.design.layout import MOST_DENSE_WORK
+from batten.engine.accuracy import Accuracy
+from batten.engine.criteria import CRITERIA
+from batten.engine.guess import from_sample, from_tails
+from batten.engine.likelihoods.base import Likelihood
+from batten.engine.likelihoods.firth import Firth
+from batten.engine.likelihoods.mean import Batch, MeanLikelihood
+from batten.engine.penalty import Penalties
+from batten.engine.problem import Problem
+from batten.engine.solve import blas_threads, finish, solve
+from batten.engine.start import Start, begin
 from batten.errors import BattenError
-from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.fit import Fit
-from batten.fitting.penalties import Penalties, constraints_of, penalties_of, priority
+from batten.fitting.fit_warnings import refuse_constants, warn_about
+from batten.fitting.goodness import null_objective
+from batten.fitting.penalties import penalties_of, priority, shapes_of
 from batten.fitting.request import Data, Request
 from batten.fitting.sample import gathered
-from batten.fitting.tails import long_tails
+from batten.fitting.tails import counted, long_tails
 from batten.fitting.training import FEW_ROWS, Training, train
 
 F = TypeVar("F", bound=Fit)
 
 CHEAP_PASS_ROWS = 5000
+"""Up to this many rows in memory, a pass costs less than the algebra of a round, and none is spared."""
+FEWEST_SAMPLE_ROWS = 1000
 SAMPLE_ROWS_PER_COLUMN = 80
 """With fewer for each unpenalised column, a sample's fit is so wild that y itself makes the better start."""
-MOST_REFITTED_COLUMNS = 2000
 CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
 
@@ -43,7 +49,7 @@ def fit_model(cls: type[F], request: Request, data: Data, trace: bool = False) -
         training = train(request, data)
     fit = fit_design(cls, request, data, training, trace=trace)
     refuse_constants(fit)
-    warn_of_doubts(fit)
+    warn_about(fit)
     return fit
 
 
@@ -56,99 +62,66 @@ def fit_design(
     trace: bool = False,
 ) -> F:
     """Fit a design that is already learnt, without warnings."""
-    design = training.design
-    if not design.size and request.kind == "gam":
+    if not training.design.size and request.kind == "gam":
         raise BattenError(
             "The model has no terms and no intercept. Add one, or use `glm` for an offset alone."
         )
-    penalties = penalties_of(design, request.sp)
-    solution = _solve(request, training, penalties, start, trace)
-    if _displaced(design, solution.aliased):
-        # R keeps the earlier of two aliased terms, and the engine keeps an eliminated factor whole.
-        terms, sample = list(design.terms), training.sample.variables
-        design = lay_out(design.variables, design.intercept, terms, sample, training.rows, eliminate=False)
-        training, penalties = replace(training, design=design), penalties_of(design, request.sp)
-        solution = _solve(request, training, penalties, None, False)
-    mixed = solution.aliased[: len(design.whitening.centre)]
-    if mixed.any() and np.triu(design.whitening.mixing, 1)[mixed].any():
-        # Later columns were whitened against one that has turned out to be aliased.
-        training = replace(training, design=whitened(design, training.sample.variables, mixed))
-        solution = _solve(request, training, penalties, None, False)
-    return cls(
-        request, training.formula, training.frame, training.design, penalties, solution,
+    problem = pose(request, training, trace=_printer() if trace else None)
+    with blas_threads(problem):
+        guess = None if start else _guess(request, training, problem)
+        beginning = begin(problem, start or guess)
+        solution = finish(beginning)
+    fit = cls(
+        request, training.formula, training.frame, training.design, problem.penalties, solution,
         training.rows, training.total, training.kinds, data,
     )  # fmt: skip
+    return fit if guess is None or _beats_null_model(fit) else replace(fit, solution=solve(beginning.problem))
 
 
-def _displaced(design: Design, aliased: Mask) -> bool:
-    """Whether a term before an eliminated fixed factor is aliased, and a dense refit is affordable."""
-    if not design.grouped or design.size > MOST_REFITTED_COLUMNS:
-        return False
-    factor = design.grouped[0]
-    return isinstance(design.terms[factor], Parametric) and any(
-        aliased[columns].any() for columns in design.places[:factor]
-    )
-
-
-def _solve(
-    request: Request, training: Training, penalties: Penalties, start: Start | None, trace: bool
-) -> Solution:
-    problem, sample = pose(request, training, penalties), training.sample
-    if trace:
-        problem = replace(problem, trace=_printer())
-    enough = len(sample.y) > max(1000, SAMPLE_ROWS_PER_COLUMN * int(np.count_nonzero(problem.unpenalised)))
-    if start is None and not request.family.linear and enough and training.rows > 3 * len(sample.y):
-        solution = solve(problem, _guess(request, training, penalties, problem))
-        # Where the deviance is not convex, a sample can lead astray a fit that would converge from y.
-        if solution.converged or request.family.canonical:
-            return solution
-    return solve(problem, start)
-
-
-def _guess(request: Request, training: Training, penalties: Penalties, problem: Problem) -> Start:
-    """A start from the sample, and from every row of any long tail."""
-
-    def posed(rows: Rows) -> Problem:
-        total = len(rows.y) if rows.frequencies is None else rows.frequencies.sum()
-        part = replace(training, source=in_memory([rows]), rows=len(rows.y), total=float(total))
-        return pose(request, part, penalties)
-
-    sample, source = training.sample, training.source
-    share = len(sample.y) / training.rows
-    tails = long_tails(sample, share, training.ranges)
-    if tails is None:
-        return guess(posed(sample))
-    tail_rows = gathered(source, tails.positions, training.frame)
-    start = guess(posed(tails.joined(sample, tail_rows, share, training.frame)))
-    return mend(problem, posed(tail_rows).batches, start)
-
-
-def pose(request: Request, training: Training, penalties: Penalties) -> Problem:
-    """The engine's problem."""
-    design, source, rows = training.design, training.source, training.rows
+def pose(
+    request: Request,
+    training: Training,
+    penalties: Penalties | None = None,
+    trace: Callable[[str], None] | None = None,
+) -> Problem:
+    """The engine's problem: with the request's penalties, unless others are given."""
+    design, source = training.design, training.source
+    penalties = penalties_of(design, request.sp) if penalties is None else penalties
     order = priority(design)
-    merge = rows * len(order) ** 2 <= MOST_DENSE_WORK or rows < 200
-    batches = source.map(partial(batch_of, design, merge))
-    if source.in_memory and (
+    likelihood = likelihood_of(request, training, len(order))
+    criterion = None
+    if request.kind == "gam" or len(likelihood.free):
+        criterion = CRITERIA[request.method](float(request.gamma))
+    many = training.rows > CHEAP_PASS_ROWS or not source.in_memory
+    accuracy = Accuracy.of(training.total, one_pass=many and not (criterion and criterion.needs_rows))
+    return Problem(likelihood, penalties, criterion, order, accuracy, shapes_of(design), trace=trace)
+
+
+def problem_of(fit: Fit) -> Problem:
+    """The problem of a fit's columns with no penalty, and the family's parameters held at their estimates."""
+    design, order = fit.design, priority(fit.design)
+    batches = _batches(design, fit.source(), fit.rows, len(order))
+    batches = batches.cache() if fit.rows <= FEW_ROWS else batches
+    likelihood = (Firth if fit.request.firth else MeanLikelihood)(batches, fit.family.fixed(), fit.total)
+    problem = Problem(likelihood, Penalties.none(design.size), None, order, Accuracy.of(fit.total))
+    return problem.without(fit.solution.aliased)
+
+
+def likelihood_of(request: Request, training: Training, width: int) -> Likelihood:
+    """The likelihood of the training rows, whose model matrix has `width` columns outside its group block."""
+    design, rows = training.design, training.rows
+    batches = _batches(design, training.source, rows, width)
+    if batches.in_memory and (
         rows <= FEW_ROWS
         or (not request.family.linear and rows * _row_bytes(design, training.sample) <= CACHE_BYTES)
     ):
         with single_blas():
             batches = batches.cache()
-    return Problem(
-        batches,
-        request.family,
-        training.total,
-        penalties.free,
-        penalties.fixed_penalty,
-        order,
-        request.method,
-        float(request.gamma),
-        constraints_of(design, len(order)),
-        request.firth,
-        careful=source.in_memory and rows <= CHEAP_PASS_ROWS,
-        scored=request.kind == "gam",
-    )
+    return (Firth if request.firth else MeanLikelihood)(batches, request.family, training.total)
+
+
+def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Source[Batch]:
+    return source.map(partial(batch_of, design, rows * width**2 <= MOST_DENSE_WORK or rows < 200))
 
 
 def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:
@@ -156,6 +129,40 @@ def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:
     return Batch(
         matrix.merged() if merge else matrix, np.asarray(rows.y), rows.weights, rows.frequencies, rows.offset
     )
+
+
+def on_rows(training: Training, rows: Rows, source: Source[Rows] | None = None) -> Training:
+    """The same design with other rows, which `source` may hold in several chunks."""
+    total = len(rows.y) if rows.frequencies is None else rows.frequencies.sum()
+    source = in_memory([rows]) if source is None else source
+    return replace(training, source=source, sample=rows, rows=len(rows.y), total=float(total))
+
+
+def _guess(request: Request, training: Training, problem: Problem) -> Start | None:
+    """A start from the sample and from every row of any long tail, where that is likely to save passes."""
+    sample, size = training.sample, len(training.sample.y)
+    if training.rows <= 3 * size or problem.likelihood.quadratic:
+        return None
+    if size <= max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * int(np.count_nonzero(problem.unpenalised))):
+        return None
+
+    def posed(rows: Rows) -> Problem:
+        return pose(replace(request, firth=False), on_rows(training, rows), problem.penalties)
+
+    share = size / training.rows
+    if (tails := long_tails(sample, share, training.ranges)) is None:
+        return from_sample(posed(sample), training.total)
+    tail_rows = gathered(training.source, tails.positions, training.frame)
+    start = from_sample(posed(tails.joined(sample, tail_rows, share, training.frame)), training.total)
+    return from_tails(problem, posed(tail_rows).likelihood, posed(counted(tail_rows, -1)).likelihood, start)
+
+
+def _beats_null_model(fit: Fit) -> bool:
+    """Where the deviance is not convex, a zero gradient does not show that a guess led the right way."""
+    if fit.family.canonical:
+        return True
+    null = null_objective(fit.responses(), fit.family, fit.design.intercept, bool(fit.frame.offsets))
+    return not fit.solution.deviance > null + 1e-9 * abs(null)
 
 
 def _row_bytes(design: Design, sample: Rows) -> int:

@@ -11,13 +11,13 @@ from batten.arrays import Array
 from batten.data import Source
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
+from batten.engine.penalty import Penalties
 from batten.engine.problem import Solution
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
 from batten.fitting.omissions import count_missing
-from batten.fitting.penalties import Penalties
 from batten.fitting.profile import Profile, column_means, profile_columns
 from batten.fitting.request import Data, Request
 from batten.fitting.training import FEW_ROWS, raw_source
@@ -143,7 +143,7 @@ class Fit:
     @stored("null")
     def null(self) -> Null:
         return null_model(
-            self.responses(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness
+            self.responses(), self.family, self.design.intercept, bool(self.frame.offsets), self.goodness.mean
         )
 
     @cached_property

@@ -9,9 +9,12 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Source
 from batten.design.frame import Rows
+from batten.engine.accuracy import Accuracy
 from batten.engine.blocks import dense_block
+from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.matrix import Matrix
-from batten.engine.problem import Batch, Problem
+from batten.engine.penalty import Penalties
+from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
 from batten.families import Family
 from batten.families.base import is_whole, row_weights, total
@@ -86,17 +89,32 @@ def _residual_sums(residual: Array, rows: Rows) -> tuple[float, float]:
     return total(scaled * scaled, rows.frequencies), total(scaled, rows.frequencies)
 
 
-def null_model(source: Source[Rows], family: Family, intercept: bool, offset: bool, fitted: Goodness) -> Null:
+def null_model(source: Source[Rows], family: Family, intercept: bool, offset: bool, mean: float) -> Null:
     """The model with nothing but the intercept, if there is one, and the offset."""
     level = None if intercept else 0.0
-    # The weighted mean is the best constant only in an exponential family, and mgcv takes it for beta too.
-    if intercept and (offset or family.name == "scaled_t"):
-        none = np.zeros((0, 1))
-        problem = Problem(
-            source.map(_intercept_only), family.fixed(), fitted.weight, none, np.zeros(1), np.arange(1)
-        )
-        level = solve(problem).coef[0]
-    return Null(*source.sum(partial(_null, family, level, fitted.mean)).tolist())
+    if intercept and (offset or not family.null_is_mean):
+        level = _best_constant(source, family).coef[0]
+    return Null(*source.sum(partial(_null, family, level, mean)).tolist())
+
+
+@np.errstate(all="ignore")
+def null_objective(source: Source[Rows], family: Family, intercept: bool, offset: bool) -> float:
+    """The null model's deviance as the engine measures it, which is not always the reported one."""
+    weight, response = source.sum(_totals)
+    if intercept and (offset or not family.null_is_mean):
+        return _best_constant(source, family).deviance
+    level = family.link.link(np.array([response / weight])) if intercept else np.zeros(1)
+    return MeanLikelihood(source.map(_intercept_only), family, weight).deviance(level)
+
+
+def _best_constant(source: Source[Rows], family: Family) -> Solution:
+    weight = source.sum(_totals)[0]
+    likelihood = MeanLikelihood(source.map(_intercept_only), family.fixed(), weight)
+    return solve(Problem(likelihood, Penalties.none(1), None, np.arange(1), Accuracy.of(weight)))
+
+
+def _totals(rows: Rows) -> tuple[float, float]:
+    return total(prior_weights(rows), rows.frequencies), _weighted_sum(np.asarray(rows.y), rows)
 
 
 def _intercept_only(rows: Rows) -> Batch:

@@ -1,42 +1,25 @@
 """The design's penalties and constraints over the engine's columns."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from scipy.linalg import block_diag
 
 from batten.arrays import Array, Index
 from batten.design.design import Design
+from batten.engine.constraints import Constraints
+from batten.engine.penalty import Penalties, Root
 from batten.errors import BattenError, listing, unknown
 from batten.smooths import Smooth
 
-
-@dataclass(frozen=True)
-class Penalties:
-    """One entry for each smoothing parameter. Penalties that share an `id` share an entry."""
-
-    labels: tuple[str, ...]
-    diagonals: Array
-    fixed: Array
-    """The smoothing parameter, or NaN where it is to be chosen."""
-
-    @property
-    def free(self) -> Array:
-        return self.diagonals[np.isnan(self.fixed)]
-
-    @property
-    def fixed_penalty(self) -> Array:
-        return np.fmax(self.fixed, 0.0).dot(self.diagonals)
-
-    def sp(self, log_sp: Array) -> Array:
-        """Every smoothing parameter, given the chosen ones."""
-        values = self.fixed.copy()
-        values[np.isnan(values)] = np.exp(log_sp)
-        return values
+LARGEST_SP = 1e40
+"""Beyond this a term is as smooth as it can be."""
+LARGEST_GENERAL_SP = 1e12
+"""A penalty that is not diagonal would swamp the data's digits in the directions that it leaves free."""
 
 
 def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None) -> Penalties:
     """`sp` fixes smoothing parameters by label or in order. As in mgcv, a negative one is chosen."""
     diagonals: dict[str, Array] = {}
+    roots: dict[str, list[tuple[str, Array]]] = {}
     fixed: dict[str, float] = {}
     shared: dict[str, str] = {}
     smooths = any(isinstance(term, Smooth) for term in design.terms)
@@ -45,7 +28,11 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
             label = (
                 penalty.label if penalty.shared is None else shared.setdefault(penalty.shared, penalty.label)
             )
-            diagonals.setdefault(label, np.zeros(design.size))[span.columns] += penalty.diagonal
+            diagonal = diagonals.setdefault(label, np.zeros(design.size))
+            if getattr(penalty, "root", None) is None:
+                diagonal[span.columns] += penalty.diagonal
+            else:
+                roots.setdefault(span.label, []).append((label, penalty.root.toarray()))
             if penalty.sp is not None:
                 fixed[label] = penalty.sp
     if isinstance(sp, tuple):
@@ -60,21 +47,34 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
             raise unknown("smoothing parameter", label, diagonals)
         if value >= 0:
             fixed[label] = value
-    # Beyond this a term is as smooth as it can be, and the penalty stays clear of the one that pins columns.
-    values = np.minimum([fixed.get(label, np.nan) for label in diagonals], 1e40)
-    return Penalties(
-        tuple(diagonals), np.array(list(diagonals.values())).reshape(len(values), design.size), values
+    root = _root(design, roots, list(diagonals)) if roots else None
+    largest = (
+        LARGEST_SP if root is None else np.where(root.weights.any(axis=1), LARGEST_GENERAL_SP, LARGEST_SP)
     )
+    values = np.minimum([fixed.get(label, np.nan) for label in diagonals], largest)
+    matrix = np.array(list(diagonals.values())).reshape(len(values), design.size)
+    return Penalties(tuple(diagonals), matrix, values, root)
 
 
-def constraints_of(design: Design, width: int) -> Array | None:
-    """The shape constraints, over the first `width` columns."""
+def _root(design: Design, roots: dict[str, list[tuple[str, Array]]], labels: list[str]) -> Root:
+    """The roots of each span's penalties, by their labels, as one matrix over the columns that they touch."""
+    matrix = block_diag(*(np.vstack([rows for _, rows in each]) for each in roots.values()))
+    columns = np.concatenate([design.spans[label].columns for label in roots])
+    owners = np.concatenate(
+        [[labels.index(label)] * len(rows) for each in roots.values() for label, rows in each]
+    )
+    used = matrix.any(axis=0)
+    return Root(columns[used], matrix[:, used], 1.0 * (owners == np.arange(len(labels))[:, None]))
+
+
+def shapes_of(design: Design) -> Constraints | None:
+    """The constraints that give smooths their shapes."""
     blocks = []
     for term, columns in zip(design.terms, design.places, strict=True):
         if isinstance(term, Smooth) and term.constraints is not None:
-            blocks.append(np.zeros((len(term.constraints), width)))
+            blocks.append(np.zeros((len(term.constraints), design.size)))
             blocks[-1][:, columns] = term.constraints
-    return np.vstack(blocks) if blocks else None
+    return Constraints(matrix := np.vstack(blocks), np.zeros(len(matrix))) if blocks else None
 
 
 def priority(design: Design) -> Index:

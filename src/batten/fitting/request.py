@@ -15,7 +15,7 @@ from batten.data import Column, Columns, Table, open_table
 from batten.data.alignment import aligned, labelled_rows
 from batten.data.table import MemoryTable
 from batten.data.zones import refuse_mixed_zones
-from batten.engine.problem import Method
+from batten.engine.criteria import Method
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression

@@ -26,7 +26,7 @@ class Tails:
     def joined(self, sample: Rows, tail_rows: Rows, share: float, frame: Frame) -> Rows:
         """A sample of this share of the data with the tails whole, weighted to stand for the data still."""
         inner = take_rows(sample, np.flatnonzero(~self._beyond(sample)))
-        return stacked((_counted(inner, 1.0), _counted(tail_rows, share)), frame)
+        return stacked((counted(inner, 1.0), counted(tail_rows, share)), frame)
 
     def _beyond(self, rows: Rows) -> Mask:
         found = np.zeros(len(rows.y), bool)
@@ -54,6 +54,7 @@ def long_tails(sample: Rows, share: float, ranges: dict[str, Array]) -> Tails | 
     return Tails(limits) if limits else None
 
 
-def _counted(rows: Rows, times: float) -> Rows:
+def counted(rows: Rows, times: float) -> Rows:
+    """The rows with their frequencies multiplied."""
     frequencies = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
     return rows._replace(frequencies=times * frequencies)

@@ -1,10 +1,8 @@
 """A fit's degrees of freedom other than its edf: for tests, and for AIC and BIC."""
 
-import numpy as np
-
 from batten.arrays import Array
 from batten.fitting.fit import Fit, stored
-from batten.inference.uncertainty import corrected_edf, has_posterior, product_diagonal
+from batten.inference.uncertainty import corrected_edf, has_posterior
 
 
 def reference_df(fit: Fit) -> Array:
@@ -12,8 +10,7 @@ def reference_df(fit: Fit) -> Array:
     solution = fit.solution
     if not fit.penalised:
         return solution.edf
-    bias = solution.inverse.sandwich(np.where(solution.aliased, 0.0, solution.penalty))
-    return solution.edf + product_diagonal(bias, solution.information)
+    return solution.edf + solution.penalty.sandwich(solution.inverse).product_diagonal(solution.information)
 
 
 @stored("reference_df")

@@ -45,7 +45,7 @@ def group_deviations(fit: Fit) -> Array:
     penalty = np.zeros(fit.design.size)
     for span in fit.design.spans.values():
         if grouping_factors(fit.design, span):
-            penalty[span.columns] = fit.solution.penalty[span.columns]
+            penalty[span.columns] = fit.solution.penalty.diagonal[span.columns]
     return np.sqrt(fit.scale / np.where(penalty > 0, penalty, np.inf))
 
 

@@ -41,13 +41,16 @@ def shape_widening(fit: Fit) -> Widening | None:
     ]
     if not shaped:
         return None
-    columns, penalty = np.concatenate(shaped), solution.penalty.copy()
+    columns, penalty = np.concatenate(shaped), solution.penalty.diagonal.copy()
     chosen = np.zeros((design.size, len(columns)))
     chosen[columns, np.arange(len(columns))] = 1.0
     influence = solution.information.dot(penalised(fit, penalty).inverse.dot(chosen))[columns]
     for part in chosen_penalties(fit, columns):
         # The information about log λ is tr((F·S⁻¹·Sⱼ)²)/2, where F = (X'WX + S)⁻¹·X'WX.
-        own = influence * np.divide(part, solution.penalty, out=np.zeros(len(part)), where=part > 0)[columns]
+        own = (
+            influence
+            * np.divide(part, solution.penalty.diagonal, out=np.zeros(len(part)), where=part > 0)[columns]
+        )
         error = np.sqrt(2 / max(np.vdot(own, own.T), 1e-200))
         penalty = np.maximum(penalty - part, 0.0) + part / (1 + error)
     # The other coefficients follow the curves' by a regression that no penalty or constraint on those alters.

@@ -33,7 +33,7 @@ def triangular_root(fit: Fit, matrix: Array) -> Array | None:
     """
     aliased = fit.solution.aliased
     spans = sorted(fit.design.spans.values(), key=lambda span: (span.part is not None, span.label))
-    places = [own[~aliased[own]] for own in (_ordered(span, fit.solution.penalty) for span in spans)]
+    places = [own[~aliased[own]] for own in (_ordered(span, fit.solution.penalty.diagonal) for span in spans)]
     backwards = np.concatenate(places)[::-1]
     lower, failed = lapack.dpotrf(matrix[np.ix_(backwards, backwards)], lower=True)
     if failed:

@@ -10,9 +10,10 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from batten.arrays import Array
-from batten.engine.hessian import Gram
+from batten.engine.gram import by_group
+from batten.engine.penalty import Penalty
 from batten.engine.problem import Optimum
-from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
+from batten.engine.symmetric import Dense, Grouped, Symmetric
 from batten.errors import warn
 from batten.fitting.fit import Fit, stored
 from batten.inference.shape_bands import widened_for_shapes
@@ -53,7 +54,7 @@ def corrected_edf(fit: Fit) -> float:
     """tr(corrected covariance·X'WX)/φ."""
     if not has_posterior(fit) or not fit.scale > 0:
         return fit.edf
-    return float(product_diagonal(corrected_covariance(fit), fit.solution.information).sum()) / fit.scale
+    return float(corrected_covariance(fit).product_diagonal(fit.solution.information).sum()) / fit.scale
 
 
 def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Array:
@@ -67,64 +68,56 @@ def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Arra
     return inverse
 
 
-def product_diagonal(matrix: Symmetric, gram: Gram) -> Array:
-    """diag(matrix·gram)."""
-    if isinstance(matrix, Dense):
-        return np.einsum("ij,ij->i", matrix.matrix, gram.dense)
-    assert gram.groups is not None
-    values = np.einsum("ij,ij->i", matrix.factor @ matrix.core, gram.dot(matrix.factor))
-    values[matrix.first :] += np.einsum("gij,gij->gi", matrix.groups, gram.groups).ravel()
-    return values
-
-
 @stored("corrected_covariance")
 def corrected_covariance(fit: Fit) -> Symmetric:
     """For a fit that `has_posterior`."""
     solution, optimum, count = fit.solution, fit.solution.optimum, len(fit.solution.log_sp)
     assert optimum is not None
-    parts = np.exp(solution.log_sp)[:, None] * fit.penalties.free * ~solution.aliased
     spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count]
-    inverse, slopes = solution.inverse, optimum.coef_slopes
+    inverse, penalty, slopes = solution.inverse, solution.penalty, optimum.coef_slopes
+    values, vectors = np.linalg.eigh(spread)
+    changes = [penalty.along(direction) for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T]
     shaped = any(getattr(term, "constraints", None) is not None for term in fit.design.terms)
     if shaped:
         # The coefficients can move only where the active constraints let them.
-        slopes = -inverse.dot((parts * solution.coef).T)
+        slopes = -inverse.dot(penalty.slopes(solution.coef).T)
     widened: Symmetric
     if isinstance(inverse, Grouped):
-        widened = _widened_groups(inverse, parts, spread / 4)
+        widened = _widened_groups(inverse, penalty, spread / 4)
     elif shaped or count * len(solution.coef) ** 3 > MOST_TRIANGULAR_WORK:
         matrix = inverse.matrix
-        widened = Dense(matrix + matrix @ ((parts.T @ spread @ parts / 4) * matrix) @ matrix)
+        middle = sum(change.dot(change.dot(matrix).T) for change in changes)
+        widened = Dense(matrix + matrix @ (middle / 4) @ matrix)
     else:
-        widened = Dense(inverse.matrix + _triangular_term(fit, inverse.matrix, parts, spread))
+        widened = Dense(inverse.matrix + _triangular_term(fit, inverse.matrix, changes))
     return widened.scaled(fit.scale).plus(slopes, parameter_covariance(optimum)[:count, :count])
 
 
-def _triangular_term(fit: Fit, inverse: Array, parts: Array, spread: Array) -> Array:
-    """Σₖₗ spreadₖₗ·∂ₖR·∂ₗR' for the triangular root R, where ∂ₖR = −R·Φ(R'DₖR).
+def _triangular_term(fit: Fit, inverse: Array, changes: list[Penalty]) -> Array:
+    """Σₖ ∂ₖR·∂ₖR' for the triangular root R and independent changes Dₖ in S, where ∂ₖR = −R·Φ(R'DₖR).
 
     Φ keeps the upper triangle and halves the diagonal.
     """
     if (root := triangular_root(fit, inverse)) is None:
         # Only a fit that has not converged can have so singular a covariance.
         return np.zeros_like(inverse)
-    values, vectors = np.linalg.eigh(spread)
     halving = np.tri(root.shape[1]).T - np.eye(root.shape[1]) / 2
     middle = np.zeros_like(halving)
-    for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T @ parts:
-        change = (root.T * direction) @ root * halving
-        middle += change @ change.T
+    for change in changes:
+        turn = root.T @ change.dot(root) * halving
+        middle += turn @ turn.T
     return root @ middle @ root.T
 
 
-def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:
-    """V + Σₖₗ spreadₖₗ·V·Dₖ·V·Dₗ·V for V = E + UKU', where the rows of `parts` are the diagonals of the Dₖ.
+def _widened_groups(inverse: Grouped, penalty: Penalty, spread: Array) -> Grouped:
+    """V + Σₖₗ spreadₖₗ·V·Dₖ·V·Dₗ·V for V = E + UKU', where Dₖ = λₖSₖ.
 
     With Aₖ = E·Dₖ·U and Nₖ = U'·Dₖ·U, each product expands to
     EDₖEDₗE + (Aₖ + UKNₖ)·K·(Aₗ + UKNₗ)' + EDₖAₗKU' + UKAₖ'DₗE + UK·U'DₖAₗ·KU'.
     Aₖ is zero unless Dₖ penalises the groups, so few columns are added to U.
     """
     groups, factor, core, first = inverse.groups, inverse.factor, inverse.core, inverse.first
+    parts = penalty.parts
     grouped = np.flatnonzero(parts[:, first:].any(axis=1))
     mixed = spread @ parts
 
@@ -133,7 +126,7 @@ def _widened_groups(inverse: Grouped, parts: Array, spread: Array) -> Grouped:
         product[first:] = by_group(groups, diagonal[first:, None] * right[first:])
         return product
 
-    own = np.array([core @ (factor[rows := row > 0].T * row[rows]) @ factor[rows] for row in parts])
+    own = core @ penalty.congruences(factor)
     partners = np.tensordot(spread, own, 1)
     inner = core + (own @ partners).sum(axis=0) @ core
     blocks, cross, added = groups.copy(), np.zeros_like(factor), []

@@ -4,12 +4,13 @@ The working model is the quadratic expansion of the deviance at the fit. With H 
 coefficients b and penalty S, the deviance at b + δ is D − 2δ'Sb + δ'Hδ.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.engine.hessian import invert
+from batten.engine.factor import factorise
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 
@@ -27,20 +28,22 @@ class Penalised(NamedTuple):
 
 
 def penalised(fit: Fit, penalty: Array) -> Penalised:
+    """With this in the place of the diagonal penalties. Any others stay as they are."""
     solution = fit.solution
-    inverse, logdet = invert(solution.information, penalty)
-    score = solution.penalty * solution.coef
-    coef = inverse.dot(solution.information.dot(solution.coef) + score)
+    whole = replace(solution.penalty, diagonal=penalty)
+    factor = factorise(solution.information, whole, solution.aliased)
+    score = solution.penalty.dot(solution.coef)
+    coef = factor.solve(solution.information.dot(solution.coef) + score)
     change = coef - solution.coef
     deviance = fit.scale * fit.df_residual + change @ (solution.information.dot(change) - 2 * score)
-    return Penalised(coef, inverse, logdet, float(deviance + coef @ (penalty * coef)))
+    return Penalised(coef, factor.inverse(), factor.logdet, float(deviance + coef @ whole.dot(coef)))
 
 
 def chosen_penalties(fit: Fit, columns: Index) -> Array:
     """The diagonal of λⱼSⱼ within these columns, for each λⱼ that was chosen and acts on them."""
     inside = np.zeros(fit.design.size)
     inside[columns] = ~fit.solution.aliased[columns]
-    diagonals = np.exp(fit.solution.log_sp)[:, None] * fit.penalties.free * inside
+    diagonals = fit.solution.penalty.parts * inside
     return diagonals[diagonals.any(axis=1)]
 
 

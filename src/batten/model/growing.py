@@ -12,9 +12,9 @@ from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.errors import listing, warn
 from batten.families import Family
-from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.estimate import fit_design
 from batten.fitting.fit import Fit, linear_predictor
+from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import prior_weights
 from batten.fitting.request import Data, Request
 from batten.fitting.training import Training, train
@@ -67,7 +67,7 @@ def fit_growing(cls: type[F], request: Request, data: Data, trace: bool = False)
             "Give a larger k, or look for a jump or for rows that are not independent."
         )
     refuse_constants(fit)
-    warn_of_doubts(fit)
+    warn_about(fit)
     return fit
 
 

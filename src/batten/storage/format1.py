@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from batten.design.design import Design
-from batten.engine.hessian import Gram
+from batten.engine.gram import Gram
+from batten.engine.penalty import Penalty
 from batten.fitting.fit import Fit
 from batten.fitting.profile import MOST_GROUP_VALUES, levels_by_column, number_profile
 from batten.smooths import Smooth
@@ -265,15 +266,19 @@ def _with_sums(fit: Fit, old: Entry) -> Fit:
     log_sp = own["log_sp"].numbers()
     if optimum is not None:
         optimum = replace(optimum, coef_slopes=own["optimum"]["coef_slopes"].numbers(size, len(log_sp)))
+    diagonals = old["penalties"]["diagonals"].numbers(len(fit.penalties.labels), size)
+    penalties = replace(fit.penalties, diagonals=diagonals)
+    own.require(len(log_sp) == len(penalties.chosen), "has the wrong number of smoothing parameters")
+    # Format 1 marks an aliased column by a huge penalty.
+    diagonal = np.where(fit.solution.aliased, 0.0, own["penalty"].numbers(size))
     solution = replace(
         fit.solution,
         log_sp=log_sp,
-        penalty=own["penalty"].numbers(size),
+        penalty=Penalty(diagonal, penalties.at(log_sp).parts),
         information=_information(own["information"], fit.design),
         last_step=own["last_step"].numbers(size),
         optimum=optimum,
     )
-    diagonals = old["penalties"]["diagonals"].numbers(len(fit.penalties.labels), size)
     terms = zip(fit.design.terms, old["design"]["terms"].each(lambda each: each), strict=True)
     penalised = tuple(
         _with_penalties(term, each) if isinstance(term, Smooth) else term for term, each in terms
@@ -281,7 +286,7 @@ def _with_sums(fit: Fit, old: Entry) -> Fit:
     return replace(
         fit,
         design=replace(fit.design, terms=penalised),
-        penalties=replace(fit.penalties, diagonals=diagonals),
+        penalties=penalties,
         solution=solution,
         results={name: value for name, value in fit.results.items() if value is not None},
     )

@@ -9,13 +9,14 @@ from batten.design.design import Design
 from batten.design.frame import Frame
 from batten.design.selection import Selection
 from batten.design.variables import Variable
-from batten.engine.hessian import Gram
-from batten.engine.problem import Method, Optimum, Solution
+from batten.engine.criteria import Method
+from batten.engine.gram import Gram
+from batten.engine.penalty import Penalties, Penalty
+from batten.engine.problem import Optimum, Solution
 from batten.families import Family
 from batten.families.links import LINKS
 from batten.families.table import FAMILIES
 from batten.fitting.fit import Fit
-from batten.fitting.penalties import Penalties
 from batten.fitting.request import ROW_ARGUMENTS, Request
 from batten.formula import Constant, constant
 from batten.inference.effects.axes import predictors
@@ -235,7 +236,7 @@ def _read_solution(entry: Entry, family: Family, design: Design, penalties: Pena
         coef=entry["coefficients"].numbers(),
         family=family,
         log_sp=log_sp,
-        penalty=np.zeros(0),
+        penalty=Penalty.ridge(np.zeros(0)),
         aliased=aliased,
         information=Gram(np.zeros((0, 0))),
         inverse=read_covariance(entry["covariance"], design),

@@ -8,7 +8,9 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.design.design import Design
 from batten.design.frame import Rows
-from batten.engine.hessian import PINNED, Gram, invert
+from batten.engine.factor import factorise
+from batten.engine.gram import Gram
+from batten.engine.penalty import Penalty
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.inference.row_weights import row_counts
@@ -55,19 +57,19 @@ def _overlap(gram: Gram, coef: Array, own: Index, others: Index, orthonormal: bo
     whitening is learnt from a sample.
     """
     squares = gram.diagonal()
-    ridge = np.full(len(coef), PINNED)
-    ridge[others] = np.where(squares[others] > 0, RIDGE * squares[others], PINNED)
-    inverse, _ = invert(gram, ridge)
+    dropped = np.ones(len(coef), bool)
+    dropped[others] = ~(squares[others] > 0)
+    factor = factorise(gram, Penalty.ridge(RIDGE * squares), dropped)
     curve = np.zeros(len(coef))
     curve[own] = coef[own]
     pull = gram.dot(curve)
-    worst, observed, estimate = np.nan, pull @ inverse.dot(pull) / (pull @ curve), np.nan
+    worst, observed, estimate = np.nan, pull @ factor.solve(pull) / (pull @ curve), np.nan
     own = own[squares[own] > 0]
     if 0 < len(own) <= MOST_COLUMNS:
         units = np.zeros((len(coef), len(own)))
         units[own, np.arange(len(own))] = squares[own] ** -0.5
         pulls = gram.dot(units)
-        shared = pulls.T @ inverse.dot(pulls)
+        shared = pulls.T @ factor.solve(pulls)
         heights, axes = np.linalg.eigh(units.T @ pulls)
         root = axes[:, heights > 1e-9] / np.sqrt(heights[heights > 1e-9])
         shares = np.linalg.eigvalsh(root.T @ shared @ root)

@@ -5,7 +5,7 @@ and no basis is built twice. Only a backfit, which has its own fitter, is fitted
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,8 +18,7 @@ from batten.data.source import not_in_memory
 from batten.data.table import spans
 from batten.data.threads import parallel_each, without_threads
 from batten.design.frame import Rows
-from batten.engine.hessian import PINNED
-from batten.engine.problem import Batch, Problem, Solution
+from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
 from batten.engine.start import Start
 from batten.errors import BattenError
@@ -124,30 +123,22 @@ class Resampler:
         problem, coef = self._problem(rows), original.coef.copy()
         if renamed is not None:
             coef[renamed] = 0.0
-        for start in (Start(coef, original.family, fit.scale if fit.scale > 0 else 1.0), None):
-            try:
-                solution = solve(problem, start)
-            except (BattenError, np.linalg.LinAlgError):
-                continue
-            if solution.converged:
-                return Refit(fit, solution.coef, float(solution.edf.sum()), self._lost(solution, renamed))
-        return None
+        try:
+            solution = solve(problem, Start(coef, original.family.free, fit.scale if fit.scale > 0 else 1.0))
+        except (BattenError, np.linalg.LinAlgError):
+            return None
+        if not solution.converged:
+            return None
+        return Refit(fit, solution.coef, float(solution.edf.sum()), self._lost(solution, renamed))
 
     def _problem(self, rows: Rows) -> Problem:
-        fit, count, penalties = self.fit, len(rows.y), self.fit.penalties
-        if self.hold:
-            penalties = replace(penalties, fixed=penalties.sp(fit.solution.log_sp))
+        fit, count = self.fit, len(rows.y)
+        penalties = fit.penalties.held_at(fit.solution.log_sp) if self.hold else fit.penalties
         pieces = spans(count)
         source = in_memory([rows] if len(pieces) == 1 else [take_rows(rows, each) for each in pieces])
         total = float(row_counts(rows).sum())
         training = Training(fit.formula, fit.frame, fit.design, source, rows, count, total, fit.kinds)
-        problem, pinned = pose(fit.request, training, penalties), fit.solution.aliased
-        if fit.design.grouped:
-            # The engine looks for aliased columns only outside the group block.
-            free = (fit.solution.penalty == 0) & (np.arange(len(pinned)) >= len(problem.order))
-            if free.any():
-                pinned = pinned | (free & (problem.batches.sum(_squares) == 0))
-        return replace(problem, fixed_penalty=np.where(pinned, PINNED, problem.fixed_penalty))
+        return pose(fit.request, training, penalties).without(fit.solution.aliased)
 
     def _lost(self, solution: Solution, renamed: Index | None) -> Array | None:
         """An aliased column, less its regression on the others, is zero in every row."""
@@ -169,10 +160,6 @@ class Resampler:
         except BattenError:
             return None
         return Refit(new, new.solution.coef, new.edf) if new.converged else None
-
-
-def _squares(batch: Batch) -> Array:
-    return batch.matrix.gram(np.ones(len(batch.y))).diagonal()
 
 
 def random_factors(fit: Fit) -> list[str]:

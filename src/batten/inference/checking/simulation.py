@@ -13,7 +13,8 @@ from batten.arrays import Array
 from batten.data import Columns, Factor
 from batten.design.frame import Rows
 from batten.design.values import column_of
-from batten.engine.symmetric import Dense, Grouped, Symmetric, by_group
+from batten.engine.gram import by_group
+from batten.engine.symmetric import Dense, Grouped, Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.goodness import prior_weights

@@ -11,15 +11,14 @@ from scipy import special
 
 from batten.arrays import Array
 from batten.design.parametric import Parametric
-from batten.engine.hessian import PINNED
 from batten.engine.solve import solve
-from batten.engine.sums import Wanted, sweep
 from batten.errors import BattenError, warn
+from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit, stored
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparing.same_rows import require_same_rows
-from batten.inference.comparing.submodels import maximum_likelihood, problem_of
+from batten.inference.comparing.submodels import maximum_likelihood
 from batten.inference.degrees_of_freedom import residual_df
 
 MOST_TESTED_COLUMNS = 5000
@@ -73,20 +72,21 @@ def sequential(fit: Fit) -> pd.DataFrame:
 def _nested(fit: Fit) -> tuple[Array, Array]:
     """The deviance and rank with none of the terms, then with the first, and so on.
 
-    Whitening mixes a column only with earlier ones, so pinning the later terms leaves exactly such a model.
+    Whitening mixes a column only with earlier ones, so leaving out the later terms gives such a model.
     """
     design = fit.design
     if is_one_regression(fit):
         rises = np.append(sums_of_squares(fit)[::-1].cumsum()[::-1], 0.0)
         ranks = [np.count_nonzero(~fit.solution.aliased[columns]) for columns in design.places]
         return fit.deviance + rises, np.cumsum([design.intercept, *ranks], dtype=np.float64)
-    problem, pinned, found = problem_of(fit), np.zeros(design.size), [(fit.deviance, fit.edf)]
+    problem, left_out = replace(problem_of(fit), held=None), np.zeros(design.size, bool)
+    found = [(fit.deviance, fit.edf)]
     for columns in reversed(design.places):
-        pinned[columns] = PINNED
-        if pinned.all():
-            found.append((sweep(problem, problem.family, 0 * pinned, Wanted()).deviance, 0))
+        left_out[columns] = True
+        if left_out.all():
+            found.append((problem.likelihood.deviance(np.zeros(design.size)), 0))
         else:
-            smaller = solve(replace(problem, fixed_penalty=pinned.copy()))
+            smaller = solve(problem.without(left_out.copy()))
             if not smaller.converged:
                 warn("A smaller model has not converged, so the deviances in the table may be wrong.")
             found.append((smaller.deviance, (~smaller.aliased).sum()))

@@ -11,14 +11,13 @@ from scipy.linalg import lapack, solve_triangular
 from batten.arrays import Array, Index
 from batten.design.design import Design
 from batten.design.parametric import Coded, Parametric
-from batten.engine.problem import Batch, Problem
+from batten.engine.likelihoods.base import Likelihood, Wanted
+from batten.engine.likelihoods.mean import Batch
 from batten.engine.start import Start
-from batten.engine.sums import Wanted, sweep
 from batten.families import Family
-from batten.fitting.doubts import separated
-from batten.fitting.estimate import pose
+from batten.fitting.estimate import likelihood_of
 from batten.fitting.fit import Fit
-from batten.fitting.penalties import penalties_of
+from batten.fitting.fit_warnings import separated
 from batten.fitting.request import Request
 from batten.fitting.training import Training
 
@@ -44,7 +43,7 @@ class Bank:
     Coefficients here are for its columns centred but not whitened, as whitening mixes the terms.
     """
 
-    problem: Problem
+    likelihood: Likelihood
     centre: Array
     unmixing: Array
     """Takes such coefficients to the engine's."""
@@ -64,9 +63,7 @@ class Bank:
             for term, columns in zip(design.terms, design.places, strict=True)
             if isinstance(term, Parametric)
         }
-        return cls(
-            pose(request, training, penalties_of(design, None)), centre, unmixing, design.intercept, places
-        )
+        return cls(likelihood_of(request, training, design.size), centre, unmixing, design.intercept, places)
 
     def columns(self, terms: Sequence[object]) -> Index | None:
         """Where these terms' columns lie, or None if one is coded otherwise than in the largest model."""
@@ -110,7 +107,7 @@ class Neighbourhood:
         if before is not None and fit.family.linear and fit.deviance > LEAST_SHARE * before.deviance:
             score = before.score - before.gram @ (coef - before.coef)
             return cls(bank, fit.family, coef, fit.deviance, score, before.gram)
-        sums = sweep(bank.problem, fit.family, unmixing @ coef, Wanted(expected=True))
+        sums = bank.likelihood.with_free(fit.family.free).expand(unmixing @ coef, Wanted(expected=True))
         gram = unmixing.T @ sums.information.dot(unmixing)
         return cls(bank, fit.family, coef, sums.deviance, sums.score @ unmixing, gram)
 
@@ -124,7 +121,7 @@ class Neighbourhood:
         coef[0] -= self.bank.centre @ moved
         if size:
             coef[:size] = solve_triangular(design.whitening.matrix, coef[:size], check_finite=False)
-        return Start(coef, self.family)
+        return Start(coef, self.family.free)
 
     def bounds(self, models: Sequence[Sequence[Parametric]]) -> list[Bound | None]:
         """A lower bound on the deviance of the model with each list of terms, where one can be had."""
@@ -140,7 +137,7 @@ class Neighbourhood:
             deviances[deviances < LEAST_SHARE * self.deviance] = np.nan
         else:
             unmixing = self.bank.unmixing
-            deviances = self.bank.problem.batches.sum(
+            deviances = self.bank.likelihood.batches.sum(
                 partial(_dual_deviances, self.family, unmixing @ self.coef, changes @ unmixing.T)
             )
         for (j, (columns, _)), deviance in zip(steps.items(), deviances, strict=True):

@@ -2,39 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Generic, TypeVar
 
-import numpy as np
-
-from batten.design.layout import MOST_DENSE_WORK, lay_out
+from batten.design.layout import lay_out
 from batten.design.parametric import Parametric, parametric_terms
-from batten.engine.hessian import PINNED
-from batten.engine.problem import Problem
 from batten.errors import held_warnings, listing, warn
-from batten.fitting.estimate import batch_of, fit_design
+from batten.fitting.estimate import fit_design
 from batten.fitting.fit import Fit
-from batten.fitting.penalties import priority
 from batten.fitting.request import Request
 from batten.fitting.revise import with_formula
-from batten.fitting.training import FEW_ROWS, Training, train
+from batten.fitting.training import Training, train
 from batten.formula import Formula, Term, with_terms
 from batten.inference.comparing.complete_rows import holding_rows, lacking, with_gaps
 from batten.inference.comparing.scope import written_formula
 from batten.inference.comparing.screening import Bank, Bound, Neighbourhood
 
 F = TypeVar("F", bound=Fit)
-
-
-def problem_of(fit: Fit) -> Problem:
-    """The engine's problem for a fit's own columns, with the family's parameters held at their estimates."""
-    merge = fit.rows * len(priority(fit.design)) ** 2 <= MOST_DENSE_WORK
-    batches = fit.source().map(partial(batch_of, fit.design, merge))
-    size, few = fit.design.size, fit.rows <= FEW_ROWS
-    return Problem(
-        batches.cache() if few else batches, fit.family.fixed(), fit.total, np.zeros((0, size)),
-        np.where(fit.solution.aliased, PINNED, 0.0), priority(fit.design), careful=few,
-    )  # fmt: skip
 
 
 def maximum_likelihood(fit: F) -> F:
@@ -97,8 +81,7 @@ class Submodels(Generic[F]):
         arguments = (request, self.origin.training_data(), replace(whole, formula=formula, design=design))
         around = None if near is None or request.family.linear else self._around(near)
         start = None if around is None else around.start(design)
-        found = fit_design(type(self.origin), *arguments, start)
-        return found if found.converged or start is None else fit_design(type(self.origin), *arguments)
+        return fit_design(type(self.origin), *arguments, start)
 
     def _terms(self, formula: Formula) -> list[Parametric]:
         """Coded afresh, because a factor takes all its levels in a term whose margin has gone."""

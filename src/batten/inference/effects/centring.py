@@ -4,8 +4,8 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.design.design import Span
-from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit, stored
+from batten.fitting.fit_warnings import separated
 
 MOST_INFLATION = 100.0
 """A plain mean with more than this many times the variance of the weighted one is as good as unknown."""

@@ -10,7 +10,7 @@ from batten.arrays import Array, Index
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
-from batten.engine.hessian import Gram
+from batten.engine.gram import Gram
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
 from batten.inference.coefficients import covariance_block

@@ -4,25 +4,26 @@ Newton's method finds most of them in a pass or two. A slower search in a bracke
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import in_memory, single_blas
-from batten.engine.firth import firth
-from batten.engine.hessian import PINNED, invert
+from batten.data import single_blas
+from batten.engine.factor import factorise
+from batten.engine.likelihoods.base import Expansion, Wanted
+from batten.engine.likelihoods.mean import Batch, expand_batch
 from batten.engine.matrix import Piece
-from batten.engine.pirls import Iterate, pirls
-from batten.engine.problem import Batch, Problem
-from batten.engine.start import cold_start
-from batten.engine.sums import Sums, Wanted, sweep
+from batten.engine.pirls import pirls
+from batten.engine.problem import Iterate, Problem
+from batten.engine.start import first_iterate
 from batten.errors import BattenError
 from batten.families import Family
-from batten.fitting.doubts import separated
+from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit
-from batten.inference.comparing.submodels import problem_of
+from batten.fitting.fit_warnings import separated
 
 MOST_PROFILED = 500
 """Each limit takes a fit, so the work grows with the fourth power of the number of columns."""
@@ -43,10 +44,10 @@ def profile_limits(fit: Fit, columns: Index, critical: float) -> Array:
             f"Profiling is for at most {MOST_PROFILED} coefficients, and this asks for {len(columns):,}. "
             'Name those that you need, or use method="wald".'
         )
-    problem, limits = replace(problem_of(fit), firth=fit.request.firth), np.full((len(columns), 2), np.nan)
+    problem, limits = problem_of(fit), np.full((len(columns), 2), np.nan)
     running = fit.request.firth or bool(separated(fit))
     with single_blas():
-        if fit.converged and not running:
+        if fit.converged and not (running or fit.solution.on_edge):
             together = max(MOST_HELD // (2 * fit.design.size * len(problem.order) or 1), 1)
             for first in range(0, len(columns), together):
                 some = slice(first, first + together)
@@ -76,9 +77,9 @@ def _by_newton(fit: Fit, problem: Problem, columns: Index, critical: float) -> A
         if not waiting:
             break
         points, waiting = waiting, {}
-        found = problem.batches.sum(partial(_sums_at, problem.family, [*points.values()]))
+        found = problem.likelihood.batches.sum(partial(_expansions, fit.family, [*points.values()]))
         for (j, coef), sums in zip(points.items(), found, strict=True):
-            change = _toward_limit(sums, problem.fixed_penalty, contrasts[j], solution.deviance + rise)
+            change = _toward_limit(sums, fit, contrasts[j], solution.deviance + rise)
             length = change @ sums.observed.dot(change) / fit.scale
             if length < LAST_STEP**2:
                 limits[j] = contrasts[j] @ (coef + change)
@@ -87,18 +88,17 @@ def _by_newton(fit: Fit, problem: Problem, columns: Index, critical: float) -> A
     return limits.reshape(-1, 2) * [-1, 1]
 
 
-def _sums_at(family: Family, points: list[Array], batch: Batch) -> list[Sums]:
-    chunk = Problem(in_memory([batch]), family, len(batch.y), np.zeros((0, 0)), np.zeros(0), np.arange(0))
-    return [sweep(chunk, family, coef, Wanted()) for coef in points]
+def _expansions(family: Family, points: list[Array], batch: Batch) -> list[Expansion]:
+    return [expand_batch(family, coef, Wanted(), batch) for coef in points]
 
 
-def _toward_limit(sums: Sums, penalty: Array, contrast: Array, deviance: float) -> Array:
+def _toward_limit(sums: Expansion, fit: Fit, contrast: Array, deviance: float) -> Array:
     """The step to the greatest c'coef at which the quadratic expansion has this deviance; NaN if none."""
     try:
-        inverse, _ = invert(sums.observed, penalty)
+        factor = factorise(sums.observed, fit.solution.penalty, fit.solution.aliased)
     except np.linalg.LinAlgError:
         return np.full(len(contrast), np.nan)
-    newton, trace = inverse.dot(sums.score), inverse.dot(contrast)
+    newton, trace = factor.solve(sums.score), factor.solve(contrast)
     room = deviance - (sums.deviance - sums.score @ newton)
     return newton + trace * np.sqrt(room / (contrast @ trace))
 
@@ -107,7 +107,7 @@ def _toward_limit(sums: Sums, penalty: Array, contrast: Array, deviance: float) 
 class _Profile:
     """The least deviance as a function of one reported coefficient (Venables and Ripley 2002, section 8.4).
 
-    The engine's columns are changed so that this coefficient is one of the engine's, which is then pinned.
+    The engine's columns are changed so that this coefficient is one of the engine's, which is then held.
     """
 
     problem: Problem
@@ -129,7 +129,7 @@ class _Profile:
             change = np.eye(len(row))
             change[column] = -row / row[column]
             change[column, column] = 1 / row[column]
-            problem = replace(problem, batches=problem.batches.map(partial(_changed, change)))
+            problem = _mapped(problem, partial(_changed, change))
         trace = fit.solution.inverse.dot(contrast)
         variance, coef[column] = float(contrast @ trace), contrast @ coef
         trace[column] = variance
@@ -166,36 +166,37 @@ class _Profile:
 
     def _least(self, guess: Array, previous: Array | None = None) -> tuple[float, Array]:
         """The least deviance with this coefficient as in `guess`, and the coefficients that give it."""
-        base, held = np.zeros(len(guess)), self.problem.fixed_penalty.copy()
-        base[self.column], held[self.column] = guess[self.column], PINNED
-        problem = replace(self.problem, batches=self.problem.batches.map(partial(_shifted, base)))
-        family, wanted = problem.family, Wanted(expected=problem.firth)
+        held = np.arange(len(guess)) == self.column
+        base = guess * held
+        problem = _mapped(self.problem, partial(_shifted, base)).holding(held)
+        likelihood, penalty = problem.likelihood, problem.penalties.at(np.zeros(0))
         starts = [guess]
         if self.separated and previous is not None:
             # Separated data is fitted ever better along a ray, and the covariance says nothing of it.
             starts += [previous, previous * abs(guess[self.column] / previous[self.column])]
-        free = [np.where(held > 0, 0.0, start) for start in starts]
-        iterates = [Iterate(coef, family, sweep(problem, family, coef, wanted)) for coef in free]
-        iterates = [each for each in iterates if np.isfinite(each.sums.deviance)]
+        iterates = [Iterate.at(start * problem.unpenalised, likelihood, Wanted()) for start in starts]
+        iterates = [each for each in iterates if np.isfinite(each.expansion.deviance)]
         if self.separated or not iterates:
             try:
-                iterates.append(cold_start(replace(problem, fixed_penalty=held), wanted)[1])
+                iterates.append(first_iterate(problem, likelihood.regression(), penalty, Wanted()))
             except BattenError:
                 return math.inf, guess
-        deviance, coef = min((_descend(problem, each, held) for each in iterates), key=lambda each: each[0])
+        deviance, coef = min((_descend(problem, each) for each in iterates), key=lambda each: each[0])
         return deviance, coef + base
 
 
-def _descend(problem: Problem, iterate: Iterate, held: Array) -> tuple[float, Array]:
-    """Firth's penalty stays that of all the columns (Heinze and Schemper 2002)."""
+def _descend(problem: Problem, iterate: Iterate) -> tuple[float, Array]:
+    """A held column stays in Firth's penalty, as it should (Heinze and Schemper 2002)."""
     try:
-        if not problem.firth:
-            descent = pirls(problem, iterate, held, 1e-8, Wanted())
-            return descent.iterate.sums.deviance, descent.iterate.coef
-        coef, _, sums = firth(problem, iterate, held).iterate
-        return sums.deviance - invert(sums.information, problem.fixed_penalty)[1], coef
+        found = pirls(problem, iterate, problem.penalties.at(np.zeros(0)), Wanted(), 1e-8).iterate
     except np.linalg.LinAlgError:
         return math.inf, iterate.coef
+    return found.expansion.deviance, found.coef
+
+
+def _mapped(problem: Problem, change: Callable[[Batch], Batch]) -> Problem:
+    likelihood = problem.likelihood
+    return replace(problem, likelihood=replace(likelihood, batches=likelihood.batches.map(change)))
 
 
 def _changed(change: Array, batch: Batch) -> Batch:

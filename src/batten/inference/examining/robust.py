@@ -13,7 +13,7 @@ from batten.data import ROW, Columns, Factor, missing
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.engine.blocks import cross, indicator_block
-from batten.engine.hessian import Gram
+from batten.engine.gram import Gram
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Dense, Symmetric
 from batten.errors import BattenError, unknown, warn
@@ -89,7 +89,7 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
             raise BattenError("All the rows are in one cluster. Cluster-robust errors need many.")
         meat = totals.T @ totals * count / (count - 1) * ((fit.total - 1) / left if type == "HC1" else 1.0)
     if fit.penalised:
-        meat += np.diag(fit.scale * solution.penalty * ~solution.aliased)
+        meat += fit.scale * solution.penalty.dot(np.eye(size))
     return Dense(solution.inverse.dot(solution.inverse.dot(meat).T)), count
 
 

@@ -40,7 +40,7 @@ class Variances:
     @classmethod
     def of(cls, fit: Fit, columns: Index, rivals: Index) -> "Variances | None":
         """None if there is nothing to estimate, for the term or for its rivals."""
-        penalty = fit.solution.penalty
+        penalty = fit.solution.penalty.diagonal
         own, others = chosen_penalties(fit, columns), chosen_penalties(fit, rivals)
         if not len(own):
             own = np.zeros((1, len(penalty)))
@@ -105,7 +105,7 @@ class Variances:
         if fit.family.known_scale:
             scale, misfit = 1.0, model.deviance
         else:
-            df = fit.total - np.count_nonzero(penalty == 0)
+            df = fit.total - np.count_nonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased)
             scale, misfit = model.deviance / df, df * np.log(model.deviance)
         value = (misfit + model.logdet - np.log(penalty[used]).sum()) / 2
         unexplained = 1 / penalty[used] - (model.inverse.diagonal() + model.coef**2 / scale)[used]

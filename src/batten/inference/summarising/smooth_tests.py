@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
-from batten.engine.hessian import Gram
 from batten.fitting.fit import Fit, stored
 from batten.inference.coefficients import scale_df
 from batten.inference.degrees_of_freedom import reference_df
@@ -32,7 +31,7 @@ def smooth_tests(fit: Fit) -> Array:
         columns = span.columns[~solution.aliased[span.columns]]
         if not len(columns):
             test = Test(np.nan, 0.0, np.nan)
-        elif solution.penalty[columns].all():
+        elif not solution.penalty.unpenalised[columns].any():
             test = variance_test(fit, span, columns)
         else:
             test = wald_test(fit, columns, min(float(reference[columns].sum()), len(columns)))
@@ -50,7 +49,7 @@ def wald_test(fit: Fit, columns: Index, rank: float) -> Test:
     and the test is conditional on them.
     """
     solution = fit.solution
-    root = _root(_block(solution.information, columns))
+    root = _root(solution.information.block(columns))
     values, vectors = np.linalg.eigh(root @ solution.inverse.block(columns) @ root.T)
     values, vectors = values[::-1], vectors[:, ::-1]
     # Without a penalty or a constraint these values are 1 or more, whatever the units.
@@ -71,14 +70,6 @@ def wald_test(fit: Fit, columns: Index, rank: float) -> Test:
         ratio_tail(statistic + sign * cross, weights[df > 0], df[df > 0], scale_df(fit)) for sign in (1, -1)
     ]
     return Test(statistic, rank, sum(tails) / 2)
-
-
-def _block(gram: Gram, columns: Index) -> Array:
-    """X'WX for one term, which lies wholly inside the group block or wholly outside it."""
-    if gram.groups is None or columns[0] < len(gram.dense):
-        return gram.dense[np.ix_(columns, columns)]
-    group, member = np.divmod(columns - len(gram.dense), gram.groups.shape[1])
-    return gram.groups[group[:, None], member[:, None], member] * (group[:, None] == group)
 
 
 def _root(matrix: Array) -> Array:

@@ -9,8 +9,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from batten.errors import listing
-from batten.fitting.doubts import separated
 from batten.fitting.fit import Fit, stored
+from batten.fitting.fit_warnings import separated
 from batten.inference.coefficients import coefficient_table
 from batten.inference.degrees_of_freedom import aic_df
 from batten.inference.printing import LEGEND, Section, number, p_value, printable

@@ -6,6 +6,7 @@ random terms. The statistic is then a sum of chi-squared variables, weighted by 
 V_bb⁻¹·N_bb.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from scipy.linalg import lapack, solve_triangular
 
 from batten.arrays import Array, Index
 from batten.design.design import Span
-from batten.engine.symmetric import Dense, Grouped, by_group
+from batten.engine.gram import by_group
+from batten.engine.symmetric import Dense, Grouped
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import scale_df
 from batten.inference.summarising.chi_squared import ratio_tail
@@ -54,13 +56,13 @@ def _is_random(span: Span) -> bool:
 def _wood_test(fit: Fit, columns: Index, rivals: Index) -> Test:
     solution, inverse = fit.solution, fit.solution.inverse
     random = np.zeros(len(solution.coef))
-    random[rivals] = np.where(solution.aliased[rivals], 0.0, solution.penalty[rivals])
+    random[rivals] = solution.penalty.diagonal[rivals]
     many = len(columns) > MOST_EIGENVALUES
     if many and isinstance(inverse, Grouped) and columns[0] >= inverse.first:
         return _grouped_test(fit, inverse, columns, random)
 
     # Scaling to a unit diagonal of X'WX + S keeps a huge penalty from looking like a constraint.
-    sizes = np.sqrt(solution.information.diagonal() + solution.penalty)[columns]
+    sizes = np.sqrt(solution.information.diagonal() + solution.penalty.diagonal)[columns]
     own, null = (
         each * sizes * sizes[:, None] for each in (inverse.block(columns), _null(fit, columns, random))
     )
@@ -110,7 +112,7 @@ def _grouped_test(fit: Fit, inverse: Grouped, columns: Index, random: Array) -> 
     """
     solution = fit.solution
     members = columns[: len(columns) // len(inverse.groups)] - inverse.first
-    bias = inverse.sandwich(np.where(solution.aliased, 0.0, solution.penalty) - random)
+    bias = replace(solution.penalty, diagonal=solution.penalty.diagonal - random).sandwich(inverse)
     blocks, bias_blocks = (each.groups[:, members[:, None], members] for each in (inverse, bias))
     precision: Array = np.asarray(np.linalg.inv(blocks), np.float64)
     factor, right = inverse.factor[columns], bias.factor[columns]
@@ -145,7 +147,10 @@ def _grouped_rank(fit: Fit, columns: Index, members: Index) -> int:
     gram = fit.solution.information
     assert gram.groups is not None
     assert gram.coupling is not None
-    blocks, free = gram.groups[:, members[:, None], members], np.flatnonzero(fit.solution.penalty == 0)
+    blocks, free = (
+        gram.groups[:, members[:, None], members],
+        np.flatnonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased),
+    )
     free = free[free < len(gram.dense)]
     values, vectors = np.linalg.eigh(blocks)
     kept = values > RANK_TOLERANCE * values[:, -1:]

@@ -16,7 +16,7 @@ from batten.arrays import Array, Index, Mask
 from batten.smoothers.backfitting.term import Action
 
 
-class Expansion(NamedTuple):
+class ScoringSums(NamedTuple):
     """The deviance at some coefficients, with the sums of Fisher's scoring."""
 
     deviance: float
@@ -46,7 +46,7 @@ class Smoothing(NamedTuple):
 class Equations:
     """K·score = Q·coef, where K = I and Q = 0 for the linear columns, and Q = I − K·G for a term's others."""
 
-    expansion: Expansion
+    expansion: ScoringSums
     smoothings: list[Smoothing]
     aliased: Mask
 

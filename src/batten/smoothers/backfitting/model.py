@@ -13,8 +13,8 @@ from batten.data import Source, Survey, Tally, single_blas
 from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.families import Family, Link
-from batten.fitting.doubts import refuse_constants, warn_of_doubts
 from batten.fitting.estimate import fit_model
+from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import prior_weights
 from batten.fitting.penalties import penalties_of
 from batten.fitting.request import Data, Request
@@ -65,7 +65,7 @@ class Backfit(Model):
             tuple(float(solution.edf[each].sum()) for each in columns), tuple(rises.tolist()),
         )  # fmt: skip
         refuse_constants(fit)
-        warn_of_doubts(fit)
+        warn_about(fit)
         return fit
 
     def summary(self) -> Summary:

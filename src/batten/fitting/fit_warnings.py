@@ -9,7 +9,7 @@ from batten.data import Columns, Factor, Tally, survey
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
-from batten.families import Family
+from batten.families import Family, resolve_link
 from batten.fitting.fit import Fit
 
 HUGE_COEF = 30
@@ -40,7 +40,7 @@ def _extremes(label: str, rows: Rows) -> tuple[Columns, None]:
     return {label: np.array([values.min(), values.max()] if len(values) else [], np.float64)}, None
 
 
-def warn_of_doubts(fit: Fit) -> None:
+def warn_about(fit: Fit) -> None:
     if not fit.converged:
         warn(
             f"The fit has not converged after {fit.solution.iterations} iterations, "
@@ -56,6 +56,11 @@ def warn_of_doubts(fit: Fit) -> None:
             f"{listing(names)} are infinite, and their values and standard errors mean nothing. "
             f"{remedy} rare levels, or drop terms."
         )
+    elif fit.solution.on_edge:
+        warn(
+            f"The best fit lies on the edge of the means that the {fit.family.link.name} link allows. The "
+            "estimates are the best within it, and their standard errors and tests are only a rough guide."
+        )
 
 
 def _why_not_converged(fit: Fit) -> str:
@@ -67,12 +72,10 @@ def _why_not_converged(fit: Fit) -> str:
             "The curves predict some responses almost perfectly, as when the data is separated. "
             "Lower `k`, drop terms, or transform a covariate that has a long tail."
         )
-    advice = "Simplify the model, or watch it with trace=True."
-    if family.link.bounds == (-np.inf, np.inf) and family.canonical:
-        return advice
-    return (
-        f"The best fit may lie on the edge of the means that the link allows: try the default link. {advice}"
+    other_link = (
+        "" if type(family.link) is type(resolve_link(family.default_link)) else "Try the default link. "
     )
+    return f"{other_link}Simplify the model, or watch it with trace=True."
 
 
 def _can_separate(family: Family) -> bool:
@@ -111,5 +114,5 @@ def _way_to_infinity(fit: Fit) -> Array | None:
     sizes = np.abs(solution.last_step)
     longest = sizes.max(initial=0)
     # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
-    unpenalised = sizes[solution.penalty > 0].max(initial=0) <= 1e-2 * longest
+    unpenalised = sizes[~solution.penalty.unpenalised].max(initial=0) <= 1e-2 * longest
     return solution.last_step if longest > 1e-2 and unpenalised else None

@@ -1,0 +1,155 @@
+"""Factors of the penalised Hessian X'WX + S: its solves, its determinant and, if asked for, its inverse."""
+
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from batten.arrays import Array, Index, Mask
+from batten.engine.gram import Gram, by_group
+from batten.engine.penalty import Penalty
+from batten.engine.symmetric import Dense, Grouped, Symmetric
+
+_NOT_POSITIVE = "The penalised Hessian is not positive definite."
+
+
+class Factor(Protocol):
+    """A factor of H = X'WX + S over the columns that are kept. The others have zeros in H⁻¹."""
+
+    logdet: float
+
+    def solve(self, right: Array) -> Array:
+        """H⁻¹·right, for a vector or a matrix."""
+
+    def inverse(self) -> Symmetric:
+        """H⁻¹, in a form that gives the entries that are asked of it."""
+
+
+def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Factor:
+    """The factor without the `dropped` columns. Raises `LinAlgError` unless H is positive definite."""
+    if gram.groups is None:
+        return DenseFactor(gram.dense.copy(), penalty, dropped)
+    return GroupedFactor(gram, penalty, dropped)
+
+
+def damped(gram: Gram, penalty: Penalty, dropped: Mask | None, least: float = 1e-14) -> Gram:
+    """`gram` with the least ridge that gives it a factor: none, or `least` times its size and upwards."""
+    size, ridged = np.abs(gram.diagonal()).max(), gram
+    for ridge in size * np.geomspace(least, 100.0, 9) + 1e-300:
+        try:
+            factorise(ridged, penalty, dropped)
+        except np.linalg.LinAlgError:
+            ridged = gram.ridged(ridge)
+        else:
+            break
+    return ridged
+
+
+class DenseFactor:
+    """Cholesky's factor. It is blind to the columns' scales, so a huge diagonal penalty costs no digits."""
+
+    __slots__ = ("_dropped", "_inverse", "_root", "logdet")
+
+    def __init__(self, matrix: Array, penalty: Penalty, dropped: Mask | None) -> None:
+        """`matrix` is overwritten."""
+        penalty.add_to(matrix)
+        if dropped is not None:
+            matrix[dropped] = matrix[:, dropped] = 0.0
+            matrix[dropped, dropped] = 1.0
+        self._root, failed = lapack.dpotrf(matrix.T, overwrite_a=True) if len(matrix) else (matrix, 0)
+        self._dropped, self.logdet = dropped, 2 * float(np.log(self._root.diagonal()).sum())
+        self._inverse: Dense | None = None
+        if failed or self.logdet != self.logdet:
+            raise np.linalg.LinAlgError(_NOT_POSITIVE)
+
+    def solve(self, right: Array) -> Array:
+        if not right.size:
+            return right.copy()
+        solved = lapack.dpotrs(self._root, right)[0]
+        if self._dropped is not None:
+            solved[self._dropped] = 0.0
+        return solved
+
+    def inverse(self) -> Dense:
+        if self._inverse is None:
+            half = lapack.dtrtri(self._root)[0] if len(self._root) else self._root
+            if self._dropped is not None:
+                half[self._dropped] = 0.0
+            self._inverse = Dense(half.dot(half.T))
+        return self._inverse
+
+
+class GroupedFactor:
+    """The groups are eliminated first, at a cost that is linear in their number.
+
+    With their block E and coupling C, H⁻¹ = E⁻¹ + U·K·U', where U = [I; −E⁻¹C] and K = (A − C'E⁻¹C)⁻¹.
+    """
+
+    __slots__ = ("_groups", "_inverse", "_rest", "_solved", "logdet")
+
+    def __init__(self, gram: Gram, penalty: Penalty, dropped: Mask | None) -> None:
+        first = len(gram.dense)
+        self._groups, self._solved, complement, logdet = _eliminate(gram, penalty.diagonal, dropped)
+        self._rest = DenseFactor(complement, penalty, None if dropped is None else dropped[:first])
+        self.logdet = logdet + self._rest.logdet
+        self._inverse: Grouped | None = None
+
+    def solve(self, right: Array) -> Array:
+        first = self._solved.shape[1]
+        head = self._rest.solve(right[:first] - self._solved.T @ right[first:])
+        return np.concatenate([head, by_group(self._groups, right[first:]) - self._solved @ head])
+
+    def inverse(self) -> Grouped:
+        if self._inverse is None:
+            factor = np.vstack([np.eye(self._solved.shape[1]), -self._solved])
+            self._inverse = Grouped(self._groups, factor, self._rest.inverse().matrix)
+        return self._inverse
+
+
+def _eliminate(gram: Gram, diagonal: Array, dropped: Mask | None) -> tuple[Array, Array, Array, float]:
+    """E⁻¹, E⁻¹C, the Schur complement A − C'E⁻¹C and log|E|, where E has the penalty's `diagonal`."""
+    assert gram.groups is not None
+    assert gram.coupling is not None
+    (count, width, _), first = gram.groups.shape, len(gram.dense)
+    blocks = gram.groups + diagonal[first:].reshape(count, width, 1) * np.eye(width)
+    kept = None if dropped is None or not dropped[first:].any() else ~dropped[first:].reshape(count, width, 1)
+    if kept is not None:
+        blocks = np.where(kept & kept.mT, blocks, np.eye(width))
+    if width > 1:
+        halves = np.linalg.inv(np.linalg.cholesky(blocks))
+    elif blocks.min() > 0:
+        halves = 1 / np.sqrt(blocks)
+    else:
+        raise np.linalg.LinAlgError(_NOT_POSITIVE)
+    logdet = -2 * float(np.log(np.einsum("gii->gi", halves)).sum())
+    if kept is not None:
+        halves = halves * kept
+    inverse, half_solved = halves.mT @ halves if width > 1 else halves**2, by_group(halves, gram.coupling)
+    return inverse, by_group(inverse, gram.coupling), gram.dense - half_solved.T @ half_solved, logdet
+
+
+def dependent(gram: Gram, candidates: Mask, order: Index, tolerance: float) -> Mask:
+    """The candidates of which those before them leave less than this share of their sum of squares.
+
+    `order` lists the columns outside the group block. The groups' count as coming first, and one of those
+    is dependent only if it is empty.
+    """
+    found, matrix, first = np.zeros(len(candidates), bool), gram.dense, len(gram.dense)
+    if gram.groups is not None and candidates[first:].any():
+        found[first:] = candidates[first:] & ~(gram.diagonal()[first:] > 0)
+        matrix = _eliminate(gram, np.zeros(len(found)), found | ~candidates)[2]
+    columns = order[candidates[order]]
+    if not len(columns):
+        return found
+    matrix, least = matrix.take(columns, 0).take(columns, 1), tolerance * gram.dense.diagonal()[columns]
+    root, failed = lapack.dpotrf(matrix)
+    if not failed and (root.diagonal() ** 2 > least).all():
+        return found
+    root = np.zeros_like(matrix)
+    for j, column in enumerate(columns):
+        left = matrix[j:, j] - root[j:, :j] @ root[j, :j]
+        if left[0] > least[j]:
+            root[j:, j] = left / np.sqrt(left[0])
+        else:
+            found[column] = True
+    return found
