@@ -55,8 +55,8 @@ def test_effect_is_the_prediction_at_the_reported_pattern(d, type, unconditional
     at = table.attrs["at"]
     assert list(table) == ["x", "g", "z", *BAND]
     assert at.pop("exposure") == pytest.approx(d.exposure.median())
-    assert at == {"flag": False, "day": d.day.median(), "id": d.id.mode()[0]}
-    new = table.assign(**at, exposure=d.exposure.median())
+    assert at == {"flag": False, "day": d.day.median()}
+    new = table.assign(**at, exposure=d.exposure.median(), id=-1)
     assert_allclose(table[BAND], m.predict_interval(new, type=type, unconditional=unconditional), rtol=1e-8)
 
 

@@ -113,6 +113,19 @@ def test_plots_draw_the_curves_of_the_fit_in_memory(large, rows):
     assert_allclose(*curves, atol=1e-3)
 
 
+def test_observed_rates_and_intervals_for_new_groups_agree(large, rows, tmp_path):
+    formula = 'count ~ g + x + s(site, bs = "re") + offset(log(exposure))'
+    found, expected = (bt.gam(formula, data, "poisson") for data in (large, rows))
+    assert_frame_equal(found.observed_means("x", by="g"), expected.observed_means("x", by="g"))
+    assert found.check().problems[0] == expected.check().problems[0]
+    options = {"kind": "prediction", "exclude": "s(site)"}
+    if isinstance(large, dd.DataFrame):
+        bands = expected.predict_interval(large, **options).compute()
+    else:
+        bands = pd.read_parquet(expected.predict_interval(large, to=tmp_path / "bands.parquet", **options))
+    assert_allclose(bands, expected.predict_interval(rows, **options))
+
+
 def test_a_prediction_is_lazy_or_goes_to_a_file(large, rows, tmp_path):
     model = fit("by", rows)
     if isinstance(large, dd.DataFrame):

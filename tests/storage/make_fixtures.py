@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 import batten as bt
+from batten.inference.effects.axes import typical
+from batten.inference.groups import grouping_factors
 from batten.storage.files import VERSION
 
 ROWS = 311
@@ -80,6 +82,12 @@ LOCAL = ("loess", "loess_robust", "lowess", "ksmooth")
 """These hold their rows."""
 
 
+def commonest_groups(model):
+    """With these named, an effect includes the model's random terms."""
+    factors = [each for span in model.design.spans.values() for each in grouping_factors(model.design, span)]
+    return {each.label: typical(model, each.label).items()[0] for each in factors}
+
+
 def answers(model):
     """Predictions, intervals and the numbers of the summary, each as a flat list."""
     new = new_rows()
@@ -94,7 +102,7 @@ def answers(model):
             "coefficients": summary.coefficients[["estimate", "std_error"]],
             "smooths": summary.smooths.iloc[:, 0],
             "goodness": [model.deviance, model.null_deviance, model.aic, summary.r_squared_adj],
-            "effect": model.effect("x1", n=5)[["fit", "se"]],
+            "effect": model.effect("x1", n=5, at=commonest_groups(model))[["fit", "se"]],
         }
     return {name: np.asarray(values, float).ravel().tolist() for name, values in found.items()}
 

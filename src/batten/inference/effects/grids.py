@@ -153,13 +153,27 @@ def effect_grid(
     }
     count = _count(n, sum(not axes.is_discrete(fit, name) for name in along))
     grouping += [name for name, each in chosen.items() if len(each) > 1 and name not in along + grouping]
-    without = span_labels(fit.design, exclude)
+    unnamed = {} if average else _unnamed_groups(fit, {*along, *grouping, *chosen})
+    without = span_labels(fit.design, exclude).union(unnamed)
     others = [name for name in Replay(fit.design, fit.frame.offsets, without).names if name not in along]
     varying = [chosen.get(name) or axes.across(fit, name, count, log and name == along[0]) for name in along]
     varying += [chosen.get(name) or axes.groups(fit, name) for name in grouping]
     others = [name for name in others if name not in grouping and (name in chosen or not average)]
     fixed = [chosen.get(name) or axes.typical(fit, name) for name in others]
-    return Grid(tuple(varying), len(along), tuple(fixed), without, average=average)
+    population = tuple(dict.fromkeys(name for names in unnamed.values() for name in names))
+    return Grid(tuple(varying), len(along), tuple(fixed), without, average=average, population=population)
+
+
+def _unnamed_groups(fit: Fit, known: set[str]) -> dict[str, list[str]]:
+    """The random spans whose group the `known` columns do not settle, each with the columns that it lacks."""
+    found = {}
+    for label, span in fit.design.spans.items():
+        factors = grouping_factors(fit.design, span)
+        # A factor that has fixed effects too, as the diet does in s(diet, chick), is held in any case.
+        random = [each for each in factors if each.open] or factors
+        if lacking := [name for each in random for name in column_names(each.expr) if name not in known]:
+            found[label] = lacking
+    return found
 
 
 def named(fit: Fit, names: Any) -> list[str]:
