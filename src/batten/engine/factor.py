@@ -56,7 +56,8 @@ class DenseFactor:
         if dropped is not None:
             matrix[dropped] = matrix[:, dropped] = 0.0
             matrix[dropped, dropped] = 1.0
-        self._root, failed = lapack.dpotrf(matrix.T, overwrite_a=True) if len(matrix) else (matrix, 0)
+        root, failed = lapack.dpotrf(matrix.T, overwrite_a=True) if len(matrix) else (matrix, 0)
+        self._root: Array = root
         self._dropped, self.logdet = dropped, 2 * float(np.log(self._root.diagonal()).sum())
         self._inverse: Dense | None = None
         if failed or self.logdet != self.logdet:

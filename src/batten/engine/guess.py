@@ -26,7 +26,7 @@ def from_sample(sample: Problem, rows: float) -> Start:
 
     A ridge worth one row keeps the coefficients finite where the sample has few rows, or none.
     """
-    ridge = sample.likelihood.typical_weight() * sample.unpenalised
+    ridge = np.where(sample.unpenalised, sample.likelihood.typical_weight(), 0.0)
     gamma = 1.0 if sample.criterion is None else sample.criterion.gamma
     found = solve(
         replace(

@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.constraints import Constraints
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import (
@@ -249,7 +249,7 @@ class _Crossings:
         return _Crossings(Constraints(matrix[worst], bound[worst]), excess[worst])
 
 
-def _worst(excess: Array) -> Array:
+def _worst(excess: Array) -> Index:
     """The positions of the greatest distinct values. Rows that are equally far over are taken to be alike."""
     return np.unique(excess, return_index=True)[1][-MOST_EDGE_ROWS:]
 
