@@ -80,7 +80,7 @@ class _GAM(BaseEstimator):
         """By the names seen in `fit`, or as `x0`, `x1`, ... A frame's columns keep their types."""
         if hasattr(X, "columns") and hasattr(X, "dtypes"):
             validate_data(self, X, reset=reset, skip_check_array=True)
-            values = [X.iloc[:, j] if hasattr(X, "iloc") else X[:, j] for j in range(X.shape[1])]
+            values = [X.iloc[:, j].array if hasattr(X, "iloc") else X[:, j] for j in range(X.shape[1])]
         else:
             values = list(validate_data(self, X, reset=reset, dtype=np.float64, order="F").T)
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(values))])

@@ -177,7 +177,7 @@ def test_no_input_is_overwritten(rows):
         (("fit", FORMULA, "d.csv", "--save", "a", "--report", "./a"), "Two outputs"),
         (("predict", "d.csv", "m"), "not a batten model"),
         (("predict", "m", "d.csv", "--level", "95"), "level"),
-        (("predict", "m", "d.csv", "-o", "p.xlsx"), ".parquet"),
+        (("predict", "m", "d.csv", "-o", "p.xls"), ".parquet"),
     ],
 )
 def test_errors(command, message):

@@ -153,21 +153,6 @@ def test_rows_are_never_collected(folder):
             attempt()
 
 
-@pytest.mark.parametrize("opener", ["folder", "glob", "polars"])
-def test_results_go_to_a_file_that_is_not_the_input(frame, folder, tmp_path, opener):
-    table, out = open_table(OPENERS[opener](folder)), tmp_path / "out.parquet"
-    for factor in (2, 3):
-        table.map_rows(["x"], lambda chunk, factor=factor: {"fit": factor * chunk["x"]}, ["fit"], out)
-    with pytest.raises(KeyError):
-        table.map_rows(["x"], lambda chunk: chunk["absent"], ["fit"], out)
-    assert_array_equal(pd.read_parquet(out).fit, 3 * frame.x)
-    assert sorted(os.listdir(tmp_path)) == ["out.parquet", "rows"]
-    (tmp_path / "link").symlink_to(folder)
-    for target in ["part-1.parquet", "part-0.parquet"] + ["part-9.parquet"] * (opener != "polars"):
-        with pytest.raises(BattenError, match="part of the data"):
-            table.map_rows(["x"], dict, ["x"], tmp_path / "link" / target)
-
-
 def two_workers():
     return LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
 

@@ -176,11 +176,11 @@ def test_a_table_is_a_snapshot_and_pickles():
         "del frame['1']",
     ],
 )
-def test_a_frame_of_many_blocks_is_seen_as_it_is_each_time(edit):
+def test_a_frame_is_seen_as_it_is_each_time(edit):
     def seen(table):
         return repr(table.columns(table.names[:4]))
 
-    columns = {"text": ["u", "v"], "a": [1.0, 2]} | {str(j): [j + 3.0, j] for j in range(300)}
+    columns = {"text": ["u", "v"], "a": [1.0, 2]} | {str(j): [j + 3.0, j] for j in range(3)}
     frame = pd.concat([pd.Series(values, name=name) for name, values in columns.items()], axis=1)
     before, original = open_table(frame), frame.copy()
     exec(edit, {"frame": frame})

@@ -72,8 +72,13 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
     """
     from batten.cli.fitting import fit_file
     from batten.cli.paths import check_outputs
+    from batten.output.replacing import check_model_path, check_report_path
 
     check_outputs([save, report], [file])
+    if save is not None:
+        check_model_path(save)
+    if report is not None:
+        check_report_path(report)
     model = fit_file(formula, file, **options)
     click.echo(model.summary())
     if save is not None:
@@ -85,7 +90,7 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
 @program.command()
 @click.argument("model")
 @click.argument("file")
-@click.option("-o", "--output", metavar="PATH", help="A .csv, .tsv or .parquet file, in place of stdout.")
+@click.option("-o", "--output", metavar="PATH", help="A .csv, .tsv, .xlsx or .parquet file to write.")
 @click.option("--type", type=click.Choice(["response", "link"]), default="response", show_default=True)
 @click.option("--interval", type=click.Choice(["confidence", "prediction"]), help="Add se, lower and upper.")
 @click.option("--level", type=float, help="The interval's coverage.  [default: 0.95]")

@@ -4,8 +4,8 @@ import click
 import pandas as pd
 
 from batten import datasets
-from batten.data.output import replacing
 from batten.model.fitters import gam
+from batten.output.replacing import replacing
 
 
 def run(picture: str) -> None:

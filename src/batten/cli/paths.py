@@ -4,13 +4,13 @@ import glob
 import os
 from collections.abc import Iterator, Sequence
 
-from batten.data.output import replacing_path
 from batten.errors import BattenError
+from batten.output.replacing import target_of
 
 
 def check_outputs(outputs: Sequence[str | None], inputs: Sequence[str]) -> None:
-    targets = [replacing_path(path) for path in outputs if path is not None]
-    if len(set(map(os.path.realpath, targets))) < len(targets):
+    targets = [target_of(path) for path in outputs if path is not None]
+    if len(set(targets)) < len(targets):
         raise BattenError(f"Two outputs are both `{targets[0]}`. Give each a name of its own.")
     for target in filter(os.path.exists, targets):
         if any(os.path.samefile(target, file) for path in inputs for file in _files(path)):

@@ -1,18 +1,19 @@
 """`batten predict`."""
 
-import pathlib
 import sys
 from typing import Any
 
 import pandas as pd
 
 from batten.data import Table
-from batten.data.files.export import check_suffix, write_csv, write_table
 from batten.data.files.opening import open_with_cells
 from batten.errors import BattenError
 from batten.fitting.predict import OFFSET, Replay, span_labels
 from batten.formula import column_names
 from batten.model.model import Model
+from batten.output.delimited import csv_writer
+from batten.output.predictions import beside, check_result_path, result_writer, typed
+from batten.output.replacing import suffix_of
 from batten.storage import load
 
 
@@ -20,8 +21,6 @@ def predict_file(
     saved: str, file: str, output: str | None, interval: str | None, level: float | None, keep: bool,
     type: str, exclude: tuple[str, ...],
 ) -> None:  # fmt: skip
-    if output is not None:
-        check_suffix(pathlib.Path(output))
     model = load(saved)
     if isinstance(model, Model):
         names = Replay(model.design, model.frame.offsets, span_labels(model.design, exclude)).names
@@ -33,18 +32,21 @@ def predict_file(
         raise BattenError("A scatterplot smoother has no terms to exclude. Leave out --exclude.")
     else:
         names, labels, options = [n for each in model.sample.predictors for n in column_names(each)], [], {}
+    if output is not None:
+        check_result_path(output, model.kinds if isinstance(model, Model) else names)
     table, cells = open_with_cells(file, names, labels)
     if not table.rows:
         raise BattenError(f"`{file}` has no rows to predict. Put them under its header.")
-    result = cells if keep else cells.select([])
-    for name, values in _predictions(model, table, interval, level, options).items():
-        while name in result.column_names:
-            name = f"{name}_"
-        result = result.append_column(name, [values.to_numpy()])
+    results = {
+        str(name): each.to_numpy()
+        for name, each in _predictions(model, table, interval, level, options).items()
+    }
+    kept = cells if keep else cells.select([])
     if output is None:
-        write_csv(result, sys.stdout.buffer)
-    else:
-        write_table(result, pathlib.Path(output))
+        csv_writer(sys.stdout.buffer)(beside(kept, results))
+        return
+    with result_writer(output, unnamed=".csv") as append:
+        append(beside(typed(kept) if table.from_text and suffix_of(output) == ".xlsx" else kept, results))
 
 
 def _predictions(

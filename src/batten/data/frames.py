@@ -1,9 +1,7 @@
 """The kinds of data in memory, each behind the same few operations."""
 
-import operator
-import weakref
 from collections.abc import Iterable, Mapping, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Protocol
 
@@ -12,12 +10,11 @@ import pandas as pd
 
 from batten.arrays import Index
 from batten.data.alignment import aligned
-from batten.data.columns import by_identity
+from batten.data.columns import Factor, by_identity
 from batten.data.convert import Converted, convert
 from batten.errors import BattenError, unknown
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
-_FEW_BLOCKS = 200
 
 
 class Header:
@@ -53,61 +50,59 @@ def _pandas_header(columns: pd.Index) -> Header:
     return Header(columns.tolist())
 
 
-_snapshots: dict[int, tuple[list[Any], pd.DataFrame]] = {}
-"""By the id of each live frame of many blocks: the objects that it was last made of, and its copy."""
-
-
-def _snapshot(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy that later edits do not reach."""
-    if not (_ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True):
-        return frame.copy()
-    blocks = frame._mgr.blocks
-    if len(blocks) <= _FEW_BLOCKS:
-        return frame.copy(deep=False)
-    # `read_csv` gives each column a block, and even a lazy copy of thousands takes as long as many fits. It
-    # can be used again while the frame has the same arrays: as they are shared, an edit replaces them.
-    # Text is wrapped, and an edit through `.array` replaces only what is inside.
-    arrays = [getattr(block.values, "_pa_array", block.values) for block in blocks]
-    key, parts = id(frame), [frame.columns, frame.index, *arrays]
-    last = _snapshots.get(key)
-    if last is None:
-        weakref.finalize(frame, _snapshots.pop, key, None)
-    if last is None or len(last[0]) != len(parts) or not all(map(operator.is_, last[0], parts)):
-        last = _snapshots[key] = parts, frame.copy(deep=False)
-    return last[1]
+def _detached(converted: Converted) -> Converted:
+    """A copy. Any library's frame can be a view of an array that its owner goes on to change."""
+    stored, kind = converted
+    return replace(stored, codes=stored.codes.copy()) if isinstance(stored, Factor) else stored.copy(), kind
 
 
 class PandasFrame:
     def __init__(self, frame: pd.DataFrame, snapshot: bool) -> None:
-        self.header, self.rows = _pandas_header(frame.columns), len(frame)
-        self._frame = _snapshot(frame) if snapshot else frame
+        self.header, self.rows, self._snapshot = _pandas_header(frame.columns), len(frame), snapshot
+        lazily = _ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True
+        self._frame = frame.copy(deep=not lazily) if snapshot else frame
 
     @property
     def index(self) -> pd.Index:
         return self._frame.index
 
+    def original(self, name: str) -> Any:
+        position, labels = self.header.position(name), self._frame.columns
+        # By name takes half the time, which counts in a small prediction.
+        return self._frame[name] if labels.nlevels == 1 and name in labels else self._frame.iloc[:, position]
+
     def read(self, name: str) -> Converted:
-        # The public `frame[name]` builds a Series, which takes longer than the rest of a small prediction.
-        return convert(self._frame._get_column_array(self.header.position(name)), name)
+        column = self.original(name)
+        converted = convert(column.values if isinstance(column.dtype, np.dtype) else column.array, name)
+        return _detached(converted) if self._snapshot else converted
 
 
 class PolarsFrame:
-    def __init__(self, frame: Any) -> None:
-        self.header, self.rows, self._frame = _header(tuple(frame.columns)), frame.height, frame.clone()
+    def __init__(self, frame: Any, snapshot: bool) -> None:
+        self.header, self.rows = _header(tuple(frame.columns)), frame.height
+        self._frame, self._snapshot = frame.clone(), snapshot
+
+    def original(self, name: str) -> Any:
+        return self._frame.to_series(self.header.position(name))
 
     def read(self, name: str) -> Converted:
-        return convert(self._frame.to_series(self.header.position(name)), name)
+        converted = convert(self.original(name), name)
+        return _detached(converted) if self._snapshot else converted
 
 
 class ArrowFrame:
-    def __init__(self, table: Any) -> None:
-        self.header, self.rows, self._table = _header(tuple(table.schema.names)), table.num_rows, table
+    def __init__(self, table: Any, snapshot: bool) -> None:
+        self.header, self.rows = _header(tuple(table.schema.names)), table.num_rows
+        self._table, self._snapshot = table, snapshot
+
+    def original(self, name: str) -> Any:
+        return self._table.column(self.header.position(name))
 
     def read(self, name: str) -> Converted:
         from batten.data.arrow import from_field
 
-        position = self.header.position(name)
-        return from_field(self._table.column(position), self._table.field(position))
+        converted = from_field(self.original(name), self._table.field(self.header.position(name)))
+        return _detached(converted) if self._snapshot else converted
 
 
 class DictFrame:
@@ -117,7 +112,7 @@ class DictFrame:
     """
 
     def __init__(self, columns: Mapping[Any, Any], snapshot: bool) -> None:
-        self.header = Header(columns)
+        self.header, self._snapshot = Header(columns), snapshot
         self._columns = [_copy(values) if snapshot else values for values in columns.values()]
         self._lengths = [_length(values) for values in self._columns]
         lengths = set(self._lengths) - {None}
@@ -128,13 +123,18 @@ class DictFrame:
         self.rows: int = (lengths.pop() or 0) if lengths else min(len(columns), 1)
         self.index = next((each.index for each in self._columns if isinstance(each, pd.Series)), None)
 
-    def read(self, name: str) -> Converted:
+    def original(self, name: str) -> Any:
         position = self.header.position(name)
         values = self._columns[position]
         if self._lengths[position] is not None:
-            return convert(aligned(name, values, self.index), name)
-        stored, kind = convert([values[()] if isinstance(values, np.ndarray) else values], name)
-        return (stored if self.rows == 1 else stored[np.zeros(self.rows, dtype=np.intp)]), kind
+            return aligned(name, values, self.index)
+        return [values[()] if isinstance(values, np.ndarray) else values] * self.rows
+
+    def read(self, name: str) -> Converted:
+        values = self.original(name)
+        converted = convert(values, name)
+        copied = isinstance(values, np.ndarray | list)
+        return _detached(converted) if self._snapshot and not copied else converted
 
 
 def _length(values: Any) -> int | None:
@@ -152,6 +152,20 @@ def _copy(values: Any) -> Any:
     if hasattr(values, "copy"):
         return values.copy()
     return values.clone() if hasattr(values, "clone") else values
+
+
+@dataclass
+class HeldFrame:
+    """Some columns of another frame, which is let go."""
+
+    header: Header
+    rows: int
+    columns: dict[str, Converted]
+    index: pd.Index | None
+
+    def read(self, name: str) -> Converted:
+        self.header.position(name)
+        return self.columns[name]
 
 
 @dataclass

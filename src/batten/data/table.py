@@ -1,6 +1,7 @@
 """What the user passed as data, opened: named columns that are read as chunks of rows."""
 
 import os
+import pathlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -11,9 +12,18 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
-from batten.data.columns import ROW, Column, Columns, Kind
+from batten.data.columns import ROW, Column, Columns, Factor, Kind
 from batten.data.convert import Converted, Stored, widen
-from batten.data.frames import ArrowFrame, DictFrame, Frame, Header, PandasFrame, PolarsFrame, TakenFrame
+from batten.data.frames import (
+    ArrowFrame,
+    DictFrame,
+    Frame,
+    Header,
+    HeldFrame,
+    PandasFrame,
+    PolarsFrame,
+    TakenFrame,
+)
 from batten.data.source import Source, in_memory, not_in_memory
 from batten.data.threads import parallel_map
 from batten.errors import BattenError
@@ -27,6 +37,7 @@ NO_EXTRA: Mapping[str, Column] = MappingProxyType({})
 
 Path: TypeAlias = str | os.PathLike[str]
 RowFunction: TypeAlias = Callable[[Columns], dict[str, Array]]
+Write: TypeAlias = Callable[[dict[str, Any], dict[str, Array]], None]
 
 
 class Table(ABC):
@@ -35,6 +46,8 @@ class Table(ABC):
     header: Header
     rows: int | None = None
     in_memory = False
+    lists_files = True
+    """Whether `reads_from` knows every file that it reads."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -60,14 +73,35 @@ class Table(ABC):
         """A chunk of about `count` rows from all over the data, and the fraction of rows that they are."""
 
     @abstractmethod
-    def map_rows(
-        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
-    ) -> Any:
-        """The columns `outputs` that `fn` makes of each chunk, with a row for each row of the data.
+    def each_result(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], keep: Sequence[str], write: Write
+    ) -> None:
+        """For each run of rows, `write` the columns `keep`, unconverted, and `fn`'s `outputs`."""
 
-        They are written to the Parquet file `to`, whose path is returned. With no `to`, data in
-        memory gives a pandas frame, and a Dask frame gives a lazy Dask frame.
-        """
+    def map_rows(self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str]) -> Any:
+        """The `outputs` that `fn` makes of each chunk as a lazy frame, for a table that has such a thing."""
+        raise BattenError(
+            "A result for each row of data that is read in pieces goes to a file. "
+            'Name one, as in `to="predictions.parquet"`, or load the rows into a data frame.'
+        )
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the rows come in the same order whenever they are read."""
+        return True
+
+    @property
+    def from_text(self) -> bool:
+        """Whether its unconverted columns are cells of text, whatever they mean."""
+        return False
+
+    def reads_from(self, target: pathlib.Path) -> bool:
+        """Whether a file at this real path is, or would become, part of the table."""
+        return False
+
+    def only(self, names: Sequence[str]) -> "Table | None":
+        """The table as it may be pickled: with no values of other columns. None if that cannot be done."""
+        return None
 
     def columns(self, names: Iterable[str]) -> Columns:
         """Whole columns."""
@@ -76,10 +110,6 @@ class Table(ABC):
     def take(self, rows: Index) -> "Table":
         """The table of these rows."""
         raise not_in_memory("Choosing rows by their number")
-
-
-def overwrites_input(path: Path) -> BattenError:
-    return BattenError(f"`{path}` may be part of the data being read. Write the result somewhere else.")
 
 
 def spans(rows: int) -> list[slice]:
@@ -111,17 +141,26 @@ class MemoryTable(Table):
         self.header, self.rows, self._frame = frame.header, frame.rows, frame
         self._converted: dict[str, Converted] = {}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return MemoryTable, (self._frame,)
-
     @property
     def index(self) -> pd.Index | None:
-        return self._frame.index if isinstance(self._frame, PandasFrame | DictFrame) else None
+        return self._frame.index if isinstance(self._frame, PandasFrame | DictFrame | HeldFrame) else None
 
     @property
     def row_labels(self) -> pd.Index:
         """The index, or else the rows' positions."""
         return pd.RangeIndex(self.rows) if self.index is None else self.index
+
+    def original(self, name: str) -> Any:
+        """The column as the frame or file has it, or else as it was read."""
+        frame: Any = self._frame
+        if self.from_text:
+            return frame.cells[self.header.position(name)]
+        if not isinstance(frame, HeldFrame | TakenFrame):
+            return frame.original(name)
+        stored, kind = self.read(name)
+        if isinstance(stored, Factor):
+            return pd.Categorical.from_codes(stored.codes, stored.levels)
+        return stored if kind == "number" else pd.to_datetime(stored, unit="D").round("ms")
 
     def read(self, name: str) -> Converted:
         converted = self._converted.get(name)
@@ -172,20 +211,28 @@ class MemoryTable(Table):
         offsets = np.random.default_rng(0).random(count) * np.diff(edges)
         return cut(stored, 0, edges[:-1] + offsets.astype(np.int64)), count / self.rows
 
-    def map_rows(
-        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
-    ) -> Any:
+    def each_result(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], keep: Sequence[str], write: Write
+    ) -> None:
         results = self.source(names).collect(fn)
         columns = {name: np.concatenate([each[name] for each in results]) for name in outputs}
-        if to is None:
-            return pd.DataFrame(columns, copy=False)
-        from batten.data.output import parquet_writer
+        write({name: self.original(name) for name in keep}, columns)
 
-        if self.origin is not None and os.path.realpath(os.path.expanduser(to)) == self.origin:
-            raise overwrites_input(to)
-        with parquet_writer(to, outputs) as write:
-            write(columns)
-        return to
+    @property
+    def from_text(self) -> bool:
+        return hasattr(self._frame, "cells")
+
+    def reads_from(self, target: pathlib.Path) -> bool:
+        return (
+            self.origin is not None
+            and os.path.exists(self.origin)
+            and target.exists()
+            and target.samefile(self.origin)
+        )
+
+    def only(self, names: Sequence[str]) -> Table:
+        held = {name: self.read(name) for name in names}
+        return MemoryTable(HeldFrame(Header(held), self.rows, held, self.index))
 
 
 def open_table(data: Any, *, snapshot: bool = True, kinds: Mapping[str, str] | None = None) -> Table:
@@ -210,9 +257,9 @@ def open_table(data: Any, *, snapshot: bool = True, kinds: Mapping[str, str] | N
         return open_table({name: data[name] for name in data.dtype.names}, snapshot=snapshot)
     classes = {(each.__module__.partition(".")[0], each.__name__) for each in type(data).__mro__}
     if ("polars", "DataFrame") in classes:
-        return MemoryTable(PolarsFrame(data))
+        return MemoryTable(PolarsFrame(data, snapshot))
     if classes & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
-        return MemoryTable(ArrowFrame(data))
+        return MemoryTable(ArrowFrame(data, snapshot))
     if ("polars", "LazyFrame") in classes:
         from batten.data.large.lazy import LazyTable
 

@@ -148,13 +148,17 @@ def as_own(fn: Callable[[Columns], Any], columns: Columns) -> Any:
 
 
 def map_new(
+    fit: Fit,
     data: Data,
     names: Sequence[str],
     fn: Callable[[Columns], dict[str, Array]],
     outputs: Sequence[str],
     to: Any = None,
+    keep: str | Iterable[str] | None = None,
 ) -> Any:
     """A dict of the arrays that `fn` gives for each chunk; for large data, a lazy frame or the path `to`."""
+    if keep is not None and to is None:
+        raise BattenError("`keep=` names the columns to write beside the predictions. Give a file as `to=`.")
     extra = {name: data.extra[name] for name in names if name in data.extra}
     names = [name for name in names if name not in extra]
     if data.own:
@@ -164,7 +168,20 @@ def map_new(
             raise BattenError(
                 "Offsets or weights in an array cannot be written or streamed. Make them a column."
             )
-        return data.table.map_rows(names, fn, outputs, to)
+        if to is None:
+            return data.table.map_rows(names, fn, outputs)
+        from batten.output.predictions import write_predictions
+
+        given = (
+            ()
+            if keep is None
+            else keep
+            if isinstance(keep, Iterable) and not isinstance(keep, str)
+            else [keep]
+        )
+        kept, training = list(dict.fromkeys(map(str, given))), fit.data.table if fit.data else None
+        write_predictions(data.table, names, fn, outputs, to, kept, fit.kinds, training)
+        return to
     chunks = data.table.source(names, extra).collect(fn)
     return (
         chunks[0]

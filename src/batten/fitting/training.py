@@ -72,7 +72,7 @@ def used_columns(request: Request) -> tuple[str, ...]:
 
 def raw_source(data: Data, selection: Selection) -> Source[Columns]:
     """Chunks of the columns that the selection reads."""
-    return data.table.source(_table_columns(data, selection), data.extra)
+    return data.table.source(table_columns(data, selection), data.extra)
 
 
 def train(
@@ -144,7 +144,8 @@ def _train(
     return Training(formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found))
 
 
-def _table_columns(data: Data, selection: Selection) -> list[str]:
+def table_columns(data: Data, selection: Selection) -> list[str]:
+    """The columns of the table that the selection reads."""
     names = (
         selection.names if selection.subset is None else (*selection.names, *column_names(selection.subset))
     )
@@ -153,4 +154,4 @@ def _table_columns(data: Data, selection: Selection) -> list[str]:
 
 def sample_columns(data: Data, selection: Selection, count: int) -> Columns:
     """About `count` rows from all over the data, before any are left out."""
-    return data.table.sample(_table_columns(data, selection), count, data.extra)[0]
+    return data.table.sample(table_columns(data, selection), count, data.extra)[0]

@@ -11,7 +11,7 @@ import pandas as pd
 from batten.arrays import Array
 from batten.data import ROW, Columns
 from batten.data.source import not_in_memory
-from batten.data.table import MemoryTable
+from batten.data.table import MemoryTable, RowFunction
 from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting import residuals
@@ -47,6 +47,7 @@ class Predicting(Fit):
         exclude: str | Iterable[str] | None = None,
         offset: Any = None,
         to: Any = None,
+        keep: str | Iterable[str] | None = None,
     ) -> Any:
         """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
 
@@ -54,8 +55,9 @@ class Predicting(Fit):
             type: `"response"` for the mean, or `"link"` for the linear predictor.
             exclude: Terms to set to zero. Their columns need not be in `new`.
             offset: The new rows' offset, if the model's was given as an array.
-            to: A Parquet file to write, as data from a path or a LazyFrame needs. A Dask frame gives a
-                lazy Dask Series.
+            to: A Parquet, CSV, TSV or Excel file to write, as data from Parquet or a LazyFrame needs. A Dask
+                frame gives a lazy Dask Series.
+            keep: Columns of `new` to write beside the predictions, such as an identifier.
         """
         check_scale(type)
         replay = Replay(self.design, self.frame.offsets, span_labels(self.design, exclude))
@@ -63,7 +65,7 @@ class Predicting(Fit):
         compute = partial(
             _predict, replay, self.solution.coef, self.family.link if type == "response" else None
         )
-        result = map_new(open_new(self, new, names, offset), names, compute, ["fit"], to)
+        result = map_new(self, open_new(self, new, names, offset), names, compute, ["fit"], to, keep)
         return result["fit"] if to is None else result
 
     def predict_interval(
@@ -78,6 +80,7 @@ class Predicting(Fit):
         exclude: str | Iterable[str] | None = None,
         offset: Any = None,
         to: Any = None,
+        keep: str | Iterable[str] | None = None,
     ) -> Any:
         """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
 
@@ -114,9 +117,11 @@ class Predicting(Fit):
             compute = intervals.Prediction(
                 link_scale, family, self.noise_scale, expr, groups, level, scale_df(self)
             )
-        return _frame(data, names, compute, intervals.OUTPUTS, to)
+        return _frame(self, data, names, compute, intervals.OUTPUTS, to, keep)
 
-    def predict_terms(self, new: Any = None, *, to: Any = None) -> Any:
+    def predict_terms(
+        self, new: Any = None, *, to: Any = None, keep: str | Iterable[str] | None = None
+    ) -> Any:
         """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
 
         Its rows, `attrs["constant"]` and any offset add up to the linear predictor.
@@ -125,7 +130,7 @@ class Predicting(Fit):
 
         terms = TermValues.of(self)
         names = terms.replay.names
-        result = _frame(open_new(self, new, names), names, terms, list(terms.centres), to)
+        result = _frame(self, open_new(self, new, names), names, terms, list(terms.centres), to, keep)
         if isinstance(result, pd.DataFrame):
             result.attrs["constant"] = terms.constant
         return result
@@ -158,10 +163,10 @@ def _predict(replay: Replay, coef: Array, link: Link | None, columns: Columns) -
 
 
 def _frame(
-    data: Data, names: list[str], fn: Callable[[Columns], dict[str, Array]], outputs: Sequence[str], to: Any
+    fit: Fit, data: Data, names: list[str], fn: RowFunction, outputs: Sequence[str], to: Any, keep: Any
 ) -> Any:
     """What `map_new` gives, but for data in memory a frame that lines up with it."""
-    result = map_new(data, names, fn, outputs, to)
+    result = map_new(fit, data, names, fn, outputs, to, keep)
     if not isinstance(result, dict):
         return result
     assert isinstance(data.table, MemoryTable)

@@ -10,11 +10,11 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
-from batten.data.output import replacing
 from batten.data.table import Path
 from batten.errors import BattenError, held_warnings
 from batten.inference.printing import LEGEND, Section, number, printable
 from batten.inference.summarising.summary import Summary
+from batten.output.replacing import check_report_path, replacing
 from batten.plots.terms import plot_terms
 
 DPI = 160
@@ -37,6 +37,7 @@ class Picture:
 
 def write_report(model: Any, path: Path) -> None:
     """`model` is a `Model`, whose own `summary` and `check` are shown."""
+    check_report_path(path)
     with replacing(path) as temporary:
         temporary.write_text(_page(model), encoding="utf-8", errors="replace")
 

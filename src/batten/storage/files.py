@@ -1,12 +1,13 @@
 """`save` and `load`: which code a model goes to, and what is said of a file that cannot be opened."""
 
 import pathlib
+import tempfile
 import zipfile
 from typing import Any
 
-from batten.data.output import replacing
 from batten.data.table import Path
 from batten.errors import BattenError
+from batten.output.replacing import check_model_path, replacing
 from batten.storage.archive import ForeignError, read_archive, write_archive
 from batten.storage.entries import Document, Entry, TooNewError
 
@@ -22,7 +23,8 @@ _DAMAGE = (
 
 
 def save(model: Any, path: Path) -> None:
-    """Write a model file. An existing file is replaced whole, or not at all."""
+    """Write a model file. An earlier one is replaced whole, or not at all."""
+    check_model_path(path)
     document = {"format": FORMAT, "version": VERSION, "needs": [], "model": _write_model(model)}
     with replacing(path) as temporary, temporary.open("wb") as file:
         write_archive(file, document)
@@ -50,6 +52,16 @@ def load(path: Path) -> Any:
             raise BattenError(
                 f"`{path}` is cut off or damaged ({error!s:.200}). Copy it again, or save the model again."
             ) from error
+
+
+def stored_results(fit: Any) -> dict[str, Any]:
+    """What a regression model would report after `save` and `load`, where it has no rows to work from."""
+    from batten.storage.results import read_results, write_results
+
+    with tempfile.TemporaryFile() as file:
+        write_archive(file, write_results(fit))
+        file.seek(0)
+        return read_results(Entry(read_archive(file)), fit)
 
 
 def _read_document(document: Any) -> Any:

@@ -15,7 +15,7 @@ from batten.data.large.batches import Batch, Pass, conform
 from batten.data.large.stream import LargeTable, Names
 from batten.data.progress import progress
 from batten.data.source import add
-from batten.data.table import Path, RowFunction
+from batten.data.table import RowFunction, Write
 from batten.data.threads import without_threads
 from batten.errors import BattenError
 
@@ -117,13 +117,14 @@ class DaskTable(LargeTable):
         self._verify(found)
         return list(pieces.values())
 
-    def map_rows(
-        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
-    ) -> Any:
-        if to is not None:
-            raise BattenError(
-                "The result for a Dask frame is a Dask frame. Leave out `to`, and call its `to_parquet`."
-            )
+    def each_result(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], keep: Sequence[str], write: Write
+    ) -> None:
+        raise BattenError(
+            "The result for a Dask frame is a Dask frame. Leave out `to`, and call its `to_parquet`."
+        )
+
+    def map_rows(self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str]) -> Any:
         names = self._checked(names)
         job = self._job(names, partial(Batch.apply, fn=fn, outputs=outputs))
         return self._select(names).map_partitions(_mapped, job, meta=dict.fromkeys(outputs, "float64"))

@@ -1,7 +1,8 @@
 """A Polars LazyFrame, streamed."""
 
 import pathlib
-from collections.abc import Generator, Iterator
+import re
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,9 +14,13 @@ from batten.data.columns import Kind
 from batten.data.convert import Stored
 from batten.data.frames import Header
 from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
-from batten.data.output import is_result
-from batten.data.table import Path
+from batten.data.table import Table
 from batten.errors import BattenError
+
+_UNORDERED = re.compile(
+    r"^ *((?!ASOF|END)[A-Z ]+ JOIN|(AGGREGATE|UNIQUE|UNION)\[maintain_order: false)", re.M
+)
+"""The steps of a plan that may give their rows in any order."""
 
 
 @contextmanager
@@ -32,6 +37,8 @@ def _querying() -> Iterator[None]:
 class LazyTable(StreamedTable):
     """The query is run on Polars' streaming engine, once per pass."""
 
+    lists_files = False
+
     def __init__(self, query: Any) -> None:
         with _querying():
             self._query, self._schema = query, query.collect_schema()
@@ -41,19 +48,34 @@ class LazyTable(StreamedTable):
         self.header.position(name)
         return from_polars(pl.Series(dtype=self._schema[name]), name)[1]
 
-    def _read(self, names: Names) -> Generator[Read, None, None]:
+    def _read(self, names: Names, keep: Names) -> Generator[Read, None, None]:
         # By position, since Polars takes some names for patterns. Rows are counted only if there is a column.
-        query = self._query.select(pl.nth([self.header.position(name) for name in names] or [0]))
+        query = self._query.select(pl.nth([*map(self.header.position, dict.fromkeys(names + keep))] or [0]))
         with _querying():
             for batch in query.collect_batches(chunk_size=BATCH_ROWS, engine="streaming"):
-                yield Read(batch.height, partial(_decode, names, batch))
+                yield Read(
+                    batch.height,
+                    partial(_decode, names, batch),
+                    {name: batch.get_column(name) for name in keep},
+                )
 
-    def _reads_from(self, path: Path) -> bool:
-        # A query does not list its files, so the only file that is safe to replace is an earlier result.
-        target = pathlib.Path(path).expanduser()
-        if not target.is_file() or not target.stat().st_size:
-            return False
-        return not is_result(target) or target.name in self._query.explain(optimized=False)
+    def _plan(self) -> str:
+        with _querying():
+            return self._query.explain(optimized=False)
+
+    @property
+    def ordered(self) -> bool:
+        return not _UNORDERED.search(self._plan())
+
+    def reads_from(self, target: pathlib.Path) -> bool:
+        # A plan names only the first of many files, so the others may be any in its folder.
+        name, folder = re.escape(target.name), re.escape(target.parent.name)
+        listed = rf"[\[ /\\]({name}[],]|({folder}[/\\][^/\\]*|(?<=\[)[^/\\]*), \.\.\. \d+ other)"
+        return target.exists() and re.search(listed, self._plan()) is not None
+
+    def only(self, names: Sequence[str]) -> Table | None:
+        """A query of files is only their names, but one of a frame in memory holds all of that frame."""
+        return None if re.search(r"^ *(DF \[|PYTHON SCAN)|in-mem", self._plan(), re.M) else self
 
 
 def _decode(names: Names, batch: Any) -> dict[str, Stored]:

@@ -5,7 +5,7 @@ import os
 import pathlib
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -21,7 +21,7 @@ from batten.data.files.cells import Decimals, interpret
 from batten.data.frames import Header
 from batten.data.large.batches import conform
 from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
-from batten.data.table import PARQUET_SUFFIXES, Path
+from batten.data.table import PARQUET_SUFFIXES, Path, Table
 from batten.data.threads import parallel_map, thread_count
 from batten.errors import BattenError, import_extra, listing
 
@@ -159,9 +159,10 @@ class ParquetTable(StreamedTable):
         field = file.schema.field(name)
         return None if pa.types.is_null(field.type) else from_field(pa.nulls(0, field.type), field)[1]
 
-    def _read(self, names: Names) -> Generator[Read, None, None]:
+    def _read(self, names: Names, keep: Names) -> Generator[Read, None, None]:
+        types = {name: self._common_type(name) for name in keep}
         for position, file in enumerate(self._files):
-            inside = [name for name in names if name in file.schema.names]
+            inside = [name for name in dict.fromkeys(names + keep) if name in file.schema.names]
             text = [name for name in inside if is_text(file.schema.field(name).type)]
             # With a buffer, a row group is read a page at a time, however large it is.
             options = {"buffer_size": 2**20, "pre_buffer": False, "read_dictionary": text}
@@ -172,7 +173,25 @@ class ParquetTable(StreamedTable):
                 if opened.metadata.num_rows != file.rows or not set(inside) <= set(opened.schema_arrow.names):
                     raise BattenError(f"`{file.path}` changed between passes. Fit again once it is written.")
                 for batch in opened.iter_batches(BATCH_ROWS, columns=inside, use_threads=thread_count() > 2):
-                    yield Read(batch.num_rows, partial(self._decode, names, position, text, batch))
+                    kept = {
+                        name: batch.column(name).cast(types[name])
+                        if name in inside
+                        else pa.repeat(pa.scalar(file.partition[name], pa.string()), batch.num_rows).cast(
+                            types[name]
+                        )
+                        for name in keep
+                    }
+                    yield Read(batch.num_rows, partial(self._decode, names, position, text, batch), kept)
+
+    def _common_type(self, name: str) -> Any:
+        """A type that holds the column's values in every file. A partition's are text, as in its name."""
+        fields = [file.schema.field(name).type for file in self._files if name in file.schema.names]
+        plain = {each.value_type if pa.types.is_dictionary(each) else each for each in fields} or {
+            pa.string()
+        }
+        with reading(self._given):
+            schemas = [pa.schema({name: each}) for each in plain]
+            return pa.unify_schemas(schemas, promote_options="permissive").field(name).type
 
     def _decode(self, names: Names, position: int, text: list[str], batch: Any) -> dict[str, Stored]:
         file, stored = self._files[position], {}
@@ -191,8 +210,11 @@ class ParquetTable(StreamedTable):
         ]
         return listing(changed, 3) or "The data"
 
-    def _reads_from(self, path: Path) -> bool:
-        target, given = pathlib.Path(path).expanduser().resolve(), self._given.resolve()
+    def only(self, names: Sequence[str]) -> Table:
+        return self
+
+    def reads_from(self, target: pathlib.Path) -> bool:
+        given = self._given.resolve()
         if any(target == file.path.resolve() for file in self._files):
             return True
         # A new file that the same path would find next time would spoil the data just as well.

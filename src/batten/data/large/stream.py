@@ -16,7 +16,7 @@ from batten.data.frames import Header
 from batten.data.large.batches import Batch, Pass, blank, concatenate, drawn
 from batten.data.progress import PATIENCE, progress
 from batten.data.source import Source, add
-from batten.data.table import CHUNK_ROWS, NO_EXTRA, Path, RowFunction, Table, overwrites_input
+from batten.data.table import CHUNK_ROWS, NO_EXTRA, RowFunction, Table, Write
 from batten.data.threads import parallel_each
 from batten.errors import BattenError, listing
 
@@ -127,6 +127,8 @@ class Read(NamedTuple):
 
     rows: int
     decode: Callable[[], dict[str, Stored]]
+    kept: dict[str, Any]
+    """Further columns, which are not decoded."""
 
 
 class _Reserve(NamedTuple):
@@ -145,31 +147,33 @@ class StreamedTable(LargeTable):
         return self.__dict__ | {"_reserve": None}
 
     @abstractmethod
-    def _read(self, names: Names) -> Generator[Read, None, None]:
+    def _read(self, names: Names, keep: Names) -> Generator[Read, None, None]:
         """The batches of these columns, in order."""
 
-    @abstractmethod
-    def _reads_from(self, path: Path) -> bool:
-        """Whether a file at `path` is, or may be, part of this table."""
-
-    def _scan(self, names: Names, work: Callable[[Batch], S], consume: Callable[[S], object]) -> None:
+    def _scan(
+        self,
+        names: Names,
+        work: Callable[[Batch], S],
+        consume: Callable[[dict[str, Any], S], object],
+        keep: Names = (),
+    ) -> None:
         def numbered(reads: Iterable[Read]) -> Iterable[tuple[int, Read]]:
             first_row = 0
             for read in reads:
                 yield first_row, read
                 first_row += read.rows
 
-        def run(item: tuple[int, Read]) -> tuple[int, S]:
+        def run(item: tuple[int, Read]) -> tuple[Read, S]:
             first_row, read = item
-            return read.rows, work(Batch(read.decode(), first_row, read.rows))
+            return read, work(Batch(read.decode(), first_row, read.rows))
 
-        def finish(result: tuple[int, S]) -> None:
-            consume(result[1])
-            advance(result[0])
+        def finish(result: tuple[Read, S]) -> None:
+            consume(result[0].kept, result[1])
+            advance(result[0].rows)
 
         self.passes += 1
         start = time.monotonic()
-        reads = self._read(names)
+        reads = self._read(names, keep)
         with progress(f"Pass {self.passes}", self.counted_rows, "rows", PATIENCE - self._seconds) as advance:
             try:
                 parallel_each(run, numbered(reads), finish)
@@ -192,7 +196,7 @@ class StreamedTable(LargeTable):
             rows = self.counted_rows or batch.first_row + batch.rows or 1
             return batch.sum(fn), [batch.sample(size / rows)] if drawing else []
 
-        def consume(result: tuple[Pass, list[Columns]]) -> None:
+        def consume(_: object, result: tuple[Pass, list[Columns]]) -> None:
             nonlocal found
             found = add(found, result[0])
             pieces.extend(result[1])
@@ -208,19 +212,7 @@ class StreamedTable(LargeTable):
         assert self._reserve is not None
         return self._reserve.pieces
 
-    def map_rows(
-        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], to: Path | None = None
-    ) -> Any:
-        from batten.data.output import parquet_writer
-
-        names = self._checked(names)
-        if to is None:
-            raise BattenError(
-                "A result for each row of data that is read in pieces goes to a file. "
-                'Name one, as in `to="predictions.parquet"`, or load the rows into a data frame.'
-            )
-        if self._reads_from(to):
-            raise overwrites_input(to)
-        with parquet_writer(to, outputs) as write:
-            self._scan(names, partial(Batch.apply, fn=fn, outputs=outputs), write)
-        return to
+    def each_result(
+        self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], keep: Sequence[str], write: Write
+    ) -> None:
+        self._scan(self._checked(names), partial(Batch.apply, fn=fn, outputs=outputs), write, tuple(keep))

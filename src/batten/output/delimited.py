@@ -1,14 +1,13 @@
-"""An Arrow table as CSV that is safe to open in a spreadsheet, or as Parquet."""
+"""Arrow tables as CSV that is safe to open in a spreadsheet."""
 
-import pathlib
+from collections.abc import Callable
 from typing import IO, Any
 
 from batten.data.arrow import is_text, pa
-from batten.data.files.cells import pc, without_missing
-from batten.data.output import replacing
-from batten.data.table import PARQUET_SUFFIXES
 from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
+
+pc: Any = import_extra("pyarrow.compute", "files")
 
 _FORMULA = r"^([\t\r\n]|[\s\p{Z}]*[-+=@＝＋－＠])"
 _SIGNED_NUMBER = r"^ *[-+][.,]?\d[\d.,]*([eE][-+]?\d+)? *$"
@@ -16,24 +15,24 @@ _SIGNED_NUMBER = r"^ *[-+][.,]?\d[\d.,]*([eE][-+]?\d+)? *$"
 _INNER_FORMULA = r'([;,\t\r\n]["\s]*)([=@]|[-+][^\d\s.,]|[-+][^;,\t\r\n]*[(|!])'
 
 
-def check_suffix(path: pathlib.Path) -> None:
-    if path.suffix.lower() not in (".csv", ".tsv", ".txt", "", *PARQUET_SUFFIXES):
-        raise BattenError(
-            f"A {path.suffix} file cannot be written. End the name with .csv, .tsv or .parquet."
-        )
+def csv_writer(file: IO[bytes], separator: str = ",") -> Callable[[Any], None]:
+    """A function that appends a table, under a header if it is the first."""
+    header = True
+
+    def append(table: Any) -> None:
+        nonlocal header
+        _write(table, file, separator, header)
+        header = False
+
+    return append
 
 
-def write_table(table: Any, path: pathlib.Path) -> None:
-    """In the format that the suffix names, and whole or not at all."""
-    suffix = path.suffix.lower()
-    with replacing(path) as temporary, temporary.open("wb") as file:
-        if suffix in PARQUET_SUFFIXES:
-            import_extra("pyarrow.parquet", "files").write_table(table, file)
-        else:
-            write_csv(table, file, "\t" if suffix == ".tsv" else ",")
+def without_blanks(text: Any) -> Any:
+    """With null for the cells that stand for a missing number."""
+    return pc.if_else(pc.is_in(text, pa.array(["", "NA"], text.type)), None, text)
 
 
-def write_csv(table: Any, file: IO[bytes], separator: str = ",") -> None:
+def _write(table: Any, file: IO[bytes], separator: str, header: bool) -> None:
     """NaN is written as an empty cell, or as NA where that would leave an empty line."""
     names = _inert(pa.array(table.column_names, pa.string())).to_pylist()
     columns = parallel_map(lambda pair: _cells(*pair), zip(table.columns, table.column_names, strict=True))
@@ -41,9 +40,8 @@ def write_csv(table: Any, file: IO[bytes], separator: str = ",") -> None:
     quoting = "needed"
     if len(columns) == 1 and pa.types.is_floating(columns[0].type):
         columns, quoting = [columns[0].cast(pa.string()).fill_null("NA")], "none"
-    csv.write_csv(
-        pa.table(columns, names=names), file, csv.WriteOptions(delimiter=separator, quoting_style=quoting)
-    )
+    options = csv.WriteOptions(include_header=header, delimiter=separator, quoting_style=quoting)
+    csv.write_csv(pa.table(columns, names=names), file, options)
 
 
 def _cells(column: Any, name: str) -> Any:
@@ -56,7 +54,7 @@ def _cells(column: Any, name: str) -> Any:
         text = column.cast(pa.large_string())
     except pa.ArrowException as error:
         raise BattenError(
-            f"The column `{name}` holds {dtype}, which CSV cannot. Write Parquet, or use --no-keep."
+            f"The column `{name}` holds {dtype}, which CSV cannot. Write Parquet, or leave that column out."
         ) from error
     if _are_numbers(text):
         return text
@@ -67,7 +65,7 @@ def _cells(column: Any, name: str) -> Any:
 def _are_numbers(text: Any) -> bool:
     """Most columns are, and a cast tells many times faster than the patterns."""
     try:
-        return pc.all(pc.is_finite(without_missing(text).cast(pa.float64())), min_count=0).as_py()
+        return pc.all(pc.is_finite(without_blanks(text).cast(pa.float64())), min_count=0).as_py()
     except pa.ArrowInvalid:
         return False
 
