@@ -40,8 +40,9 @@ def summing_kernel(function: Function) -> Function:
 def _declare(function: Function, fastmath: bool | set[str]) -> Function:
     if INTERPRETED:
         return np.errstate(all="ignore")(function)
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
+    options: Any = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
     name = function.__qualname__
+    compiled: Any
 
     def first_call(*arguments: Any) -> Any:
         nonlocal compiled
@@ -55,7 +56,7 @@ def _declare(function: Function, fastmath: bool | set[str]) -> Function:
         with event.install_listener("numba:compile", _CompileNotice(compiled)):
             return compiled(*arguments)
 
-    compiled: Any = first_call
+    compiled = first_call
 
     @wraps(function)
     def call(*arguments: Any) -> Any:

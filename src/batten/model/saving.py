@@ -29,7 +29,7 @@ class Saving(Fit):
         table = self.data.table.only(table_columns(self.data, self.frame.selection))
         if table is not None:
             return vars(self) | {"data": replace(self.data, table=table)}
-        from batten.storage.files import stored_results
+        from batten.storage import stored_results
 
         return vars(self) | {"data": None, "results": stored_results(self)}
 
