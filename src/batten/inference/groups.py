@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.data import ROW, Columns, Factor
 from batten.design.design import Design, Span
 from batten.design.variables import Variable, read
@@ -106,9 +106,10 @@ class NewGroups:
     def __call__(self, columns: Columns) -> Loadings:
         strict, rows = OWN not in columns, len(columns[ROW])
         variables, absent = read(self.others, columns, strict)
-        unseen = np.ones(rows, bool)
+        unseen: Mask = np.ones(rows, bool)
         if not self.excluded.all():
-            unseen = ~self.term.rows(variables | read(self.factors, columns, strict)[0]).values.any(axis=1)
+            known = self.term.rows(variables | read(self.factors, columns, strict)[0])
+            unseen = np.count_nonzero(known.values, axis=1) == 0
         for factor, code in zip(self.factors, self.example, strict=True):
             variables[factor.label] = Factor(np.full(rows, code, np.int32), factor.levels or ())
         block, transform = self.term.rows(variables), self.term.transform

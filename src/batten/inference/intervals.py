@@ -100,7 +100,7 @@ class Prediction:
         se, new = np.abs(spread * slope), np.zeros(len(mu), bool)
         if self.groups:
             variances = np.array([np.sum(each(columns).values ** 2, axis=1) for each in self.groups])
-            spread, new = np.sqrt(spread**2 + variances.sum(axis=0)), variances.any(axis=0)
+            spread, new = np.sqrt(spread**2 + variances.sum(axis=0)), variances.sum(axis=0) != 0
             critical[new] = self._critical((variances / (spread**2 + (noise / slope) ** 2))[:, new])
         if family.linear:
             half = critical * np.hypot(spread, noise)

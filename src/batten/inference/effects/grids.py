@@ -282,9 +282,8 @@ def _shows_levels(fit: Fit, variable: Variable, name: str) -> bool:
     if not axes.is_discrete(fit, name):
         return False
     values = axes.across(fit, name, 2).values
-    found = variable.conform(
-        column_of(variable.expr, {name: values, ROW: np.arange(len(values))}), strict=False
-    )
+    columns: dict[str, Any] = {name: values, ROW: np.arange(len(values))}
+    found = variable.conform(column_of(variable.expr, columns), strict=False)
     return isinstance(found, Factor) and len(np.unique(found.codes)) >= len(found.levels)
 
 

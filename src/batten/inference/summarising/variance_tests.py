@@ -113,6 +113,7 @@ def _grouped_test(fit: Fit, inverse: Grouped, columns: Index, random: Array) -> 
     solution = fit.solution
     members = columns[: len(columns) // len(inverse.groups)] - inverse.first
     bias = replace(solution.penalty, diagonal=solution.penalty.diagonal - random).sandwich(inverse)
+    assert isinstance(bias, Grouped)
     blocks, bias_blocks = (each.groups[:, members[:, None], members] for each in (inverse, bias))
     precision: Array = np.asarray(np.linalg.inv(blocks), np.float64)
     factor, right = inverse.factor[columns], bias.factor[columns]
