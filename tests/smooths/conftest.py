@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from batten.data import Factor, in_memory, open_table, survey
+from batten.data import ROW, Factor, in_memory, open_table, survey
 from batten.formula import evaluate, parse_formula
-from batten.smooths import draft_smooths, parse_smooth
+from batten.smooths import construct_smooths, parse_smooth
 
 
 @dataclass
@@ -25,7 +25,9 @@ class Built:
     def evaluate(self, frame):
         table = open_table(frame)
         columns = table.columns(table.names)
-        found = {label: evaluate(expr, columns) for label, expr in self.variables.items()}
+        found = {label: evaluate(expr, columns) for label, expr in self.variables.items()} | {
+            ROW: np.arange(len(frame))
+        }
         return found | {name: Factor(found[name].recode(own), own) for name, own in self.levels.items()}
 
     def matrix(self, frame, derivative=0):
@@ -39,9 +41,8 @@ def build_smooths(terms, frame, knots=None, select=False, chunks=1):
     points = [each for spec in specs for each in spec.point_sets]
     found = survey(in_memory([(built.evaluate(frame), None)]), list(built.variables), points=points)
     built.levels = {name: each.levels for name, each in found.columns.items() if hasattr(each, "levels")}
-    source = in_memory([built.evaluate(frame.iloc[start::chunks]) for start in range(chunks)])
-    for draft in draft_smooths(specs, found, knots or {}):
-        built.smooths.append(draft.finish(source.sum(lambda chunk, d=draft: d.sums(chunk, None)), select))
+    source = in_memory([(built.evaluate(frame.iloc[start::chunks]), None) for start in range(chunks)])
+    built.smooths = construct_smooths(specs, found, knots or {}, source, select)
     return built
 
 

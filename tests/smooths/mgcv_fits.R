@@ -21,7 +21,7 @@ case <- function(terms, knots = NULL, select = FALSE, method = "REML") {
                             control = gam.control(newton = list(conv.tol = 1e-10))))
   cases[[length(cases) + 1]] <<- list(
     terms = terms, knots = knots, select = select, method = method, exact = !grepl(inexact, terms, perl = TRUE),
-    edf = sum(m$edf), size = length(coef(m)),
+    edf = sum(m$edf), size = length(coef(m)), score = as.numeric(m$gcv.ubre), corrected_edf = sum(m$edf2),
     penalties = I(as.character(names(m$sp))), fit = as.numeric(predict(m, new)))
 }
 for (basis in c("tp", "ts", "cr", "cs", "cc", "ps", "cp", "bs")) {
@@ -62,6 +62,7 @@ for (terms in c(
   "te(x, z, by = g, k = 3, id = 1)", 's(x, bs = "cr", id = 1) + s(z, bs = "cr", id = 1)',
   's(h, bs = "re") + s(h, x, bs = "re")', 's(x) + s(h, g, bs = "re")', 's(x) + s(h, bs = "re", by = g)',
   's(x, h, bs = "fs", k = 5)', 's(x, h, bs = "fs", k = 5, xt = "cr")', 's(x) + s(x, h, bs = "fs", k = 5, m = 1)',
+  's(x) + s(h, x, bs = "sz", k = 5)', "s(x) + s(u)",
   's(x) + s(h, x, bs = "sz", k = 5, id = 1)', 's(z, h, bs = "fs", k = 5)', 's(z, h, bs = "fs", k = 6, xt = list(bs = "ps"))',
   's(x) + s(u, bs = "ts", k = 5)', "te(u, month, x, d = c(2, 1), k = c(10, 4))", 't2(x, z, bs = "ts")',
   't2(x, h, bs = c("cr", "re"))', 's(x) + s(h, bs = "re") + ti(x, h, bs = c("cr", "re"))'

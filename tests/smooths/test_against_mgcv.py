@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import batten as bt
+from batten.inference.degrees_of_freedom import charged_edf
 
 ORACLE = json.loads(Path(__file__).with_name("mgcv_fits.json").read_text())
 DATA, NEW = (
@@ -19,8 +20,9 @@ NAMED = {("t2(x, z)", "t2(x,z)"): "t2(x,z)4"}
 """mgcv gives the penalty that `select` adds to t2 the bare label. Model files and `sp=` number it."""
 
 
-def cases(exact):
+def cases(exact, without=()):
     chosen = [case for case in ORACLE["cases"] if case["exact"] == exact]
+    chosen = [case for case in chosen if not any(each in case["terms"] for each in without)]
     return pytest.mark.parametrize("case", chosen, ids=lambda case: case["terms"])
 
 
@@ -39,6 +41,18 @@ def test_the_fit_is_mgcvs(case):
     model = fit(case)
     assert model.edf == pytest.approx(case["edf"], abs=5e-3)
     assert_allclose(model.predict(NEW), case["fit"], atol=1e-3)
+
+
+# These two are written in batten's own coefficients.
+@cases(exact=True, without=("t2(", '"fs"'))
+def test_the_textbook_coefficients_give_mgcvs_corrected_degrees_of_freedom(case):
+    assert charged_edf(fit(case)) == pytest.approx(case["corrected_edf"], abs=0.02)
+
+
+# A constant separates the scores where mgcv scales a penalty or a null space by rules of its own.
+@cases(exact=True, without=('"fs"', 'bs = "bs", k = 12', 'bs = "cr", id = 1'))
+def test_the_score_is_mgcvs(case):
+    assert fit(case).score == pytest.approx(case["score"], abs=2e-3)
 
 
 @cases(exact=False)

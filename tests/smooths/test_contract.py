@@ -15,7 +15,7 @@ from batten.smooths import parse_smooth
 from batten.smooths.bases import BASES, tp
 from batten.smooths.bases.distances import radial
 
-CURVES = [f's(x, bs = "{name}")' for name in BASES] + [
+CURVES = [f's(x, bs = "{name}")' for name, kind in BASES.items() if kind.numeric] + [
     "s(x, m = 3)",
     's(x, bs = "bs", m = c(4, 2))',
     "s(x, by = g)",
@@ -225,6 +225,15 @@ def test_constraints_give_the_shape_everywhere(build, frame, basis, shape, signs
     for index in range(len(constraints) if "tp" not in basis else 0):
         others = np.delete(constraints, index, axis=0)
         assert linprog(constraints[index], -others, np.zeros(len(others)), bounds=(-1, 1)).fun < -1e-6
+
+
+@pytest.mark.parametrize("by", ["", ", by = w"])
+def test_each_deviation_has_its_own_penalty_and_they_add_up_to_the_shared_one(build, frame, by):
+    own, shared = (build(f's(g, h, x, bs = "sz", k = 4{by}{sp})', frame).smooth for sp in ("", ", sp = 1"))
+    matrices = [(each.root.T @ each.root).toarray() for each in own.parts[0].penalties]
+    assert len(matrices) == 3 * 5
+    assert_allclose([each.diagonal() for each in matrices], penalties(own), atol=1e-12)
+    assert_allclose(sum(matrices), np.diag(penalties(shared)[0]), atol=1e-12)
 
 
 def test_each_level_has_its_own_constraints(build, frame):

@@ -40,7 +40,6 @@ from batten import BattenError
         ('s(x, bs = "cc", shape = "convex")', None, "cannot have a shape"),
         ('s(x, shape = "increase")', None, "Did you mean `increasing`"),
         ('s(x, shape = c("convex", "concave"))', None, "opposite"),
-        ('s(g, bs = "re", k = 3)', None, "random effect"),
         ('s(x, z, bs = "re")', None, "no factor"),
         ('s(x, z, bs = "fs")', None, "and a factor"),
         ("s(g)", None, "`g` is text"),

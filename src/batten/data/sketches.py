@@ -32,6 +32,11 @@ def keys_of(values: Array) -> Keys:
     return scramble((values + 0.0).view(np.uint64))
 
 
+def rounded(values: Array) -> Array:
+    """The values without their last twelve bits, in which arithmetic leaves its rounding."""
+    return ((values.view(np.uint64) + np.uint64(2**11)) & ~np.uint64(2**12 - 1)).view(np.float64)
+
+
 def values_of(keys: Keys) -> Array:
     return scramble(keys, _INVERSES).view(np.float64)
 

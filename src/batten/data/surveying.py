@@ -21,6 +21,7 @@ from batten.data.sketches import (
     Smallest,
     distinct,
     keys_of,
+    rounded,
     scramble,
     values_of,
 )
@@ -247,8 +248,10 @@ def _sketch_points(points: Sequence[tuple[str, ...]], chunk: _Selected) -> dict[
             if isinstance(chunk.columns[name], Factor):
                 raise BattenError(f"`{name}` is a factor, and a smooth of several variables needs numbers.")
         values, _ = _known(np.array([chunk.columns[name] for name in names]).T, None)
-        keys = reduce(lambda left, right: scramble(left) + right, map(keys_of, values.T))
-        sketches[names] = Smallest.of(MOST_POINTS, keys, values), Range.of(values.T)
+        # Otherwise the last digits would multiply the points, and decide which of them are kept.
+        kept = rounded(values)
+        keys = reduce(lambda left, right: scramble(left) + right, map(keys_of, kept.T))
+        sketches[names] = Smallest.of(MOST_POINTS, keys, kept), Range.of(values.T)
     return sketches
 
 

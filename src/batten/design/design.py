@@ -3,18 +3,23 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.data import ROW, Columns
 from batten.design.parametric import Parametric
+from batten.design.shifts import Shift
 from batten.design.variables import Variable
 from batten.design.whitening import Whitening
 from batten.engine.blocks import Block, adjacent, dense_block
 from batten.engine.matrix import Matrix
 from batten.smooths import Part, Smooth
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 INTERCEPT = "(Intercept)"
 
@@ -45,7 +50,8 @@ class Design:
     """Terms, in R's order, and how the engine holds them.
 
     The engine's columns are the intercept and the `dense` terms, whitened; then each of the `local` terms;
-    then the `grouped` ones, group by group. Those three hold positions in `terms`.
+    then the `grouped` ones, group by group. Those three hold positions in `terms`. Any `shifts` are made
+    before the whitening. Coefficients are reported for the terms' own columns, which have neither.
     """
 
     variables: tuple[Variable, ...]
@@ -55,6 +61,13 @@ class Design:
     local: tuple[int, ...]
     grouped: tuple[int, ...]
     whitening: Whitening
+    shifts: tuple[Shift, ...] = ()
+
+    @cached_property
+    def parametric(self) -> dict[int, Parametric]:
+        """The parametric terms by position, and any intercept at -1, as a term of no variables."""
+        terms = {index: term for index, term in enumerate(self.terms) if isinstance(term, Parametric)}
+        return ({-1: Parametric(INTERCEPT, ())} if self.intercept else {}) | terms
 
     @cached_property
     def places(self) -> list[Index]:
@@ -97,7 +110,88 @@ class Design:
     def unwhitened(self, internal: Array) -> Array:
         """The engine's coefficients (the first axis) as those of the terms' own columns."""
         size = len(self.whitening.centre)
+        if self.shifts:
+            return self.reporting @ internal
         return np.concatenate([self.whitening.matrix.dot(internal[:size]), internal[size:]])
+
+    def whitened_row(self, row: Array) -> Array:
+        """A row of the terms' own columns as one of the engine's, so that it gives the same prediction."""
+        size = len(self.whitening.centre)
+        if self.shifts:
+            return row @ self.reporting
+        return np.concatenate([row[:size] @ self.whitening.matrix, row[size:]])
+
+    def unwhitened_row(self, row: Array) -> Array:
+        """The inverse of `whitened_row`."""
+        size = len(self.whitening.centre)
+        shifted = row.copy()
+        shifted[:size] = np.linalg.solve(self.whitening.matrix.T, row[:size])
+        own = shifted
+        for _ in self.shifts:
+            own = shifted + own @ self._shear
+        return own
+
+    def whitened_coef(self, reported: Array) -> Array:
+        """The inverse of `unwhitened`."""
+        size, shifted = len(self.whitening.centre), reported
+        # (I − A)⁻¹ = I + A + A² + …, which ends, as each shift subtracts terms with fewer numbers.
+        for _ in self.shifts:
+            shifted = reported + self._shear @ shifted
+        head = (
+            solve_triangular(self.whitening.matrix, shifted[:size], check_finite=False)
+            if size
+            else shifted[:0]
+        )
+        return np.concatenate([head, shifted[size:]])
+
+    @cached_property
+    def mixed(self) -> Index:
+        """The columns that are whitened or shifted. Outside them, `reporting` has the identity's columns."""
+        dense = np.arange(len(self.whitening.centre))
+        return np.unique(np.concatenate([dense, *(self.places[each.term] for each in self.shifts)]))
+
+    @cached_property
+    def reporting(self) -> "csc_array":
+        """`unwhitened` as a matrix."""
+        from scipy import sparse
+
+        others = sparse.eye_array(self.size - len(self.whitening.centre))
+        whitening = sparse.block_diag([sparse.csc_array(self.whitening.matrix), others], "csc")
+        return whitening - self._shear @ whitening if self.shifts else whitening
+
+    @cached_property
+    def subtracted(self) -> "dict[Shift, tuple[Index, csc_array]]":
+        """For each shift, the columns of its term's margins, and the multiples of them that it subtracts."""
+        found = {}
+        for shift in self.shifts:
+            margins = shift.margins(self.parametric)
+            columns = np.concatenate([self.places[index] if index >= 0 else [0] for index in margins])
+            found[shift] = columns, shift.multiples(self.parametric)
+        return found
+
+    @cached_property
+    def _shear(self) -> "csc_array":
+        """The A for which the shifted columns are X − X·A."""
+        from scipy import sparse
+
+        total = sparse.csc_array((self.size, self.size))
+        for shift, (columns, multiples) in self.subtracted.items():
+            entries = multiples.tocoo()
+            places = columns[entries.row], self.places[shift.term][entries.col]
+            total += sparse.csc_array((entries.data, places), total.shape)
+        return total
+
+    def log_jacobian(self, aliased: Mask) -> float:
+        """log|∂reported/∂engine| over the unpenalised coefficients that are fitted.
+
+        REML integrates these over a flat prior, so its score for the terms' own columns, and for the smooths'
+        textbook coefficients, is the engine's less this. A shift adds nothing to it.
+        """
+        scales = self.whitening.mixing.diagonal()
+        smooths = [
+            span.part.log_jacobian(~aliased[span.columns]) for span in self.spans.values() if span.part
+        ]
+        return float(np.log(np.abs(scales[~aliased[: len(scales)]])).sum()) + sum(smooths)
 
     def needed(self, without: Collection[str] = ()) -> tuple[Variable, ...]:
         """The variables that are read if the spans `without` are left out."""
@@ -110,33 +204,55 @@ class Design:
 
     def matrix(self, variables: Columns, without: Collection[str] = (), whitened: bool = True) -> Matrix:
         """The rows of the model matrix, with zeros for the spans whose labels are in `without`."""
-        rows, parts = len(variables[ROW]), []
+        rows, parts = len(variables[ROW]), list[tuple[Block, Array | None]]()
+        shifts = {each.term: each for each in self.shifts if whitened}
         if self.intercept or self.dense:
-            columns = self.dense_columns(variables, without)
+            columns = self.dense_columns(variables, without, whitened)
             if whitened and self.whitening.delicate:
                 columns = self.whitening.apply(columns)
             later = whitened and self.dense and not self.whitening.delicate
             parts.append((dense_block(columns), self.whitening.matrix if later else None))
-        parts += [_block(self.terms[index], variables, without) for index in self.local]
+        parts += [
+            (self._shifted(shifts[index], variables, without), None)
+            if index in shifts
+            else _block(self.terms[index], variables, without)
+            for index in self.local
+        ]
         group = None
         if self.grouped:
             terms = [self.terms[index] for index in self.grouped]
             group = _interleaved([_block(term, variables, without, group_width(term))[0] for term in terms])
         return Matrix.of(rows, parts, group)
 
-    def dense_columns(self, variables: Columns, without: Collection[str] = ()) -> Array:
+    def dense_columns(self, variables: Columns, without: Collection[str] = (), shifted: bool = True) -> Array:
         """The intercept and the dense terms, not whitened."""
         terms: list[Any] = [self.terms[index] for index in self.dense]
-        first = int(self.intercept)
+        first, shifts = int(self.intercept), {each.term: each for each in self.shifts if shifted}
         # Filled by column, then turned once: strided writes would touch every cache line for each column.
         columns = np.zeros((first + sum([term.size for term in terms]), len(variables[ROW]))).T
         columns[:, :first] = INTERCEPT not in without
         with np.errstate(over="ignore", invalid="ignore"):
-            for term in terms:
-                if term.label not in without:
+            for index, term in zip(self.dense, terms, strict=True):
+                if index in shifts:
+                    self._shifted(shifts[index], variables, without).times(None, columns, first)
+                elif term.label not in without:
                     term.write(variables, columns[:, first : first + term.size])
                 first += term.size
         return np.ascontiguousarray(columns)
+
+    def _shifted(self, shift: Shift, variables: Columns, without: Collection[str]) -> Block:
+        """A shifted term's columns. A margin that is left out counts as zero here too."""
+        term = self.parametric[shift.term]
+        margins = [self.parametric[index] for index in shift.margins(self.parametric)]
+        if all(each.label not in without for each in (term, *margins)):
+            return term.block(shift.apply(variables))
+        own, first = _block(term, variables, without)[0], 0
+        for margin in margins:
+            if margin.label not in without:
+                multiples = self.subtracted[shift][1][first : first + margin.size].toarray()
+                own = dense_block(own.times(None) - margin.block(variables).times(multiples))
+            first += margin.size
+        return own
 
 
 def group_width(term: Parametric | Smooth) -> int:

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from batten.arrays import Array, Mask
-from batten.data import Columns, Factor
+from batten.arrays import Array
+from batten.data import Columns
 from batten.design.design import Design
 from batten.design.parametric import Parametric
 from batten.design.variables import Variable
-from batten.design.whitening import Whitening, whiten
+from batten.design.whitening import Whitening, whiten_sample
 from batten.errors import BattenError
 from batten.smooths import Smooth, SmoothSpec
 
@@ -24,12 +24,8 @@ FEWEST_FIXED_LEVELS = 500
 """Below these sizes a grouping factor is not worth eliminating."""
 MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
-WHITENED_WIDTHS = {300: 200, 30_000: 1000}
-"""Past each remoteness, terms of up to this many indicators are held dense, so that they are whitened."""
 LARGEST_PRODUCT = 1e150
 """Past this size, a column's sum of squares overflows."""
-
-_NONE = Whitening(np.zeros(0), np.zeros((0, 0)), False)
 
 
 def lay_out(
@@ -40,33 +36,34 @@ def lay_out(
     rows: int,
     eliminate: bool = True,
 ) -> Design:
-    """The design of these terms for `rows` rows, whitened on a `sample` of them."""
+    """The design of these terms for `rows` rows, whitened on a `sample` of them.
+
+    `aliasing.settled` then checks it on all the rows.
+    """
     grouped = _largest_group(terms) if eliminate else []
-    remoteness = _remoteness(terms, intercept, sample)
-    widest = max([width for ratio, width in WHITENED_WIDTHS.items() if remoteness > ratio], default=0)
-    if grouped and isinstance(terms[grouped[0]], Parametric) and terms[grouped[0]].size <= widest:
-        grouped = []
     others = [index for index in range(len(terms)) if index not in grouped]
     sizes = [term.size for term in terms]
     _refuse_too_wide([(sizes[i], _label(terms[i])) for i in others], sum([sizes[i] for i in grouped]))
     parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
     few = rows * (1 + sum([sizes[index] for index in parametric])) ** 2 <= MOST_DENSE_WORK
-    dense = [
-        index for index, term in parametric.items() if few or not term.has_indicators or term.size <= widest
-    ]
+    dense = [index for index, term in parametric.items() if few or not term.has_indicators]
     local = [index for index in others if index not in dense]
-    design = Design(variables, intercept, tuple(terms), tuple(dense), tuple(local), tuple(grouped), _NONE)
-    return whitened(design, sample)
-
-
-def whitened(design: Design, sample: Columns, aliased: Mask | None = None) -> Design:
-    """The design with its dense columns whitened, without mixing in those known to be `aliased`."""
-    if not design.dense:
-        size = int(design.intercept)
-        return replace(design, whitening=Whitening(np.zeros(size), np.eye(size), False))
+    size = int(intercept)
+    whitening = Whitening(np.zeros(size), np.eye(size), False)
+    design = Design(variables, intercept, tuple(terms), tuple(dense), tuple(local), tuple(grouped), whitening)
+    if not dense:
+        return design
     columns = design.dense_columns(sample)
     _refuse_vast_products(design, columns)
-    return replace(design, whitening=whiten(columns, design.intercept, aliased))
+    return replace(design, whitening=whiten_sample(columns, intercept))
+
+
+def held_dense(design: Design, widest: float) -> Design:
+    """The design with its parametric terms of up to `widest` columns dense, and still to be whitened."""
+    affordable = design.local + (design.grouped if design.size <= MOST_COLUMNS else ())
+    moved = {j for j in affordable if j in design.parametric and design.terms[j].size <= widest}
+    local, grouped = (tuple(j for j in each if j not in moved) for each in (design.local, design.grouped))
+    return replace(design, dense=tuple(sorted({*design.dense, *moved})), local=local, grouped=grouped)
 
 
 def _refuse_vast_products(design: Design, columns: Array) -> None:
@@ -84,7 +81,7 @@ def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -
     grouped = _largest_group(terms)
     widths = [(term.size, _label(term)) for index, term in enumerate(terms) if index not in grouped]
     for spec in specs:
-        if spec.kind not in ("re", "fs"):
+        if not spec.is_random:
             # Constraints take at most two columns from each margin.
             widths.append((math.prod(max((each.k or 0) - 2, 1) for each in spec.margins), spec.label))
     _refuse_too_wide(widths, 0)
@@ -118,18 +115,3 @@ def _largest_group(terms: list[Parametric | Smooth]) -> list[int]:
     sizes = {key: sum(terms[index].size for index in each) for key, each in members.items()}
     largest = max(sizes, key=sizes.__getitem__, default=None)
     return members[largest] if sizes and sizes[largest] >= FEWEST_RANDOM_COLUMNS else []
-
-
-def _remoteness(terms: list[Parametric | Smooth], intercept: bool, sample: Columns) -> float:
-    """The largest |mean| / sd of a number, such as a timestamp, that nearly repeats some indicators.
-
-    It does if it multiplies them, or if they stand in for the intercept, by which it would be centred.
-    """
-    parametric = [term for term in terms if isinstance(term, Parametric)]
-    if not any(term.has_indicators for term in parametric):
-        return 0.0
-    labels = {
-        label for term in parametric if term.has_indicators or not intercept for label in term.variables
-    }
-    numbers = [column for label in labels if not isinstance(column := sample[label], Factor)]
-    return max([abs(each.mean()) / spread for each in numbers if (spread := each.std())], default=0.0)

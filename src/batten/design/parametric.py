@@ -7,7 +7,7 @@ from functools import cache, cached_property, reduce
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Columns, Factor
+from batten.data import ROW, Columns, Factor
 from batten.design.variables import Variable
 from batten.engine.blocks import Block, dense_block, indicator_block, kronecker
 from batten.errors import BattenError
@@ -65,6 +65,8 @@ class Parametric:
         return reduce(lambda fast, slow: [f"{a}:{b}" for b in slow for a in fast], names)
 
     def block(self, variables: Columns) -> Block:
+        if not self.factors:
+            return dense_block(np.ones((len(variables[ROW]), 1)))
         return reduce(
             lambda fast, slow: kronecker(slow, fast), [each.block(variables) for each in self.factors]
         )

@@ -32,6 +32,8 @@ class Problem:
     held: Mask | None = None
     """Unpenalised coefficients that no step moves. Held at zero, their columns are out of the model."""
     trace: Callable[[str], None] | None = None
+    watched: Mask | None = None
+    """If one of these columns is weak, `begin` raises `WeakColumnError`, as the caller can hold it better."""
 
     @property
     def estimates_scale(self) -> bool:

@@ -16,8 +16,12 @@ from batten.errors import BattenError
 
 ALIASED = 1e-11
 """A column is aliased if the ones before it leave less than this share of its sum of squares."""
-CLEARLY_ESTIMABLE = 1e-7
-"""If they leave more than this share under any weights, it is not."""
+WEAK = 1e-5
+"""If they leave more than this share under any weights, it is not, and cross-products keep enough digits."""
+
+
+class WeakColumnError(Exception):
+    """A column that the problem watches is nearly a combination of those before it."""
 
 
 class Start(NamedTuple):
@@ -63,9 +67,12 @@ def without_aliased(problem: Problem, gram: Gram) -> Problem:
     Working weights depend on the start, and a few huge ones hide every other row. So they can only show that
     no column is aliased. If there is any doubt, a pass with the prior weights decides.
     """
+    weak = dependent(gram, problem.unpenalised, problem.order, WEAK)
+    if not weak.any():
+        return problem
+    if problem.watched is not None and weak[problem.watched].any():
+        raise WeakColumnError
     if not problem.likelihood.quadratic:
-        if not dependent(gram, problem.unpenalised, problem.order, CLEARLY_ESTIMABLE).any():
-            return problem
         gram = problem.likelihood.cross_products()
     return problem.without(dependent(gram, problem.unpenalised, problem.order, ALIASED))
 

@@ -8,7 +8,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from batten.arrays import Mask
 from batten.data import Source, in_memory, single_blas
+from batten.design.aliasing import CrossProducts, settled, watched
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.layout import MOST_DENSE_WORK
@@ -19,9 +21,9 @@ from batten.engine.likelihoods.base import Likelihood
 from batten.engine.likelihoods.firth import Firth
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.penalty import Penalties
-from batten.engine.problem import Problem
+from batten.engine.problem import Problem, Solution
 from batten.engine.solve import blas_threads, finish, solve
-from batten.engine.start import Start, begin
+from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
@@ -66,16 +68,45 @@ def fit_design(
         raise BattenError(
             "The model has no terms and no intercept. Add one, or use `glm` for an offset alone."
         )
-    problem = pose(request, training, trace=_printer() if trace else None)
+    printer = _printer() if trace else None
+    problem = replace(pose(request, training, trace=printer), watched=watched(training.design))
+    try:
+        return _fit(cls, request, data, training, problem, start)
+    except WeakColumnError:
+        pass
+    again, aliased = settle(request, training)
+    problem = pose(request, again, trace=printer).without(aliased)
+    return _fit(cls, request, data, again, problem, start if again.design is training.design else None)
+
+
+def _fit(
+    cls: type[F], request: Request, data: Data, training: Training, problem: Problem, start: Start | None
+) -> F:
+    def fit_of(solution: Solution) -> F:
+        if (optimum := solution.optimum) is not None and request.method == "REML":
+            score = optimum.score - training.design.log_jacobian(solution.aliased)
+            solution = replace(solution, optimum=replace(optimum, score=score))
+        return cls(
+            request, training.formula, training.frame, training.design, problem.penalties, solution,
+            training.rows, training.total, training.kinds, data,
+        )  # fmt: skip
+
     with blas_threads(problem):
         guess = None if start else _guess(request, training, problem)
         beginning = begin(problem, start or guess)
-        solution = finish(beginning)
-    fit = cls(
-        request, training.formula, training.frame, training.design, problem.penalties, solution,
-        training.rows, training.total, training.kinds, data,
-    )  # fmt: skip
-    return fit if guess is None or _beats_null_model(fit) else replace(fit, solution=solve(beginning.problem))
+        fit = fit_of(finish(beginning))
+    return fit if guess is None or _beats_null_model(fit) else fit_of(solve(beginning.problem))
+
+
+def settle(request: Request, training: Training) -> tuple[Training, Mask]:
+    """The training with its design as it is to be fitted, and the aliased columns."""
+
+    def examine(design: Design) -> CrossProducts:
+        problem = pose(request, replace(training, design=design))
+        return CrossProducts(problem.likelihood.cross_products(), problem.unpenalised, problem.order)
+
+    design, aliased = settled(training.design, training.source, examine)
+    return replace(training, design=design), aliased
 
 
 def pose(

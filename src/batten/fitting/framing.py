@@ -76,7 +76,7 @@ def refuse_numbers_as_groups(
     if not grouping:
         return
     plain = [each for term in formula.terms if term.smooth is None for each in term.variables]
-    curves = [each for spec in specs if not {"re", "fs", "sz"} & set(spec.bases) for each in spec.variables]
+    curves = [each for spec in specs if spec.is_numeric for each in spec.variables]
     for expr in (*plain, *curves, *offsets):
         if expr.label in grouping and isinstance(expr, Name) and kinds[expr.name] in ("number", *TIMES):
             raise BattenError(

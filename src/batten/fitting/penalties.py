@@ -29,7 +29,7 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
                 penalty.label if penalty.shared is None else shared.setdefault(penalty.shared, penalty.label)
             )
             diagonal = diagonals.setdefault(label, np.zeros(design.size))
-            if getattr(penalty, "root", None) is None:
+            if penalty.root is None:
                 diagonal[span.columns] += penalty.diagonal
             else:
                 roots.setdefault(span.label, []).append((label, penalty.root.toarray()))

@@ -168,7 +168,7 @@ def column_means(source: Source[Rows], design: Design, total: float) -> Array:
     centred = [
         span.label
         for span in design.spans.values()
-        if span.part is not None and span.part.by is None and span.part.basis not in ("re", "fs", "sz")
+        if span.part is not None and span.part.by is None and span.part.is_centred
     ]
     if len(centred) + design.intercept == len(design.spans):
         return np.eye(1, design.size)[0] * design.intercept

@@ -1,9 +1,9 @@
 """A formula's smooths, built on the surveyed rows, and the main effects that they need."""
 
 from dataclasses import replace
-from functools import partial
 
-from batten.data import Source, Survey
+from batten.arrays import Array
+from batten.data import Columns, Source, Survey
 from batten.design.frame import Rows
 from batten.design.parametric import parametric_terms
 from batten.design.spanning import overlap
@@ -11,14 +11,14 @@ from batten.design.variables import Variable
 from batten.errors import BattenError, unknown
 from batten.fitting.request import Request
 from batten.formula import Formula, Term, with_terms
-from batten.smooths import Smooth, SmoothSpec, draft_smooths
+from batten.smooths import Smooth, SmoothSpec, construct_smooths
 
 
 def with_main_effects(
     formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable], source: Source[Rows]
 ) -> Formula:
     """Each level's curve is centred, so a factor `by` needs a term, unless others give its levels' means."""
-    for by in {spec.by.label: spec.by for spec in specs if spec.by and "re" not in spec.bases}.values():
+    for by in {spec.by.label: spec.by for spec in specs if spec.by and not spec.has_random_effect}.values():
         plain = [term for term in formula.terms if term.smooth is None]
         if (
             len(variables[by.label].levels or ()) < 2
@@ -53,9 +53,7 @@ def build_smooths(
             knots[labels[name]] = values
     if not specs:
         return []
-    drafts = draft_smooths(specs, found, knots)
-    sums = source.sum(partial(_centring_sums, drafts))
-    smooths = [draft.finish(own, request.select) for draft, own in zip(drafts, sums, strict=True)]
+    smooths = construct_smooths(specs, found, knots, source.map(_counted), request.select)
     seen: set[str] = set()
     for part in (part for smooth in smooths for part in smooth.parts):
         if part.label in seen:
@@ -64,5 +62,5 @@ def build_smooths(
     return smooths
 
 
-def _centring_sums(drafts: list, rows: Rows) -> list:
-    return [draft.sums(rows.variables, rows.frequencies) for draft in drafts]
+def _counted(rows: Rows) -> tuple[Columns, Array | None]:
+    return rows.variables, rows.frequencies

@@ -26,8 +26,19 @@ def coefficients(fit: Fit) -> pd.Series:
 
 def variances(fit: Fit, covariance: Symmetric) -> Array:
     """The variances of `estimates`, given the covariance of the engine's coefficients."""
-    values, matrix = covariance.diagonal().copy(), fit.design.whitening.matrix
-    values[: len(matrix)] = np.einsum("ij,ij->i", matrix @ covariance.block(np.arange(len(matrix))), matrix)
+    design, values = fit.design, covariance.diagonal().copy()
+    mixed = design.mixed
+    if design.shifts:
+        # A reported coefficient is a combination of the mixed ones, plus its own if it is not one of them.
+        units = np.zeros((design.size, len(mixed)))
+        units[mixed, np.arange(len(mixed))] = 1.0
+        shares, across = design.reporting[:, mixed], covariance.dot(units)
+        inner = shares @ across[mixed]
+        values[mixed], across[mixed] = 0.0, 0.0
+        values += shares.multiply(2 * across + inner).sum(axis=1)
+    else:
+        matrix = design.whitening.matrix
+        values[mixed] = np.einsum("ij,ij->i", matrix @ covariance.block(mixed), matrix)
     # Rounding can take the variance of a coefficient that a shape holds fixed below zero.
     return np.where(fit.solution.aliased, np.nan, np.maximum(values, 0.0))
 
@@ -55,11 +66,14 @@ def coefficient_tests(fit: Fit) -> Array:
 
 def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:
     """The covariance of the `estimates` in these places. Aliased ones have zeros."""
-    size = len(fit.design.whitening.centre)
-    wanted = np.union1d(np.arange(size), columns)
-    block = fit.design.unwhitened(fit.design.unwhitened(covariance.block(wanted)).T)
-    at, kept = np.searchsorted(wanted, columns), ~fit.solution.aliased[columns]
-    return block[np.ix_(at, at)] * kept * kept[:, None]
+    design, kept = fit.design, ~fit.solution.aliased[columns]
+    wanted = np.union1d(design.mixed, columns)
+    block = covariance.block(wanted)
+    if design.shifts:
+        shares = design.reporting[:, wanted][columns]
+        return shares @ (shares @ block).T * kept * kept[:, None]
+    at = np.searchsorted(wanted, columns)
+    return design.unwhitened(design.unwhitened(block).T)[np.ix_(at, at)] * kept * kept[:, None]
 
 
 def covariance_table(fit: Fit, covariance: Symmetric) -> pd.DataFrame:

@@ -1,13 +1,17 @@
-"""A basis with diagonal penalties, and the changes of basis that keep them diagonal."""
+"""A basis with its penalties, and the changes of basis that keep them diagonal."""
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array, Mask
-from batten.smooths.local import Local, Projected
+from batten.smooths.local import Indicator, Local, Projected
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 # A penalised direction never gets an exact zero, which would mark it as unpenalised.
 LEAST_PENALTY = 1e-30
@@ -17,17 +21,29 @@ LEAST_PENALTY = 1e-30
 class Basis:
     """The columns `local.rows()`·`transform` (None is the identity), with the penalties diag(`diagonals[j]`).
 
-    The basis's textbook coefficients, on which tensor products, shrinkage and ML depend, are an orthogonal
-    `rotation` of these. Penalty j in the units of the data is `scales[j]` times its diagonal.
+    Penalty j in the units of the data is `scales[j]` times that.
     """
 
     local: Local
     transform: Array | None
     diagonals: Array
     scales: tuple[float, ...]
-    constant: int | None = None  # The constant column of a thin plate basis, which the polynomials follow.
-    suffixes: tuple[str, ...] = ()  # The penalties' names, if they are not numbered.
-    rotation: Array | None = None  # None once it is no longer needed.
+    textbook: Array | None = None
+    """The map to the coefficients that the textbook gives the basis, such as its values at the knots.
+
+    Tensor products, shrinkage, the REML score and the corrected AIC all depend on those. It is orthogonal
+    for a basis that others are built from. None is the identity.
+    """
+    constant: int | None = None
+    """The constant column of a thin plate basis, which the polynomials follow."""
+    suffixes: tuple[str, ...] = ()
+    """The penalties' names, if they are not numbered."""
+    totals: Array | None = None
+    """B'1 over the training rows, if the basis is still to be centred."""
+    groups: Indicator | None = None
+    """The groups, if each has a run of columns that no other group's rows touch."""
+    roots: "tuple[csr_array, ...]" = ()
+    """If the first penalties are not diagonal, each is root'·root, and `diagonals` has only its diagonal."""
 
     @property
     def size(self) -> int:
@@ -36,6 +52,10 @@ class Basis:
     @property
     def matrix(self) -> Array:
         return np.eye(self.size) if self.transform is None else self.transform
+
+    @property
+    def to_textbook(self) -> Array:
+        return np.eye(self.size) if self.textbook is None else self.textbook
 
     @property
     def unpenalised(self) -> Mask:
@@ -47,11 +67,14 @@ class Basis:
             return self
         return replace(self, local=Projected(self.local, self.transform), transform=None)
 
-    def columns(self, kept: Mask, transform: Array | None = None) -> "Basis":
-        """Some of the columns, of a new `transform` if that is given."""
-        matrix = (self.matrix if transform is None else transform).compress(kept, axis=1)
+    def changed(self, change: Array, diagonals: Array | None = None) -> "Basis":
+        """The basis in new coefficients, where old = change·new. By default the penalties stay."""
+        transform, textbook = (
+            change if each is None else each.dot(change) for each in (self.transform, self.textbook)
+        )
+        diagonals = self.diagonals if diagonals is None else diagonals
         return Basis(
-            self.local, matrix, self.diagonals.compress(kept, axis=1), self.scales, None, self.suffixes
+            self.local, transform, diagonals, self.scales, textbook, None, self.suffixes, self.totals
         )
 
     def split_null_space(self) -> "Basis":
@@ -59,15 +82,15 @@ class Basis:
 
         These are the eigenvectors that LAPACK finds for the penalty's repeated eigenvalue of zero.
         """
-        free = self.unpenalised
-        if self.rotation is None or not (firsts := self.rotation[0, free]).any():
+        free = self.unpenalised.nonzero()[0]
+        if not (firsts := self.to_textbook[0, free]).any():
             return self
-        transform = self.matrix.copy()
-        transform[:, free] = transform[:, free] @ reflection(firsts)
-        return replace(self, transform=transform, rotation=None)
+        change = np.eye(self.size)
+        change[free[:, None], free] = reflection(firsts)
+        return self.changed(change)
 
     def without_penalties(self) -> "Basis":
-        return replace(self, diagonals=self.diagonals[:0], scales=())
+        return replace(self, diagonals=self.diagonals[:0], scales=(), roots=())
 
 
 def kron(*matrices: Array) -> Array:
@@ -86,18 +109,19 @@ def from_root(local: Local, transform: Array, root: Array, rank: int) -> Basis:
     _, singular, right, _ = lapack.dgesdd(root, full_matrices=len(root) < root.shape[1])
     diagonals = np.zeros((1, len(right)))
     diagonals[0, :rank] = (singular[:rank] / singular[0]) ** 2 + LEAST_PENALTY
-    return Basis(local, transform.dot(right.T), diagonals, (float(singular[0]) ** 2,), rotation=right.T)
+    return Basis(local, transform.dot(right.T), diagonals, (float(singular[0]) ** 2,), right.T)
 
 
 def reparameterised(basis: Basis, change: Array) -> Basis:
     """A basis of one penalty in new coefficients, where old = change·new.
 
-    The penalty keeps its scale, so that terms which share a smoothing parameter stay comparable.
+    Those become its textbook coefficients. The penalty keeps its scale, so that terms which share a
+    smoothing parameter stay comparable.
     """
     penalised = basis.diagonals[0] > 0
     root = np.sqrt(basis.diagonals[0, penalised, None]) * change[penalised]
     new = from_root(basis.local, basis.matrix @ change, root, min(root.shape))
-    return Basis(new.local, new.transform, new.diagonals * new.scales[0], basis.scales)
+    return Basis(new.local, new.transform, new.diagonals * new.scales[0], basis.scales, new.textbook)
 
 
 def reflection(vector: Array) -> Array:
@@ -110,29 +134,40 @@ def reflection(vector: Array) -> Array:
     return matrix
 
 
+def shrunk(basis: Basis, shares: tuple[float, ...]) -> Basis:
+    """Give the null functions `shares` of the least positive eigenvalue (Marra and Wood 2011, §2.2)."""
+    free, diagonals = basis.unpenalised, basis.diagonals.copy()
+    diagonals[0, free] = np.multiply(shares, diagonals[0, ~free].min())
+    return replace(basis.split_null_space(), diagonals=diagonals, constant=None)
+
+
 def constrained(basis: Basis, totals: Array) -> Basis:
-    """A basis of one penalty restricted orthogonally to Σ f(xᵢ) = 0, where `totals` is B'1."""
-    return reparameterised(basis, reflection(totals @ basis.matrix)[:, 1:])
+    """A basis of one penalty restricted to Σ f(xᵢ) = 0, where `totals` is B'1.
+
+    Householder's reflection of the textbook's coefficients absorbs the constraint (Wood 2017, §1.8.1).
+    """
+    textbook = basis.to_textbook
+    return reparameterised(basis, textbook.T @ reflection(textbook @ (totals @ basis.matrix))[:, 1:])
 
 
-def centred(basis: Basis, totals: Array) -> Basis:
-    """The basis restricted to Σ f(xᵢ) = 0, where `totals` is B'1.
+def centred(basis: Basis) -> Basis:
+    """The basis restricted to Σ f(xᵢ) = 0.
 
     The null space is rotated so that one column has all of its sum. Subtracting that column from the
     others centres them and changes no penalty. This leaves the penalised space of Wood (2017, §5.4.1).
     """
-    transform = basis.matrix.copy()
-    free = basis.unpenalised.nonzero()[0]
+    assert basis.totals is not None
+    sums, free, change = basis.totals.dot(basis.matrix), basis.unpenalised.nonzero()[0], np.eye(basis.size)
     if basis.constant is not None:
         pivot = basis.constant
     elif len(free):
-        pivot, null = free[0], transform[:, free]
-        transform[:, free] = null.dot(reflection(totals.dot(null)))
+        pivot, change[free[:, None], free] = free[0], reflection(sums[free])
+        sums = sums.dot(change)
     elif len(basis.scales) == 1:
-        return constrained(basis, totals)
+        return constrained(basis, basis.totals)
     else:
         # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
-        pivot = int(np.abs(totals @ transform).argmax())
-    sums = totals.dot(transform)
-    transform -= transform[:, pivot, None] * (sums / sums[pivot])
-    return basis.columns(np.arange(basis.size) != pivot, transform)
+        pivot = int(np.abs(sums).argmax())
+    change -= change[:, pivot, None] * (sums / sums[pivot])
+    kept = np.arange(basis.size) != pivot
+    return basis.changed(change.compress(kept, axis=1), basis.diagonals.compress(kept, axis=1))

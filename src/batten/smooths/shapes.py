@@ -5,20 +5,19 @@ import numpy as np
 from batten.arrays import Array
 from batten.engine.splines import BSplines
 from batten.errors import BattenError, unknown
-from batten.smooths.bases import BASES
 
 # The derivative that each shape constrains, and its sign.
 SHAPES = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 
 
-def check_shape(term: str, shape: tuple[str, ...], basis: str | None) -> None:
-    """`basis` is None if the term has several variables."""
+def check_shape(term: str, shape: tuple[str, ...], curve: bool) -> None:
+    """Only a `curve`, an s() of one number that is not cyclic, can have one."""
     for name in shape:
         if name not in SHAPES:
             raise BattenError(f"{term} has an unknown `shape`. {unknown('shape', name, SHAPES)}")
     if len({SHAPES[name][0] for name in shape}) < len(set(shape)):
         raise BattenError(f"{term} has opposite shapes. Keep one of them.")
-    if basis not in BASES or BASES[basis].cyclic:
+    if not curve:
         raise BattenError(
             f"{term} cannot have a shape, which needs s() of one number and a basis that is not cyclic. "
             "Remove `shape`."

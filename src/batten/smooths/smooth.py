@@ -1,23 +1,35 @@
 """A finished smooth, as the engine and a fitted model hold it."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from batten.arrays import Array
+import numpy as np
+
+from batten.arrays import Array, Mask
 from batten.data import Columns
 from batten.engine.blocks import Block
 from batten.errors import BattenError
+from batten.smooths.bases import BASES
 from batten.smooths.local import Local
+from batten.smooths.spec import FUNCTIONS
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
-class Penalty:
-    """λ·diag(`diagonal`) over a part's columns. In the units of the data it is `scale` times that."""
+class TermPenalty:
+    """λ·S over a part's columns. In the units of the data it is `scale` times that.
+
+    S is diag(`diagonal`), unless it has a `root`. Then S = root'·root, and `diagonal` is only its diagonal.
+    """
 
     label: str
     diagonal: Array
     shared: str | None = None  # Equal for penalties that have one λ.
     sp: float | None = None  # λ, if it is fixed.
     scale: float = 1.0
+    root: "csr_array | None" = None
 
 
 @dataclass(frozen=True)
@@ -29,29 +41,39 @@ class Part:
     variables: tuple[str, ...]
     by: str | None
     level: str | None
-    basis: str
+    basis: str  # The name of its basis, or of its function if that is a tensor product or a smoother.
     k: int
-    penalties: tuple[Penalty, ...]
+    penalties: tuple[TermPenalty, ...]
+    textbook: Array | None = None
+    """The map from its coefficients to the textbook's, if those are others. See `Basis.textbook`."""
 
     @property
     def is_random(self) -> bool:
         """Whether its coefficients belong to groups from a population, as random effects and curves do."""
-        return self.basis in ("re", "fs")
+        return self.basis in BASES and BASES[self.basis].random
 
     @property
     def is_random_effect(self) -> bool:
         """Whether it is random intercepts or slopes, with no curve."""
-        return self.basis == "re"
+        return self.is_random and BASES[self.basis].of_levels
 
     @property
     def is_centred(self) -> bool:
         """Whether a constraint makes its curve sum to zero over the rows."""
-        return self.basis not in ("re", "fs", "sz") and (self.by is None or self.level is not None)
+        centred = self.basis not in BASES or BASES[self.basis].centred
+        return centred and (self.by is None or self.level is not None)
 
     @property
     def is_tensor(self) -> bool:
         """Whether it is a product of margins, whose variables may be in different units."""
-        return self.basis in ("te", "ti", "t2")
+        return self.basis in FUNCTIONS and FUNCTIONS[self.basis].product
+
+    def log_jacobian(self, fitted: Mask) -> float:
+        """The log of the factor by which `textbook` stretches the `fitted` coefficients with no penalty."""
+        if self.textbook is None:
+            return 0.0
+        null = self.textbook[:, fitted & (sum(each.diagonal for each in self.penalties) == 0)]
+        return float(np.linalg.slogdet(null.T @ null)[1]) / 2
 
 
 @dataclass(frozen=True)

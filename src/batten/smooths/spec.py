@@ -4,11 +4,31 @@ import math
 from dataclasses import dataclass, replace
 
 from batten.formula import Expr
-from batten.smooths.bases import BASES
-from batten.smooths.request import MAX_K, Margin
+from batten.smooths.covariates import MAX_K, Margin
 
 MAX_GROWTH_OF_A_CURVE, MAX_GROWTH = 32, 8
 """How many times its default size a `k = "auto"` term may have."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A way to write a smooth, with the options that only it has."""
+
+    options: tuple[str, ...] = ()
+    product: bool = False
+    """It is a tensor product of margins."""
+    interaction: bool = False
+    """It leaves out the margins' main effects."""
+    by_blocks: bool = False
+    """Its penalties do not overlap."""
+
+
+FUNCTIONS = {
+    "s": Function(("xt",)),
+    "te": Function(("d", "np"), product=True),
+    "ti": Function(("d", "np", "mc"), product=True, interaction=True),
+    "t2": Function(("d", "full"), product=True, by_blocks=True),
+}
 
 
 @dataclass(frozen=True)
@@ -20,8 +40,7 @@ class SmoothSpec:
     text: str
     variables: tuple[Expr, ...]
     by: Expr | None
-    bases: tuple[str, ...]
-    margins: tuple[Margin, ...]  # For fs and sz, the margin's basis is that of each curve.
+    margins: tuple[Margin, ...]
     id: str | None = None
     sp: tuple[float | None, ...] = ()
     shape: tuple[str, ...] = ()
@@ -29,39 +48,47 @@ class SmoothSpec:
     by_values: bool = True  # `np`
     centred_margins: tuple[bool, ...] = ()  # `mc`
     full: bool = False
-    wiggly_only: bool = False  # `m = c(2, 0)`: a thin plate spline without its null space.
+    ordered_by: bool = False  # The formula itself makes `by` an ordered factor.
 
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(each.label for each in self.variables)
 
     @property
-    def kind(self) -> str:
-        """The basis of an s(), or else te, ti or t2."""
-        return self.bases[0] if self.function == "s" else self.function
+    def form(self) -> Function:
+        return FUNCTIONS[self.function]
+
+    @property
+    def is_random(self) -> bool:
+        """Whether it is random effects or random curves, and no product."""
+        return not self.form.product and self.margins[0].kind.random
+
+    @property
+    def has_random_effect(self) -> bool:
+        """Whether it, or one of its margins, is random intercepts or slopes."""
+        return any(each.kind.random and each.kind.of_levels for each in self.margins)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether all its variables must be numbers."""
+        return all(each.kind.numeric for each in self.margins)
 
     @property
     def point_sets(self) -> tuple[tuple[str, ...], ...]:
         """The variables whose distinct rows must be surveyed together."""
-        return tuple(
-            each.variables for name, each in self._named if name in BASES and len(each.variables) > 1
-        )
+        return tuple(each.variables for each in self.margins if each.kind.numeric and len(each.variables) > 1)
 
     @property
     def as_factor(self) -> tuple[str, ...]:
         """The variables that become factors if they are whole numbers."""
         return tuple(
-            each.variables[0] for name, each in self._named if name == "re" and len(each.variables) == 1
+            each.variables[0] for each in self.margins if each.kind.of_levels and len(each.variables) == 1
         )
 
     @property
     def open_levels(self) -> tuple[str, ...]:
         """The variables for which an unseen level predicts the population."""
-        return tuple(label for name, each in self._named if name in ("re", "fs") for label in each.variables)
-
-    @property
-    def _named(self) -> list[tuple[str, Margin]]:
-        return list(zip(self.bases, self.margins, strict=True))
+        return tuple(label for each in self.margins if each.kind.random for label in each.variables)
 
     def grown(self) -> "SmoothSpec | None":
         """A `k = "auto"` term with twice the columns, as far as the data allows; None at the limit."""

@@ -4,21 +4,18 @@ import math
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
 from batten.engine.blocks import cross, kronecker
-from batten.smooths.bases import BASES
-from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
-from batten.smooths.draft_basis import DraftBasis
+from batten.smooths.basis import Basis, constrained, kron, reparameterised
+from batten.smooths.covariates import MAX_K, Covariates
+from batten.smooths.draft import BasisDraft, ColumnSums
 from batten.smooths.local import Product
-from batten.smooths.moments import Moments, counts, moments_of, with_null_space_for_blocks
-from batten.smooths.request import MAX_K, Margin
 from batten.smooths.spec import SmoothSpec
-from batten.smooths.term_data import TermData
 
 MAX_LOCAL = 1500
 """The most local columns of a product, whose cross-product grows with their square."""
@@ -27,70 +24,69 @@ MAX_COMPACT = 160
 
 
 class TensorSums(NamedTuple):
-    """The product's B'1, if it may be centred, and the moments of each margin."""
+    """The product's B'1, if it is to be centred, and the sums of each margin."""
 
     totals: Array | None
-    margins: tuple[Moments, ...]
+    margins: tuple[ColumnSums, ...]
 
 
 @dataclass(frozen=True)
 class Tensor:
-    """`spans` has a range for each margin that is to be parameterised by its values, else None."""
+    """A draft. `spans` has a range for each margin that is to be parameterised by its values, else None."""
 
     spec: SmoothSpec
-    margins: tuple[DraftBasis, ...]
+    margins: tuple[BasisDraft, ...]
     spans: tuple[tuple[float, float] | None, ...]
+    centred: bool
 
-    def sums(self, variables: Columns, frequencies: Array | None) -> TensorSums:
-        function, blocks = self.spec.function, [each.basis.local.rows(variables) for each in self.margins]
+    def sums(self, variables: Columns, counts: Array) -> TensorSums:
+        blocks = [each.basis.local.rows(variables) for each in self.margins]
         margins = tuple(
-            moments_of(block, frequencies, function == "t2" or margin.needs_gram)
+            ColumnSums.of(block, counts, self.spec.form.by_blocks or margin.needs_gram)
             for block, margin in zip(blocks, self.margins, strict=True)
         )
-        if function == "ti" or len(blocks) == 1:
-            return TensorSums(None if function == "ti" else margins[0].totals, margins)
+        if not self.centred or len(blocks) == 1:
+            return TensorSums(margins[0].totals if self.centred else None, margins)
         # The sum of a row-wise product is a cross-product, so the widest rows are never formed.
-        weights = counts(len(blocks[0]), frequencies)
-        return TensorSums(cross(reduce(kronecker, blocks[:-1]), blocks[-1], weights).ravel(), margins)
+        return TensorSums(cross(reduce(kronecker, blocks[:-1]), blocks[-1], counts).ravel(), margins)
 
-    def finish(self, sums: TensorSums, centre: bool) -> Basis:
-        margins = [self._margin(index, own) for index, own in enumerate(sums.margins)]
-        if self.spec.function == "t2":
-            basis = _product(margins, *_block_penalties(margins, self.spec.full))
-        else:
-            basis = _product(margins, *_margin_penalties(margins))
-        if not centre or sums.totals is None:
+    def finish(self, sums: TensorSums) -> Basis:
+        spec, margins = self.spec, [self._margin(index, own) for index, own in enumerate(sums.margins)]
+        by_blocks = spec.form.by_blocks
+        penalties = _block_penalties(margins, spec.full) if by_blocks else _margin_penalties(margins)
+        basis = _product(margins, *penalties)
+        if sums.totals is None:
             return basis
-        if not basis.unpenalised.any() and (self.spec.function == "t2" or "re" in self.spec.bases):
+        if not basis.unpenalised.any() and (by_blocks or spec.has_random_effect):
             # These are random effects, beside which the intercept is identified as it is.
-            needs_names = len(basis.scales) > 1 or "re" in self.spec.bases
-            return basis if needs_names else replace(basis, suffixes=())
-        if self.spec.function == "t2":
-            basis = _with_centred_blocks(basis, sums.totals)
-        return centred(basis, sums.totals)
+            return basis if len(basis.scales) > 1 or spec.has_random_effect else replace(basis, suffixes=())
+        return replace(_with_centred_blocks(basis, sums.totals) if by_blocks else basis, totals=sums.totals)
 
-    def _margin(self, index: int, moments: Moments) -> Basis:
-        spec, span, margin = self.spec, self.spans[index], self.margins[index].finish(moments)
-        if spec.function == "t2":
-            return with_null_space_for_blocks(margin, moments)
-        if spec.centred_margins[index] and spec.bases[index] != "re":
-            margin = constrained(margin, moments.totals)
+    def _margin(self, index: int, sums: ColumnSums) -> Basis:
+        options, span, margin = self.spec.margins[index], self.spans[index], self.margins[index].finish(sums)
+        if self.spec.form.by_blocks:
+            return _with_uncorrelated_null_space(margin, sums)
+        if self.spec.centred_margins[index] and options.kind.centred:
+            margin = constrained(margin, sums.totals)
         if span is not None:
-            margin = _by_values(margin, spec.margins[index].variables[0], span)
-        return margin.without_penalties() if spec.margins[index].fixed else margin
+            margin = _by_values(margin, options.variables[0], span)
+        return margin.without_penalties() if options.fixed else margin
 
 
-def draft_tensor(term: TermData) -> Tensor:
-    spec = term.spec
-    margins = [_random(term, each) if each.basis == "re" else term.learn(each) for each in spec.margins]
+def draft_tensor(spec: SmoothSpec, covariates: list[Covariates]) -> Tensor:
+    """The product of the bases that are constructed from each margin's covariates."""
+    margins = [cast(BasisDraft, each.draft()) for each in covariates]
     size = math.prod(each.basis.size for each in margins)
     if size > MAX_K:
-        raise term.error(f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k.")
+        raise covariates[0].error(
+            f"has {size:,} columns, and a smooth has at most {MAX_K:,}. Use a smaller k."
+        )
     margins = [each if _stays_local(each.basis) else each.projected() for each in margins]
-    compact = len(spec.variables) > 2 and size <= MAX_COMPACT and "re" not in spec.bases
+    compact = len(spec.variables) > 2 and size <= MAX_COMPACT and spec.is_numeric
     if compact or math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
         margins = [each.projected() for each in margins]
-    return Tensor(spec, tuple(margins), tuple(_span(term, each) for each in spec.margins))
+    spans = tuple(_span(each) if spec.by_values else None for each in covariates)
+    return Tensor(spec, tuple(margins), spans, covariates[0].centred and not spec.form.interaction)
 
 
 def _stays_local(margin: Basis) -> bool:
@@ -98,20 +94,22 @@ def _stays_local(margin: Basis) -> bool:
     return margin.size > 4 and margin.local.size <= margin.size + 3
 
 
-def _span(term: TermData, margin: Margin) -> tuple[float, float] | None:
-    """The range over which a margin is to be parameterised by its values, if it is."""
-    if not term.spec.by_values or len(margin.variables) > 1 or margin.basis == "re":
+def _span(covariates: Covariates) -> tuple[float, float] | None:
+    """The range of a curve that is not yet parameterised by its values."""
+    margin = covariates.margin
+    if len(margin.variables) > 1 or margin.kind.by_values or not margin.kind.numeric:
         return None
-    return None if BASES[margin.basis].by_values else term.span(margin.variables[0])
+    return covariates.values[0], covariates.values[-1]
 
 
-def _random(term: TermData, margin: Margin) -> DraftBasis:
-    if term.factors(margin.variables) != margin.variables:
-        raise term.error('needs a factor for a margin with bs = "re". Use factor().')
-    local = term.indicator(margin.variables)
-    if local.size > MAX_K:
-        raise term.error(f'has {local.size:,} groups, too many for a margin. Use bs = "fs".')
-    return DraftBasis(Basis(local, None, np.ones((1, local.size)), (1.0,)))
+def _with_uncorrelated_null_space(margin: Basis, sums: ColumnSums) -> Basis:
+    """A margin of t2. As in mgcv, its null functions are scaled to mean square 1, then made uncorrelated."""
+    free, transform = margin.unpenalised, margin.split_null_space().matrix.copy()
+    null = transform[:, free]
+    null /= sums.sizes(null)
+    means = sums.means(null)
+    transform[:, free] = null @ np.linalg.eigh(sums.products(null, null) - np.outer(means, means))[1]
+    return replace(margin, transform=transform, textbook=None)
 
 
 def _by_values(margin: Basis, variable: str, span: tuple[float, float]) -> Basis:
@@ -136,7 +134,8 @@ def _product(margins: list[Basis], diagonals: list[Array], scales: list[float], 
     transform = None if dense else kron(*(each.matrix for each in margins))
     stacked = np.reshape(diagonals, (len(scales), math.prod(each.size for each in margins)))
     local = Product(tuple(each.local for each in margins))
-    return Basis(local, transform, stacked, tuple(scales), suffixes=tuple(suffixes))
+    textbook = kron(*(each.to_textbook for each in margins))
+    return Basis(local, transform, stacked, tuple(scales), textbook, suffixes=tuple(suffixes))
 
 
 def _outer(vectors: Any) -> Array:

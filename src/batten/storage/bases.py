@@ -68,7 +68,7 @@ def _read_thin_plate(entry: Entry, variables: Variables) -> Surface:
     )
 
 
-def _read_indicator(entry: Entry, variables: Variables) -> Indicator:
+def read_indicator(entry: Entry, variables: Variables) -> Indicator:
     factors = entry["variables"].each(read_variable, variables)
     counts = tuple(len(each.levels or ()) for each in factors)
     entry.require(counts and 0 < math.prod(counts) < 2**63, "needs factors")
@@ -104,7 +104,7 @@ BASES = {
         lambda entry, variables: Slope(_numeric(entry["variable"], variables)),
     ),
     "indicator": Kind(
-        Indicator, lambda groups: {"variables": groups.factors, "kept": groups.kept}, _read_indicator
+        Indicator, lambda groups: {"variables": groups.factors, "kept": groups.kept}, read_indicator
     ),
     "product": Kind(
         Product, lambda product: {"margins": [write_basis(each) for each in product.factors]}, _read_product

@@ -19,6 +19,7 @@ from batten.fitting.profile import MOST_GROUP_VALUES, levels_by_column, number_p
 from batten.smooths import Smooth
 from batten.storage.covariances import group_shape
 from batten.storage.entries import Document, Entry, pairs
+from batten.storage.format1_textbook import with_textbook
 from batten.storage.regression import read_regression, read_variable
 from batten.storage.results import write_profile
 
@@ -280,8 +281,12 @@ def _with_sums(fit: Fit, old: Entry) -> Fit:
         optimum=optimum,
     )
     terms = zip(fit.design.terms, old["design"]["terms"].each(lambda each: each), strict=True)
+    penalty = own["penalty"].numbers(size)
     penalised = tuple(
-        _with_penalties(term, each) if isinstance(term, Smooth) else term for term, each in terms
+        with_textbook(_with_penalties(term, each), penalty[columns], fit.design.variables)
+        if isinstance(term, Smooth)
+        else term
+        for (term, each), columns in zip(terms, fit.design.places, strict=True)
     )
     return replace(
         fit,

@@ -1,15 +1,18 @@
 """A linear predictor's terms in a model file, and where each lies in the vector of coefficients."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from batten.data import Columns, Factor
 from batten.design.design import Design, group_width
 from batten.design.parametric import Coded, Parametric
+from batten.design.shifts import Shift
 from batten.design.variables import Variable
 from batten.design.whitening import Whitening
 from batten.formula import column_suffixes
-from batten.smooths.smooth import Groups, Part, Penalty, Smooth
-from batten.storage.bases import Variables, read_basis, read_variable, write_basis
+from batten.smooths.smooth import Groups, Part, Smooth, TermPenalty
+from batten.storage.bases import Variables, read_basis, read_indicator, read_variable, write_basis
 from batten.storage.entries import Document, Entry, Kind, attributes, read_kind, write_kind
 
 
@@ -19,6 +22,10 @@ def write_design(design: Design) -> Document:
         "terms": [
             write_kind(TERMS, term) | {"positions": positions}
             for term, positions in zip(design.terms, _positions(design), strict=True)
+        ],
+        "shifts": [
+            {**attributes(each, "term", "number", "centres"), "variables": each.cells.factors}
+            for each in design.shifts
         ],
         "whitening": attributes(design.whitening, "centre", "mixing", "delicate"),
     }
@@ -59,7 +66,27 @@ def read_design(entry: Entry, variables: tuple[Variable, ...], size: int) -> Des
     entry.require(len(counts) <= 1, "interleaves terms that have different groups")
     entry.require(_positions(design) == [each.value for each in positions], "has terms that overlap")
     entry.require(len(design.names) == size, "has two terms with one label")
-    return design
+    shifts = entry["shifts"].optional(Entry.each, _read_shift, design) or ()
+    entry.require(len({each.term for each in shifts}) == len(shifts), "shifts a term twice")
+    return replace(design, shifts=shifts)
+
+
+def _read_shift(entry: Entry, design: Design) -> Shift:
+    index = entry["term"].whole(0, len(design.terms))
+    entry.require(index in design.parametric and index not in design.grouped, "is of the wrong term")
+    cells = read_indicator(entry, {each.label: each for each in design.variables})
+    shift = Shift(index, entry["number"].text(), cells, entry["centres"].finite(cells.size))
+    numbers = [each for each in design.parametric[index].factors if each.label not in cells.factors]
+    entry.require(
+        cells.kept is None
+        and shift.number in [each.label for each in numbers]
+        and all(
+            each.skipped is None and each.contrasts is None and len(each.suffixes) == 1 for each in numbers
+        )
+        and shift.margins(design.parametric),
+        "does not suit its term",
+    )
+    return shift
 
 
 def _group_count(entry: Entry, term: Parametric | Smooth, variables: tuple[Variable, ...]) -> int:
@@ -145,7 +172,7 @@ def _read_part(entry: Entry, variables: Variables) -> Part:
     entry.require(level is None or (by is not None and level in (by.levels or ())), "has an unknown level")
     # A file has the penalties' names and units, and not their matrices, which only fitting needs.
     penalties = entry["penalties"].each(
-        lambda own: Penalty(own["label"].text(), np.zeros(0), scale=own["unit"].number())
+        lambda own: TermPenalty(own["label"].text(), np.zeros(0), scale=own["unit"].number())
     )
     return Part(
         entry["label"].text(), slice(start, stop), labels, None if by is None else by.label, level,

@@ -75,7 +75,7 @@ def _points(fit: Fit, span: Span, rows: Rows) -> Array | None:
     if any(isinstance(each, Factor) for each in columns):
         return None
     points = np.column_stack([np.asarray(each) for each in columns])
-    tensor = len(columns) > 1 and span.part.basis in ("te", "ti", "t2")
+    tensor = len(columns) > 1 and span.part.is_tensor
     return points * _steepness(fit, span, rows) if tensor else points
 
 

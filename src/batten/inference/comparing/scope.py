@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.formula import Call, Environment, Expr, Formula, Term, column_names, update_formula, with_terms
+from batten.smooths.spec import FUNCTIONS
 
 
 def written_formula(fit: Fit) -> Formula:
@@ -34,7 +35,7 @@ def is_margin(small: Term, large: Term) -> bool:
         return small.key == by_variable(large.smooth).keys()
     inner, outer = ({each.label for each in call.args} for call in (small.smooth, large.smooth))
     return (
-        large.smooth.function == "ti"
+        (large.smooth.function in FUNCTIONS and FUNCTIONS[large.smooth.function].interaction)
         and inner < outer
         and by_variable(small.smooth).keys() == by_variable(large.smooth).keys()
     )

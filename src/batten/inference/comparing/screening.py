@@ -53,7 +53,7 @@ class Bank:
     @classmethod
     def of(cls, request: Request, training: Training) -> "Bank | None":
         design = training.design
-        if design.grouped or not 0 < design.size <= MOST_COLUMNS:
+        if design.grouped or design.shifts or not 0 < design.size <= MOST_COLUMNS:
             return None
         centre, unmixing, dense = np.zeros(design.size), np.eye(design.size), len(design.whitening.centre)
         centre[:dense] = design.whitening.centre
@@ -115,13 +115,11 @@ class Neighbourhood:
         """The coefficients of this design after the step."""
         if (step := self._step(design.terms)) is None:
             return None
-        (columns, change), size = step, len(design.whitening.centre)
+        columns, change = step
         coef, moved = np.empty(design.size), self.coef + change
         coef[design.order] = moved[columns]
         coef[0] -= self.bank.centre @ moved
-        if size:
-            coef[:size] = solve_triangular(design.whitening.matrix, coef[:size], check_finite=False)
-        return Start(coef, self.family.free)
+        return Start(design.whitened_coef(coef), self.family.free)
 
     def bounds(self, models: Sequence[Sequence[Parametric]]) -> list[Bound | None]:
         """A lower bound on the deviance of the model with each list of terms, where one can be had."""

@@ -15,14 +15,14 @@ def mean_row(fit: Fit, columns: Index) -> Array:
     """The engine's row that has the training means in these of the terms' own columns, and zero in others."""
     means = np.zeros(fit.design.size)
     means[columns] = fit.means[columns]
-    return _whitened(fit, means)
+    return fit.design.whitened_row(means)
 
 
 def mean_of_rest(fit: Fit, columns: Index) -> Array:
     """The engine's row for the mean of the model without these columns (Marra and Wood 2012, §4)."""
     means = finite_means(fit).copy()
     means[columns] = 0.0
-    return _whitened(fit, means)
+    return fit.design.whitened_row(means)
 
 
 @stored("finite_means")
@@ -53,13 +53,12 @@ def _weighted_means(fit: Fit) -> Array | None:
     constant = next((span for span in fit.design.spans.values() if _is_constant(fit, span)), None)
     if constant is None:
         return None
-    ones, whitening = np.zeros(fit.design.size), fit.design.whitening.matrix
-    ones[constant.columns], size = 1.0, len(whitening)
-    ones[:size] = np.linalg.solve(whitening, ones[:size])
+    ones = np.zeros(fit.design.size)
+    ones[constant.columns] = 1.0
+    ones = fit.design.whitened_coef(ones)
     sums = fit.solution.information.dot(ones)
     total = sums @ ones
-    sums[:size] = np.linalg.solve(whitening.T, sums[:size])
-    return sums / total if total > 0 else None
+    return fit.design.unwhitened_row(sums) / total if total > 0 else None
 
 
 def _is_constant(fit: Fit, span: Span) -> bool:
@@ -68,10 +67,5 @@ def _is_constant(fit: Fit, span: Span) -> bool:
 
 
 def _variance(fit: Fit, means: Array) -> float:
-    row = _whitened(fit, means)
+    row = fit.design.whitened_row(means)
     return float(row @ fit.solution.inverse.dot(row))
-
-
-def _whitened(fit: Fit, row: Array) -> Array:
-    whitening = fit.design.whitening.matrix
-    return np.concatenate([row[: len(whitening)] @ whitening, row[len(whitening) :]])

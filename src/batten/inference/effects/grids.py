@@ -12,7 +12,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import ROW, Factor
-from batten.design.design import INTERCEPT, Span
+from batten.design.design import INTERCEPT, Span, group_width
 from batten.design.values import column_of
 from batten.design.variables import Variable, read
 from batten.errors import BattenError, listing, unknown
@@ -232,11 +232,14 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     by = None if part is None or part.by in part.variables else part.by
     found: dict[str, Axis] = {}
     fixed, level = [], []
+    kept, seen = occurring(span), _groups_at_level(fit, span)
     for variable in variables:
         if not variable.levels and (variable.label == by or is_random(span)):
             fixed.append(Axis(_name(variable), np.ones(1), label=variable.label))
         elif part is not None and part.level is not None and variable.label == by:
             level.append(_levels(variable).take(np.array([(variable.levels or ()).index(part.level)])))
+        elif variable.levels and seen is not None and kept is None:
+            found[_name(variable)] = _levels(variable).take(seen)
         else:
             found |= {each.name: each for each in _term_axes(fit, variable, is_random(span))}
     numeric = [each for each in found.values() if not each.discrete]
@@ -255,8 +258,19 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
         (*fixed, *(axes.typical(fit, name) for name in names)),
         term=span.label,
         partners=tuple(each.label for each in partners),
-        kept=occurring(span),
+        kept=kept if kept is None or seen is None else kept[seen],
     )
+
+
+def _groups_at_level(fit: Fit, span: Span) -> Index | None:
+    """For a random term's part at one level of its `by`, the groups that have rows at that level.
+
+    No row touches the other groups' coefficients, so the penalty holds them at exactly zero.
+    """
+    if span.term is None or span.part is None or span.part.level is None or not span.part.is_random:
+        return None
+    seen = np.flatnonzero(fit.solution.coef[span.columns].reshape(-1, group_width(span.term)).any(axis=1))
+    return seen if len(seen) else None
 
 
 def _partners(fit: Fit, span: Span) -> list[Span]:

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import solve_triangular
 
 from batten.arrays import Array, Index
 from batten.design.design import Design, Span
@@ -96,9 +95,9 @@ def _moments(design: Design, rows: Rows) -> tuple[Gram, Array, float]:
 
 def _centred(design: Design, gram: Gram, sums: Array, weight: float, columns: Index) -> Array:
     """The terms' own columns' cross-products about their means, from the sums of the engine's columns."""
-    mixing = design.whitening.mixing
     recipe = np.zeros((design.size, len(columns)))
     recipe[columns, np.arange(len(columns))] = 1.0
-    if len(mixing):
-        recipe[: len(mixing)] = solve_triangular(mixing, recipe[: len(mixing)])
+    recipe = design.whitened_coef(recipe)
+    # The intercept's part is a constant, whose square would only have to cancel.
+    recipe[: design.intercept] = 0.0
     return recipe.T @ gram.dot(recipe) - np.outer(sums @ recipe, sums @ recipe) / weight

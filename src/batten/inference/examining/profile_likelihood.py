@@ -12,6 +12,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import single_blas
+from batten.engine.blocks import dense_block
 from batten.engine.factor import factorise
 from batten.engine.likelihoods.base import Expansion, Wanted
 from batten.engine.likelihoods.mean import Batch, expand_batch
@@ -60,10 +61,7 @@ def profile_limits(fit: Fit, columns: Index, critical: float) -> Array:
 
 def _contrast(fit: Fit, column: int) -> Array:
     """The c for which c'coef is the reported coefficient."""
-    contrast, whitening = np.eye(1, fit.design.size, column)[0], fit.design.whitening.matrix
-    if column < len(whitening):
-        contrast[: len(whitening)] = whitening[column]
-    return contrast
+    return fit.design.whitened_row(np.eye(1, fit.design.size, column)[0])
 
 
 def _by_newton(fit: Fit, problem: Problem, columns: Index, critical: float) -> Array:
@@ -125,11 +123,8 @@ class _Profile:
     @classmethod
     def of(cls, fit: Fit, problem: Problem, column: int, separated: bool) -> "_Profile":
         coef, contrast = fit.solution.coef.copy(), _contrast(fit, column)
-        if column < len(row := contrast[: len(fit.design.whitening.centre)]):
-            change = np.eye(len(row))
-            change[column] = -row / row[column]
-            change[column, column] = 1 / row[column]
-            problem = _mapped(problem, partial(_changed, change))
+        unit = np.eye(1, len(contrast), column)[0]
+        problem = _mapped(problem, partial(_changed, unit, (contrast - unit) / contrast[column]))
         trace = fit.solution.inverse.dot(contrast)
         variance, coef[column] = float(contrast @ trace), contrast @ coef
         trace[column] = variance
@@ -199,12 +194,15 @@ def _mapped(problem: Problem, change: Callable[[Batch], Batch]) -> Problem:
     return replace(problem, likelihood=replace(likelihood, batches=likelihood.batches.map(change)))
 
 
-def _changed(change: Array, batch: Batch) -> Batch:
-    """The batch with its first columns multiplied by `change`."""
-    first, *others = batch.matrix.pieces
-    transform = np.eye(first.block.size) if first.transform is None else first.transform.copy()
-    transform[:, : len(change)] = transform[:, : len(change)] @ change
-    pieces = (Piece(first.block, transform, first.columns), *others)
+def _changed(unit: Array, shares: Array, batch: Batch) -> Batch:
+    """The batch with X − X·unit·shares' for X. The shares are zero in the columns of a group block."""
+    column = batch.matrix.matvec(unit)
+    pieces = tuple(
+        Piece(dense_block(each.product().times(None) - np.outer(column, own)), None, each.columns)
+        if (own := shares[each.columns]).any()
+        else each
+        for each in batch.matrix.pieces
+    )
     return replace(batch, matrix=replace(batch.matrix, pieces=pieces))
 
 

@@ -13,7 +13,7 @@ from batten.data import Source, Survey, Tally, single_blas
 from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.families import Family, Link
-from batten.fitting.estimate import fit_model
+from batten.fitting.estimate import fit_model, settle
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import prior_weights
 from batten.fitting.penalties import penalties_of
@@ -57,6 +57,8 @@ class Backfit(Model):
 
         with single_blas():
             training = train(request, data, build=Builder(lambda call: parse(call).surveyed(), build))
+            if len(training.design.terms) > len(terms):
+                training, _ = settle(request, training)
             design, solution, rises = local_scoring(request, training, terms, trace)
         columns = [design.spans[each.term.spec.label].columns[each.linear :] for each in terms]
         fit = cls(

@@ -34,7 +34,7 @@ class Spec:
 
     def surveyed(self) -> SmoothSpec:
         """What the training passes must know of the term, which is only its variables."""
-        return SmoothSpec(self.function, self.label, self.text, self.exprs, None, (), ())
+        return SmoothSpec(self.function, self.label, self.text, self.exprs, None, ())
 
 
 def parse(call: Call) -> Spec:

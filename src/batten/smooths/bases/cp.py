@@ -7,23 +7,23 @@ from batten.engine.splines import BSplines
 from batten.smooths.bases.knots import cycle
 from batten.smooths.bases.ps import degree_and_order
 from batten.smooths.basis import Basis, from_root
+from batten.smooths.covariates import Covariates
 from batten.smooths.local import Curve
-from batten.smooths.request import Request
 
 
-def learn(request: Request) -> Basis:
+def construct(covariates: Covariates) -> Basis:
     """k B-splines on even knots around the cycle, with a penalty on cyclic differences."""
-    degree, order = degree_and_order(request)
+    degree, order = degree_and_order(covariates)
     least = max(degree, order + 1, 3)
-    low, high, values = cycle(request)
-    if request.knots is not None and len(request.knots) > 2:
-        k, knots = request.size_of_knots(1, least), request.knots
+    low, high, values = cycle(covariates)
+    if covariates.knots is not None and len(covariates.knots) > 2:
+        k, knots = covariates.size_of_knots(1, least), covariates.knots
     else:
-        k = request.size(10, least, len(values))
+        k = covariates.size(10, least, len(values))
         knots = np.linspace(low, high, k + 1)
     splines, wrap = periodic_splines(knots, degree)
     root = np.diff(np.eye(k)[np.arange(k + order) % k], order, axis=0)
-    return from_root(Curve(request.variable, splines), wrap, root, k - (order > 0))
+    return from_root(Curve(covariates.variable, splines), wrap, root, k - (order > 0))
 
 
 def periodic_splines(knots: Array, degree: int) -> tuple[BSplines, Array]:

@@ -8,24 +8,29 @@ from batten.arrays import Array
 from batten.engine.splines import BSplines
 from batten.jit import kernel
 from batten.smooths.bases.knots import clamped, quantiles, with_ends
-from batten.smooths.basis import Basis, from_root
+from batten.smooths.basis import Basis, from_root, shrunk
+from batten.smooths.covariates import Covariates
 from batten.smooths.local import Curve
-from batten.smooths.request import Request
 
 
-def learn(request: Request) -> Basis:
+def construct(covariates: Covariates) -> Basis:
     """Knots at evenly spaced quantiles of the distinct values, and the penalty ∫ f″²."""
-    if request.knots is None:
-        knots = quantiles(request.values, request.size(10, 3))
-    elif len(request.knots) == 2:
-        knots = quantiles(with_ends(request.values, *request.span()), request.size(10, 3))
+    if covariates.knots is None:
+        knots = quantiles(covariates.values, covariates.size(10, 3))
+    elif len(covariates.knots) == 2:
+        knots = quantiles(with_ends(covariates.values, *covariates.span()), covariates.size(10, 3))
     else:
-        request.size_of_knots(0, 3)
-        knots = request.knots
+        covariates.size_of_knots(0, 3)
+        knots = covariates.knots
     k = len(knots)
     transform, root = np.zeros((k + 2, k)), np.zeros((k - 2, k))
     _interpolate(knots[1:] - knots[:-1], np.zeros((3, k)), transform, root)
-    return from_root(Curve(request.variable, BSplines(clamped(knots, 3))), transform, root, k - 2)
+    return from_root(Curve(covariates.variable, BSplines(clamped(knots, 3))), transform, root, k - 2)
+
+
+def construct_shrinking(covariates: Covariates) -> Basis:
+    """`cs`: the same with its null space lightly penalised, so that it can shrink to zero."""
+    return shrunk(construct(covariates), (0.1, 0.01))
 
 
 @kernel

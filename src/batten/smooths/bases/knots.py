@@ -6,7 +6,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine.splines import BSplines
-from batten.smooths.request import Request
+from batten.smooths.covariates import Covariates
 
 
 def quantiles(values: Array, count: int) -> Array:
@@ -33,32 +33,32 @@ def clamped(knots: Array, degree: int) -> Array:
     return knots.take(np.arange(-degree, len(knots) + degree), axis=0, mode="clip")
 
 
-def even_splines(request: Request, degree: int, default: int, least: int) -> BSplines:
+def even_splines(covariates: Covariates, degree: int, default: int, least: int) -> BSplines:
     """k B-splines on the given knots, or on even ones over the range widened by 0.1% at each end."""
     least = max(least, degree + 1)
-    if request.knots is not None and len(request.knots) > 2:
-        k = request.size_of_knots(degree + 1, least)
-        request.covering(request.knots[degree], request.knots[k])
-        return BSplines(request.knots, degree)
-    distinct = len(request.values)
-    k = request.size(default, least, max(distinct, least) if distinct > 2 else distinct)
-    low, high = request.span()
+    if covariates.knots is not None and len(covariates.knots) > 2:
+        k = covariates.size_of_knots(degree + 1, least)
+        covariates.covering(covariates.knots[degree], covariates.knots[k])
+        return BSplines(covariates.knots, degree)
+    distinct = len(covariates.values)
+    k = covariates.size(default, least, max(distinct, least) if distinct > 2 else distinct)
+    low, high = covariates.span()
     margin = 0.001 * (high - low)
     step = (high - low + 2 * margin) / (k - degree)
     return BSplines(low - margin + step * np.arange(-degree, k + 1), degree)
 
 
-def cycle(request: Request) -> tuple[float, float, Array]:
+def cycle(covariates: Covariates) -> tuple[float, float, Array]:
     """The two ends of one period, and the distinct values wrapped between them.
 
     Equally spaced values, such as months, are one step short of a period. A period is centred on the data.
     """
-    values, period = request.values, request.margin.period
+    values, period = covariates.values, covariates.margin.period
     low, high = float(values[0]), float(values[-1])
-    if request.knots is not None:
-        start, end = float(request.knots[0]), float(request.knots[-1])
+    if covariates.knots is not None:
+        start, end = float(covariates.knots[0]), float(covariates.knots[-1])
         if period is not None and abs(end - start - period) > 1e-8 * period:
-            raise request.error(
+            raise covariates.error(
                 f"has period = {period:g}, and knots that span {end - start:g}. Give only one."
             )
         inside = start <= low and high <= end

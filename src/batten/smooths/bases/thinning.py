@@ -7,6 +7,7 @@ from batten.jit import kernel
 from batten.smooths.bases.distances import slabs, squared_distances
 
 SAMPLED = 12  # The values of a run from which its mean is taken.
+LATTICE = 2**22  # The steps across the points' range, to which they are rounded before they are thinned.
 
 
 def thin_line(values: Array, count: int) -> tuple[Array, Array]:
@@ -59,8 +60,10 @@ def thin_points(points: Array, count: int) -> tuple[Array, Array]:
     Farthest-point traversal (Gonzalez 1985) reaches every corner of the data. Steps of Lloyd's (1982)
     algorithm then move each centre to its points' mean, which cancels the first-order error.
     """
-    origin = points.mean(axis=0)
-    columns = np.ascontiguousarray((points - origin).T)
+    origin = points.min(axis=0)
+    # On a grid many distances are equal, and the points' own rounding must not decide those ties.
+    unit = np.ptp(points, axis=0).max() / LATTICE
+    columns = np.ascontiguousarray(np.round((points - origin) / unit).T)
     distances = np.full(len(points), np.inf)
     chosen = [0]
     while len(chosen) < count:
@@ -72,7 +75,7 @@ def thin_points(points: Array, count: int) -> tuple[Array, Array]:
         weights = np.bincount(nearest).astype(np.float64)
         used = weights > 0
         centres = np.array([np.bincount(nearest, each)[used] / weights[used] for each in columns])
-    return centres.T + origin, weights[used]
+    return centres.T * unit + origin, weights[used]
 
 
 def _nearest(columns: Array, centres: Array) -> Index:

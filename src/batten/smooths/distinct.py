@@ -1,0 +1,69 @@
+"""The distinct values that a basis learns from, with those that differ only by rounding taken as one.
+
+Knots follow the distinct values, so a value that a rolling mean has turned into thirty must not count thirty
+times.
+"""
+
+import numpy as np
+
+from batten.arrays import Array, Mask
+
+DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-12, 5e-7
+"""What arithmetic leaves in each precision, as a share of the values' size."""
+CROWDED, NEGLIGIBLE = 1e-3, 1e-5
+"""In each precision, a gap is real above this share: of the mean gap, and of the quartiles' range."""
+FEWEST_TIES, VOID = 3, 30
+"""Single precision's rounding shows as at least so many tiny gaps, with all others so many times wider."""
+
+
+def distinct_values(values: Array) -> Array:
+    """One of each run of the sorted values that are equal but for rounding. The range stays as it is."""
+    if (firsts := _firsts(values)) is None:
+        return values
+    kept = values[firsts]
+    kept[-1] = values[-1]
+    return kept
+
+
+def distinct_points(points: Array) -> Array:
+    """The same for sorted rows, whose coordinates are compared one at a time."""
+    merged = points
+    for axis, column in enumerate(points.T):
+        values = np.unique(column)
+        if (firsts := _firsts(values)) is not None:
+            kept, merged = values[firsts], merged.copy()
+            merged[:, axis] = kept[kept.searchsorted(column, "right") - 1]
+    return points if merged is points else np.unique(merged, axis=0)
+
+
+def _firsts(values: Array) -> Mask | None:
+    """Which of the sorted values begin a run; None if they all do."""
+    if len(values) < 3:
+        return None
+    # Quartiles, unlike the range, are not set by a sentinel.
+    low, high = float(values[len(values) // 4]), float(values[-1 - len(values) // 4])
+    size, gaps = max(abs(low), abs(high)), values[1:] - values[:-1]
+    largest = max(size, abs(float(values[0])), abs(float(values[-1])))
+    if gaps.min() > max(SINGLE_ROUNDING * size, DOUBLE_ROUNDING * largest):
+        return None
+    spread = high - low if high - low > DOUBLE_ROUNDING * size else float(values[-1] - values[0])
+    closest = np.minimum(
+        DOUBLE_ROUNDING * np.maximum(np.abs(values[1:]), size), CROWDED * spread / len(values)
+    )
+    firsts = np.append(True, gaps > closest)
+    if _is_single_rounding(values, gaps, bound := min(SINGLE_ROUNDING * size, NEGLIGIBLE * spread)):
+        firsts[1:] &= gaps > bound
+    return None if firsts.all() else firsts
+
+
+def _is_single_rounding(values: Array, gaps: Array, bound: float) -> bool:
+    """Whether the gaps up to `bound` join the values in tight runs that lie far apart.
+
+    Real values can be as close as single precision's rounding, but then others are nearly as close, or they
+    are whole numbers such as seconds.
+    """
+    tied = gaps <= bound
+    if not FEWEST_TIES <= np.count_nonzero(tied) == np.count_nonzero(gaps <= VOID * bound):
+        return False
+    widths = values[np.append(~tied, True)] - values[np.append(True, ~tied)]
+    return bool(widths.max() <= bound and (values % 1).any())
