@@ -8,10 +8,9 @@ from batten.errors import BattenError, BattenWarning
 
 if TYPE_CHECKING:
     from batten import datasets, families
-    from batten.model.comparisons import aic_table, anova, step
+    from batten.model.comparisons import aic_table, anova, plot_models, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
-    from batten.plots.effects import plot_models
     from batten.smoothers.backfitting import backfit
     from batten.smoothers.compare import compare_smoothers
     from batten.smoothers.ksmooth import ksmooth
@@ -57,7 +56,7 @@ _HOMES = {
     "load": "storage",
     "loess": "smoothers.loess",
     "lowess": "smoothers.lowess",
-    "plot_models": "plots.effects",
+    "plot_models": "model.comparisons",
     "smooth_spline": "smoothers.spline.model",
     "step": "model.comparisons",
 }

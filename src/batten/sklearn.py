@@ -14,6 +14,7 @@ from batten.formula.checking import require_text
 from batten.formula.parser import formula_trees
 from batten.formula.tokens import tokenize
 from batten.model.fitters import gam
+from batten.model.model import fit_of
 
 import_extra("sklearn", "sklearn")
 
@@ -59,11 +60,12 @@ class _GAM(BaseEstimator):
         options: dict[str, Any] = {_WEIGHTINGS[self.weighting]: weights}
         options |= {"method": self.method, "gamma": self.gamma, "select": self.select}
         model = gam(formula, columns | {response: y}, family, self.link, **options)
-        if model.rows < used.sum():
-            raise _missing(used.sum() - model.rows)
-        if model.total < model.rows and model.df_residual <= 0 and not model.family.known_scale:
+        fit = fit_of(model)
+        if fit.rows < used.sum():
+            raise _missing(used.sum() - fit.rows)
+        if fit.total < fit.rows and model.df_residual <= 0 and not model.family.known_scale:
             raise BattenError(
-                f"`sample_weight` counts as only {model.total:.3g} rows, too few to estimate the noise. If "
+                f"`sample_weight` counts as only {fit.total:.3g} rows, too few to estimate the noise. If "
                 'the weights are relative, or exposures in a large unit, use weighting="precision".'
             )
         self.model_, self.formula_ = model, formula

@@ -69,7 +69,7 @@ def test_a_heavy_row_does_not_alias_a_column():
 def test_a_timestamp_fits_as_the_time_since_each_groups_start_does(terms, apart):
     d = visits(apart)
     model, since = bt.lm(f"y ~ {terms}", d), bt.lm(f"y ~ {terms}".replace("when", "t"), d)
-    assert model.design.shifts
+    assert model._fit.design.shifts
     assert model.coef.notna().all()
     assert_allclose(model.fitted, since.fitted, atol=1e-8)
     coef, errors = by_qr(model, d)
@@ -130,7 +130,7 @@ def test_the_last_of_dependent_columns_is_dropped_even_from_an_eliminated_factor
 def test_results_are_those_of_the_terms_own_columns(ask, monkeypatch):
     d = visits().assign(when=lambda d: d.t + 3e6)
     shifted = bt.glm("count ~ g * when", d, "poisson")
-    assert shifted.design.shifts
+    assert shifted._fit.design.shifts
     found = ask(shifted)
     monkeypatch.setattr(layout, "MOST_DENSE_WORK", np.inf)
     monkeypatch.setattr(layout, "FEWEST_FIXED_LEVELS", 500)
@@ -147,6 +147,6 @@ def test_a_shifted_model_is_saved_whole(tmp_path):
 
 
 def test_the_jacobian_is_that_of_the_reported_coefficients():
-    design = bt.lm("y ~ g * when + z", visits()).design
+    design = bt.lm("y ~ g * when + z", visits())._fit.design
     expected = np.linalg.slogdet(design.unwhitened(np.eye(design.size)))[1]
     assert design.log_jacobian(np.zeros(design.size, bool)) == pytest.approx(expected)

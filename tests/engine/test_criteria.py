@@ -9,7 +9,7 @@ from batten.engine.criteria.base import WorkingModel
 from batten.engine.likelihoods.base import Middle
 from batten.engine.problem import Iterate
 from batten.fitting.estimate import pose
-from batten.fitting.training import train
+from batten.learning.training import train
 
 DATA = bt.datasets.load("simulated").assign(group=np.arange(600) % 70)
 MODELS = [
@@ -26,9 +26,12 @@ CASES += [(*model, "REML") for model in EXTENDED]
 @pytest.mark.parametrize(("formula", "family", "link", "method"), CASES)
 def test_derivatives_of_the_working_criterion(formula, family, link, method):
     m = bt.gam(formula, DATA, family, link, method=method)
-    problem, coef = pose(m.request, train(m.request, m.data), m.penalties), m.solution.coef
-    origin = np.r_[np.minimum(m.solution.log_sp, 3), m.family.free, [0.0] * problem.estimates_scale]
-    wanted = problem.wanted()._replace(middle=Middle(m.solution.inverse))
+    problem, coef = (
+        pose(m._fit.request, train(m._fit.request, m._fit.data), m._fit.penalties),
+        m._fit.solution.coef,
+    )
+    origin = np.r_[np.minimum(m._fit.solution.log_sp, 3), m.family.free, [0.0] * problem.estimates_scale]
+    wanted = problem.wanted()._replace(middle=Middle(m._fit.solution.inverse))
     model = WorkingModel(
         problem, Iterate.at(coef, problem.likelihood.with_free(m.family.free), wanted), origin
     )
@@ -56,7 +59,7 @@ def test_leaving_one_out_is_exact_for_least_squares():
     errors = []
     for i in range(len(d)):
         rest = w * (np.arange(len(d)) != i)
-        coef = np.linalg.solve((x.T * rest) @ x + np.diag(m.solution.penalty.diagonal), x.T @ (rest * y))
+        coef = np.linalg.solve((x.T * rest) @ x + np.diag(m._fit.solution.penalty.diagonal), x.T @ (rest * y))
         errors.append(w[i] * (y[i] - x[i] @ coef) ** 2)
     assert_allclose(m.score, np.mean(errors), rtol=1e-9)
 

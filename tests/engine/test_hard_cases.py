@@ -103,7 +103,7 @@ def long_tailed(family):
 )
 def test_long_tails_take_few_rounds_to_the_same_fit(monkeypatch, family, link, method):
     fast = bt.gam("y ~ s(a) + s(c)", long_tailed(family), family, link, method=method)
-    assert fast.solution.iterations <= 6
+    assert fast._fit.solution.iterations <= 6
     monkeypatch.setattr(estimate, "long_tails", lambda *_: None)
     monkeypatch.setattr(estimate, "CHEAP_PASS_ROWS", np.inf)
     plain = fast.update()
@@ -150,12 +150,12 @@ def test_a_far_value_that_the_sample_misses_is_not_aliased(family):
 @np.errstate(all="ignore")
 def test_a_start_that_does_not_converge_gives_way_to_a_plain_one():
     m = bt.glm("y ~ age", far_value(), "poisson")
-    problem = estimate.problem_of(m)
+    problem = estimate.problem_of(m._fit)
     # The far row's linear predictor is over 300, and Newton's method lowers it by 1 at a time.
     beginning = begin(problem, Start(np.array([0.0, 6.0])))
     assert beginning.guessed
-    assert not pirls(problem, beginning.iterate, m.solution.penalty, Wanted()).converged
-    assert_allclose(finish(beginning).coef, m.solution.coef, rtol=1e-6)
+    assert not pirls(problem, beginning.iterate, m._fit.solution.penalty, Wanted()).converged
+    assert_allclose(finish(beginning).coef, m._fit.solution.coef, rtol=1e-6)
 
 
 def test_a_guess_that_ends_worse_than_the_null_model_is_dropped(monkeypatch):
@@ -165,7 +165,7 @@ def test_a_guess_that_ends_worse_than_the_null_model_is_dropped(monkeypatch):
     family = bt.families.ScaledT(df=3, sigma=1)
     plain = bt.glm("y ~ x", d, family)
     astray = Start(np.array([50.0, 0.0]))
-    assert solve(estimate.problem_of(plain), astray).coef[0] > 45
+    assert solve(estimate.problem_of(plain._fit), astray).coef[0] > 45
     monkeypatch.setattr(estimate, "_guess", lambda *_: astray)
     assert_allclose(bt.glm("y ~ x", d, family).coef, plain.coef, atol=1e-6)
 

@@ -80,7 +80,7 @@ def test_no_rows(data, formula):
     "terms", [" + ".join(f"s(I(x + {j}), k = 2000)" for j in range(5)), "s(w) + factor(x):factor(z)"]
 )
 def test_a_model_too_wide_is_refused_before_its_smooths_are_built(data, monkeypatch, terms):
-    monkeypatch.delattr("batten.fitting.terms.construct_smooths")
+    monkeypatch.delattr("batten.learning.terms.construct_smooths")
     with pytest.raises(bt.BattenError, match="too wide"):
         bt.gam(f"y ~ {terms}", data)
 

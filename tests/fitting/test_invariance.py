@@ -62,13 +62,13 @@ def test_units_of_the_response(data, method, factor, shift):
 def test_chunk_size(fit, data, assert_same_fit, monkeypatch):
     whole = fit(data)
     monkeypatch.setattr(table, "CHUNK_ROWS", 37)
-    monkeypatch.setattr("batten.fitting.training.FEW_ROWS", 0)
+    monkeypatch.setattr("batten.learning.training.FEW_ROWS", 0)
     assert_same_fit(whole, fit(data.sort_values("g")), data)
 
 
 def test_thread_count_changes_no_bit(fit, data, monkeypatch):
     monkeypatch.setattr(table, "CHUNK_ROWS", 50)
-    monkeypatch.setattr("batten.fitting.training.FEW_ROWS", 0)
+    monkeypatch.setattr("batten.learning.training.FEW_ROWS", 0)
     found = []
     for threads in "13":
         monkeypatch.setenv("BATTEN_THREADS", threads)

@@ -7,8 +7,9 @@ import pytest
 import batten as bt
 from batten.data import ROW, open_table
 from batten.design import layout
-from batten.fitting import estimate, training
-from batten.fitting.sample import sample_size
+from batten.fitting import estimate
+from batten.learning import training
+from batten.learning.sample import sample_size
 
 ROWS = 45_000
 
@@ -158,5 +159,5 @@ def test_a_factor_too_large_for_the_sample_takes_few_steps():
     level = rng.integers(1000, size=100_000)
     y = rng.random(len(level)) < 1 / (1 + np.exp(-rng.normal(0, 0.2, 1000)[level]))
     m = bt.glm("y ~ factor(level)", {"level": level, "y": y}, "binomial")
-    assert m.solution.iterations <= 4
+    assert m._fit.solution.iterations <= 4
     assert m.fitted == pytest.approx((np.bincount(level, y) / np.bincount(level))[level])

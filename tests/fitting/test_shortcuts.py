@@ -7,7 +7,7 @@ from scipy import stats
 
 import batten as bt
 from batten.families.binomial import Binomial
-from batten.fitting.training import FEW_ROWS
+from batten.learning.training import FEW_ROWS
 
 
 def frame(rows, gaps=False):
@@ -41,9 +41,9 @@ def test_likelihood_is_the_sum_of_log_densities(response, family, weights, gaps)
 
 def test_one_columns_profile_is_its_entry_in_the_whole():
     model = bt.lm("y ~ x + z", frame(2 * FEW_ROWS, gaps=True))
-    alone = model.profile_of("z")
+    alone = model._fit.profile_of("z")
     assert "profile" not in vars(model)
-    np.testing.assert_array_equal(alone.quantiles, model.profile["z"].quantiles)
+    np.testing.assert_array_equal(alone.quantiles, model._fit.profile["z"].quantiles)
 
 
 def test_single_trials_are_drawn_as_numpy_draws_them():

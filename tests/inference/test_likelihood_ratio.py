@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.special import chdtrc
 
 import batten as bt
-from batten.inference.summarising import variance_tests
+from batten.inference.summaries import variance_tests
 
 NESTED = 'y ~ s(place, bs = "re") + s(brood, bs = "re")'
 

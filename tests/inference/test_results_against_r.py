@@ -26,7 +26,7 @@ def test_results_agree(case):
     if (case["fitter"], options.get("family")) != ("gam", "inverse_gaussian"):
         assert_allclose(m.loglik, want["loglik"], atol=2e-3)
     # The correction for the choice of smoothness depends on how `tp` and `re` are written.
-    alike = all(span.part.basis not in ("tp", "re") for span in m.design.spans.values() if span.part)
+    alike = all(span.part.basis not in ("tp", "re") for span in m._fit.design.spans.values() if span.part)
     assert_allclose(
         m.aic_df, want["aic_df"], atol=1e-3 if "unconditional" not in want else 0.02 if alike else 0.15
     )

@@ -9,8 +9,8 @@ from scipy import special
 import batten as bt
 from batten.design import layout
 from batten.inference import uncertainty
-from batten.inference.summarising import variance_tests
-from batten.inference.summarising.chi_squared import ratio_tail, upper_tail
+from batten.inference.summaries import variance_tests
+from batten.inference.summaries.chi_squared import ratio_tail, upper_tail
 
 RESPONSES = {
     "gaussian": lambda rng, eta: rng.normal(eta),
@@ -67,8 +67,8 @@ def test_eliminating_groups_and_matching_moments_change_nothing(grouped, terms, 
     eliminated = bt.gam(formula, grouped)
     monkeypatch.setattr(layout, "FEWEST_RANDOM_COLUMNS", 10**6)
     whole = bt.gam(formula, grouped)
-    assert eliminated.design.grouped
-    assert not whole.design.grouped
+    assert eliminated._fit.design.grouped
+    assert not whole._fit.design.grouped
     exact = whole.summary().smooths
     assert_allclose(eliminated.summary().smooths, exact, rtol=1e-3)
     assert_allclose(*(uncertainty.corrected_edf(m) for m in (eliminated, whole)), rtol=1e-5)

@@ -30,7 +30,7 @@ from batten.smooths.covariates import Kind
 )
 def test_an_ordered_by_leaves_out_its_first_level_only_beside_a_reference(frame, terms, curves):
     frame["o"] = pd.cut(frame.w, 3)
-    assert len(bt.gam(f"y ~ {terms}", frame).design.terms[-1].parts) == curves
+    assert len(bt.gam(f"y ~ {terms}", frame)._fit.design.terms[-1].parts) == curves
 
 
 def test_of_two_ordered_bys_the_first_is_the_reference(build, frame):
@@ -50,7 +50,7 @@ def test_each_arm_shows_only_its_own_subjects(frame, term, tmp_path):
     model = bt.gam(f"y ~ arm + {term}", frame)
     model.save(tmp_path / "model.batten")
     for each in (model, bt.load(tmp_path / "model.batten")):
-        labels = [label for label in each.design.spans if ":arm" in label]
+        labels = [label for label in each._fit.design.spans if ":arm" in label]
         assert [set(each.partial_effect(label)["h"]) for label in labels] == [set("AB"), set("CDE")]
 
 

@@ -84,8 +84,12 @@ LOCAL = ("loess", "loess_robust", "lowess", "ksmooth")
 
 def commonest_groups(model):
     """With these named, an effect includes the model's random terms."""
-    factors = [each for span in model.design.spans.values() for each in grouping_factors(model.design, span)]
-    return {each.label: typical(model, each.label).items()[0] for each in factors}
+    factors = [
+        each
+        for span in model._fit.design.spans.values()
+        for each in grouping_factors(model._fit.design, span)
+    ]
+    return {each.label: typical(model._fit, each.label).items()[0] for each in factors}
 
 
 def answers(model):

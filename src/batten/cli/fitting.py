@@ -5,11 +5,11 @@ from typing import Any
 
 from batten.data.files.opening import open_file
 from batten.errors import BattenError
-from batten.fitting.request import ROW_ARGUMENTS
 from batten.formula import column_names
 from batten.formula.expr import walk
 from batten.formula.functions import is_smooth
 from batten.formula.parser import expression_tree, formula_trees
+from batten.learning.request import ROW_ARGUMENTS
 from batten.model.fitters import gam, glm, lm
 from batten.model.model import Model
 

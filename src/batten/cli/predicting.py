@@ -10,7 +10,7 @@ from batten.data.files.opening import open_with_cells
 from batten.errors import BattenError
 from batten.fitting.predict import OFFSET, Replay, span_labels
 from batten.formula import column_names
-from batten.model.model import Model
+from batten.model.model import Model, fit_of
 from batten.output.delimited import csv_writer
 from batten.output.predictions import beside, check_result_path, result_writer, typed
 from batten.output.replacing import suffix_of
@@ -23,17 +23,19 @@ def predict_file(
 ) -> None:  # fmt: skip
     model = load(saved)
     if isinstance(model, Model):
-        names = Replay(model.design, model.frame.offsets, span_labels(model.design, exclude)).names
+        names = Replay(
+            fit_of(model).design, fit_of(model).frame.offsets, span_labels(fit_of(model).design, exclude)
+        ).names
         if OFFSET in names:
             raise BattenError("The model's offset was an array. Fit it again with the offset as a column.")
-        labels = [name for name in names if model.kinds.get(name) == "text"]
+        labels = [name for name in names if fit_of(model).kinds.get(name) == "text"]
         options = {"type": type, "exclude": exclude}
     elif exclude:
         raise BattenError("A scatterplot smoother has no terms to exclude. Leave out --exclude.")
     else:
         names, labels, options = [n for each in model.sample.predictors for n in column_names(each)], [], {}
     if output is not None:
-        check_result_path(output, model.kinds if isinstance(model, Model) else names)
+        check_result_path(output, fit_of(model).kinds if isinstance(model, Model) else names)
     table, cells = open_with_cells(file, names, labels)
     if not table.rows:
         raise BattenError(f"`{file}` has no rows to predict. Put them under its header.")

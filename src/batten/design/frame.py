@@ -37,6 +37,18 @@ class Rows(NamedTuple):
     trials: Array | None
     """For `cbind(successes, failures)`, their sum, by which the weights have been multiplied."""
 
+    def prior(self) -> Array:
+        """The prior weights as an array."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def counts(self) -> Array:
+        """The frequencies as an array."""
+        return np.ones(len(self.y)) if self.frequencies is None else self.frequencies
+
+    def mass(self) -> Array:
+        """The prior weights times the frequencies."""
+        return self.prior() if self.frequencies is None else self.prior() * self.frequencies
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -114,7 +126,7 @@ def check(family: Family, label: str, rows: Rows) -> None:
         if (size := np.abs(column).max()) > LARGEST_VALUE:
             raise too_large(name, size)
     if not isinstance(rows.y, Factor):
-        family.check_response(rows.y, np.ones(len(rows.y)) if rows.weights is None else rows.weights, label)
+        family.check_response(rows.y, rows.prior(), label)
 
 
 def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:

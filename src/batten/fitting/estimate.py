@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,16 +24,15 @@ from batten.engine.problem import Problem, Solution
 from batten.engine.solve import blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
+from batten.fitting.basis_size import fit_growing, grows
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
 from batten.fitting.penalties import penalties_of, priority, shapes_of
-from batten.fitting.request import Data, Request
-from batten.fitting.sample import gathered
-from batten.fitting.tails import counted, long_tails
-from batten.fitting.training import FEW_ROWS, Training, train
-
-F = TypeVar("F", bound=Fit)
+from batten.learning.request import Data, Request
+from batten.learning.sample import gathered
+from batten.learning.tails import counted, long_tails
+from batten.learning.training import FEW_ROWS, Training, train
 
 CHEAP_PASS_ROWS = 5000
 """Up to this many rows in memory, a pass costs less than the algebra of a round, and none is spared."""
@@ -45,24 +43,27 @@ CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
 
 
-def fit_model(cls: type[F], request: Request, data: Data, trace: bool = False) -> F:
+def estimate(request: Request, data: Data, trace: bool = False) -> Fit:
     """Learn the design from the data and fit it."""
-    with single_blas():
-        training = train(request, data)
-    fit = fit_design(cls, request, data, training, trace=trace)
+    fit_to = partial(fit_design, request, data, trace=trace)
+    if grows(request):
+        fit = fit_growing(request, data, fit_to)
+    else:
+        with single_blas():
+            training = train(request, data)
+        fit = fit_to(training)
     refuse_constants(fit)
     warn_about(fit)
     return fit
 
 
 def fit_design(
-    cls: type[F],
     request: Request,
     data: Data,
     training: Training,
     start: Start | None = None,
     trace: bool = False,
-) -> F:
+) -> Fit:
     """Fit a design that is already learnt, without warnings."""
     if not training.design.size and request.kind == "gam":
         raise BattenError(
@@ -71,24 +72,22 @@ def fit_design(
     printer = _printer() if trace else None
     problem = replace(pose(request, training, trace=printer), watched=watched(training.design))
     try:
-        return _fit(cls, request, data, training, problem, start)
+        return _fit(request, data, training, problem, start)
     except WeakColumnError:
         pass
     again, aliased = settle(request, training)
     problem = pose(request, again, trace=printer).without(aliased)
-    return _fit(cls, request, data, again, problem, start if again.design is training.design else None)
+    return _fit(request, data, again, problem, start if again.design is training.design else None)
 
 
-def _fit(
-    cls: type[F], request: Request, data: Data, training: Training, problem: Problem, start: Start | None
-) -> F:
-    def fit_of(solution: Solution) -> F:
+def _fit(request: Request, data: Data, training: Training, problem: Problem, start: Start | None) -> Fit:
+    def fit_of(solution: Solution) -> Fit:
         if (optimum := solution.optimum) is not None and request.method == "REML":
             score = optimum.score - training.design.log_jacobian(solution.aliased)
             solution = replace(solution, optimum=replace(optimum, score=score))
-        return cls(
+        return Fit(
             request, training.formula, training.frame, training.design, problem.penalties, solution,
-            training.rows, training.total, training.kinds, data,
+            training.rows, training.total, training.kinds, data, estimate,
         )  # fmt: skip
 
     with blas_threads(problem):

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
-from batten.fitting.omissions import count_missing
 from batten.fitting.profile import Profile, column_means, profile_columns
-from batten.fitting.request import Data, Request
-from batten.fitting.training import FEW_ROWS, raw_source
 from batten.formula import Formula, column_names
+from batten.learning.omissions import count_missing
+from batten.learning.request import Data, Request
+from batten.learning.training import FEW_ROWS, raw_source
 
 T = TypeVar("T")
 
@@ -46,6 +46,14 @@ def stored(name: str) -> Callable[[Callable[["Fit"], T]], Callable[["Fit"], T]]:
     return decorate
 
 
+class NonlinearParts(NamedTuple):
+    """What backfitting knows of each curve's departure from a line."""
+
+    df: Array
+    rises: Array
+    """How much the weighted residual sum of squares rises without it."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit:
     """`goodness`, `null`, `profile` and `means` each take a pass over the data when first asked for."""
@@ -62,17 +70,15 @@ class Fit:
     kinds: dict[str, str]
     data: Data | None
     """None for a model that was loaded from a file."""
+    estimator: Callable[[Request, Data, bool], "Fit"]
+    """Makes a fit of this kind from a request and its data, with a trace or without."""
+    nonlinear: NonlinearParts | None = None
     results: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     """What that file held of the results that are marked `stored`."""
 
-    @classmethod
-    def estimate(cls, request: Request, data: Data, trace: bool = False) -> Self:
-        """Fit a model of this kind."""
-        raise NotImplementedError
-
-    def refit(self, request: Request | None = None, data: Data | None = None) -> Self:
+    def refit(self, request: Request | None = None, data: Data | None = None) -> "Fit":
         """A fresh fit, with another request or other data."""
-        return self.estimate(request or self.request, data or self.training_data())
+        return self.estimator(request or self.request, data or self.training_data(), False)
 
     def training_data(self) -> Data:
         if self.data is None:

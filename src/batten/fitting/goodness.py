@@ -52,10 +52,6 @@ class Null:
     """Σ √w·(y − mean)."""
 
 
-def prior_weights(rows: Rows) -> Array:
-    return np.ones(len(rows.y)) if rows.weights is None else rows.weights
-
-
 def goodness(source: Source[Rows], family: Family, predictor: Callable[[Rows], Array]) -> Goodness:
     return Goodness(*source.sum(partial(_goodness, family, predictor)).tolist())
 
@@ -73,7 +69,7 @@ def _goodness(family: Family, predictor: Callable[[Rows], Array], rows: Rows) ->
             _weighted_sum(residual * relative, rows),
             total(relative * family.variance_slope(mu), rows.frequencies),
             *_residual_sums(residual, rows),
-            total(prior_weights(rows), rows.frequencies),
+            total(rows.prior(), rows.frequencies),
             _weighted_sum(y, rows),
         ]
     )
@@ -114,7 +110,7 @@ def _best_constant(source: Source[Rows], family: Family) -> Solution:
 
 
 def _totals(rows: Rows) -> tuple[float, float]:
-    return total(prior_weights(rows), rows.frequencies), _weighted_sum(np.asarray(rows.y), rows)
+    return total(rows.prior(), rows.frequencies), _weighted_sum(np.asarray(rows.y), rows)
 
 
 def _intercept_only(rows: Rows) -> Batch:
@@ -143,7 +139,7 @@ def saturated_likelihood(source: Source[Rows], family: Family, scale: float) -> 
 
 @np.errstate(all="ignore")
 def _saturated_likelihood(family: Family, scale: float, rows: Rows) -> float:
-    y, weights, repeats = np.asarray(rows.y), prior_weights(rows), rows.frequencies
+    y, weights, repeats = np.asarray(rows.y), rows.prior(), rows.frequencies
     if not len(y):
         return 0.0
     if rows.trials is not None:
@@ -161,7 +157,7 @@ def log_likelihood(
 
 @np.errstate(all="ignore")
 def _log_likelihood(family: Family, predictor: Callable[[Rows], Array], scale: float, rows: Rows) -> float:
-    y, weights, mu = np.asarray(rows.y), prior_weights(rows), family.link.inverse(predictor(rows))
+    y, weights, mu = np.asarray(rows.y), rows.prior(), family.link.inverse(predictor(rows))
     if rows.trials is None:
         return total(family.loglik(y, mu, weights, scale), rows.frequencies)
     # Beside counts of successes and failures, weights multiply the log-likelihood.

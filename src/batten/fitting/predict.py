@@ -16,8 +16,8 @@ from batten.design.variables import filled, read
 from batten.engine.matrix import Matrix
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
-from batten.fitting.request import Data, array_column
 from batten.formula import Expr, column_names
+from batten.learning.request import Data, array_column
 
 OFFSET = "(offset)"
 OWN = "(own)"

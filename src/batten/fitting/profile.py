@@ -176,5 +176,5 @@ def column_means(source: Source[Rows], design: Design, total: float) -> Array:
 
 
 def _column_sums(design: Design, without: list[str], rows: Rows) -> Array:
-    counts = np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies
+    counts = rows.counts()
     return design.matrix(rows.variables, without, whitened=False).transpose_matvec(counts)

@@ -12,7 +12,6 @@ from batten.design.frame import Rows
 from batten.errors import unknown
 from batten.families import Family
 from batten.fitting.fit import Fit
-from batten.fitting.goodness import prior_weights
 
 TYPES = ("deviance", "pearson", "working", "response", "quantile")
 
@@ -45,7 +44,7 @@ def chunk_residuals(
     family: Family, scale: float, type: str, rows: Rows, eta: Array, entropy: object = 0
 ) -> Array:
     """Residuals of one chunk. Quantile residuals are randomised for a discrete y (Dunn and Smyth 1996)."""
-    y, weights, mu = np.asarray(rows.y), prior_weights(rows), family.link.inverse(eta)
+    y, weights, mu = np.asarray(rows.y), rows.prior(), family.link.inverse(eta)
     gap = y - mu
     if type == "response":
         return gap

@@ -8,8 +8,8 @@ from batten.design.selection import held, released
 from batten.errors import BattenError, unknown
 from batten.families import resolve_family
 from batten.fitting.fit import Fit
-from batten.fitting.request import ROW_ARGUMENTS, Data, Kind, Request, with_options
 from batten.formula import Environment, Formula, Name, parse_expression, parse_formula, update_formula
+from batten.learning.request import ROW_ARGUMENTS, Data, Kind, Request, with_options
 from batten.smooths import Smooth, parse_smooth
 
 _OF_GLM = ("family", "link", "firth")

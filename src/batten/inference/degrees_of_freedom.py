@@ -18,13 +18,17 @@ def total_reference_df(fit: Fit) -> float:
     return float(reference_df(fit).sum())
 
 
+def aic(fit: Fit) -> float:
+    return 2 * (aic_df(fit) - fit.likelihood)
+
+
 def aic_df(fit: Fit) -> float:
-    """The `charged_edf`, plus one for an unknown scale and for each estimated parameter of the family."""
-    return charged_edf(fit) + (not fit.family.known_scale) + len(fit.family.free)
+    """The `edf2`, plus one for an unknown scale and for each estimated parameter of the family."""
+    return edf2(fit) + (not fit.family.known_scale) + len(fit.family.free)
 
 
 @stored("aic_edf")
-def charged_edf(fit: Fit) -> float:
+def edf2(fit: Fit) -> float:
     """Under REML and ML it allows for the choice of smoothing parameters, up to tr(2F − F²).
 
     Wood, Pya and Säfken (2016), section 5.
@@ -36,4 +40,4 @@ def residual_df(fit: Fit, df: str = "reference") -> float:
     """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
     if df == "edf" or fit.request.kind != "gam":
         return fit.df_residual
-    return fit.total - total_reference_df(fit) - (charged_edf(fit) - fit.edf)
+    return fit.total - total_reference_df(fit) - (edf2(fit) - fit.edf)

@@ -15,10 +15,10 @@ from batten.errors import BattenError, warn
 from batten.families import Family
 from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay
-from batten.fitting.request import Data, with_options
 from batten.formula import Call, Expr, column_names
 from batten.inference.coefficients import scale_df
 from batten.inference.groups import NewGroups
+from batten.learning.request import Data, with_options
 
 OUTPUTS = ("fit", "se", "lower", "upper")
 DIRECTIONS = np.linspace(0, np.pi / 2, 13)

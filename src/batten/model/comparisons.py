@@ -1,15 +1,20 @@
-"""`anova`, `aic_table` and `step`."""
+"""`anova`, `aic_table`, `step` and `plot_models`."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from batten.errors import BattenError
-from batten.inference.comparing import ranking, stepwise
-from batten.inference.comparing.anova import compare, sequential, term_tests
-from batten.inference.summarising.smooth_tests import smooth_table
-from batten.model.model import Model
+from batten.fitting.fit import Fit
+from batten.inference.comparisons import ranking, stepwise
+from batten.inference.comparisons.anova import compare, sequential, term_tests
+from batten.inference.summaries.smooth_tests import smooth_table
+from batten.model.model import Model, fit_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def anova(*models: Model, df: str = "reference") -> pd.DataFrame:
@@ -20,13 +25,11 @@ def anova(*models: Model, df: str = "reference") -> pd.DataFrame:
     Args:
         df: What a GAM counts for in a comparison: its `"reference"` df, or its `"edf"`.
     """
-    _require_models("anova", models)
-    if len(models) > 1:
-        return compare(models, df)
-    (model,) = models
-    if model.request.kind in ("lm", "glm"):
-        return sequential(model)
-    return term_tests(model, smooth_table(model) if model.request.kind == "gam" else model.summary().smooths)
+    fits = _fits("anova", models)
+    if len(fits) > 1:
+        return compare(fits, df)
+    (fit,) = fits
+    return sequential(fit) if fit.request.kind in ("lm", "glm") else term_tests(fit, smooth_table(fit))
 
 
 def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFrame:
@@ -37,11 +40,22 @@ def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFr
     labelled: list[tuple[str | None, Any]] = []
     for each in (*models, named):
         labelled += each.items() if isinstance(each, Mapping) else [(None, each)]
-    _require_models("aic_table", [model for _, model in labelled])
+    fits = _fits("aic_table", [model for _, model in labelled])
     labels = [str(model.formula) if label is None else label for label, model in labelled]
     if len(set(labels)) < len(labels):
         labels = [f"{number}: {label}" for number, label in enumerate(labels, 1)]
-    return ranking.aic_table({label: model for label, (_, model) in zip(labels, labelled, strict=True)})
+    return ranking.aic_table(dict(zip(labels, fits, strict=True)))
+
+
+@dataclass(frozen=True, repr=False)
+class Steps:
+    """The chosen `model`, and the `path` to it."""
+
+    model: Model
+    path: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return f"{self.model.formula}\n\n{self.path.to_string(index=False, na_rep='')}"
 
 
 def step(
@@ -52,7 +66,7 @@ def step(
     criterion: str | float = "aic",
     *,
     trace: bool = False,
-) -> stepwise.Steps[Model]:
+) -> Steps:
     """Add and drop one term at a time while the criterion falls. Gives the `.model` and the `.path` to it.
 
     Args:
@@ -62,14 +76,53 @@ def step(
         criterion: `"aic"`, `"bic"`, or a charge for each degree of freedom. A quasi family uses QAIC.
         trace: Print each step.
     """
-    _require_models("step", [model])
-    return stepwise.step(model, upper, lower, direction, criterion, trace)
+    (fit,) = _fits("step", [model])
+    chosen, path = stepwise.step(fit, upper, lower, direction, criterion, trace)
+    return Steps(model if chosen is fit else Model(chosen), path)
 
 
-def _require_models(function: str, models: Sequence[object]) -> None:
+def plot_models(
+    models: Sequence[Model] | Mapping[str, Model],
+    variable: str | None = None,
+    *,
+    at: Mapping[str, Any] | None = None,
+    type: str = "response",
+    n: int | None = None,
+    level: float | None = 0.95,
+    simultaneous: bool = False,
+    average: bool = False,
+    observed: bool = False,
+    ticks: str | None = None,
+    log: bool = False,
+    rug: bool = True,
+    ax: Any = None,
+) -> "Figure":
+    """Draw several models' `effect` along one variable, on one set of axes.
+
+    Args:
+        models: A list, or a dict whose keys name the curves. The first gives the rug and the observations.
+        at: One value for each of some other variables. A model that does not use one ignores it.
+        level: That of the bands; None draws none.
+
+    The other arguments are those of `Model.plot_effect`.
+    """
+    from batten.plots.effects import Look, plot_fits
+
+    listed = list(
+        models.values() if isinstance(models, Mapping) else models if isinstance(models, Sequence) else ()
+    )
+    if not listed or not all(isinstance(each, Model) for each in listed):
+        raise BattenError("`models` must be a list or a dict of fits from `lm`, `glm`, `gam` or `backfit`.")
+    fits, names = [fit_of(each) for each in listed], list(models) if isinstance(models, Mapping) else None
+    look = Look(type, ticks, observed, rug, log)
+    return plot_fits(fits, names, variable, at, n, level, simultaneous, average, look, ax)
+
+
+def _fits(function: str, models: Sequence[Any]) -> list[Fit]:
     strays = [type(each).__name__ for each in models if not isinstance(each, Model)]
     if strays or not models:
         raise BattenError(
             f"`{function}` needs models from `lm`, `glm`, `gam` or `backfit`, as separate arguments, "
             f"and was given {f'a {strays[0]}' if strays else 'none'}."
         )
+    return [fit_of(each) for each in models]

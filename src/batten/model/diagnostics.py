@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from batten.inference.checking.bootstrap import Resamples
-from batten.inference.checking.checks import Diagnosis
+from batten.inference.diagnostics.bootstrap import Resamples
+from batten.inference.diagnostics.checks import Diagnosis
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,9 +5,10 @@ from typing import Any
 
 from batten.data import open_table
 from batten.families import Family, Link, resolve_family
-from batten.fitting.request import Data, Kind, Request, with_options
+from batten.fitting.estimate import estimate
 from batten.formula import Environment, parse_formula
 from batten.formula.checking import require_text
+from batten.learning.request import Data, Kind, Request, with_options
 from batten.model.model import Model
 
 
@@ -37,7 +38,7 @@ def lm(
         trace: Print each iteration.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
-    return Model.estimate(*open_request("lm", formula, data, "gaussian", None, **rows), trace)
+    return Model(estimate(*open_request("lm", formula, data, "gaussian", None, **rows), trace))
 
 
 def glm(
@@ -62,7 +63,9 @@ def glm(
         firth: Use Firth's penalised likelihood, whose estimates are finite even for separated data.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
-    return Model.estimate(*open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace)
+    return Model(
+        estimate(*open_request("glm", formula, data, family, link, firth=bool(firth), **rows), trace)
+    )
 
 
 def gam(
@@ -94,7 +97,7 @@ def gam(
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     options = {"method": method, "gamma": gamma, "select": bool(select), "knots": knots, "sp": sp}
-    return Model.estimate(*open_request("gam", formula, data, family, link, **options, **rows), trace)
+    return Model(estimate(*open_request("gam", formula, data, family, link, **options, **rows), trace))
 
 
 def open_request(

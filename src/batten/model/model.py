@@ -1,22 +1,695 @@
-"""The fitted model that users hold. Its methods are thin, and are grouped by topic in its base classes."""
+"""The fitted model that users hold. Its methods are thin: each asks one function about its fit."""
 
-from typing import Self
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-from batten.fitting.estimate import fit_model
-from batten.fitting.request import Data, Request
-from batten.model.checking import Checking
-from batten.model.comparing import Comparing
-from batten.model.examining import Examining
-from batten.model.explaining import Explaining
-from batten.model.growing import fit_growing, grows
-from batten.model.predicting import Predicting
-from batten.model.saving import Saving
-from batten.model.summarising import Summarising
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array
+from batten.data.table import Path
+from batten.families import Family
+from batten.fitting import residuals
+from batten.fitting.fit import Fit
+from batten.formula import Formula
+from batten.inference import predictions
+from batten.inference.coefficients import coefficients, covariance_table
+from batten.inference.degrees_of_freedom import aic, aic_df
+from batten.inference.printing import number, printable
+from batten.inference.summaries.summary import Summary, family_name, summarise
+from batten.inference.uncertainty import covariance
+from batten.learning.training import table_columns
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from batten.inference.diagnostics.validation import Validation
+    from batten.model.diagnostics import Bootstrap, Check
+
+Names = str | Sequence[str]
 
 
-class Model(Summarising, Predicting, Comparing, Examining, Explaining, Checking, Saving):
-    """An immutable fit of `lm`, `glm`, `gam` or `backfit`."""
+class Model:
+    """An immutable fit of `lm`, `glm`, `gam` or `backfit`.
 
-    @classmethod
-    def estimate(cls, request: Request, data: Data, trace: bool = False) -> Self:
-        return (fit_growing if grows(request) else fit_model)(cls, request, data, trace)
+    Every table of a curve has the columns `fit se lower upper`, and takes the band's options. `level` is its
+    confidence level. `simultaneous` makes it hold for each whole curve at once, by posterior draws from
+    `seed`. `unconditional` adds the uncertainty of the smoothing parameters.
+    """
+
+    __slots__ = ("_fit",)
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    # Estimates and the summary
+
+    @property
+    def formula(self) -> Formula:
+        """With `.` expanded, and with any main effect that a smooth's `by` brought in."""
+        return self._fit.formula
+
+    @property
+    def family(self) -> Family:
+        """The family and link, with any parameters at their estimates."""
+        return self._fit.family
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fit is at its optimum."""
+        return self._fit.converged
+
+    @property
+    def nobs(self) -> int | float:
+        """The number of rows used, counting frequencies."""
+        return self._fit.nobs
+
+    @property
+    def missing(self) -> int:
+        """The number of rows that were left out for missing values."""
+        return self._fit.missing
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the rank, if nothing is penalised."""
+        return self._fit.edf
+
+    @property
+    def df_residual(self) -> float:
+        """`nobs` less `edf`."""
+        return self._fit.df_residual
+
+    @property
+    def deviance(self) -> float:
+        """The residual deviance."""
+        return self._fit.deviance
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the intercept, if there is one, and the offset."""
+        return self._fit.null_deviance
+
+    @property
+    def scale(self) -> float:
+        """The dispersion: Pearson's estimate for a GLM, and Fletcher's (2012) for a GAM."""
+        return self._fit.scale
+
+    @property
+    def coef(self) -> pd.Series:
+        """The coefficients, with R's names. An aliased one is NaN."""
+        return coefficients(self._fit)
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The coefficients' covariance: Bayesian, for a GAM."""
+        return covariance_table(self._fit, covariance(self._fit))
+
+    @property
+    def sp(self) -> pd.Series:
+        """The smoothing parameters. Passing them to `gam` as `sp=` reproduces the fit."""
+        return pd.Series(self._fit.smoothing, list(self._fit.penalties.labels), name="sp", copy=True)
+
+    @property
+    def score(self) -> float:
+        """The smoothness criterion at its optimum, or NaN if there is none."""
+        return np.nan if self._fit.solution.optimum is None else float(self._fit.solution.optimum.score)
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, or NaN for a quasi family."""
+        return self._fit.likelihood
+
+    @property
+    def aic_df(self) -> float:
+        """The degrees of freedom in `aic` and `bic`, which count the scale and the family's parameters."""
+        return aic_df(self._fit)
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. For a GAM fitted by REML or ML, it allows for the choice of smoothness."""
+        return aic(self._fit)
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion."""
+        return math.log(self._fit.total) * self.aic_df - 2 * self._fit.likelihood
+
+    def summary(self) -> Summary:
+        """The coefficients' and the smooths' tests, and measures of fit. Print it, or read its tables."""
+        return summarise(self._fit)
+
+    def variance_components(self, level: float = 0.95) -> pd.DataFrame:
+        """`std_dev lower upper` for each penalty, read as a random effect, and for an unknown scale."""
+        from batten.inference.summaries.variance_components import variance_components
+
+        return variance_components(self._fit, level)
+
+    def __repr__(self) -> str:
+        kind = self._fit.request.kind
+        facts = [] if kind == "lm" else [family_name(self._fit), f"{self.family.link.name} link"]
+        facts += [
+            f"n = {number(self._fit.total, 6)}",
+            f"{'df' if kind in ('lm', 'glm') else 'edf'} = {number(self.edf)}",
+        ]
+        facts += [] if self.converged else ["not converged"]
+        return printable(f"<{kind}: {self.formula}; {', '.join(facts)}>")
+
+    # Predictions and residuals
+
+    @property
+    def fitted(self) -> Array:
+        """The fitted mean of each row of the data, with NaN for rows that were left out."""
+        return residuals.fitted_means(self._fit)
+
+    def residuals(self, type: str = "deviance", *, seed: int | None = 0) -> Array:
+        """One for each row of the data: `deviance`, `pearson`, `working`, `response` or `quantile`."""
+        return residuals.residuals(self._fit, type, seed)
+
+    def predict(
+        self,
+        new: Any = None,
+        type: str = "response",
+        *,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+    ) -> Any:
+        """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
+
+        Args:
+            type: `"response"` for the mean, or `"link"` for the linear predictor.
+            exclude: Terms to set to zero. Their columns need not be in `new`.
+            offset: The new rows' offset, if the model's was given as an array.
+            to: A Parquet, CSV, TSV or Excel file to write, as data from Parquet or a LazyFrame needs. A Dask
+                frame gives a lazy Dask Series.
+            keep: Columns of `new` to write beside the predictions, such as an identifier.
+        """
+        return predictions.predict(self._fit, new, type, exclude, offset, to, keep)
+
+    def predict_interval(
+        self,
+        new: Any = None,
+        type: str = "response",
+        kind: str = "confidence",
+        level: float = 0.95,
+        unconditional: bool = False,
+        *,
+        weights: Any = None,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+    ) -> Any:
+        """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
+
+        Args:
+            kind: `"confidence"` for the mean, or `"prediction"` for a new response. `se` is that of `fit`.
+                A new response varies between groups too, if its group is unseen or its term is excluded.
+            unconditional: Allow for the uncertainty in the smoothing parameters.
+            weights: For a prediction interval, the new rows' weights or binomial trials: a number, an
+                array, a column's name or an expression. By default, the model's own are read from `new`.
+        """
+        return predictions.predict_interval(
+            self._fit, new, type, kind, level, unconditional, weights, exclude, offset, to, keep
+        )
+
+    def predict_terms(
+        self, new: Any = None, *, to: Any = None, keep: str | Iterable[str] | None = None
+    ) -> Any:
+        """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
+
+        Its rows, `attrs["constant"]` and any offset add up to the linear predictor.
+        """
+        return predictions.predict_terms(self._fit, new, to, keep)
+
+    def model_matrix(self, new: Any = None) -> pd.DataFrame:
+        """The matrix whose product with `coef` is the linear predictor, less any offset."""
+        return predictions.model_matrix(self._fit, new)
+
+    # Refitting and selection
+
+    def update(self, formula: str | None = None, *, trace: bool = False, **changes: Any) -> "Model":
+        """Refit with another formula, in which `.` is what was there, or with any other argument changed."""
+        from batten.fitting.revise import revised
+        from batten.inference.comparisons.complete_rows import releasing_rows
+
+        request, data = revised(self._fit, formula, changes)
+        if "data" in changes and "subset" not in changes:
+            request = releasing_rows(request, data.table.names)
+        return Model(self._fit.estimator(request, data, trace))
+
+    def drop1(
+        self, scope: str | Iterable[str] | None = None, *, criterion: str | float = "aic"
+    ) -> pd.DataFrame:
+        """The model without each term that no other term needs, on the same rows.
+
+        Args:
+            scope: The terms to try, as a formula or a list, if not all.
+            criterion: What the `aic` column holds: `"aic"`, `"bic"`, or a charge for each degree of freedom.
+        """
+        from batten.inference.comparisons.single_terms import drop1
+
+        return drop1(self._fit, scope, criterion)
+
+    def add1(self, scope: str | Iterable[str], *, criterion: str | float = "aic") -> pd.DataFrame:
+        """The model with each term of `scope`, such as `"~ .^2"`, whose margins it already has."""
+        from batten.inference.comparisons.single_terms import add1
+
+        return add1(self._fit, scope, criterion)
+
+    # Intervals, doses, influence and collinearity
+
+    def confint(
+        self, names: str | Iterable[str] | None = None, *, level: float = 0.95, method: str | None = None
+    ) -> pd.DataFrame:
+        """Each coefficient's `lower` and `upper` limits: by profile likelihood for a GLM, by t for an LM.
+
+        Args:
+            names: The coefficients, if not all.
+            method: `"profile"`, or `"wald"` for the estimate plus and minus a multiple of its standard error.
+        """
+        from batten.inference.estimates.coefficient_intervals import confint
+
+        return confint(self._fit, names, level, method)
+
+    def odds_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+        """Under the logit link, exp(coef) for the parametric terms, with the limits of `confint`."""
+        from batten.inference.estimates.coefficient_intervals import ratios
+
+        return ratios(self._fit, "logit", level, method)
+
+    def rate_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+        """Under the log link, exp(coef) for the parametric terms, with the limits of `confint`."""
+        from batten.inference.estimates.coefficient_intervals import ratios
+
+        return ratios(self._fit, "log", level, method)
+
+    def effective_dose(
+        self,
+        variable: str,
+        p: float | Sequence[float] = 0.5,
+        at: Mapping[str, Any] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The value of `variable` at which the mean is `p`: `dose se lower upper`, by the delta method.
+
+        Args:
+            variable: A column, or for doses on that scale, a transform in the formula such as `"log(dose)"`.
+            at: Values of the other variables. The rest are at their median or commonest level.
+            by: Variables for each of whose levels a dose is wanted.
+        """
+        from batten.inference.estimates.doses import effective_dose
+
+        return effective_dose(self._fit, variable, p, at, by, level)
+
+    def influence(self) -> pd.DataFrame:
+        """The `leverage`, `cooks_distance` and `studentized` residual of each row of the data."""
+        from batten.inference.diagnostics.influence import influence
+
+        return influence(self._fit)
+
+    def robust_vcov(self, type: str | None = None, *, cluster: Any = None) -> pd.DataFrame:
+        """The coefficients' sandwich covariance.
+
+        Args:
+            type: `"HC0"` to `"HC3"`. The default is HC3, or with clusters, HC1 for `lm` and otherwise HC0.
+            cluster: A column's name, or an array, that marks the rows that are not independent.
+        """
+        from batten.inference.estimates.robust import sandwich
+
+        return covariance_table(self._fit, sandwich(self._fit, type, cluster)[0])
+
+    def robust_coefficients(
+        self, type: str | None = None, *, cluster: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """`estimate std_error statistic p_value lower upper`, from `robust_vcov`."""
+        from batten.inference.estimates.robust import robust_table
+
+        return robust_table(self._fit, type, cluster, level)
+
+    def correlation(self) -> pd.DataFrame:
+        """The correlations of the parametric columns of the model matrix."""
+        from batten.inference.diagnostics.collinearity import correlation
+
+        return correlation(self._fit)
+
+    def vif(self) -> pd.DataFrame:
+        """Each parametric term's generalised variance inflation factor `vif`, its `df` and `se_factor`."""
+        from batten.inference.diagnostics.collinearity import vif
+
+        return vif(self._fit)
+
+    # Effects and their figures
+
+    def effect(
+        self,
+        variable: Names,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        n: int | None = None,
+        *,
+        average: bool = False,
+        exclude: str | Iterable[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """The prediction along one or two variables. `attrs["at"]` says where the others are held.
+
+        Random effects are zero, so that the curve is the population's, unless their group is named in
+        `variable`, `by` or `at`.
+
+        Args:
+            by: Gives a curve for each level of a factor, or at a few values of a number.
+            at: Values for any variables. The rest are at their median or commonest level.
+            type: `"response"` or `"link"`.
+            n: The points along each number: 100 for a curve and 40 for a surface.
+            average: Average over the training rows, which keep their own values of the other variables.
+            exclude: Terms to set to zero.
+        """
+        from batten.inference.effects import bands, curves, grids
+
+        grid = grids.effect_grid(self._fit, variable, by, at, n, exclude, average=average)
+        return curves.effect_table(
+            self._fit, grid, type, bands.Band(level, simultaneous, unconditional, seed)
+        )
+
+    def partial_effect(
+        self,
+        term: str,
+        n: int | None = None,
+        with_mean: bool = True,
+        *,
+        joint: bool = False,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """One term's centred curve on the link scale, over its variables in their own units.
+
+        Args:
+            term: Its label, or the name of a column that only this term reads.
+            with_mean: Carry the uncertainty of the overall mean, so that a straight line's band has no pinch.
+            joint: Add the parametric terms that share a column with this one, with other columns at typical
+                values. Alone, `g` in `x * g` is the gap between the groups at x = 0.
+        """
+        from batten.inference.effects import bands, curves
+
+        band = bands.Band(level, simultaneous, unconditional, seed)
+        return curves.partial_effect(self._fit, term, n, with_mean, joint, band)
+
+    def derivative(
+        self,
+        term: str,
+        order: int = 1,
+        n: int | None = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """A term's first or second derivative on the link scale, per unit of its column or per day."""
+        from batten.inference.effects import bands, curves
+
+        return curves.derivative(
+            self._fit, term, order, n, bands.Band(level, simultaneous, unconditional, seed)
+        )
+
+    def difference(
+        self,
+        variable: Names,
+        by: str,
+        levels: Sequence[Any] | None = None,
+        n: int | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        type: str = "link",
+        exclude: str | Iterable[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """The `effect` of `variable` at the first of two `levels` of `by`, minus that at the second.
+
+        If `by` has just two levels, the default is second minus first. `attrs["levels"]` has the pair.
+        """
+        from batten.inference.effects import bands, curves
+
+        band = bands.Band(level, simultaneous, unconditional, seed)
+        return curves.difference(self._fit, variable, by, levels, at, n, type, exclude, band)
+
+    def partial_residuals(self, term: str) -> pd.DataFrame:
+        """The term's value plus the working residual, for each row used; for a sample above 100,000 rows."""
+        from batten.inference.effects import grids, observed
+
+        spans = grids.term_spans(self._fit, term)
+        return observed.partial_residual_table(
+            self._fit, [grids.term_grid(self._fit, span, 2, True) for span in spans]
+        )
+
+    def observed_means(self, variable: str, by: Names | None = None) -> pd.DataFrame:
+        """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins.
+
+        Under a log link with an offset it is the total response over the total exposure, which is the
+        `weight`, times the exposure at which `effect` is held.
+        """
+        from batten.inference.effects import grids, observed_means
+
+        return observed_means.observed_table(self._fit, grids.effect_grid(self._fit, [variable], by, n=2))
+
+    def plot(
+        self,
+        terms: str | Iterable[str] | None = None,
+        *,
+        residuals: bool = False,
+        rug: bool = True,
+        n: int | None = None,
+        with_mean: bool = True,
+        too_far: float | None = 0.1,
+        same_scale: bool = False,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the joint `partial_effect` of each term, or of those in `terms`, in a panel of its own.
+
+        Args:
+            residuals: Add the partial residuals.
+            too_far: Blank a surface beyond this distance from the data, as a share of the axes' length.
+            same_scale: Give all the curves one vertical scale.
+            ax: An Axes for each panel.
+        """
+        from batten.inference.effects.bands import Band
+        from batten.plots.terms import plot_terms
+
+        return plot_terms(
+            self._fit,
+            terms,
+            Band(level, simultaneous, unconditional, seed),
+            residuals=residuals,
+            rug=rug,
+            n=n,
+            with_mean=with_mean,
+            too_far=too_far,
+            same_scale=same_scale,
+            ax=ax,
+        )
+
+    def plot_effect(
+        self,
+        variable: Names | None = None,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        n: int | None = None,
+        *,
+        facet: Names | None = None,
+        observed: bool = False,
+        ticks: str | None = None,
+        log: bool = False,
+        rug: bool = True,
+        average: bool = False,
+        exclude: str | Iterable[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the `effect` of a variable, by default the first number. A second variable acts as a `by`.
+
+        Args:
+            facet: Gives a panel for each level of a factor, or at a few values of a number.
+            observed: Add the `observed_means` of proportions or rates, or the rows of any other response.
+            ticks: With `type="link"`, `"response"` labels the axis in probabilities or means.
+            log: Make the variable's axis logarithmic.
+            ax: An Axes for each panel.
+        """
+        from batten.inference.effects import axes, bands, grids
+        from batten.plots.effects import Look, plot_effect
+
+        along, *others = grids.named(self._fit, variable) or axes.numbers_first(self._fit)[:1]
+        facets = grids.named(self._fit, facet)
+        grid = grids.effect_grid(
+            self._fit, along, others + grids.named(self._fit, by) + facets, at, n, exclude, log, average
+        )
+        band = bands.Band(level, simultaneous, unconditional, seed)
+        return plot_effect(
+            self._fit, grid.ending_with(facets), len(facets), band, Look(type, ticks, observed, rug, log), ax
+        )
+
+    def plot_surface(
+        self,
+        x: Names | None = None,
+        y: str | None = None,
+        *,
+        facet: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        n: int | None = None,
+        observed: bool = True,
+        too_far: float | None = 0.1,
+        exclude: str | Iterable[str] | None = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the `effect` of two numbers, by default the first two, with the observations on top.
+
+        Args:
+            facet: Gives a panel for each level of a factor, or at a few values of a number.
+            too_far: Blank the surface beyond this distance from the data, as a share of the axes' length.
+            ax: An Axes for each panel.
+        """
+        from batten.inference.effects import axes, grids
+        from batten.plots.surfaces import SIDE, plot_surface
+
+        pair = grids.named(self._fit, x) + grids.named(self._fit, y)
+        if len(pair) < 2:
+            spare = [name for name in axes.numbers_first(self._fit, 2) if name not in pair][: 2 - len(pair)]
+            pair = spare + pair if x is None else pair + spare
+        grid = grids.effect_grid(self._fit, pair, facet, at, SIDE if n is None else n, exclude)
+        return plot_surface(self._fit, grid, type, observed, too_far, ax)
+
+    # Diagnostics and resampling
+
+    def check(self, *, seed: int | None = 0) -> "Check":
+        """Convergence, rank and basis sizes, with a remedy for each problem. Print it, or `.plot()` it."""
+        from batten.model.diagnostics import Check
+
+        return Check.of(self._fit, seed)
+
+    def concurvity(self, full: bool = True) -> pd.DataFrame:
+        """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
+
+        With `full=False`, there is a row for each term against each other term.
+        """
+        from batten.inference.diagnostics.concurvity import concurvity
+
+        return concurvity(self._fit, full)
+
+    def simulate(
+        self, n: int = 1, seed: int | None = 0, *, new: Any = None, weights: Any = None, offset: Any = None
+    ) -> pd.DataFrame:
+        """`n` columns of new responses, with a row for each row of `new` or of the model's data.
+
+        In each column, a group that the model has not seen gets new random effects, which its rows share.
+
+        Args:
+            weights: The precisions or binomial trials: by default the training rows' own, and 1 for `new`.
+            offset: The new rows' offset, if the model's was given as an array.
+        """
+        from batten.inference.diagnostics.simulation import simulate
+
+        return simulate(self._fit, n, new, weights, offset, seed)
+
+    def posterior(
+        self,
+        new: Any = None,
+        n: int = 1000,
+        *,
+        type: str = "response",
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> Array:
+        """Draws of `predict(new)`: a column for each of `n` draws of the coefficients."""
+        from batten.inference.diagnostics.simulation import posterior
+
+        return posterior(self._fit, new, n, type, exclude, offset, unconditional, seed)
+
+    def bootstrap(
+        self, n: int = 200, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
+    ) -> "Bootstrap":
+        """Refit to `n` resamples, for percentile bands: see `confint`, `partial_effect`, `effect`, `plot`.
+
+        Args:
+            groups: A column's name, or a label for each row. Whole groups are then resampled.
+            smoothness: `"choose"` it again in each refit, or `"hold"` it at this fit's.
+        """
+        from batten.model.diagnostics import Bootstrap
+
+        return Bootstrap.of(self._fit, n, groups, smoothness, seed)
+
+    def cross_validate(
+        self, k: int = 10, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
+    ) -> "Validation":
+        """The error in each of `k` folds of a refit to the others. The options are those of `bootstrap`."""
+        from batten.inference.diagnostics.validation import cross_validate
+
+        return cross_validate(self._fit, k, groups, smoothness, seed)
+
+    def holdout_error(self, new: Any, *, weights: Any = None, offset: Any = None) -> pd.Series:
+        """`rows deviance rmse mae` for new rows. Pass `weights` or `offset` if the model's were arrays."""
+        from batten.inference.diagnostics.validation import holdout_error
+
+        return holdout_error(self._fit, new, weights, offset)
+
+    # Files
+
+    def save(self, path: Path) -> None:
+        """Write a model file, which `batten.load` opens. It holds no code and no training rows."""
+        from batten.storage import save
+
+        save(self, path)
+
+    def report(self, path: Path) -> None:
+        """Write one self._fit-contained HTML page with the summary, the figures and the checks."""
+        from batten.plots.report import write_report
+
+        write_report(self._fit, path)
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[Fit]]:
+        """A pickle holds only the columns that the model uses, or else no rows, like a model file."""
+        fit = self._fit
+        if fit.data is None:
+            return Model, (fit,)
+        table = fit.data.table.only(table_columns(fit.data, fit.frame.selection))
+        if table is not None:
+            return Model, (replace(fit, data=replace(fit.data, table=table)),)
+        from batten.storage.files import stored_results
+
+        return Model, (replace(fit, data=None, results=stored_results(fit)),)
+
+    def __copy__(self) -> "Model":
+        """Unlike a pickle, a copy shares all the data, so that `update` can still add a column."""
+        return Model(self._fit)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Model":
+        return Model(self._fit)
+
+
+def fit_of(model: Model) -> Fit:
+    """The fit behind a model, for the package's own use."""
+    return model._fit

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from batten.errors import BattenError
-from batten.inference.checking.bootstrap import Resamples
+from batten.inference.diagnostics.bootstrap import Resamples
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
 from batten.inference.effects.observed import Observed
 from batten.plots import marks, panels, style, wording

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from batten.inference.checking.checks import Diagnosis
+from batten.inference.diagnostics.checks import Diagnosis
 from batten.plots import panels, style
 
 

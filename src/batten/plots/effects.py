@@ -1,6 +1,6 @@
 """Predictions along one variable: by groups and in facets, or from several models."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,37 +72,21 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
     return figure
 
 
-def plot_models(
-    models: Sequence[Fit] | Mapping[str, Fit],
-    variable: str | None = None,
-    *,
-    at: Mapping[str, Any] | None = None,
-    type: str = "response",
-    n: int | None = None,
-    level: float | None = 0.95,
-    simultaneous: bool = False,
-    average: bool = False,
-    observed: bool = False,
-    ticks: str | None = None,
-    log: bool = False,
-    rug: bool = True,
-    ax: Axes | None = None,
+def plot_fits(
+    fits: list[Fit],
+    names: list[str] | None,
+    variable: str | None,
+    at: Mapping[str, Any] | None,
+    n: int | None,
+    level: float | None,
+    simultaneous: bool,
+    average: bool,
+    look: Look,
+    ax: Axes | None,
 ) -> Figure:
-    """Draw several models' `effect` along one variable, on one set of axes.
-
-    Args:
-        models: A list, or a dict whose keys name the curves. The first gives the rug and the observations.
-        at: One value for each of some other variables. A model that does not use one ignores it.
-        level: That of the bands; None draws none.
-
-    The other arguments are those of `Model.plot_effect`.
-    """
-    look, band = Look(type, ticks, observed, rug, log), Band(0.95 if level is None else level, simultaneous)
-    fits = list(
-        models.values() if isinstance(models, Mapping) else models if isinstance(models, Sequence) else ()
-    )
-    if not fits or not all(isinstance(each, Fit) for each in fits):
-        raise BattenError("`models` must be a list or a dict of fits from `lm`, `glm`, `gam` or `backfit`.")
+    """See `plot_models`."""
+    band = Band(0.95 if level is None else level, simultaneous)
+    type, observed, rug, log = look.type, look.observed, look.rug, look.log
     first = fits[0]
     if type == "link" and len(links := {each.family.link.name for each in fits}) > 1:
         raise BattenError(f'The links {listing(sorted(links))} are different scales. Use type="response".')
@@ -139,7 +123,7 @@ def plot_models(
         marks.series(each, grid.axes[0], table, style.series(i), level is not None, marks.dodge(i, len(fits)))
         for i, (grid, table) in enumerate(zip(grids, tables, strict=True))
     ]
-    style.legend(each, handles, list(models) if isinstance(models, Mapping) else _names(fits))
+    style.legend(each, handles, names or _names(fits))
     _finish([each], first, look)
     panels.caption(figure, [each], wording.pattern(*grids), ax is None)
     return figure

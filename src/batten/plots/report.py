@@ -12,9 +12,13 @@ from matplotlib.figure import Figure
 
 from batten.data.table import Path
 from batten.errors import BattenError, held_warnings
+from batten.fitting.fit import Fit
+from batten.inference.degrees_of_freedom import aic
+from batten.inference.diagnostics.checks import Diagnosis
 from batten.inference.printing import LEGEND, Section, number, printable
-from batten.inference.summarising.summary import Summary
+from batten.inference.summaries.summary import Summary, summarise
 from batten.output.replacing import check_report_path, replacing
+from batten.plots.checks import plot_check
 from batten.plots.terms import plot_terms
 
 DPI = 160
@@ -35,52 +39,51 @@ class Picture:
     notes: tuple[str, ...] = ()
 
 
-def write_report(model: Any, path: Path) -> None:
-    """`model` is a `Model`, whose own `summary` and `check` are shown."""
+def write_report(fit: Fit, path: Path) -> None:
     check_report_path(path)
     with replacing(path) as temporary:
-        temporary.write_text(_page(model), encoding="utf-8", errors="replace")
+        temporary.write_text(_page(fit), encoding="utf-8", errors="replace")
 
 
-def _page(model: Any) -> str:
-    summary = model.summary()
+def _page(fit: Fit) -> str:
+    summary = summarise(fit)
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["printable"] = printable
     template = resources.files("batten.plots").joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
-        kind=_KINDS[model.request.kind],
-        formula=str(model.formula),
-        link=model.family.link.name,
-        facts=_facts(model, summary),
+        kind=_KINDS[fit.request.kind],
+        formula=str(fit.formula),
+        link=fit.family.link.name,
+        facts=_facts(fit, summary),
         summary=summary,
         legend=LEGEND,
-        terms=_picture(lambda: plot_terms(model, managed=False)),
+        terms=_picture(lambda: plot_terms(fit, managed=False)),
         version=metadata.version("batten"),
-        **_checks(model),
+        **_checks(fit),
     )
 
 
-def _facts(model: Any, summary: Summary) -> dict[str, str]:
-    explained = "Variation explained" if model.family.linear else "Deviance explained"
+def _facts(fit: Fit, summary: Summary) -> dict[str, str]:
+    explained = "Variation explained" if fit.family.linear else "Deviance explained"
     facts = {
-        "Rows used": f"{model.nobs:,}" if model.total % 1 == 0 else number(model.total, 6),
+        "Rows used": f"{fit.nobs:,}" if fit.total % 1 == 0 else number(fit.total, 6),
         explained: f"{100 * summary.deviance_explained:.1f}%",
-        "Degrees of freedom used": number(model.edf, 3),
-        "AIC": number(model.aic, 5),
+        "Degrees of freedom used": number(fit.edf, 3),
+        "AIC": number(aic(fit), 5),
     }
     return {name: value for name, value in facts.items() if value not in ("NA", "nan%")}
 
 
-def _checks(model: Any) -> dict[str, Any]:
-    check = model.check()
+def _checks(fit: Fit) -> dict[str, Any]:
+    check = Diagnosis.of(fit, 0)
     headers = {"k": "k′", "edf": "edf", "k_index": "k-index", "p_value": "p-value"}
     return {
-        "has_rows": model.data is not None,
+        "has_rows": fit.data is not None,
         "problems": check.problems,
         "basis": Section("Is each smooth's basis large enough?", check.basis, headers),
-        "residuals": _picture(lambda: check.plot(managed=False)),
+        "residuals": _picture(lambda: plot_check(check, None, managed=False)),
     }
 
 

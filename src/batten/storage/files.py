@@ -89,16 +89,18 @@ def _write_model(model: Any) -> Document:
         from batten.storage.smoothers import write_smoother
 
         return write_smoother(model)
+    from batten.model.model import fit_of
     from batten.storage.regression import write_regression
 
-    return write_regression(model)
+    return write_regression(fit_of(model))
 
 
 def _read_model(entry: Entry) -> Any:
     if entry["kind"].text() in REGRESSIONS:
+        from batten.model.model import Model
         from batten.storage.regression import read_regression
 
-        return read_regression(entry)
+        return Model(read_regression(entry))
     from batten.storage.smoothers import read_smoother
 
     return read_smoother(entry)

@@ -16,6 +16,7 @@ from batten.engine.gram import Gram
 from batten.engine.penalty import Penalty
 from batten.fitting.fit import Fit
 from batten.fitting.profile import MOST_GROUP_VALUES, levels_by_column, number_profile
+from batten.model.model import Model
 from batten.smooths import Smooth
 from batten.storage.covariances import group_shape
 from batten.storage.entries import Document, Entry, pairs
@@ -27,7 +28,7 @@ from batten.storage.results import write_profile
 def read_format_1(tree: Any) -> Any:
     old = _plain(tree)
     if old["record"] in ("model", "backfit"):
-        return _with_sums(read_regression(Entry(_regression(old))), Entry(old))
+        return Model(_with_sums(read_regression(Entry(_regression(old))), Entry(old)))
     if old["record"] not in _SMOOTHERS:
         raise ValueError("it holds no model")
     from batten.storage.smoothers import read_smoother

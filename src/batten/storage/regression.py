@@ -16,11 +16,11 @@ from batten.engine.problem import Optimum, Solution
 from batten.families import Family
 from batten.families.links import LINKS
 from batten.families.table import FAMILIES
-from batten.fitting.fit import Fit
-from batten.fitting.request import ROW_ARGUMENTS, Request
+from batten.fitting.estimate import estimate
+from batten.fitting.fit import Fit, NonlinearParts
 from batten.formula import Constant, constant
 from batten.inference.effects.axes import predictors
-from batten.model.model import Model
+from batten.learning.request import ROW_ARGUMENTS, Request
 from batten.storage.covariances import read_covariance, write_covariance
 from batten.storage.entries import Document, Entry, TooNewError, attributes, not_storable, pairs
 from batten.storage.expressions import read_expression, read_formula, write_expression, write_formula
@@ -30,10 +30,8 @@ from batten.storage.terms import read_design, write_design
 _SELECTION = ("subset", "weights", "frequencies")
 
 
-def write_regression(fit: Any) -> Document:
+def write_regression(fit: Fit) -> Document:
     frame, solution, kind = fit.frame, fit.solution, fit.request.kind
-    if type(fit) is not _class_of(kind):
-        raise not_storable("class", fit)
     predictor = {
         "parameter": "mu",
         "link": _link_name(fit.family),
@@ -67,8 +65,8 @@ def write_regression(fit: Any) -> Document:
         },
         "results": write_results(fit),
     }
-    if kind == "backfit":
-        document["nonlinear"] = {"df": fit.nonlinear_df, "rises": fit.rises}
+    if fit.nonlinear is not None:
+        document["nonlinear"] = fit.nonlinear._asdict()
     return document
 
 
@@ -87,29 +85,27 @@ def read_regression(entry: Entry) -> Fit:
     fixed = entry["fit"]["penalties"].named(Entry.number)
     # Only fitting needs the penalties' matrices.
     penalties = Penalties(tuple(fixed), np.zeros((len(fixed), 0)), np.array(list(fixed.values()), np.float64))
-    own = {}
-    if kind == "backfit":
-        curves = sum(span.part is not None for span in design.spans.values())
-        df, rises = (tuple(entry["nonlinear"][name].numbers(curves).tolist()) for name in ("df", "rises"))
-        own = {"nonlinear_df": df, "rises": rises}
+    nonlinear, curves = None, sum(span.part is not None for span in design.spans.values())
+    if kind == "backfit" and curves:
+        nonlinear = NonlinearParts(*(entry["nonlinear"][name].numbers(curves) for name in ("df", "rises")))
     data.require(0 < data["total"].number() < np.inf, "has no rows")
     rows, total = data["rows"].whole(1, 2**63), data["total"].number()
-    fit = _class_of(kind)(
+    fit = Fit(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
         _read_solution(entry, family, design, penalties), rows, total,
-        _read_kinds(data), None, **own,
+        _read_kinds(data), None, _estimator(kind), nonlinear,
     )  # fmt: skip
     results = read_results(entry["results"], fit)
     entry.require(results["profile"].keys() >= set(predictors(fit)), "lacks the profile of a column")
     return replace(fit, results=results)
 
 
-def _class_of(kind: str) -> Any:
+def _estimator(kind: str) -> Any:
     if kind != "backfit":
-        return Model
-    from batten.smoothers.backfitting.model import Backfit
+        return estimate
+    from batten.smoothers.backfitting.model import estimate_by_backfitting
 
-    return Backfit
+    return estimate_by_backfitting
 
 
 def _link_name(family: Family) -> str:

@@ -12,15 +12,15 @@ from batten.fitting.fit import Fit
 from batten.fitting.goodness import Goodness, Null
 from batten.fitting.profile import Profile
 from batten.inference.coefficients import coefficient_tests
-from batten.inference.comparing.anova import is_one_regression, sums_of_squares
-from batten.inference.degrees_of_freedom import charged_edf, total_reference_df
+from batten.inference.comparisons.anova import is_one_regression, sums_of_squares
+from batten.inference.degrees_of_freedom import edf2, total_reference_df
+from batten.inference.diagnostics.collinearity import has_vif, log_spreads
 from batten.inference.effects.centring import finite_means
-from batten.inference.examining.collinearity import has_vif, log_spreads
 from batten.inference.groups import group_deviations, grouping_factors
 from batten.inference.shape_bands import Widening, shape_widening
-from batten.inference.summarising.smooth_tests import smooth_tests
-from batten.inference.summarising.summary import r_squared_of, separated_terms
-from batten.inference.summarising.variance_components import standard_deviations
+from batten.inference.summaries.smooth_tests import smooth_tests
+from batten.inference.summaries.summary import r_squared_of, separated_terms
+from batten.inference.summaries.variance_components import standard_deviations
 from batten.inference.uncertainty import corrected_covariance, has_posterior
 from batten.storage.covariances import read_covariance, write_covariance
 from batten.storage.entries import Document, Entry, attributes, pairs
@@ -153,7 +153,7 @@ RESULTS = {
     "noise_scale": _number(lambda fit: fit.noise_scale),
     "sp": Result(lambda fit: fit.smoothing, lambda entry, fit: entry.numbers(len(fit.penalties.labels))),
     "reference_df": _number(total_reference_df),
-    "aic_edf": _number(charged_edf),
+    "aic_edf": _number(edf2),
     "r_squared": Result(r_squared_of, lambda entry, _: tuple(entry.numbers(2).tolist())),
     "separated": Result(separated_terms, lambda entry, _: list(entry.texts())),
     "coefficient_tests": _table(

@@ -14,10 +14,10 @@ from batten.families.links import Identity
 from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay
 from batten.fitting.profile import training_columns
-from batten.fitting.training import raw_source
 from batten.formula import column_names
 from batten.inference.effects.bands import Linear
 from batten.inference.effects.grids import Grid
+from batten.learning.training import raw_source
 
 MOST_GRADIENTS = 25_000_000
 """The grid's points times the model's coefficients."""

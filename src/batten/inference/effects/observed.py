@@ -12,11 +12,10 @@ from batten.design.frame import Rows
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
-from batten.fitting.training import sample_columns
 from batten.formula import column_names
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
 from batten.inference.effects.grids import Grid
-from batten.inference.row_weights import row_counts, row_weights
+from batten.learning.training import sample_columns
 
 MOST_ROWS = 100_000
 """Of more rows than this, a sample is shown."""
@@ -37,7 +36,7 @@ class Observed:
 
     @property
     def weights(self) -> Array:
-        return row_weights(self.rows)
+        return self.rows.mass()
 
     def column(self, axis: Axis) -> Axis:
         return row_values(self.columns, self.rows, axis)
@@ -75,7 +74,7 @@ class Observed:
         read = {name for expr in self.fit.frame.offsets for name in column_names(expr)}
         if any(each.name in read for each in grid.points):
             return None
-        mean = partial(np.average, weights=row_counts(self.rows))
+        mean = partial(np.average, weights=self.rows.counts())
         return float(np.log(mean(np.exp(offset))) if self.fit.family.link.name == "log" else mean(offset))
 
     @property

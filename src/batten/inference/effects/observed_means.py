@@ -14,12 +14,11 @@ from batten.design.frame import Frame, Rows
 from batten.families import Link
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
-from batten.fitting.training import raw_source
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
 from batten.inference.effects.observed import Observed, Placing, row_values
-from batten.inference.row_weights import row_weights
+from batten.learning.training import raw_source
 
 BINS, MOST_DOSES = 10, 40
 """Means are taken at each value if there are no more values than bins; or than doses, for grouped trials."""
@@ -70,7 +69,7 @@ class _Bins:
         else:
             bins = np.searchsorted(self.edges, x)
         kept = (curves >= 0) & (bins >= 0) & ~np.isnan(x)
-        cells, weights = (curves * self.count + bins)[kept], row_weights(rows)[kept]
+        cells, weights = (curves * self.count + bins)[kept], rows.mass()[kept]
         expected: Array | float = 0.0
         if self.held is not None and rows.offset is not None:
             expected = self.link.inverse(levels[cells] + rows.offset[kept] - self.held)

@@ -4,6 +4,6 @@ Each smoother is held as a small matrix that acts on its own leading directions,
 pseudosplines. The backfitting equations then need only the engine's row sums, and are solved directly.
 """
 
-from batten.smoothers.backfitting.model import Backfit, backfit
+from batten.smoothers.backfitting.model import backfit
 
-__all__ = ["Backfit", "backfit"]
+__all__ = ["backfit"]

@@ -19,7 +19,7 @@ from batten.design.frame import Rows
 from batten.engine.blocks import Block, cross
 from batten.engine.splines import BSplines
 from batten.smoothers.backfitting.spec import Spec
-from batten.smoothers.backfitting.term import Action, Directions, frequencies_of, greville
+from batten.smoothers.backfitting.term import Action, Directions, greville
 from batten.smoothers.local.interpolation import distinct_rows
 from batten.smoothers.local.one_predictor import window_radii
 from batten.smoothers.local.regression import LocalRegression, window_count
@@ -146,7 +146,7 @@ def _sorted_rows(spec: Spec, source: Source[Rows]) -> tuple[Index, Array, Array]
     """The rows' positions in the data, their variables and their frequencies, by the first variable."""
     chunks = source.collect(
         lambda rows: [
-            frequencies_of(rows),
+            rows.counts(),
             *(numbers(rows.variables, name) for name in (ROW, *spec.variables)),
         ]
     )

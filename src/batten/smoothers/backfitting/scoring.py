@@ -22,8 +22,8 @@ from batten.engine.start import first_iterate, without_aliased
 from batten.engine.symmetric import Dense
 from batten.families import Family
 from batten.fitting.estimate import batch_of, pose
-from batten.fitting.request import Request
-from batten.fitting.training import Training
+from batten.learning.request import Request
+from batten.learning.training import Training
 from batten.smoothers.backfitting.equations import Equations, ScoringSums, Smoothing
 from batten.smoothers.backfitting.term import Action, Reduced, Term
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
-from batten.design.frame import Rows
 from batten.engine.splines import BSplines
 from batten.smoothers.backfitting.spec import Spec
 from batten.smooths import Part, Smooth
@@ -97,7 +96,3 @@ def greville(splines: BSplines) -> Array:
     """The coefficients of x among cubic B-splines, which are also good places to interpolate at."""
     knots = splines.knots
     return knots[1:-3] + ((knots[2:-2] - knots[1:-3]) + (knots[3:-1] - knots[1:-3])) / 3
-
-
-def frequencies_of(rows: Rows) -> Array:
-    return np.ones(len(rows.y)) if rows.frequencies is None else rows.frequencies

@@ -1,0 +1,180 @@
+"""Analysis of variance and of deviance: terms in sequence, terms of a GAM, and one model against another."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress, pairwise
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from batten.arrays import Array
+from batten.design.parametric import Parametric
+from batten.engine.solve import solve
+from batten.errors import BattenError, warn
+from batten.fitting.estimate import problem_of
+from batten.fitting.fit import Fit, stored
+from batten.inference.arguments import require_choice
+from batten.inference.coefficients import covariance_block, estimates
+from batten.inference.comparisons.same_rows import require_same_rows
+from batten.inference.comparisons.submodels import maximum_likelihood
+from batten.inference.degrees_of_freedom import residual_df
+
+MOST_TESTED_COLUMNS = 5000
+"""A Wald test inverts the covariance of a term's coefficients."""
+SAME_FIT = (0.05, 1.0)
+"""Below both this df and this fall in scaled deviance, as when a smooth has shrunk to a line.
+
+On so few df, chi-squared would call the slightest fall significant.
+"""
+_POISSON_LIMIT = {"poisson", "negative_binomial"}
+
+
+@np.errstate(all="ignore")
+def deviance_test(
+    fall: ArrayLike, df: ArrayLike, scale: ArrayLike | None = None, df_scale: ArrayLike = np.inf
+) -> tuple[Array, Array]:
+    """The statistic and p-value of a fall in deviance: chi-squared, or F if there is an estimated `scale`.
+
+    There is no test if the models have the same df, or are the `SAME_FIT`, or if the larger one fits worse.
+    """
+    fall, df = np.asarray(fall, np.float64), np.asarray(df, np.float64)
+    gain, df = fall * np.sign(df), np.where(np.abs(df) > 1e-8, np.abs(df), np.nan)
+    same = (df < SAME_FIT[0]) & (gain < SAME_FIT[1] * np.asarray(1.0 if scale is None else scale))
+    gain = np.where((gain > -1e-4) & (df > 0) & ~same, np.maximum(gain, 0.0), np.nan)
+    if scale is None:
+        return gain, special.chdtrc(df, gain)
+    statistic = gain / df / np.asarray(scale)
+    return statistic, special.fdtrc(df, df_scale, statistic)
+
+
+def sequential(fit: Fit) -> pd.DataFrame:
+    """What each term adds to those before it."""
+    fit = maximum_likelihood(fit)
+    labels, (deviance, rank) = [term.label for term in fit.formula.terms], _nested(fit)
+    df, fall = np.diff(rank), np.maximum(-np.diff(deviance), 0.0)
+    statistic, p_value = deviance_test(
+        fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
+    )
+    if fit.request.kind == "lm":
+        rows = np.column_stack([df, fall, fall / np.maximum(df, 1), statistic, p_value])[df > 0]
+        rest = [fit.df_residual, fit.deviance, fit.scale, np.nan, np.nan]
+        names = [*compress(labels, df > 0), "Residuals"]
+        return pd.DataFrame(
+            np.vstack([rows, rest]), names, ["df", "sum_sq", "mean_sq", "statistic", "p_value"]
+        )
+    df, fall, statistic, p_value = (np.r_[np.nan, each] for each in (df, fall, statistic, p_value))
+    columns = {"df": df, "deviance": fall, "resid_df": fit.total - rank, "resid_deviance": deviance}
+    return pd.DataFrame(columns | {"statistic": statistic, "p_value": p_value}, ["NULL", *labels])
+
+
+def _nested(fit: Fit) -> tuple[Array, Array]:
+    """The deviance and rank with none of the terms, then with the first, and so on.
+
+    Whitening mixes a column only with earlier ones, so leaving out the later terms gives such a model.
+    """
+    design = fit.design
+    if is_one_regression(fit):
+        rises = np.append(sums_of_squares(fit)[::-1].cumsum()[::-1], 0.0)
+        ranks = [np.count_nonzero(~fit.solution.aliased[columns]) for columns in design.places]
+        return fit.deviance + rises, np.cumsum([design.intercept, *ranks], dtype=np.float64)
+    problem, left_out = replace(problem_of(fit), held=None), np.zeros(design.size, bool)
+    found = [(fit.deviance, fit.edf)]
+    for columns in reversed(design.places):
+        left_out[columns] = True
+        if left_out.all():
+            found.append((problem.likelihood.deviance(np.zeros(design.size)), 0))
+        else:
+            smaller = solve(problem.without(left_out.copy()))
+            if not smaller.converged:
+                warn("A smaller model has not converged, so the deviances in the table may be wrong.")
+            found.append((smaller.deviance, (~smaller.aliased).sum()))
+    deviance, rank = np.array(found[::-1], np.float64).T
+    return deviance, rank.round()
+
+
+def is_one_regression(fit: Fit) -> bool:
+    """Whether X'WX settles every model of the first few terms, with no further pass over the rows.
+
+    A grouping factor is kept before all other columns, so with one, what is aliased can change.
+    """
+    return fit.request.kind in ("lm", "glm") and fit.family.linear and not fit.design.grouped
+
+
+@stored("sums_of_squares")
+def sums_of_squares(fit: Fit) -> Array:
+    """What each term adds to those before it: its part of ‖R·coef‖², for R'R = X'WX in the terms' order."""
+    solution, design = fit.solution, fit.design
+    kept, effects = design.order[~solution.aliased[design.order]], np.zeros(design.size)
+    root = np.linalg.cholesky(solution.information.dense[np.ix_(kept, kept)], upper=True)
+    effects[kept] = root @ solution.coef[kept]
+    return np.array([effects[columns] @ effects[columns] for columns in design.places])
+
+
+def parametric_tests(fit: Fit) -> pd.DataFrame:
+    """Wald tests that all of a parametric term's coefficients are zero."""
+    coef, rows = estimates(fit), {}
+    for span in fit.design.spans.values():
+        if isinstance(span.term, Parametric):
+            columns = span.columns[~fit.solution.aliased[span.columns]]
+            if len(columns) > MOST_TESTED_COLUMNS:
+                raise BattenError(
+                    f"`{span.label}` has {len(columns):,} coefficients, and a term test allows "
+                    f"{MOST_TESTED_COLUMNS:,}. Compare the models with and without it: `anova(m1, m2)`."
+                )
+            block = covariance_block(fit, fit.solution.inverse, columns)
+            spread = np.sqrt(block.diagonal())
+            z = coef[columns] / spread
+            rows[span.label] = len(z), z @ np.linalg.lstsq(block / np.outer(spread, spread), z)[0]
+    df, wald = np.array(list(rows.values())).reshape(-1, 2).T
+    statistic, p_value = deviance_test(
+        wald, df, None if fit.family.known_scale else fit.scale, fit.df_residual
+    )
+    return pd.DataFrame({"df": df, "edf": df, "statistic": statistic, "p_value": p_value}, list(rows))
+
+
+def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
+    """The parametric terms' tests, then those of the summary's table of smooths."""
+    tables = [parametric_tests(fit), smooths.rename(columns={"ref_df": "df"})]
+    columns = list(tables[0])
+    rows = np.vstack([table.reindex(columns=columns).to_numpy(float) for table in tables])
+    return pd.DataFrame(rows, [label for table in tables for label in table.index], columns)
+
+
+def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
+    """Each model against the one before it, with the scale of the largest."""
+    require_choice("kind of df", df, ("reference", "edf"))
+    require_same_rows(fits, weighted=True)
+    fits = [maximum_likelihood(fit) for fit in fits]
+    resid_df = np.array([residual_df(fit, df) for fit in fits])
+    deviance = np.array([fit.deviance for fit in fits])
+    table = {"resid_df": resid_df, "resid_deviance": deviance}
+    used, fall = -np.diff(resid_df), -np.diff(deviance)
+    if len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
+        largest = fits[int(resid_df.argmin())]
+        scale = None if largest.family.known_scale else largest.scale
+        statistic, p_value = deviance_test(fall, used, scale, resid_df.min())
+    else:
+        # Deviances are then measured from different saturated models, and only likelihoods can be compared.
+        table["loglik"] = loglik = np.array([fit.likelihood for fit in fits])
+        extra = np.diff([len(fit.family.free) for fit in fits])
+        used, fall = used + extra, 2 * np.diff(loglik)
+        statistic, p_value = deviance_test(fall, used)
+        # Poisson is at the edge of the negative binomial's parameters (Self and Liang 1987, case 5).
+        edge = [{a.family.name, b.family.name} == _POISSON_LIMIT for a, b in pairwise(fits)] & (
+            extra * used > 0
+        )
+        p_value = np.where(edge, (p_value + np.nan_to_num(deviance_test(fall, used - extra)[1])) / 2, p_value)
+    nested = np.array([_can_nest(a, b) for a, b in pairwise(fits)])
+    if not nested.all():
+        warn("Models with different families or links are not nested, and have no test. Use `aic_table`.")
+    statistic, p_value = np.where(nested, [statistic, p_value], np.nan)
+    changes = {"df": used, "deviance": fall, "statistic": statistic, "p_value": p_value}
+    table |= {name: np.r_[np.nan, values] for name, values in changes.items()}
+    return pd.DataFrame(table, pd.RangeIndex(1, len(fits) + 1))
+
+
+def _can_nest(a: Fit, b: Fit) -> bool:
+    names = {a.family.name, b.family.name}
+    return a.family.link.name == b.family.link.name and (len(names) == 1 or names == _POISSON_LIMIT)

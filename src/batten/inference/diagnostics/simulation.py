@@ -1,0 +1,164 @@
+"""New responses from a fitted model, and draws of its predictions from their posterior."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.linalg import block_diag
+
+from batten.arrays import Array
+from batten.data import Columns, Factor
+from batten.design.frame import Rows
+from batten.design.values import column_of
+from batten.engine.gram import by_group
+from batten.engine.symmetric import Dense, Grouped, Symmetric
+from batten.errors import BattenError
+from batten.fitting.fit import Fit
+from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
+from batten.fitting.residuals import by_row
+from batten.inference.arguments import check_scale, seeds, whole_number
+from batten.inference.groups import NewGroups
+from batten.inference.uncertainty import covariance
+
+T = TypeVar("T")
+
+MOST_VALUES = 250_000_000
+"""Rows times draws, which then take 2 GB."""
+
+
+def refuse_too_many(rows: int, draws: int) -> None:
+    if rows * draws > MOST_VALUES:
+        raise BattenError(
+            f"{draws:,} draws of {rows:,} values are too many to hold: the limit is {MOST_VALUES:,} in all. "
+            "Lower `n`, or use fewer rows."
+        )
+
+
+@np.errstate(all="ignore")
+def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | None) -> pd.DataFrame:
+    """Draws from the family at the fitted means and scale. An unseen group gets new effects in each draw."""
+    n, rng, family = whole_number(n, "n", 1), np.random.default_rng(seeds(seed)), fit.family
+    if not fit.scale >= 0:
+        raise BattenError("The model has no residual degrees of freedom to give its noise. Drop terms.")
+    unseen: list[sparse.csr_array] = []
+    if new is None and offset is None:
+        eta, prior = by_row(fit, partial(_eta_and_weights, fit)).T
+    else:
+        eta = np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
+        prior, source = (
+            np.ones(len(eta)),
+            partial(_collect, fit, new, offset, Replay(fit.design, fit.frame.offsets).names),
+        )
+        unseen = [_effects(source(partial(_labelled, each))) for each in NewGroups.of(fit)]
+    prior = prior if weights is None else _weights(weights, len(eta))
+    refuse_too_many(len(eta), n)
+    unseen, values = [each for each in unseen if each.nnz], np.full((n, len(eta)), np.nan)
+    mu, (low, high) = family.link.inverse(eta), family.mean_range
+    for draw in values:
+        if unseen:
+            mu = family.link.inverse(eta + sum(each @ rng.standard_normal(each.shape[1]) for each in unseen))
+        known = np.isfinite(mu) & (mu >= low) & (mu <= high)
+        draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
+    return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+
+
+def _eta_and_weights(fit: Fit, rows: Rows) -> Array:
+    return np.column_stack([fit.eta(rows), rows.prior()])
+
+
+def _labelled(groups: NewGroups, columns: Columns) -> tuple[Array, pd.DataFrame]:
+    """The rows' loadings, and what tells their groups apart in every chunk alike."""
+    loadings = groups(columns)
+    factors = [column_of(each.expr, columns) for each in groups.factors]
+    labels = [
+        np.array([*each.levels, None], object)[each.codes] if isinstance(each, Factor) else each
+        for each in factors
+    ]
+    return loadings.values, pd.DataFrame(dict(enumerate([loadings.starts, *labels])))
+
+
+def _effects(chunks: list[tuple[Array, pd.DataFrame]]) -> sparse.csr_array:
+    """The matrix that turns independent standard normal variables into the rows' group effects."""
+    values = np.nan_to_num(np.concatenate([each[0] for each in chunks]))
+    labels = pd.concat([each[1] for each in chunks])
+    rows, members = values.nonzero()
+    group = labels.groupby(list(labels), sort=False, dropna=False).ngroup().to_numpy()
+    used, places = np.unique(group[rows] * values.shape[1] + members, return_inverse=True)
+    return sparse.csr_array((values[rows, members], (rows, places)), shape=(len(values), len(used)))
+
+
+def _weights(given: Any, rows: int) -> Array:
+    refusal = BattenError(f"`weights=` must be one positive number, or one for each of the {rows:,} rows.")
+    try:
+        values = np.broadcast_to(np.asarray(given, np.float64), rows)
+    except (TypeError, ValueError):
+        raise refusal from None
+    if not ((values > 0) & (values < np.inf)).all():
+        raise refusal
+    return values
+
+
+def _rows(fit: Fit, new: Any, offset: Any, exclude: str | Iterable[str] | None = None) -> list[NewRows]:
+    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+    return _collect(fit, new, offset, replay.names, replay)
+
+
+def _collect(fit: Fit, new: Any, offset: Any, names: list[str], fn: Callable[[Columns], T]) -> list[T]:
+    """`fn` of each chunk of the new rows."""
+    data = open_new(fit, new, names, offset)
+    source = data.table.source([name for name in names if name not in data.extra], data.extra)
+    return source.collect(partial(as_own, fn) if data.own else fn)
+
+
+@np.errstate(all="ignore")
+def posterior(
+    fit: Fit,
+    new: Any,
+    n: int,
+    type: str,
+    exclude: str | Iterable[str] | None,
+    offset: Any,
+    unconditional: bool,
+    seed: int | None,
+) -> Array:
+    """A column of predictions for each draw of the coefficients from N(coef, covariance)."""
+    check_scale(type)
+    n, chunks = whole_number(n, "n", 1), _rows(fit, new, offset, exclude)
+    refuse_too_many(max(sum(each.matrix.rows for each in chunks), fit.design.size), n)
+    if not fit.scale >= 0:
+        raise BattenError("The model has no residual degrees of freedom to give its uncertainty. Drop terms.")
+    normal = np.random.default_rng(seeds(seed)).standard_normal((n, fit.design.size)).T
+    errors = correlated(covariance(fit, unconditional), normal)
+    eta = np.concatenate(
+        [each.eta(fit.solution.coef)[:, None] + each.matrix.matmul(errors) for each in chunks]
+    )
+    return eta if type == "link" else fit.family.link.inverse(eta.ravel()).reshape(eta.shape)
+
+
+def correlated(matrix: Symmetric, normal: Array) -> Array:
+    """R·normal, for some R with RR' = matrix, which may be singular."""
+    size = np.sqrt(np.maximum(matrix.diagonal(), 1e-200))
+    if isinstance(matrix, Dense):
+        heights, axes = np.linalg.eigh(matrix.matrix / np.outer(size, size))
+        return size[:, None] * (axes * np.sqrt(np.maximum(heights, 0.0)) @ (axes.T @ normal))
+    return _correlated_groups(matrix, size[: matrix.first], normal)
+
+
+def _correlated_groups(matrix: Grouped, size: Array, normal: Array) -> Array:
+    """Write M = L(I + QΛQ')L', with L block-diagonal and Q orthonormal. Then R = L(I + Q(√(1 + Λ) − 1)Q').
+
+    The low-rank part need not be positive. L has `size` for the columns before the groups', where M has no
+    blocks, and the low-rank part takes that away again.
+    """
+    first, width = matrix.first, matrix.groups.shape[1]
+    roots = np.linalg.cholesky(matrix.groups + 1e-200 * np.eye(width)).astype(np.float64, copy=False)
+    inverses = np.linalg.inv(roots).astype(np.float64, copy=False)
+    factor = np.vstack([matrix.factor[:first] / size[:, None], by_group(inverses, matrix.factor[first:])])
+    basis, triangle = np.linalg.qr(np.hstack([factor, np.eye(len(factor), first)]))
+    heights, axes = np.linalg.eigh(triangle @ block_diag(matrix.core, -np.eye(first)) @ triangle.T)
+    basis = basis @ axes
+    mixed = normal + basis @ ((np.sqrt(np.maximum(1 + heights, 0.0)) - 1)[:, None] * (basis.T @ normal))
+    return np.vstack([size[:, None] * mixed[:first], by_group(roots, mixed[first:])])

@@ -1,0 +1,175 @@
+"""The error of predictions for rows that a fit has not seen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array
+from batten.data import ROW, open_table
+from batten.design.design import Design
+from batten.design.frame import Rows, check
+from batten.errors import BattenError, warn
+from batten.families import Family
+from batten.fitting.fit import Fit, linear_predictor
+from batten.fitting.predict import OFFSET, Replay, open_new
+from batten.formula import Name
+from batten.inference.arguments import seeds, whole_number
+from batten.inference.diagnostics.resampling import Refit, Resampler
+from batten.inference.printing import Section
+from batten.learning.request import Data, array_column
+from batten.learning.sample import take_rows
+from batten.learning.training import raw_source
+
+MEASURES = ["deviance", "rmse", "mae"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Validation:
+    errors: pd.DataFrame
+    """`estimate std_error` for the deviance per row, and the root mean square and mean absolute error."""
+    folds: pd.DataFrame
+    """`rows deviance rmse mae` for each fold."""
+    predictions: Array
+    """For each row of the data, the mean that was predicted while it was held out."""
+
+    def _section(self) -> Section:
+        title = f"{len(self.folds)}-fold error over {self.folds['rows'].sum():,.0f} rows"
+        return Section(title, self.errors, {"estimate": "Estimate", "std_error": "Std. Error"})
+
+    def __repr__(self) -> str:
+        return self._section().text()
+
+    def _repr_html_(self) -> str:
+        return self._section().html()
+
+
+@np.errstate(all="ignore")
+def _sums(family: Family, rows: Rows, mu: Array) -> Array:
+    """The rows, their weight, and weighted sums of the deviance, the squared and the absolute error."""
+    y, weights = np.asarray(rows.y), rows.mass()
+    losses = np.array([family.deviance(y, mu), (y - mu) ** 2, np.abs(y - mu)])
+    return np.array([rows.counts().sum(), weights.sum(), *(losses @ weights)])
+
+
+@np.errstate(all="ignore")
+def _measures(sums: Array) -> Array:
+    rows, weight, deviance, squares, absolute = sums.T
+    return np.array([rows, deviance / rows, np.sqrt(squares / weight), absolute / weight]).T
+
+
+def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
+    """Weights and frequencies that are columns are read from `new`. The fit's `subset` does not apply."""
+    table, selection = open_table(new, snapshot=False), fit.frame.selection
+    offsets = [OFFSET] * (OFFSET in selection.names)
+    extra = dict(open_new(fit, table, [*offsets, *Replay(fit.design).names], offset).extra)
+    arrays = {name: None for name in ("weights", "frequencies") if f"({name})" in selection.names}
+    names = tuple(name for name in selection.names if name not in ("(weights)", "(frequencies)"))
+    selection = replace(selection, names=names, subset=None, **arrays)
+    if weights is not None:
+        extra["(weights)"] = array_column("(weights)", weights, table)
+        selection = replace(selection, names=(*names, "(weights)"), weights=Name("(weights)"))
+    elif "weights" in arrays:
+        raise BattenError(
+            "The model's weights were given as an array, so pass the new rows' own as `weights=`."
+        )
+    frame = replace(fit.frame, selection=selection)
+    score = partial(_holdout_sums, fit.design, fit.family, fit.solution.coef, frame.response.label)
+    sums = raw_source(Data(table, extra), selection).map(frame).sum(score)
+    if not sums[0]:
+        raise BattenError("The new data has no complete row to score. Check it for missing values.")
+    return pd.Series(_measures(sums), ["rows", *MEASURES])
+
+
+@np.errstate(all="ignore")
+def _holdout_sums(design: Design, family: Family, coef: Array, response: str, rows: Rows) -> Array:
+    labelled = rows.variables[response]
+    if hasattr(labelled, "levels") and (np.asarray(rows.y) < 0).any():
+        raise BattenError(
+            f"`{response}` has a label that the model was not fitted to. Use the same two labels."
+        )
+    check(family, response, rows)
+    return _sums(family, rows, family.link.inverse(linear_predictor(design, coef, rows)))
+
+
+def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | None) -> Validation:
+    k, resampler = whole_number(k, "k", 2), Resampler.of(fit, smoothness, "Cross-validation")
+    folds = _Folds.of(resampler, k, groups, np.random.default_rng(seeds(seed)))
+    results = resampler.each("Cross-validation", lambda j: _fold(resampler, folds.held(j)), k)
+    sums = np.array([each for each, _, _ in results])
+    if not sums[:, 0].any():
+        raise BattenError(
+            "No held-out row can be predicted from the others. Make a term for the groups a random effect, "
+            "or simplify the model."
+        )
+    if (left := fit.total - sums[:, 0].sum()) > 1e-9 * fit.total:
+        warn(
+            f"{left:,.0f} of {fit.total:,.0f} rows are left out of the error, because a refit failed or "
+            "had no other row of their level. Merge rare levels, or simplify the model."
+        )
+    weighted, counted = np.zeros((2, fit.training_data().table.rows or 0))
+    for _, rows, mu in results:
+        counts = np.asarray(rows.frequencies)
+        weighted[np.asarray(rows.variables[ROW])] += counts * mu
+        counted[np.asarray(rows.variables[ROW])] += counts
+    table = pd.DataFrame(_measures(sums), pd.RangeIndex(1, k + 1, name="fold"), ["rows", *MEASURES])
+    errors = pd.DataFrame({"estimate": _measures(sums.sum(axis=0))[1:], "std_error": table[MEASURES].sem()})
+    return Validation(errors, table, weighted / np.where(counted > 0, counted, np.nan))
+
+
+@dataclass(frozen=True)
+class _Folds:
+    """Row i's copies are dealt to the folds in turn, from the fold `first[i]` on; or are kept together."""
+
+    k: int
+    first: Any
+    frequencies: Array
+    dealt: bool
+
+    @classmethod
+    def of(cls, resampler: Resampler, k: int, groups: Any, rng: np.random.Generator) -> "_Folds":
+        frequencies = resampler.frequencies
+        dealt = groups is None and not (frequencies % 1).any()
+        codes = np.arange(len(frequencies)) if groups is None else resampler.group_codes(groups)
+        sizes = frequencies if dealt else np.ones(codes.max() + 1)
+        if k > sizes.sum():
+            units = "rows" if groups is None else "groups"
+            raise BattenError(f"k is {k}, and there are only {sizes.sum():.0f} {units}. Lower k.")
+        order, first = rng.permutation(len(sizes)), np.empty(len(sizes))
+        first[order] = np.cumsum(sizes[order]) % k
+        return cls(k, first[codes] - (sizes - 1 if dealt else 0), frequencies, dealt)
+
+    def held(self, fold: int) -> Array:
+        """How many of each row's copies are in this fold."""
+        wait = (fold - self.first) % self.k
+        return (
+            np.ceil((self.frequencies - wait) / self.k).clip(0)
+            if self.dealt
+            else self.frequencies * (wait == 0)
+        )
+
+
+@np.errstate(all="ignore")
+def _fold(resampler: Resampler, held: Array) -> tuple[Array, Rows, Array]:
+    """The sums of the errors in the held rows that can be predicted, those rows, and their means."""
+    index, family = np.flatnonzero(held), resampler.fit.family
+    rows = take_rows(resampler.rows, index)._replace(frequencies=held[index])
+    refit = resampler.counted(resampler.frequencies - held)
+    mu = np.full(len(index), np.nan) if refit is None else family.link.inverse(_eta(refit, rows))
+    known = np.flatnonzero(~np.isnan(mu))
+    rows = take_rows(rows, known)
+    return _sums(family, rows, mu[known]), rows, mu[known]
+
+
+def _eta(refit: Refit, rows: Rows) -> Array:
+    fit, eta = refit.fit, np.full(len(rows.y), np.nan)
+    seen = np.ones(len(eta), bool)
+    for variable in fit.design.variables:
+        column: Any = rows.variables[variable.label]
+        if variable.levels and not variable.open:
+            seen &= column.recode(variable.levels) >= 0
+    own = fit.frame.conform(take_rows(rows, np.flatnonzero(seen)))
+    eta[seen] = fit.eta(own) + refit.values(fit.design.matrix(own.variables).matmul)
+    return eta

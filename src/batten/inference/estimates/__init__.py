@@ -1,0 +1,1 @@
+"""Intervals, robust errors and doses: questions about the coefficients."""

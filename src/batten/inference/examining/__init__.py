@@ -1,1 +1,0 @@
-"""How firm is each coefficient? Profiles, sandwiches, doses, influence and collinearity."""

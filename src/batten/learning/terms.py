@@ -1,0 +1,66 @@
+"""A formula's smooths, built on the surveyed rows, and the main effects that they need."""
+
+from dataclasses import replace
+
+from batten.arrays import Array
+from batten.data import Columns, Source, Survey
+from batten.design.frame import Rows
+from batten.design.parametric import parametric_terms
+from batten.design.spanning import overlap
+from batten.design.variables import Variable
+from batten.errors import BattenError, unknown
+from batten.formula import Formula, Term, with_terms
+from batten.learning.request import Request
+from batten.smooths import Smooth, SmoothSpec, construct_smooths
+
+
+def with_main_effects(
+    formula: Formula, specs: list[SmoothSpec], variables: dict[str, Variable], source: Source[Rows]
+) -> Formula:
+    """Each level's curve is centred, so a factor `by` needs a term, unless others give its levels' means."""
+    for by in {spec.by.label: spec.by for spec in specs if spec.by and not spec.has_random_effect}.values():
+        plain = [term for term in formula.terms if term.smooth is None]
+        if (
+            len(variables[by.label].levels or ()) < 2
+            or any(
+                by.label in term.key and all(variables[each].levels for each in term.key) for term in plain
+            )
+            or any(by.label in other.as_factor for other in specs)
+        ):
+            continue
+        terms = parametric_terms(plain, formula.intercept, variables)
+        found = overlap(variables[by.label], terms, formula.intercept, variables, source)
+        if found.spanned:
+            continue
+        if any(len(term.variables) > 1 for term in found.within):
+            # Of aliased columns the later are dropped, and those must not be the user's own.
+            formula = replace(formula, terms=(*formula.terms, Term((by,))))
+        else:
+            formula = with_terms(formula, [*formula.terms, Term((by,))])
+    return formula
+
+
+def build_smooths(
+    request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]
+) -> list[Smooth]:
+    knots = {}
+    if request.knots:
+        labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
+        labels |= {label: label for label in labels.values()}
+        for name, values in request.knots.items():
+            if name not in labels:
+                raise unknown("smoothed variable for the knots", name, labels)
+            knots[labels[name]] = values
+    if not specs:
+        return []
+    smooths = construct_smooths(specs, found, knots, source.map(_counted), request.select)
+    seen: set[str] = set()
+    for part in (part for smooth in smooths for part in smooth.parts):
+        if part.label in seen:
+            raise BattenError(f"The formula has two smooths called `{part.label}`. Keep one of them.")
+        seen.add(part.label)
+    return smooths
+
+
+def _counted(rows: Rows) -> tuple[Columns, Array | None]:
+    return rows.variables, rows.frequencies

@@ -1,0 +1,155 @@
+"""Learn from the data what the formula leaves open: frozen calls, levels, knots and centring."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import Columns, Source, Survey, in_memory
+from batten.design.design import Design
+from batten.design.frame import Frame, Rows
+from batten.design.layout import lay_out, refuse_hopeless
+from batten.design.parametric import parametric_terms
+from batten.design.rounded_ends import moved_inside
+from batten.design.selection import NoRowsError, Selection
+from batten.errors import warn
+from batten.formula import Call, Formula, column_names
+from batten.learning.framing import (
+    frame_of,
+    frozen_formula,
+    refuse_mixed_times,
+    refuse_numbers_as_groups,
+    survey_rows,
+    with_levels,
+)
+from batten.learning.omissions import no_rows
+from batten.learning.request import Data, Request
+from batten.learning.sample import sample_of, sample_size
+from batten.learning.tails import ranges_of
+from batten.learning.terms import build_smooths, with_main_effects
+from batten.smooths import Smooth, SmoothSpec, parse_smooth
+
+FEW_ROWS = 40_000
+"""Up to this many rows are held, and no sample is drawn."""
+
+
+class Builder(NamedTuple):
+    """How a caller with smoothers of its own reads their calls, and makes them once the data is surveyed."""
+
+    parse: Callable[[Call], SmoothSpec]
+    smooths: Callable[[Survey, Source[Rows]], list[Smooth]]
+
+
+@dataclass(frozen=True)
+class Training:
+    """A design with the rows that it was learnt from."""
+
+    formula: Formula
+    """With its learned calls frozen, and with any main effect that a smooth's `by` brought in."""
+    frame: Frame
+    design: Design
+    source: Source[Rows]
+    sample: Rows
+    """All the rows if they are few."""
+    rows: int
+    total: float
+    """The rows, counting frequencies."""
+    kinds: dict[str, str]
+    """What each column of the data that is used held."""
+    ranges: dict[str, Array] = field(default_factory=dict)
+    """The ends of each smoothed variable, by its label."""
+
+
+def used_columns(request: Request) -> tuple[str, ...]:
+    """The columns that the formula, weights, frequencies and offset read."""
+    formula = request.formula
+    exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
+    exprs += [request.weights, request.frequencies, request.offset]
+    return tuple({name: None for expr in exprs if expr is not None for name in column_names(expr)})
+
+
+def raw_source(data: Data, selection: Selection) -> Source[Columns]:
+    """Chunks of the columns that the selection reads."""
+    return data.table.source(table_columns(data, selection), data.extra)
+
+
+def train(
+    request: Request, data: Data, specs: list[SmoothSpec] | None = None, build: Builder | None = None
+) -> Training:
+    """Make the passes that come before the fit: one per nesting of learned calls, a survey, and centring.
+
+    `specs` takes the place of the formula's smooths, for a caller that chooses their bases itself.
+    `build` makes the smooths, for a caller with smoothers of its own. The design then has no group block.
+    """
+    selection = Selection(used_columns(request), request.subset, request.weights, request.frequencies)
+    try:
+        return _train(request, data, selection, specs, build)
+    except NoRowsError:
+        raise no_rows(selection, raw_source(data, selection)) from None
+
+
+def _train(
+    request: Request,
+    data: Data,
+    selection: Selection,
+    specs: list[SmoothSpec] | None,
+    build: Builder | None,
+) -> Training:
+    raw = raw_source(data, selection)
+    refuse_mixed_times(request, data)
+    selection = selection.frozen(raw)
+    formula, offsets = frozen_formula(request, selection, raw)
+    if specs is None:
+        parse = parse_smooth if build is None else build.parse
+        specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
+    frame = frame_of(formula, specs, selection, offsets, request.family)
+    if request.family.open_support and request.family.mean_range == (0.0, 1.0):
+        frame = moved_inside(frame, raw)
+    kinds = {name: str(data.table.kind(name)) for name in selection.names if name not in data.extra}
+    refuse_numbers_as_groups(formula, specs, offsets, frame.grouping, kinds)
+
+    few = data.table.rows is not None and data.table.rows <= FEW_ROWS
+    source = raw.map(frame.evaluate)
+    if few:
+        sample = frame.evaluate(sample_columns(data, selection, FEW_ROWS))
+        source = in_memory([sample])
+    found = survey_rows(source, frame, specs, kinds, request.family)
+    frame = with_levels(frame, found, formula, specs, kinds, request.family)
+    if few:
+        sample = frame.conform(sample)
+        source = in_memory([sample])
+    else:
+        source = source.map(frame.conform)
+        sample = sample_of(
+            sample_columns(data, selection, sample_size(found.rows)), frame, source, found.rows
+        )
+    doubt = request.family.doubt(np.asarray(sample.y), sample.prior())
+    if doubt:
+        warn(doubt)
+
+    variables = {each.label: each for each in frame.variables}
+    formula = with_main_effects(formula, specs, variables, source)
+    terms: list[Any] = parametric_terms(
+        [t for t in formula.terms if t.smooth is None], formula.intercept, variables
+    )
+    if specs and build is None:
+        refuse_hopeless(terms, specs)
+    terms += build_smooths(request, specs, found, source) if build is None else build.smooths(found, source)
+    eliminate = request.method != "LOOCV" and build is None
+    design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
+    return Training(formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found))
+
+
+def table_columns(data: Data, selection: Selection) -> list[str]:
+    """The columns of the table that the selection reads."""
+    names = (
+        selection.names if selection.subset is None else (*selection.names, *column_names(selection.subset))
+    )
+    return [name for name in dict.fromkeys(names) if name not in data.extra]
+
+
+def sample_columns(data: Data, selection: Selection, count: int) -> Columns:
+    """About `count` rows from all over the data, before any are left out."""
+    return data.table.sample(table_columns(data, selection), count, data.extra)[0]
