@@ -1,5 +1,7 @@
 """The weighted chi-squared tail, the level of the smooths' tests, and their forms for many groups."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -75,8 +77,8 @@ def test_eliminating_groups_and_matching_moments_change_nothing(grouped, terms, 
     assert_allclose(*(m.predict_interval(unconditional=True)["se"] for m in (eliminated, whole)), rtol=1e-4)
 
     monkeypatch.setattr(variance_tests, "MOST_EIGENVALUES", 20)
-    matched = whole.summary().smooths
-    assert_allclose(eliminated.summary().smooths, matched, rtol=1e-3)
+    matched = whole.refit().summary().smooths
+    assert_allclose(replace(eliminated).summary().smooths, matched, rtol=1e-3)
     assert_allclose(matched.iloc[:, :3], exact.iloc[:, :3], rtol=1e-6)
     assert_allclose(np.log(matched["p_value"]), np.log(exact["p_value"]), rtol=0.03)
 

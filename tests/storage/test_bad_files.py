@@ -2,6 +2,7 @@
 
 import io
 import json
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -69,6 +70,10 @@ def test_other_files(tmp_path):
             bt.load(tmp_path / name)
 
 
+def _with_array(index):
+    index["model"]["coefficients"] = {"array": 0}
+
+
 def _pickled_array():
     np.save(file := io.BytesIO(), np.array([{}]), allow_pickle=True)
     return file.getvalue()
@@ -83,7 +88,7 @@ def _pickled_array():
         ),
         ({"change": lambda index: index["model"]["data"].pop("rows")}, "model._fit.data.rows"),
         ({"change": lambda index: index.update(model=index["model"]["data"])}, "model.kind"),
-        ({"replaced": {"arrays/0.npy": _pickled_array()}}, "not of numbers"),
+        ({"change": _with_array, "replaced": {"arrays/0.npy": _pickled_array()}}, "not of numbers"),
         ({"replaced": {"model.json": "[" * 100_000}}, "damaged"),
         ({"compression": zipfile.ZIP_DEFLATED}, "compressed"),
     ],
@@ -99,8 +104,8 @@ def test_a_failed_save_leaves_the_old_file(path, cars, monkeypatch):
         raise OSError("No space left on device")
 
     before = path.read_bytes()
-    monkeypatch.setattr(np, "save", full)
-    with pytest.raises(OSError, match="No space"):
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", full)
+    with pytest.raises(bt.BattenError, match="No space"):
         bt.lm("speed ~ dist", cars).save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
@@ -113,3 +118,39 @@ def test_a_family_of_ones_own_is_refused(cars, tmp_path):
     with pytest.raises(bt.BattenError, match="family `Mine`"):
         bt.glm("dist ~ speed", cars, family=Mine()).save(tmp_path / "model")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda index: index["needs"].append("something new"),
+        lambda index: index["model"].update(kind="cox"),
+        lambda index: index["model"]["family"].update(name="gev"),
+        lambda index: index["model"]["covariance"].update(kind="sparse"),
+        lambda index: index["model"]["predictors"].append(index["model"]["predictors"][0]),
+        lambda index: index["model"]["predictors"][0].update(link="power"),
+        lambda index: index["model"]["predictors"][0]["terms"][0].update(kind="lagged"),
+    ],
+)
+def test_what_a_later_release_may_add_asks_for_an_upgrade(path, change):
+    rewrite(path, change)
+    with pytest.raises(bt.BattenError, match="Upgrade batten"):
+        bt.load(path)
+
+
+def test_an_unknown_entry_is_ignored(path, cars):
+    expected = bt.load(path).predict(cars)
+    rewrite(path, lambda index: index["model"]["results"].update(concordance=0.7))
+    np.testing.assert_array_equal(bt.load(path).predict(cars), expected)
+
+
+def test_a_false_header_allocates_nothing(path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (10**8,)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    rewrite(path, _with_array, {"arrays/0.npy": file.getvalue() + bytes(80)})
+    tracemalloc.start()
+    with pytest.raises(bt.BattenError, match="wrong length"):
+        bt.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 10**7

@@ -29,14 +29,15 @@ T = TypeVar("T")
 def stored(name: str) -> Callable[[Callable[["Fit"], T]], Callable[["Fit"], T]]:
     """Marks a result that a loaded model reads from its file, as it has no rows, X'WX or penalty matrices.
 
-    `name` is its entry in the table of `storage/results.py`.
+    `name` is its entry in the table of `storage/results.py`. A fresh fit computes it once, so callers
+    must not change what they are given.
     """
 
     def decorate(compute: Callable[["Fit"], T]) -> Callable[["Fit"], T]:
         @wraps(compute)
         def result(fit: "Fit") -> T:
             if name not in fit.results:
-                return compute(fit)
+                return fit._computed_once(name, compute)
             if fit.results[name] is None:
                 raise BattenError(f"This needs `{name}`, which the model's file lacks. Fit the model again.")
             return fit.results[name]
@@ -79,6 +80,20 @@ class Fit:
     def refit(self, request: Request | None = None, data: Data | None = None) -> "Fit":
         """A fresh fit, with another request or other data."""
         return self.estimator(request or self.request, data or self.training_data(), False)
+
+    def _computed_once(self, name: str, compute: Callable[["Fit"], T]) -> T:
+        computed = vars(self).setdefault("_computed", {})
+        if name not in computed:
+            try:
+                computed[name] = compute(self)
+            except (ArithmeticError, ValueError) as error:
+                if self.data is not None or isinstance(error, BattenError):
+                    raise
+                raise BattenError(
+                    f"`{name}` cannot be worked out from the sums in the model's file ({error}). "
+                    "Copy the file again, or fit the model again."
+                ) from error
+        return computed[name]
 
     def training_data(self) -> Data:
         if self.data is None:

@@ -10,7 +10,7 @@ from batten.design.frame import Rows
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
 from batten.families import Family, resolve_link
-from batten.fitting.fit import Fit
+from batten.fitting.fit import Fit, stored
 
 HUGE_COEF = 30
 """The engine's columns are of about unit size, so this takes some mean to the edge of its range."""
@@ -82,6 +82,7 @@ def _can_separate(family: Family) -> bool:
     return family.discrete or family.binomial or family.mean_range[0] == 0
 
 
+@stored("separated")
 def separated(fit: Fit) -> list[str]:
     """The coefficients and smooths that are on their way to infinity, because the data is separated."""
     design, way = fit.design, _way_to_infinity(fit)

@@ -5,17 +5,13 @@ from batten.fitting.fit import Fit, stored
 from batten.inference.uncertainty import corrected_edf, has_posterior
 
 
+@stored("reference_df")
 def reference_df(fit: Fit) -> Array:
     """diag(2F − F²) by engine column, where F = V·X'WX and V = (X'WX + S)⁻¹. It is diag(F + V·S·V·X'WX)."""
     solution = fit.solution
     if not fit.penalised:
         return solution.edf
     return solution.edf + solution.penalty.sandwich(solution.inverse).product_diagonal(solution.information)
-
-
-@stored("reference_df")
-def total_reference_df(fit: Fit) -> float:
-    return float(reference_df(fit).sum())
 
 
 def aic(fit: Fit) -> float:
@@ -33,11 +29,11 @@ def edf2(fit: Fit) -> float:
 
     Wood, Pya and Säfken (2016), section 5.
     """
-    return min(corrected_edf(fit), total_reference_df(fit)) if has_posterior(fit) else fit.edf
+    return min(corrected_edf(fit), float(reference_df(fit).sum())) if has_posterior(fit) else fit.edf
 
 
 def residual_df(fit: Fit, df: str = "reference") -> float:
     """The rows less the edf; or, as in mgcv, less the reference df and an allowance for smoothing."""
     if df == "edf" or fit.request.kind != "gam":
         return fit.df_residual
-    return fit.total - total_reference_df(fit) - (edf2(fit) - fit.edf)
+    return fit.total - float(reference_df(fit).sum()) - (edf2(fit) - fit.edf)

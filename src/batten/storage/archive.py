@@ -1,5 +1,6 @@
 """The container of a model file: a zip of one JSON document, with its long lists kept apart."""
 
+import io
 import json
 import math
 import os
@@ -13,7 +14,7 @@ from numpy.lib import format as npy
 
 INDEX = "model.json"
 MOST_INLINE = 64
-"""A list up to this long stays in the JSON, where it is quicker to read than from a member of its own."""
+"""Up to this many values stay in the JSON, where they are quicker to read than from a member of their own."""
 _NUMBER_KINDS = "biuf"
 
 
@@ -46,8 +47,13 @@ class _Packer:
         if isinstance(value, np.generic):
             return self.packed(value.item())
         if isinstance(value, np.ndarray):
-            if value.ndim > 1 or len(value) > MOST_INLINE:
-                return self._apart(id(value), value)
+            # A product's last bit depends on its factors' order in memory, which this keeps.
+            key, value = id(value), value if value.flags.forc else value.copy(order="K")
+            plain = value.ndim == 1 or (value.ndim == 2 and value.size and value.flags.c_contiguous)
+            if value.size > MOST_INLINE or not plain:
+                return self._apart(key, value)
+            if np.isfinite(value).all():
+                return value.tolist()
             value = value.tolist()
         if isinstance(value, tuple) and len(value) > MOST_INLINE:
             return self._apart(value, value)
@@ -60,10 +66,8 @@ class _Packer:
         if isinstance(values, tuple) and isinstance(values[0], str):
             self.archive.writestr(zipfile.ZipInfo(f"labels/{number}.json"), json.dumps(values))
             return self.written.setdefault(key, {"labels": number})
-        array = np.asarray(values)
         with self.archive.open(zipfile.ZipInfo(f"arrays/{number}.npy"), "w", force_zip64=True) as member:
-            # A product's last bit depends on its factors' order in memory, which this keeps.
-            np.save(member, array if array.flags.forc else array.copy(order="K"), allow_pickle=False)
+            np.save(member, values, allow_pickle=False)
         return self.written.setdefault(key, {"array": number})
 
 
@@ -81,7 +85,7 @@ def read_archive(file: IO[bytes]) -> Any:
 
         @cache
         def member(name: str) -> Any:
-            return _read_array(archive, name) if name.endswith(".npy") else json.loads(archive.read(name))
+            return (_read_array if name.endswith(".npy") else json.loads)(archive.read(name))
 
         def resolved(entries: dict[str, Any]) -> Any:
             if len(entries) == 1:
@@ -97,18 +101,17 @@ def read_archive(file: IO[bytes]) -> Any:
         return json.loads(archive.read(INDEX), object_hook=resolved)
 
 
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    """NumPy allocates whatever the header says, so the header is first held against the member's length."""
-    with archive.open(name) as member:
-        if npy.read_magic(member) != (1, 0):
-            raise ValueError("it has an array of an unknown version")
-        try:
-            shape, _, dtype = npy.read_array_header_1_0(member)
-        except (SyntaxError, TokenError) as error:
-            raise ValueError("it has an array with a broken header") from error
-        if dtype.kind not in _NUMBER_KINDS:
-            raise ValueError("it has an array that is not of numbers")
-        if archive.getinfo(name).file_size - member.tell() != math.prod(shape) * dtype.itemsize:
-            raise ValueError("it has an array of the wrong length")
-    with archive.open(name) as member:
-        return npy.read_array(member, allow_pickle=False)
+def _read_array(content: bytes) -> np.ndarray:
+    """NumPy allocates whatever the header says, so the header is first held against the content's length."""
+    file = io.BytesIO(content)
+    if npy.read_magic(file) != (1, 0):
+        raise ValueError("it has an array of an unknown version")
+    try:
+        shape, _, dtype = npy.read_array_header_1_0(file)
+    except (SyntaxError, TokenError) as error:
+        raise ValueError("it has an array with a broken header") from error
+    if dtype.kind not in _NUMBER_KINDS:
+        raise ValueError("it has an array that is not of numbers")
+    if len(content) - file.tell() != math.prod(shape) * dtype.itemsize:
+        raise ValueError("it has an array of the wrong length")
+    return npy.read_array(io.BytesIO(content), allow_pickle=False)

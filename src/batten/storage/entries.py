@@ -14,13 +14,14 @@ Document: TypeAlias = dict[str, Any]
 
 LARGEST_INDEX = 2**31 - 1
 """The kernels number columns with 32 bits."""
+_NUMBERS = {bool, int, float}
 
 
 class TooNewError(Exception):
     """The file has something that only a later release knows."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Entry:
     """A value of a document, with the `path` to it. Reading it as what it is not raises `ValueError`."""
 
@@ -108,13 +109,20 @@ class Entry:
         self.require(not len(values) or 0 <= int(values[0]) <= int(values[-1]) < below, "is out of range")
         return values
 
+    def permutation(self, length: int) -> Index:
+        values = self._array("iu", (length,)).astype(np.intp, copy=False)
+        fits = values.min() >= 0 and values.max() < length and np.bincount(values, minlength=length).all()
+        self.require(fits, "does not have each position once")
+        return values
+
     def flags(self, length: int | None = None) -> Mask:
         return self._array("b", (length,)) != 0
 
     def _array(self, kinds: str, shape: tuple[int | None, ...]) -> Any:
         array, shape = self.value, shape or (None,)
         if not isinstance(array, np.ndarray):
-            plain = isinstance(array, list | tuple) and set(map(type, array)) <= {bool, int, float}
+            rows = array if len(shape) == 2 and isinstance(array, list) else [array]
+            plain = all(isinstance(row, list | tuple) and {*map(type, row)} <= _NUMBERS for row in rows)
             self.require(plain, "is not an array")
             array = np.array(array)
         self.require(array.dtype.kind in kinds or not array.size, "is an array of the wrong type")

@@ -230,6 +230,8 @@ def _regression(old: Document) -> Document:
     sp = fixed.copy()
     with np.errstate(over="ignore"):
         sp[np.isnan(fixed)] = np.exp(Entry(solution)["log_sp"].numbers(int(np.isnan(fixed).sum())))
+    # `date` stood both for times with a zone and for those without.
+    kinds = {name: "time" if kind == "date" else kind for name, kind in old["kinds"].items()}
     profiles = {name: _profile(each, rows, levels.get(name, 0)) for name, each in old["profile"].items()}
     return {
         "kind": Entry(old)["request"]["kind"].choice(("lm", "glm", "gam", "backfit")),
@@ -242,7 +244,7 @@ def _regression(old: Document) -> Document:
         "covariance": covariance,
         "data": {
             **_same(old, "rows", "total"),
-            "columns": pairs(old["kinds"]),
+            "columns": pairs(kinds),
             "complete": frame["selection"]["names"],
             **{name: _expression(frame["selection"][name]) for name in ("subset", "weights", "frequencies")},
         },
@@ -329,15 +331,12 @@ def _smoother(old: Document) -> Document:
         {"label": name, "expression": _expression(expr), "date": dated}
         for name, expr, dated in zip(sample["names"], sample["predictors"], sample["dated"], strict=True)
     ]
-    rows = sample | {"weights": sample["weights"] if sample["weighted"] else None}
-    shared = {"kind": old["record"], "response": sample["response"], "variables": variables, "rows": rows}
-    return old | shared | _SMOOTHERS[old["record"]](old)
+    shared = {"kind": old["record"], "response": sample["response"], "variables": variables}
+    return old | shared | {"rows": _rows(sample)} | _SMOOTHERS[old["record"]](old)
 
 
-def _unsorted(values: np.ndarray, order: np.ndarray) -> np.ndarray:
-    result = np.empty(len(order))
-    result[order] = Entry(values).numbers(len(order))
-    return result
+def _rows(sample: Document) -> Document:
+    return sample | {"weights": sample["weights"] if sample["weighted"] else None}
 
 
 def _patches(surface: Document) -> Document | None:
@@ -356,26 +355,19 @@ def _loess(old: Document) -> Document:
     with np.errstate(all="ignore"):
         rows = np.lexsort([sample["weights"], sample["y"], *(sample["x"] / old["_units"]).T])
     order[np.lexsort([response["weights"], response["y"], *plain["regression"]["points"].T])] = rows
-    by_row = dict(zip(("fit", "leverage", "variance"), old["_at_data"], strict=True))
-    document = {name: _unsorted(values, order) for name, values in by_row.items()}
     if robust is not None:
-        by_row = _same(robust["prepared"]["response"], "weights", "spread") | {"fit": old["_sorted_fit"]}
-        robust = {name: _unsorted(each, order) for name, each in by_row.items()} | {
-            "patches": _patches(robust)
-        }
-    own = {"units": old["_units"], "patches": _patches(plain), "robust": robust}
-    return document | own | _same(plain["regression"], "span", "degree")
+        robust = robust["prepared"]["response"] | {"fit": old["_sorted_fit"], "patches": _patches(robust)}
+    own = {"units": old["_units"], "patches": _patches(plain), "at_rows": old["_at_data"], "robust": robust}
+    return own | _same(plain["regression"], "span", "degree") | {"rows": _rows(sample) | {"order": order}}
 
 
 def _lowess(old: Document) -> Document:
-    windows, robustness = old["_windows"], old["_robustness"]
+    windows = old["_windows"]
     return {
         "anchors": windows["targets"][:, 0],
         "heights": old["_heights"],
         "lines": old["_plain"] | _same(windows, "reach", "scale"),
-        "robustness": None
-        if robustness is None
-        else _unsorted(robustness, old["sample"]["x"][:, 0].argsort()),
+        "robustness": old["_robustness"],
     }
 
 

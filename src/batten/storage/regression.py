@@ -53,7 +53,6 @@ def write_regression(fit: Fit) -> Document:
         "data": {
             **attributes(fit, "rows", "total"),
             "columns": pairs(fit.kinds),
-            "zones_known": True,
             "complete": frame.selection.names,
             **{name: write_expression(getattr(frame.selection, name)) for name in _SELECTION},
         },
@@ -93,10 +92,12 @@ def read_regression(entry: Entry) -> Fit:
     fit = Fit(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
         _read_solution(entry, family, design, penalties), rows, total,
-        _read_kinds(data), None, _estimator(kind), nonlinear,
+        data["columns"].named(Entry.text), None, _estimator(kind), nonlinear,
     )  # fmt: skip
     results = read_results(entry["results"], fit)
     entry.require(results["profile"].keys() >= set(predictors(fit)), "lacks the profile of a column")
+    entry.require(not (results["scale"] or 0) < 0, "has a negative scale")
+    entry.require(kind != "lm" or np.isfinite(fit.edf), "has no rank")
     return replace(fit, results=results)
 
 
@@ -168,12 +169,6 @@ def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
     )
 
 
-def _read_kinds(data: Entry) -> dict[str, str]:
-    """What each column held. Format 1 says `date` both for times with a zone and for those without."""
-    kinds, known = data["columns"].named(Entry.text), data["zones_known"].optional(Entry.flag)
-    return {name: "time" if kind == "date" and not known else kind for name, kind in kinds.items()}
-
-
 def _write_request(request: Request) -> Document:
     sp = request.sp
     return {
@@ -205,7 +200,7 @@ def _read_request(entry: Entry, kind: Any) -> Request:
         select=entry["select"].flag(),
         firth=entry["firth"].flag(),
         env=entry["env"].optional(Entry.named, lambda each: constant(read_expression(each))) or {},
-        knots=entry["knots"].named(lambda knots: knots.finite(*[None] * np.ndim(knots.value))),
+        knots=entry["knots"].named(lambda knots: knots.finite(*[None] * min(np.ndim(knots.value), 2))),
         sp=entry["sp_by_label"].optional(Entry.named, Entry.number) if sp is None else sp,
     )
 

@@ -1,7 +1,7 @@
 """What a fitted model reports, as a model file stores it. Each is a function that is marked `stored`."""
 
 from collections.abc import Callable
-from dataclasses import asdict, fields
+from dataclasses import fields
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,21 +9,24 @@ import numpy as np
 from batten.arrays import Array
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
+from batten.fitting.fit_warnings import separated
 from batten.fitting.goodness import Goodness, Null
 from batten.fitting.profile import Profile
 from batten.inference.coefficients import coefficient_tests
 from batten.inference.comparisons.anova import is_one_regression, sums_of_squares
-from batten.inference.degrees_of_freedom import edf2, total_reference_df
+from batten.inference.degrees_of_freedom import edf2, reference_df
 from batten.inference.diagnostics.collinearity import has_vif, log_spreads
 from batten.inference.effects.centring import finite_means
 from batten.inference.groups import group_deviations, grouping_factors
 from batten.inference.shape_bands import Widening, shape_widening
 from batten.inference.summaries.smooth_tests import smooth_tests
-from batten.inference.summaries.summary import r_squared_of, separated_terms
+from batten.inference.summaries.summary import r_squared_of
 from batten.inference.summaries.variance_components import standard_deviations
 from batten.inference.uncertainty import corrected_covariance, has_posterior
 from batten.storage.covariances import read_covariance, write_covariance
 from batten.storage.entries import Document, Entry, attributes, pairs
+
+LARGEST_SQUARED = 1e154
 
 
 class Result(NamedTuple):
@@ -67,11 +70,16 @@ def _by_coefficient(write: Callable[[Fit], Array | None], required: bool = False
 
 def _sums(write: Callable[[Fit], Any], cls: Any) -> Result:
     """Numbers under the names of a record's fields."""
-    return Result(
-        lambda fit: asdict(write(fit)),
-        lambda entry, _: cls(*(entry[each.name].number() for each in fields(cls))),
-        required=True,
-    )
+    names = [each.name for each in fields(cls)]
+
+    def read(entry: Entry, fit: Fit) -> Any:
+        sums = cls(*(entry[name].number() for name in names))
+        # A summary squares these, and divides by the weight.
+        squared = [getattr(sums, name, 0.0) for name in ("residual", "mean")]
+        entry.require(not any(LARGEST_SQUARED < abs(each) < np.inf for each in squared), "is too large")
+        return sums
+
+    return Result(lambda fit: attributes(write(fit), *names), read, required=True)
 
 
 def _table(
@@ -152,10 +160,10 @@ RESULTS = {
     "scale": _number(lambda fit: fit.scale),
     "noise_scale": _number(lambda fit: fit.noise_scale),
     "sp": Result(lambda fit: fit.smoothing, lambda entry, fit: entry.numbers(len(fit.penalties.labels))),
-    "reference_df": _number(total_reference_df),
+    "reference_df": _by_coefficient(reference_df),
     "aic_edf": _number(edf2),
     "r_squared": Result(r_squared_of, lambda entry, _: tuple(entry.numbers(2).tolist())),
-    "separated": Result(separated_terms, lambda entry, _: list(entry.texts())),
+    "separated": Result(separated, lambda entry, _: list(entry.texts())),
     "coefficient_tests": _table(
         coefficient_tests,
         ("estimate", "std_error", "statistic", "p_value"),

@@ -1,11 +1,10 @@
-"""The scatterplot smoothers in a model file. What goes by row is stored in the order of the input."""
+"""The scatterplot smoothers in a model file."""
 
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from batten.arrays import Array
 from batten.smoothers.base import Smoother, SmootherSummary
 from batten.smoothers.ksmooth import KernelSmooth, fit_ksmooth
 from batten.smoothers.local.interpolation import Patch, Surface, patch_terms
@@ -41,13 +40,16 @@ def write_smoother(smoother: Smoother) -> Document:
 def read_smoother(entry: Entry) -> Smoother:
     smoother = read_kind(entry, SMOOTHERS)
     if entry["results"].value is not None:
-        vars(smoother).update({name: entry["results"][name].number() for name in _RESULTS})
+        results = {name: entry["results"][name].number() for name in _RESULTS}
+        entry.require(not abs(results["df_residual"]) > 2**63, "has too many degrees of freedom")
+        vars(smoother).update(results)
     return smoother
 
 
 def _write_rows(sample: Sample) -> Document:
     return {
         **attributes(sample, "x", "y", "used", "idle", "idle_values"),
+        "order": sample.order.astype(np.min_scalar_type(len(sample.y))),
         "weights": sample.weights if sample.weighted else None,
     }
 
@@ -62,7 +64,7 @@ def _read_sample(entry: Entry, rows: Entry, most_predictors: int = 1) -> Sample:
     rows.require(0 < len(y) == np.count_nonzero(used) and not used[idle].any(), "marks the wrong rows")
     rows.require(abs(x).max() <= LARGEST and abs(y).max() <= LARGEST, "has a value that is too large")
     rows.require(weights is None or 0 < weights.min() <= weights.max() <= LARGEST, "has a wrong weight")
-    return Sample(
+    sample = Sample(
         predictors,
         variables.each(lambda each: each["label"].text()),
         entry["response"].text(),
@@ -76,29 +78,24 @@ def _read_sample(entry: Entry, rows: Entry, most_predictors: int = 1) -> Sample:
         idle_values=rows["idle_values"].numbers(len(idle), len(predictors) + 1),
         kinds=entry["times"].optional(Entry.named, Entry.text) or {},
     )
-
-
-def _sorted(entry: Entry, sample: Sample) -> Array:
-    return entry.numbers(len(sample.y))[sample.order]
+    if (order := rows["order"].optional(Entry.permutation, len(y))) is not None:
+        along = x[:, 0].take(order)
+        rows.require((along[1:] >= along[:-1]).all(), "has an order that does not sort it")
+        vars(sample)["order"] = order
+    return sample
 
 
 def _write_loess(loess: Loess) -> Document:
-    sample, robust = loess.sample, loess._robust
     document = {
-        "rows": _write_rows(sample),
+        "rows": _write_rows(loess.sample),
         **attributes(loess, "span", "degree", "family", "criterion"),
         "units": loess._units,
         "patches": _write_patches(loess._plain),
-        **dict(zip(("fit", "leverage", "variance"), map(sample.unsorted, loess._at_data), strict=True)),
+        "at_rows": loess._at_data,
     }
-    if robust is not None:
-        by_row = {
-            "weights": robust.response.weights,
-            "spread": robust.response.spread,
-            "fit": loess._sorted_fit,
-        }
-        document["robust"] = {name: sample.unsorted(values) for name, values in by_row.items()}
-        document["robust"]["patches"] = _write_patches(robust)
+    if (robust := loess._robust) is not None:
+        weights = attributes(robust.response, "weights", "spread")
+        document["robust"] = weights | {"fit": loess._sorted_fit, "patches": _write_patches(robust)}
     return document
 
 
@@ -114,7 +111,8 @@ def _read_loess(entry: Entry) -> Loess:
     order, dimension = sample.order, len(sample.names)
     units = entry["units"].finite(dimension)
     entry.require((units > 0).all() and abs(sample.x).max() / 1e300 < units.min(), "has the wrong units")
-    points, y, weights = sample.x.take(order, axis=0) / units, sample.y[order], sample.weights[order]
+    points, y, weights = sample.x.take(order, axis=0) / units, sample.y.take(order), sample.weights
+    weights = weights.take(order) if sample.weighted else weights
     regression = LocalRegression(
         points, positive("span", entry["span"].number()), entry["degree"].whole(0, 2)
     )
@@ -127,11 +125,11 @@ def _read_loess(entry: Entry) -> Loess:
     def surface(own: Entry, response: Response) -> Surface:
         return Surface(regression, regression.prepare(response), own["patches"].optional(patches) or ())
 
-    at_data = np.array([_sorted(entry[name], sample) for name in ("fit", "leverage", "variance")])
+    at_data = entry["at_rows"].numbers(3, len(y))
     robust, fit = None, at_data[0]
     if (own := entry["robust"]).value is not None:
-        robust = surface(own, Response(y, _sorted(own["weights"], sample), _sorted(own["spread"], sample)))
-        fit = _sorted(own["fit"], sample)
+        robustness, spread, fit = (own[name].numbers(len(y)) for name in ("weights", "spread", "fit"))
+        robust = surface(own, Response(y, robustness, spread))
     family, criterion = (
         entry["family"].choice(("gaussian", "symmetric")),
         entry["criterion"].optional(Entry.text),
@@ -148,7 +146,7 @@ def _write_lowess(lowess: Lowess) -> Document:
         "anchors": lowess._anchors,
         "heights": lowess._heights,
         "lines": lowess._plain._asdict() | attributes(windows, "reach", "scale"),
-        "robustness": None if robustness is None else sample.unsorted(robustness),
+        "robustness": robustness,
     }
 
 
@@ -166,7 +164,7 @@ def _read_lowess(entry: Entry) -> Lowess:
         Lines(*lines),
         heights,
         np.interp(x, anchors, heights),
-        entry["robustness"].optional(_sorted, sample),
+        entry["robustness"].optional(Entry.numbers, len(x)),
     )
 
 

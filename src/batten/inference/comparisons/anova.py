@@ -78,7 +78,7 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
     if is_one_regression(fit):
         rises = np.append(sums_of_squares(fit)[::-1].cumsum()[::-1], 0.0)
         ranks = [np.count_nonzero(~fit.solution.aliased[columns]) for columns in design.places]
-        return fit.deviance + rises, np.cumsum([design.intercept, *ranks], dtype=np.float64)
+        return fit.deviance + rises, np.array([design.intercept, *ranks], np.float64).cumsum()
     problem, left_out = replace(problem_of(fit), held=None), np.zeros(design.size, bool)
     found = [(fit.deviance, fit.edf)]
     for columns in reversed(design.places):

@@ -11,13 +11,13 @@ import pandas as pd
 from batten.arrays import Array
 from batten.errors import listing
 from batten.fitting.fit import Fit
+from batten.fitting.fit_warnings import separated
 from batten.inference.arguments import seeds
 from batten.inference.diagnostics.basis_test import MOST_ROWS, basis_table
 from batten.inference.diagnostics.dispersion import is_overdispersed
 from batten.inference.diagnostics.residual_tables import Residuals
 from batten.inference.diagnostics.sampling import sample_rows
 from batten.inference.printing import Section, printable
-from batten.inference.summaries.summary import separated_terms
 
 USED_UP, FULL = 0.75, 0.95
 """The shares of its basis at which a smooth is cramped: if its residuals have pattern, and in any case."""
@@ -212,7 +212,7 @@ def _coefficient_problems(fit: Fit) -> list[str]:
             f"{listing(aliased)} cannot be told apart from the terms before, and cannot be estimated. "
             "Drop the repeated terms, or merge levels that have no rows."
         )
-    if running := separated_terms(fit):
+    if running := separated(fit):
         remedy = "Use firth=True, merge" if fit.request.kind == "glm" and fit.family.known_scale else "Merge"
         found.append(
             f"Some responses are predicted perfectly, so the estimates of {listing(running)} are infinite. "

@@ -16,8 +16,6 @@ from batten.inference.degrees_of_freedom import aic
 from batten.inference.printing import LEGEND, Section, number, p_value, printable
 from batten.inference.summaries.smooth_tests import smooth_table
 
-separated_terms = stored("separated")(separated)
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
@@ -193,7 +191,7 @@ def _notes(fit: Fit, coefficients: pd.DataFrame) -> tuple[str, ...]:
         notes.append(
             f"The fit has NOT CONVERGED after {fit.solution.iterations} iterations, and may be wrong."
         )
-    if names := separated_terms(fit):
+    if names := separated(fit):
         notes.append(
             f"The data is separated: the estimates of {listing(names)} are infinite, and their values and "
             "standard errors mean nothing."
