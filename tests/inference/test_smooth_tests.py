@@ -13,6 +13,7 @@ from batten.design import layout
 from batten.inference import uncertainty
 from batten.inference.summaries import variance_tests
 from batten.inference.summaries.chi_squared import ratio_tail, upper_tail
+from batten.inference.summaries.smooth_tests import smooth_table
 
 RESPONSES = {
     "gaussian": lambda rng, eta: rng.normal(eta),
@@ -73,12 +74,12 @@ def test_eliminating_groups_and_matching_moments_change_nothing(grouped, terms, 
     assert not whole._fit.design.grouped
     exact = whole.summary().smooths
     assert_allclose(eliminated.summary().smooths, exact, rtol=1e-3)
-    assert_allclose(*(uncertainty.corrected_edf(m) for m in (eliminated, whole)), rtol=1e-5)
+    assert_allclose(*(uncertainty.corrected_edf(m._fit) for m in (eliminated, whole)), rtol=1e-5)
     assert_allclose(*(m.predict_interval(unconditional=True)["se"] for m in (eliminated, whole)), rtol=1e-4)
 
     monkeypatch.setattr(variance_tests, "MOST_EIGENVALUES", 20)
-    matched = whole.refit().summary().smooths
-    assert_allclose(replace(eliminated).summary().smooths, matched, rtol=1e-3)
+    matched = smooth_table(replace(whole._fit))
+    assert_allclose(smooth_table(replace(eliminated._fit)), matched, rtol=1e-3)
     assert_allclose(matched.iloc[:, :3], exact.iloc[:, :3], rtol=1e-6)
     assert_allclose(np.log(matched["p_value"]), np.log(exact["p_value"]), rtol=0.03)
 

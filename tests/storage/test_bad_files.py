@@ -86,7 +86,7 @@ def _pickled_array():
             {"change": lambda index: index["model"]["response"]["expression"].update(kind="a.b:C")},
             "Upgrade batten",
         ),
-        ({"change": lambda index: index["model"]["data"].pop("rows")}, "model._fit.data.rows"),
+        ({"change": lambda index: index["model"]["data"].pop("rows")}, "model.data.rows"),
         ({"change": lambda index: index.update(model=index["model"]["data"])}, "model.kind"),
         ({"change": _with_array, "replaced": {"arrays/0.npy": _pickled_array()}}, "not of numbers"),
         ({"replaced": {"model.json": "[" * 100_000}}, "damaged"),

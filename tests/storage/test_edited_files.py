@@ -103,6 +103,6 @@ def test_random_edits(version, name, new, tmp_path):
 def test_random_edits_of_interleaved_groups(script, tmp_path):
     rows = script.training_rows().assign(id=np.arange(script.ROWS) % 40)
     model = bt.gam("y ~ s(x1, k = 4) + s(id, bs = 're') + s(x2, id, bs = 're')", rows)
-    assert model.design.grouped
+    assert model._fit.design.grouped
     model.save(tmp_path / "groups")
     assert 0 < refusals(tmp_path / "groups", tmp_path, rows[:50], range(5 * EDITS)) < 5 * EDITS
