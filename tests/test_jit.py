@@ -95,3 +95,23 @@ def test_the_answers_are_the_same_with_the_compiler_switched_off():
     exec(FITS, scope)
     interpreted = python("-W", "error", "-c", FITS, NUMBA_DISABLE_JIT="1").stdout.split()
     assert list(map(float, interpreted)) == pytest.approx(scope["values"], rel=1e-6)
+
+
+def test_garbage_is_still_collected_and_files_left_open_are_still_written(tmp_path):
+    program = """
+import gc, os, batten as bt
+os.chdir(os.environ["FOLDER"])
+bt.lm("dist ~ speed", bt.datasets.load("cars"))
+assert gc.isenabled() and not gc.get_freeze_count()
+held = open("held", "w")
+held.write("kept")
+class Last:
+    def __del__(self):
+        with open("dropped", "w") as file:
+            file.write("kept")
+last = Last()
+last.cycle = last
+del last
+"""
+    python("-c", program, FOLDER=str(tmp_path))
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["kept", "kept"]

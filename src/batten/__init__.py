@@ -69,6 +69,10 @@ def _load(module: str) -> Any:
     try:
         return import_module(f"batten.{module}")
     finally:
+        if collecting and not gc.get_freeze_count():
+            # This files the new objects as long-lived, which saves finding it out by three searches.
+            gc.freeze()
+            gc.unfreeze()
         if collecting:
             gc.enable()
 
