@@ -297,7 +297,6 @@ def _shows_levels(fit: Fit, variable: Variable, name: str) -> bool:
         return False
     values = axes.across(fit, name, 2).values
     columns: dict[str, Any] = {name: values, ROW: np.arange(len(values))}
-    columns: dict[str, Any] = {name: values, ROW: np.arange(len(values))}
     found = variable.conform(column_of(variable.expr, columns), strict=False)
     return isinstance(found, Factor) and len(np.unique(found.codes)) >= len(found.levels)
 
