@@ -5,6 +5,7 @@ import pandas as pd
 
 from batten import datasets
 from batten.model.fitters import gam
+from batten.model.model import fit_of
 from batten.output.replacing import replacing
 
 
@@ -24,5 +25,5 @@ def run(picture: str) -> None:
     from batten.plots.terms import plot_terms
 
     with replacing(picture) as temporary:
-        plot_terms(model, managed=False).savefig(temporary, format="png", dpi=150)
+        plot_terms(fit_of(model), managed=False).savefig(temporary, format="png", dpi=150)
     click.echo(f"\nThe curves are in {picture}.")

@@ -678,7 +678,7 @@ class Model:
         table = fit.data.table.only(table_columns(fit.data, fit.frame.selection))
         if table is not None:
             return Model, (replace(fit, data=replace(fit.data, table=table)),)
-        from batten.storage.files import stored_results
+        from batten.storage import stored_results
 
         return Model, (replace(fit, data=None, results=stored_results(fit)),)
 
