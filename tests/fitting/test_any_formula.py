@@ -73,16 +73,49 @@ def rows(simulate):
 
 
 @pytest.mark.filterwarnings("ignore::batten.BattenWarning")
-@settings(max_examples=400, derandomize=True, deadline=None, database=None)
+def test_any_text_gives_a_model_or_an_error(rows):
+    fitted = []
+
+    @settings(max_examples=400, derandomize=True, deadline=None, database=None)
+    @given(
+        text=st.text() | formulas | terms.map("count ~ {}".format),
+        family=st.sampled_from(["gaussian", "poisson"]),
+    )
+    def attempt(text, family):
+        try:
+            model = bt.gam(text, rows, family)
+        except bt.BattenError:
+            return
+        assert_works(model, rows)
+        fitted.append(text)
+
+    attempt()
+    assert len(fitted) > 20
+
+
+sound_terms = st.one_of(
+    st.sampled_from(["g", "flag", "g:x", "log(w)", "poly(z, 2)", "ns(gappy, 3)", "cut(w, 3)", "offset(x)"]),
+    st.builds(
+        "s({}, k = 5, bs = '{}'{})".format,
+        st.sampled_from(["x", "z", "log(w)"]),
+        st.sampled_from(["tp", "ts", "cr", "cs", "cc", "ps", "cp", "bs"]),
+        st.sampled_from(["", ", by = g", ", by = w", ", sp = 2"]),
+    ),
+    st.sampled_from(["te(x, z, k = 3)", "t2(x, w, k = 3)", "s(g, bs = 're')", "s(z, g, bs = 'fs', k = 4)"]),
+)
+
+
+@pytest.mark.filterwarnings("ignore::batten.BattenWarning")
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(
-    text=st.text() | formulas | terms.map("count ~ {}".format),
+    chosen=st.lists(sound_terms, min_size=1, max_size=3, unique_by=lambda term: term[:4]),
     family=st.sampled_from(["gaussian", "poisson"]),
 )
-def test_any_text_gives_a_model_or_an_error(rows, text, family):
-    try:
-        model = bt.gam(text, rows, family)
-    except bt.BattenError:
-        return
+def test_no_sound_formula_is_refused(rows, chosen, family):
+    assert_works(bt.gam(f"count ~ {' + '.join(chosen)}", rows, family), rows)
+
+
+def assert_works(model, rows):
     used = ~np.isnan(model.residuals())
     assert used.sum() == model.nobs
     assert np.isfinite(model.predict(rows[used], type="link")).all()

@@ -30,10 +30,13 @@ def test_results_agree(case):
     assert_allclose(
         m.aic_df, want["aic_df"], atol=1e-3 if "unconditional" not in want else 0.02 if alike else 0.15
     )
-    # For scaled_t the gap to mgcv reaches 6%, as the manual says.
-    if "unconditional" in want and options.get("family") != "scaled_t":
+    if "unconditional" in want:
         se = m.predict_interval(new, "link", unconditional=True)["se"]
-        assert_allclose(se, want["unconditional"], rtol=0.015 if alike else 0.05)
+        assert_allclose(
+            se,
+            want["unconditional"],
+            rtol=0.06 if options.get("family") == "scaled_t" else 0.015 if alike else 0.05,
+        )
     if "bic" in want:
         assert_allclose(m.bic, want["bic"], rtol=1e-6)
     for name in {"r_squared", "r_squared_adj", "deviance_explained"} & want.keys():

@@ -36,15 +36,18 @@ def test_agrees_with_r(case):
     m = bt.backfit(formula, data, case["family"], case["link"], weights=weights)
     # R interpolates lo() over a coarse k-d tree. The tests of the definition, below, are the close ones.
     # It is worst where the points leave most of their box empty, as the earthquakes do.
+    # The curves differ by up to 0.185 of their spread there, and 0.045 elsewhere. A test's statistic is a
+    # sum of squares of the curve, and differs about as much.
     tolerance = 0.2 if "lo(long, lat)" in formula else 0.05 if "lo(" in formula else 1e-3
+    loess = "lo(" in formula
     assert m.converged
     eta = m.predict(data.iloc[case["rows"]], type="link")
     assert_allclose(eta, case["eta"], atol=tolerance * case["spread"])
-    assert m.deviance == pytest.approx(case["deviance"], rel=tolerance / 5)
-    assert m.df_residual == pytest.approx(case["df_residual"], abs=10 * tolerance)
+    assert m.deviance == pytest.approx(case["deviance"], rel=0.01 if loess else 2e-4)
+    assert m.df_residual == pytest.approx(case["df_residual"], abs=0.25 if loess else 0.01)
     smooths = m.summary().smooths
-    assert_allclose(smooths["ref_df"], case["nonlinear_df"], rtol=2 * tolerance)
-    assert_allclose(smooths["statistic"], case["statistic"], rtol=2 * tolerance)
+    assert_allclose(smooths["ref_df"], case["nonlinear_df"], rtol=0.06 if loess else 2e-3)
+    assert_allclose(smooths["statistic"], case["statistic"], rtol=max(tolerance, 0.07) if loess else 2e-3)
 
 
 @pytest.mark.parametrize("case", ORACLE["definition"], ids=lambda case: case["formula"])

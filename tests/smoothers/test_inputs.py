@@ -92,7 +92,11 @@ def test_awkward_x_gives_a_sensible_fit(fit, x):
 
 @pytest.mark.parametrize("x", [np.r_[np.zeros(60), 10 + 1e-3 * np.arange(60)], np.r_[X[:-1], 1e9]])
 def test_loess_does_not_blow_up_in_a_gap(x):
-    assert_allclose(loess("y ~ x", {"x": x, "y": Y}, 0.4).curve(n=2000)["fit"], 0, atol=15)
+    """A local parabola can leave the range of y there, but only as far as its standard error admits."""
+    curve = loess("y ~ x", {"x": x, "y": Y}, 0.4).curve(n=2000)
+    beyond = np.abs(curve["fit"] - curve["fit"].clip(Y.min(), Y.max()))
+    assert (beyond <= 1.5 * curve["se"]).all()
+    assert beyond.max() < 3 * np.ptp(Y)
 
 
 def test_loess_leaves_out_a_predictor_that_repeats_another():
