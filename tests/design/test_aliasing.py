@@ -78,6 +78,16 @@ def test_a_timestamp_fits_as_the_time_since_each_groups_start_does(terms, apart)
     assert_allclose(np.sqrt(np.diag(model.vcov)), errors, rtol=1e-5)
 
 
+def test_few_rows_lose_no_slope_either(monkeypatch):
+    monkeypatch.undo()
+    chicks = bt.datasets.load("chickweight").query("Diet == Diet.iloc[0]")
+    remote, near = (
+        bt.lm("weight ~ factor(Chick) * t", chicks.assign(t=chicks.Time + each)) for each in (EPOCH, 0)
+    )
+    assert not remote.coef.isna().any()
+    assert_allclose(remote.fitted, near.fitted)
+
+
 def test_slopes_in_time_for_more_groups_than_could_be_held_dense():
     d = visits(groups=12_000, each=3)
     assert bt.lm("y ~ 0 + g + when", d).coef["when"] == pytest.approx(bt.lm("y ~ g + t", d).coef["t"])

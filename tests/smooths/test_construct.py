@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 import batten as bt
 from batten.smooths.bases import BASES
 from batten.smooths.basis import from_root
-from batten.smooths.covariates import Kind
+from batten.smooths.covariates import BasisType
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def chain(covariates):
     "term", ['s(h, bs = "chain")', 's(h, bs = "chain", by = g)', 'te(h, x, bs = c("chain", "cr"))']
 )
 def test_a_basis_is_one_function_and_one_line(frame, monkeypatch, term):
-    monkeypatch.setitem(BASES, "chain", Kind("chain", chain, of_levels=True))
+    monkeypatch.setitem(BASES, "chain", BasisType("chain", chain, of_levels=True))
     truth = frame.h.map(ord) - ord("C")
     model = bt.gam(f"y ~ {term}", frame.assign(y=truth + 0.1 * frame.y))
     assert np.std(model.fitted - truth) < 0.05

@@ -143,21 +143,21 @@ Key = tuple[str, tuple[str, ...]]
 
 
 def _numbers(design: Design) -> list[tuple[int, Key]]:
-    """Each term's numbers that are beside local indicators, with the cells in which they might be shifted.
+    """Each term's numbers, with the cells in which they might be shifted.
 
     Those are the cells of the term or of an interaction that holds it. A term with no factor may take those
-    of any local term.
+    of any term.
     """
     factors = {each.label for each in design.variables if each.levels is not None}
     terms = {index: term for index, term in design.parametric.items() if term.factors}
     own = {index: tuple(each for each in term.variables if each in factors) for index, term in terms.items()}
-    local = [index for index in terms if index not in design.dense]
+    with_factors = [index for index in terms if own[index]]
     found = [
         (index, (coded.label, own[other]))
         for index, term in terms.items()
         for coded in term.factors
-        if local and coded.label not in factors and len(coded.suffixes) == 1
-        for other in (terms if own[index] else local)
+        if coded.label not in factors and len(coded.suffixes) == 1
+        for other in (terms if own[index] else with_factors)
         if not own[index] or set(term.variables) <= set(terms[other].variables)
     ]
     return list(dict.fromkeys(found))
@@ -205,13 +205,10 @@ def _held(design: Design, shifts: list[Shift], extents: dict[Key, _Extent]) -> D
     left = [
         extents[key].remoteness()
         for index, key in _numbers(design)
-        if index not in chosen and not (design.intercept and index in design.dense)
+        if index not in chosen and (not design.intercept or index not in design.dense)
     ]
     widest = max([width for least, width in DENSE_WIDTHS.items() if max(left, default=0) > least], default=0)
-    design = held_dense(design, widest)
-    return replace(
-        design, shifts=tuple(chosen[index] for index in sorted(chosen)) if _numbers(design) else ()
-    )
+    return replace(held_dense(design, widest), shifts=tuple(chosen[index] for index in sorted(chosen)))
 
 
 def _is_sound(shift: Shift, design: Design, aliased: Mask) -> bool:
@@ -234,13 +231,9 @@ def _triangle(design: Design, source: Source[Rows]) -> tuple[Array, Triangle]:
 
 
 def _chunk_sums(design: Design, rows: Rows) -> tuple[Array, float]:
-    weights = _weights(rows)
+    weights = rows.mass()
     return weights @ design.dense_columns(rows.variables), float(weights.sum())
 
 
 def _chunk_triangle(design: Design, origin: Array, rows: Rows) -> Triangle:
-    return Triangle.of(design.dense_columns(rows.variables) - origin, _weights(rows))
-
-
-def _weights(rows: Rows) -> Array:
-    return np.prod([np.ones(len(rows.y)), *(w for w in (rows.weights, rows.frequencies) if w is not None)], 0)
+    return Triangle.of(design.dense_columns(rows.variables) - origin, rows.mass())

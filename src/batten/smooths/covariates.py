@@ -22,7 +22,7 @@ LARGEST_EXPONENT = 140
 
 
 @dataclass(frozen=True)
-class Kind:
+class BasisType:
     """A line in the table of bases: how one is constructed, and what others may ask of it."""
 
     name: str
@@ -56,14 +56,14 @@ class Margin:
     """The options of one basis. A tensor product has several margins, and any other smooth has one."""
 
     variables: tuple[str, ...]
-    kind: Kind
+    kind: BasisType
     k: int | None = None
     m: tuple[int | None, ...] = ()
     period: float | None = None
     fixed: bool = False
     default_k: int | None = None  # In place of the basis's own default.
     growth: float = 1.0  # Multiplies the default k.
-    curve: Kind | None = None  # The basis of each curve, which the other options then belong to.
+    curve: BasisType | None = None  # The basis of each curve, which the other options then belong to.
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class ColumnSums(NamedTuple):
         return np.sqrt(self.products(transform, transform).diagonal())
 
 
-Step = Callable[[Basis, ColumnSums], Basis]
+Adjustment = Callable[[Basis, ColumnSums], Basis]
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ class BasisDraft:
     """The usual draft: a basis, and any `steps` that adjust it to the sums of its own columns."""
 
     basis: Basis
-    steps: tuple[Step, ...] = ()
+    steps: tuple[Adjustment, ...] = ()
     needs_gram: bool = False
 
-    def then(self, step: Step, needs_gram: bool = False) -> "BasisDraft":
+    def then(self, step: Adjustment, needs_gram: bool = False) -> "BasisDraft":
         return BasisDraft(self.basis, (*self.steps, step), self.needs_gram or needs_gram)
 
     def projected(self) -> "BasisDraft":

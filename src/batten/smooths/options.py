@@ -20,7 +20,7 @@ def is_absent(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class Options:
+class TermOptions:
     """The constant options of one term, by keyword, and the text that each was written as."""
 
     term: str

@@ -9,8 +9,8 @@ from batten.errors import BattenError, unknown
 from batten.formula import Call, Constant, Expr, column_names, constant
 from batten.formula.expr import Learned
 from batten.smooths.bases import BASES
-from batten.smooths.covariates import MAX_K, Kind, Margin
-from batten.smooths.options import Options, is_absent
+from batten.smooths.covariates import MAX_K, BasisType, Margin
+from batten.smooths.options import TermOptions, is_absent
 from batten.smooths.shapes import check_shape
 from batten.smooths.spec import FUNCTIONS, SmoothSpec
 
@@ -56,7 +56,7 @@ def _parse(call: Call, text: str) -> SmoothSpec:
     return spec
 
 
-def _check(spec: SmoothSpec, options: Options) -> None:
+def _check(spec: SmoothSpec, options: TermOptions) -> None:
     """Refuse options that do not go together."""
     fixed = any(each.fixed for each in spec.margins)
     if spec.shape:
@@ -71,10 +71,10 @@ def _check(spec: SmoothSpec, options: Options) -> None:
         raise options.error('has no penalty to hold k = "auto" in check. Remove `fx`, or give k.')
 
 
-def _options(call: Call) -> tuple[Options, Expr | None]:
+def _options(call: Call) -> tuple[TermOptions, Expr | None]:
     if call.function not in FUNCTIONS:
         raise BattenError(f"{call.label} belongs to backfit(). In gam(), use s() or te().")
-    options = Options(call.label, {}, {})
+    options = TermOptions(call.label, {}, {})
     by, known = None, (*COMMON_OPTIONS, *FUNCTIONS[call.function].options)
     for name, value in call.keywords:
         if name in ("df", "spar"):
@@ -103,14 +103,16 @@ def _says_ordered(by: Expr) -> bool:
     return isinstance(by, Call | Learned) and bool(re.search(r"^(as\.)?ordered\(|, ordered\w* = T", by.label))
 
 
-def _margin_variables(labels: tuple[str, ...], options: Options) -> list[tuple[str, ...]]:
+def _margin_variables(labels: tuple[str, ...], options: TermOptions) -> list[tuple[str, ...]]:
     sizes = [each or 0 for each in options.wholes("d")] or [1] * len(labels)
     if min(sizes) < 1 or sum(sizes) != len(labels):
         raise options.wrong("d", f"the margins' numbers of variables, which add up to {len(labels)},")
     return [labels[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
-def _kinds(product: bool, groups: list[tuple[str, ...]], shaped: bool, options: Options) -> list[Kind]:
+def _kinds(
+    product: bool, groups: list[tuple[str, ...]], shaped: bool, options: TermOptions
+) -> list[BasisType]:
     default = "cr" if product else "ps" if shaped else "tp"
     if "period" in options.given and len(groups) == 1 and not shaped:
         default = "cc"
@@ -134,7 +136,7 @@ def _kinds(product: bool, groups: list[tuple[str, ...]], shaped: bool, options: 
     return kinds
 
 
-def _curve(kind: Kind, options: Options) -> Kind | None:
+def _curve(kind: BasisType, options: TermOptions) -> BasisType | None:
     """The basis of each curve, for a term that has one for each group."""
     if not (kind.of_curves or "xt" in options.given):
         return None
@@ -145,7 +147,7 @@ def _curve(kind: Kind, options: Options) -> Kind | None:
 
 
 def _margins(
-    product: bool, groups: list[tuple[str, ...]], kinds: list[Kind], auto: bool, options: Options
+    product: bool, groups: list[tuple[str, ...]], kinds: list[BasisType], auto: bool, options: TermOptions
 ) -> tuple[Margin, ...]:
     count, curve = len(groups), _curve(kinds[0], options)
     if any(isinstance(each, str) for each in options.vector("k")) and not auto:
@@ -171,7 +173,7 @@ def _margins(
     )
 
 
-def _periods(cyclic: list[bool], options: Options) -> list[float | None]:
+def _periods(cyclic: list[bool], options: TermOptions) -> list[float | None]:
     """A period for each margin, from one for every margin or for every cyclic one."""
     given = options.numbers("period")
     if any(each is not None and each <= 0 for each in given):
@@ -185,6 +187,6 @@ def _periods(cyclic: list[bool], options: Options) -> list[float | None]:
     return list(periods)
 
 
-def _id(options: Options) -> str | None:
+def _id(options: TermOptions) -> str | None:
     value = options.one("id", options.vector("id"), None)
     return None if is_absent(value) else f"{value:g}" if isinstance(value, float) else str(value)

@@ -11,7 +11,7 @@ MAX_GROWTH_OF_A_CURVE, MAX_GROWTH = 32, 8
 
 
 @dataclass(frozen=True)
-class Function:
+class Form:
     """A way to write a smooth, with the options that only it has."""
 
     options: tuple[str, ...] = ()
@@ -24,10 +24,10 @@ class Function:
 
 
 FUNCTIONS = {
-    "s": Function(("xt",)),
-    "te": Function(("d", "np"), product=True),
-    "ti": Function(("d", "np", "mc"), product=True, interaction=True),
-    "t2": Function(("d", "full"), product=True, by_blocks=True),
+    "s": Form(("xt",)),
+    "te": Form(("d", "np"), product=True),
+    "ti": Form(("d", "np", "mc"), product=True, interaction=True),
+    "t2": Form(("d", "full"), product=True, by_blocks=True),
 }
 
 
@@ -55,7 +55,7 @@ class SmoothSpec:
         return tuple(each.label for each in self.variables)
 
     @property
-    def form(self) -> Function:
+    def form(self) -> Form:
         return FUNCTIONS[self.function]
 
     @property

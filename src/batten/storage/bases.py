@@ -11,7 +11,7 @@ from typing import TypeAlias
 from batten.design.variables import Variable
 from batten.engine.splines import BSplines
 from batten.formula import column_suffixes
-from batten.smooths.bases.radial import Surface
+from batten.smooths.bases.radial import ThinPlate
 from batten.smooths.local import Curve, Indicator, Local, Product, Projected, Scaled, Slope
 from batten.storage.entries import LARGEST_INDEX, Document, Entry, Kind, attributes, read_kind, write_kind
 
@@ -55,11 +55,11 @@ def read_bsplines(entry: Entry) -> BSplines:
     return BSplines(knots, degree, entry["beyond"].choice(("linear", "polynomial", "periodic")))
 
 
-def _read_thin_plate(entry: Entry, variables: Variables) -> Surface:
+def _read_thin_plate(entry: Entry, variables: Variables) -> ThinPlate:
     labels = entry["variables"].each(_numeric, variables)
     knots = entry["knots"].finite(len(labels), None)
     entry.require(knots.size, "has no knots")
-    return Surface(
+    return ThinPlate(
         labels,
         entry["centre"].finite(len(labels)),
         knots,
@@ -94,7 +94,7 @@ BASES = {
         lambda entry, variables: Curve(_numeric(entry["variable"], variables), read_bsplines(entry)),
     ),
     "thin_plate": Kind(
-        Surface,
+        ThinPlate,
         lambda plate: {**attributes(plate, "variables", "centre", "knots", "order"), "weights": plate.delta},
         _read_thin_plate,
     ),

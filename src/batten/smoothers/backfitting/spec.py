@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from batten.errors import BattenError, listing
 from batten.formula import Call, Expr, column_names, constant
 from batten.smooths import SmoothSpec
-from batten.smooths.options import Options
+from batten.smooths.options import TermOptions
 
 _KEYWORDS = {"s": ("df", "spar"), "lo": ("span", "degree")}
 LEAST_SPANS = (0.02, 0.05)
@@ -69,8 +69,8 @@ def parse(call: Call) -> Spec:
     return Spec(call.function, call.label, exprs, df, spar, span or Spec.span, int(degree or Spec.degree))
 
 
-def _options(call: Call, keywords: list[tuple[str, Expr]]) -> Options:
-    options, known = Options(call.label, {}, {}), _KEYWORDS[call.function]
+def _options(call: Call, keywords: list[tuple[str, Expr]]) -> TermOptions:
+    options, known = TermOptions(call.label, {}, {}), _KEYWORDS[call.function]
     for name, value in keywords:
         if name not in known:
             raise options.error(

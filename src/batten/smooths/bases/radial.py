@@ -26,7 +26,7 @@ def monomials(points: Array, order: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Surface:
+class ThinPlate:
     """The dense columns [radial(x, knots)·delta, monomials(x)], with the origin at `centre`."""
 
     variables: tuple[str, ...]
@@ -74,7 +74,7 @@ def _distinct(points: Array) -> tuple[Array, Index | None]:
 
 
 def as_splines(knots: Array, centre: float, order: int, delta: Array) -> tuple[BSplines, Array]:
-    """B-splines of degree p = 2·order − 1, and the coefficients of the columns of a 1-D `Surface`.
+    """B-splines of degree p = 2·order − 1, and the coefficients of the columns of a 1-D `ThinPlate`.
 
     f⁽ᵖ⁾ is a step function, and a spline's integral has running sums as its coefficients (de Boor 2001,
     ch. X). Nothing is solved, so knots may nearly coincide. One more interval at each end carries the

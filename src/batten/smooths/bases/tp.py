@@ -19,7 +19,7 @@ from batten.smooths.bases.eigen import (
     greatest_eigenpairs,
     leading_eigenpairs,
 )
-from batten.smooths.bases.radial import Surface, as_splines, monomials
+from batten.smooths.bases.radial import ThinPlate, as_splines, monomials
 from batten.smooths.bases.thinning import thin_line, thin_points
 from batten.smooths.basis import Basis, centred, from_root, shrunk
 from batten.smooths.covariates import MAX_K, Covariates
@@ -109,7 +109,7 @@ def _thin_plate(covariates: Covariates) -> Basis:
         splines, transform = as_splines(knots[:, 0], float(centre[0]), order, delta)
         local = Curve(covariates.variable, splines)
     else:
-        local, transform = Surface(variables, centre, points, order, delta), np.eye(k)
+        local, transform = ThinPlate(variables, centre, points, order, delta), np.eye(k)
     transform[:, -free:] /= polynomial_norms
     diagonals = np.zeros((1, k))
     diagonals[0, :-free] = np.maximum(penalty / penalty[0], 1e-16)
