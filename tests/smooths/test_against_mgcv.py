@@ -46,7 +46,7 @@ def test_the_fit_is_mgcvs(case):
 # These two are written in batten's own coefficients.
 @cases(exact=True, without=("t2(", '"fs"'))
 def test_the_textbook_coefficients_give_mgcvs_corrected_degrees_of_freedom(case):
-    assert edf2(fit(case)) == pytest.approx(case["corrected_edf"], abs=0.02)
+    assert edf2(fit(case)._fit) == pytest.approx(case["corrected_edf"], abs=0.02)
 
 
 # A constant separates the scores where mgcv scales a penalty or a null space by rules of its own.

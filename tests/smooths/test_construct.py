@@ -70,3 +70,10 @@ def test_a_basis_is_one_function_and_one_line(frame, monkeypatch, term):
     model = bt.gam(f"y ~ {term}", frame.assign(y=truth + 0.1 * frame.y))
     assert np.std(model.fitted - truth) < 0.05
     assert model.summary().smooths["p_value"].max() < 1e-6
+
+
+def test_fifty_deviations_with_a_smoothness_each_converge():
+    chicks = bt.datasets.load("chickweight")
+    model = bt.gam('weight ~ s(Time, k = 6) + s(factor(Chick), Time, bs = "sz", k = 5)', chicks)
+    assert model.converged
+    assert len(model.sp) == 1 + 50

@@ -305,8 +305,11 @@ def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, A
     ratios = np.divide(data, penalties.sizes, out=np.zeros(penalties.sizes.shape), where=penalties.sizes > 0)
     below, above = LOG_SP_REACH
     high = np.log(ratios.sum(1) + 1e-100) + above
-    if penalties.root is not None:
-        high[penalties.root.weights[penalties.chosen].any(axis=1)] += GENERAL_REACH - above
+    if (root := penalties.root) is not None:
+        # Each row of the root is set against the data along it. Its tiny entries would ask for far too much.
+        squares = root.matrix**2
+        sums = root.weights[penalties.chosen] @ (squares @ data[root.columns] / squares.sum(1) ** 2)
+        high[sums > 0] = np.log(sums[sums > 0]) + GENERAL_REACH
     least, most = iterate.likelihood.free_bounds
     # Beyond this the scale would overflow.
     scale = np.full(int(problem.estimates_scale), 650.0)
