@@ -86,6 +86,7 @@ REPORTS = [
     ("fit", "formula", "refused"),
     [
         (bt.lm, "y ~ x1 + g * x2", 1),
+        (bt.backfit, "y ~ x1 + g", 1),
         (bt.gam, "y ~ g + x3 + s(x1)", 0),
         (bt.gam, "y ~ g + s(x1) + s(id, bs = 're') + s(x2, id, bs = 're')", 0),
     ],

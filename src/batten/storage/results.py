@@ -170,7 +170,7 @@ RESULTS = {
         lambda fit: sum(len(span.columns) for span in _spans(fit, smooth=False)),
     ),
     "smooth_tests": _table(
-        lambda fit: None if fit.request.kind == "backfit" else smooth_tests(fit),
+        lambda fit: smooth_tests(fit) if fit.nonlinear is None else None,
         ("edf", "ref_df", "statistic", "p_value"),
         lambda fit: len(_spans(fit, smooth=True)),
     ),
