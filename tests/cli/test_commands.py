@@ -72,8 +72,11 @@ def test_every_kind_of_file(rows, name):
 
 @pytest.mark.parametrize("form", ["{:.2f} kg", "${:.0f}", "{:.1f}%", "{:.1f}cm"])
 def test_numbers_with_units_do_not_become_levels(rows, form):
-    rows.assign(x1=(rows.x1 * 100).map(form.format)).to_csv("d.csv")
-    assert "numbers with a unit" in run("fit", "y ~ x1", "d.csv").output
+    rows = rows.assign(x1=(rows.x1 * 100).round())
+    rows.assign(x1=rows.x1.map(form.format)).to_csv("d.csv")
+    run("fit", "y ~ x1", "d.csv", "--save", "m")
+    expected = bt.lm("y ~ x1", rows).fitted
+    np.testing.assert_allclose(bt.load("m").predict("d.csv"), expected)
 
 
 def test_a_no_break_space_makes_no_new_level():

@@ -1,10 +1,12 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
+import batten as bt
 from batten.data import Factor, open_table
-from batten.data.files.opening import open_file, open_with_cells
-from batten.errors import BattenError
+from batten.data.opening import open_with_cells
+from batten.errors import BattenError, BattenWarning
 
 CLEAN = pd.DataFrame(
     {
@@ -25,6 +27,8 @@ SPELLINGS = {
     "na": CLEAN.to_csv(index=False, na_rep="NA"),
     "empty rows": TEXT.replace("True\n", "True\n\n,,,\n  \n"),
     "title": "Trial of dose, by site\nResponse,dose\n,,,\n" + TEXT,
+    "source": TEXT + "\nSource: survey, 2024\nFigures are provisional\n",
+    "padded notes": TEXT + "* Estimated,,,\n,,see above,\n",
     "write.csv": CLEAN.to_csv(),
     "write.table": CLEAN.to_csv(index_label=False, sep="\t"),
     "trailing separator": TEXT.replace("\n", ",\n").replace("ok,", "ok"),
@@ -33,7 +37,7 @@ SPELLINGS = {
         spelling: CLEAN.to_csv(index=False, date_format=spelling)
         for spelling in [
             *("%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%y", "%B %d, %Y"),
-            *("%m/%d/%Y %I:%M %p", "%Y-%m-%dT01:00:00+01:00", "%Y-%m-%d %H:%M:%S UTC"),
+            *("%m/%d/%Y %I:%M %p", "%d/%m/%Y 0:00:00.0", "%Y-%m-%dT01:00:00+01:00", "%Y-%m-%d %H:%M:%S UTC"),
         ]
     },
 }
@@ -50,7 +54,7 @@ def frame_of(table, names):
 
 
 def read_file(path, needed=()):
-    table = open_file(path, needed)
+    table = open_table(path, needed=needed)
     return frame_of(table, table.names)
 
 
@@ -84,7 +88,7 @@ def test_excel_and_parquet(tmp_path):
         book.sheets["data"]["A1"] = "A title"
     CLEAN.to_parquet(tmp_path / "rows")
     for name in ("book.xlsx", "rows"):
-        assert_clean(frame_of(open_with_cells(tmp_path / name, ["dose"], [])[0], list(CLEAN)))
+        assert_clean(frame_of(open_with_cells(tmp_path / name, ["dose"])[0], list(CLEAN)))
 
 
 @pytest.mark.parametrize(
@@ -95,6 +99,15 @@ def test_excel_and_parquet(tmp_path):
         ("x;y\n1.234;0.5\n", 1.234),
         ("x;y\n1\u00a0234,5;1\n", 1234.5),
         ('x,y\n"1,234",0.5\n', 1234),
+        ('x,y\n"1,234",1\n', 1234),
+        ("x\ty\n3,220\t1\n850\t1\n", 3220),
+        ('x,y\n"12,34,567",1\n', 1234567),
+        ('x,y\n"($1,234.50)",1\n$ -  ,1\n7,1\n', -1234.5),
+        ("x;y\n-1.234,5 €;1\n", -1234.5),
+        ("x,y\nUSD 5,1\n", 5),
+        ("x,y\n12.5%,1\n0,1\n", 0.125),
+        ("x,y\n-3 ℃,1\n4°C,1\n", -3),
+        ("x,y\n70kg,1\n", 70),
         ("x,y\n1.234,1\n", 1.234),
         ("x\n1,5\n2,5\n", 1.5),
         ("x,y\n(2),1\n#DIV/0!,1\n", -2),
@@ -113,16 +126,23 @@ def test_a_late_row_decides_as_an_early_one_would(save):
     [
         ("x,y\n01/02/2024,1\n03/02/2024,2\n", "`01/02/2024` is ambiguous"),
         ("x,y\n24-01-15,1\n", "may be the year"),
-        ('x,y\n"1,234",1\n', "`1,234` is ambiguous"),
+        ("x\ty\n1,234\t1\n", "`1,234` is ambiguous"),
+        ("x,y\n3.220,0.5\n850,1\n", "`3.220` is ambiguous"),
+        ("x,y\n" + "850,1\n" * 2000 + "3.221,1\n", "`3.221` is ambiguous"),
+        ("x,y\n€3.221,1\n", "`3.221` is ambiguous"),
+        ("x,y\n$5,1\n€5,1\n", "the same unit"),
+        ("x,y\n5%,1\n0.07,1\n", "the same unit"),
+        ("x,y\n1/20/75,1\n1/20/51,1\n", "`1/20/51` is ambiguous: its year"),
+        ("x,y\n2024-01-01 10:00Z,1\n2024-01-01 10:00,1\n", "time zone"),
+        ("x,y\n1,a\n2,b\n3,c\n4,d\n10,all\n", "totals"),
+        ("g,x,y\na,1,2\nb,3,4\nNew York,5", "this row has 2"),
         ("x;y\n1.234;1\n", "`1.234` is ambiguous"),
         ("x;y\n1.5;1\n2,5;1\n", "one decimal mark"),
         ("x\n" + "".join(f"2023-02-{day}\n" for day in range(20, 30)), "`2023-02-29` is not"),
         ("x,y\n1,2\n3,4\n5,6,7\n1,2\n", "this row has 3"),
         ('x,y\n1,a\n2,"b\n3,c\n', "never closed"),
-        ("g,x\na,1\nb,2\nTotal,3\n", "totals"),
+        ("g,x\na,1\nb,2\nTotal,4\n", "totals"),
         ("x,y\nkg,cm\n1,2\n3,4\n", "units"),
-        ("x,y\né,1\n".encode("latin-1"), "not UTF-8"),
-        (b"x,y\n" + b"a,1\n" * 9999 + b"\xe9,1\n", "not UTF-8"),
         ("", "empty"),
     ],
     ids=lambda value: str(value)[:20],
@@ -140,7 +160,9 @@ def test_an_ambiguous_column_matters_only_if_it_is_used(save):
 
 
 def test_a_models_kinds_find_the_header_and_keep_labels(save):
-    table = open_table(save("G,x,z\n01,01,1.10\n1,1,1.1\n"), kinds={"g": "text", "x": "number", "z": "text"})
+    table = open_table(save("G,x,z\n01,01,1.10\n1,1,1.1\n"), needed="gxz").expecting(
+        {"g": "text", "x": "number", "z": "text"}
+    )
     assert frame_of(table, "gxz").to_dict("list") == {"g": ["01", "1"], "x": [1, 1], "z": ["1.10", "1.1"]}
 
 
@@ -160,3 +182,134 @@ def test_only_text_cells_of_a_workbook_can_be_ambiguous(tmp_path):
     assert open_table(tmp_path / "book.xlsx").columns(["x"])["x"][0] == 1.234
     with pytest.raises(BattenError, match="ambiguous"):
         read_file(tmp_path / "book.xlsx", ["y"])
+
+
+@pytest.mark.parametrize("early_rows", [0, 60_000])
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [
+        *((label, "cp1252") for label in ("Köln", "é", "Œuf – “x”", "São Paulo", "µ", "£", "Ñandú", "Århus")),
+        *((label, each) for label in ("£", "東京", "👩‍💻") for each in ("utf-8", "utf-16")),
+    ],
+)
+def test_encodings(save, label, encoding, early_rows):
+    content = "g,x\n" + "a,1\n" * early_rows + f"{label},2\n"
+    assert read_file(save(content.encode(encoding))).g.iloc[-1] == label
+
+
+@pytest.mark.parametrize(
+    "labels", [["4th", "5th"], ["1A", "2A"], ["1 year", "6 months"], ["1-5", "6-9"], ["01", "1"]]
+)
+def test_labels_that_start_with_digits(save, labels):
+    assert read_file(save("g,y\n" + "".join(f"{each},1\n" for each in labels))).g.tolist() == labels
+
+
+@pytest.mark.parametrize("count", [8, 9000])
+@pytest.mark.parametrize("label", ["", "Total (n=8)", "Gesamt"])
+@pytest.mark.parametrize("first", [False, True])
+def test_totals_are_known_by_their_sums(save, count, label, first):
+    values = np.random.default_rng(0).uniform(500, 5000, (count, 2))
+    rows = [f'a,{x:.1f},"${y:,.2f}"\n' for x, y in values]
+    rows.insert(0 if first else count, '{},{:.1f},"${:,.2f}"\n'.format(label, *values.sum(axis=0)))
+    with pytest.warns(BattenWarning, match="totals"):
+        found = read_file(save("g,x,y\n" + "".join(rows) + "Source: ledger\n"))
+    np.testing.assert_allclose(found[["x", "y"]], values, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [f"{2**power},{2**power}" for power in range(20)],
+        [f"{x},{2 * x}" for x in (1, 2, 3, 6)],
+        ["a,1", "b,2", "New York,"],
+        ["1,a", "2,b", "n/a,"],
+    ],
+)
+def test_last_rows_that_are_data(save, rows):
+    assert open_table(save("x,y\n" + "\n".join(rows))).rows == len(rows)
+
+
+def test_a_workbook_is_read_as_it_is_seen(tmp_path):
+    book = openpyxl.Workbook()
+    old, new = book.active, book.create_sheet()
+    for row in [
+        ["A title"],
+        ["g", "x", "y", "z"],
+        ["a", 1, 2, "=B3"],
+        [None, 3, None, "=B4"],
+        ["b", 5, 6, 7],
+        ["Source: us"],
+    ]:
+        new.append(row)
+        old.append(["g", "x", "y", "z"])
+    old.sheet_state = "hidden"
+    for cells in ("A1:D1", "A3:A4", "B4:C4", "A6:D6"):
+        new.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    table = open_table(tmp_path / "book.xlsx")
+    assert frame_of(table, "gxy").to_dict("list") == {"g": ["a", "a", "b"], "x": [1, 3, 5], "y": [2, 3, 6]}
+    with pytest.raises(BattenError, match="`z` has formulas with no stored value"):
+        table.kind("z")
+
+
+@pytest.fixture
+def coded():
+    rng = np.random.default_rng(0)
+    month, shop = rng.integers(1, 13, 120), rng.integers(3, size=120)
+    rows = pd.DataFrame({"month": month, "shop": np.array(["0800", "0810", "2000"])[shop]})
+    return rows.assign(
+        region=np.array(["EU", "NA"])[month % 2], y=np.sin(month / 2) + shop + rng.normal(size=120)
+    )
+
+
+@pytest.mark.parametrize("kind", ["csv", "folder"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "shop + s(month)",
+        's(shop, bs = "re") + I(month^2)',
+        "s(month, by = shop, k = 4)",
+        's(month, shop, bs = "sz", k = 4)',
+        'I(shop == "0800") + factor(month, levels = 1:12)',
+    ],
+)
+def test_leading_zeros_make_labels_unless_numbers_are_needed(coded, tmp_path, kind, terms):
+    written, path = coded.assign(month=coded.month.map("{:02}".format)), tmp_path / kind
+    written.to_csv(path) if kind == "csv" else written.to_parquet(path, partition_cols=["shop", "month"])
+    model, expected = (bt.gam(f"y ~ {terms}", data) for data in (path, coded))
+    assert list(model.coef.index) == list(expected.coef.index)
+    np.testing.assert_allclose(model.predict(coded), expected.fitted, atol=1e-3)
+
+
+def test_codes_that_another_reader_made_numbers_keep_their_effect(coded, save):
+    path = save(coded.to_csv())
+    model = bt.gam('y ~ s(shop, bs = "re")', path)
+    np.testing.assert_allclose(model.predict(pd.read_csv(path)), model.fitted)
+
+
+def test_amounts_inside_factor_keep_their_labels(save):
+    path = save("dose,y\n5 mg,1\n5 mg,2\n9 mg,4\n")
+    assert bt.lm("y ~ factor(dose)", path).coef.index[1] == "factor(dose)9 mg"
+    assert bt.lm("y ~ dose", path).coef["dose"] == pytest.approx(2.5 / 4)
+
+
+def test_a_label_spelled_na(coded, save, tmp_path):
+    path = save(coded.to_csv())
+    with pytest.warns(BattenWarning, match="`NA` in the column `region`.*keep_default_na"):
+        open_table(path).kind("region")
+    coded.to_parquet(tmp_path / "folder", partition_cols=["region"])
+    model = bt.lm("y ~ region", tmp_path / "folder")
+    np.testing.assert_allclose(model.predict(path), bt.lm("y ~ region", coded).fitted)
+    assert read_file(save("sex,y\nmale,NA\nNA,1\n")).sex.isna().tolist() == [False, True]
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+def test_a_folder_of_parquet_keeps_every_file_and_its_categories(coded, tmp_path, ordered):
+    rows = coded.assign(month=pd.Categorical(coded.month, ordered=ordered))
+    for start, name in [(0, "a.parquet"), (40, "b.parquet.gzip"), (80, "c.0"), (0, "a.parquet.bak")]:
+        rows[start : start + 40].to_parquet(tmp_path / name)
+    pd.testing.assert_series_equal(bt.lm("y ~ month", tmp_path).coef, bt.lm("y ~ month", rows).coef)
+
+
+def test_an_offset_makes_an_instant(save):
+    assert open_table(save("x,y\n2024-01-01T10:00+01:00,1\n")).kind("x") == "instant"

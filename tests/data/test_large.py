@@ -100,6 +100,25 @@ def test_changed_data_is_noticed(frame, folder, opener):
         total(table, ["n", "x"])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_last_digits_may_change(frame, tmp_path, dtype):
+    values = frame.x.to_numpy(dtype)
+    pd.DataFrame({"x": values, "n": frame.n}).to_parquet(tmp_path / "rows.parquet")
+    table = open_table(tmp_path / "rows.parquet")
+    total(table, ["n", "x"])
+    pd.DataFrame({"x": np.nextafter(values, dtype(2)), "n": frame.n})[::-1].to_parquet(
+        tmp_path / "rows.parquet"
+    )
+    total(table, ["n", "x"])
+    assert table.passes == 2
+
+
+def test_a_polars_that_hides_read_errors_is_refused(monkeypatch):
+    monkeypatch.setattr(pl, "__version__", "1.37.1")
+    with pytest.raises(BattenError, match=r"Upgrade to Polars 1\.38"):
+        open_table(pl.LazyFrame({"x": [1]}))
+
+
 def test_a_changed_row_count_is_noticed(frame, folder):
     table = open_table(folder)
     frame[:5].to_parquet(folder / "part-3.parquet")

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from batten.data.files.opening import open_file
+from batten.data import open_table
 from batten.errors import BattenError
 from batten.formula import column_names
 from batten.formula.expr import walk
@@ -18,7 +18,7 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
     """A GAM if the formula has a smooth or an option asks for one; otherwise a linear model or a GLM."""
     rows = {name: options.pop(name) for name in ROW_ARGUMENTS}
     smoothness = {name: value for name, value in options.items() if value is not None and value is not False}
-    table = open_file(file, _mentioned(formula, [text for text in rows.values() if text is not None]))
+    table = open_table(file, needed=_mentioned(formula, [text for text in rows.values() if text is not None]))
     if smoothness or any(map(is_smooth, walk(formula_trees(formula)[1]))):
         if firth:
             raise BattenError(

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from batten.data import Table
-from batten.data.files.opening import open_with_cells
+from batten.data.opening import open_with_cells
 from batten.errors import BattenError
 from batten.fitting.predict import OFFSET, Replay, span_labels
 from batten.formula import column_names
@@ -28,15 +28,14 @@ def predict_file(
         ).names
         if OFFSET in names:
             raise BattenError("The model's offset was an array. Fit it again with the offset as a column.")
-        labels = [name for name in names if fit_of(model).kinds.get(name) == "text"]
         options = {"type": type, "exclude": exclude}
     elif exclude:
         raise BattenError("A scatterplot smoother has no terms to exclude. Leave out --exclude.")
     else:
-        names, labels, options = [n for each in model.sample.predictors for n in column_names(each)], [], {}
+        names, options = [n for each in model.sample.predictors for n in column_names(each)], {}
     if output is not None:
         check_result_path(output, fit_of(model).kinds if isinstance(model, Model) else names)
-    table, cells = open_with_cells(file, names, labels)
+    table, cells = open_with_cells(file, names)
     if not table.rows:
         raise BattenError(f"`{file}` has no rows to predict. Put them under its header.")
     results = {

@@ -13,10 +13,11 @@ from batten.data.columns import (
     missing,
     number_label,
 )
+from batten.data.opening import open_table
 from batten.data.source import Source, add, in_memory
 from batten.data.summaries import Levels, Points, Survey, Tally, stray_words
 from batten.data.surveying import survey
-from batten.data.table import CHUNK_ROWS, Table, open_table
+from batten.data.table import CHUNK_ROWS, Table
 from batten.data.threads import parallel_map, single_blas
 
 __all__ = [

@@ -9,10 +9,10 @@ from batten.data.columns import Kind, as_logical, labelled
 from batten.data.convert import (
     FEW_ROWS,
     Converted,
-    convert,
     days,
     from_categories,
     from_few_labels,
+    from_list,
     unsupported,
 )
 from batten.errors import import_extra
@@ -31,7 +31,7 @@ def from_polars(series: Any, name: str) -> Converted:
         # NumPy has no integers of 128 bits.
         return (series.cast(float) if str(dtype).endswith("128") else series).to_numpy(), "number"
     if dtype.is_object():
-        return convert(series.to_list(), name)
+        return from_list(series.to_list(), name)
     return from_arrow(series.to_arrow(), name, text=type(dtype).__name__ == "Categorical", unordered=True)
 
 

@@ -52,7 +52,7 @@ class Factor:
 
     def recode(self, levels: tuple[str, ...]) -> Index:
         """The int32 codes into `levels`, matched by label: -1 if missing, -2 if not among them."""
-        table = None if levels is self.levels else _translation(self.levels, levels)
+        table = None if levels is self.levels else _translation(self.levels, levels, self.numbers is not None)
         if table is None:
             return self.codes.astype(np.int32, copy=not self.codes.flags.carray)
         return table.take(self.codes)
@@ -86,12 +86,17 @@ def _positions(levels: tuple[str, ...]) -> dict[str, int]:
 
 
 @by_identity
-def _translation(old: tuple[str, ...], new: tuple[str, ...]) -> Index | None:
+def _translation(old: tuple[str, ...], new: tuple[str, ...], numeric: bool) -> Index | None:
     """The new code of each old level, then -1 for code -1 to find; None if nothing changes."""
     if old == new:
         return None
-    position = _positions(new).get
-    return np.array([position(level, UNSEEN) for level in old] + [-1], dtype=np.int32)
+    positions = _positions(new)
+    if numeric and not all(level in positions for level in old):
+        # A reader that took the code 0800 for a number has made it 800.
+        positions = {
+            level.lstrip("0") or "0": code for code, level in enumerate(new) if level.isdigit()
+        } | positions
+    return np.array([positions.get(level, UNSEEN) for level in old] + [-1], dtype=np.int32)
 
 
 def code_type(count: int) -> type[np.signedinteger[Any]]:

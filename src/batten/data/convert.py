@@ -1,4 +1,4 @@
-"""NumPy, pandas and Python values as stored columns."""
+"""NumPy and Python values as stored columns."""
 
 import datetime
 import decimal
@@ -44,27 +44,7 @@ def unsupported(name: str, what: object) -> BattenError:
     )
 
 
-def convert(values: Any, name: str) -> Converted:
-    """One column of any library as numbers or a factor, and its kind."""
-    if type(values) is np.ndarray:
-        return _from_numpy(values, name)
-    if isinstance(values, pd.Series | pd.Index):
-        return convert(values.array, name)
-    if isinstance(values, pd.api.extensions.ExtensionArray):
-        return _from_pandas(values, name)
-    if isinstance(values, list | tuple):
-        return _from_list(values, name)
-    if isinstance(values, np.ma.MaskedArray):
-        return _from_list(values.tolist(), name)
-    library = type(values).__module__.partition(".")[0]
-    if library in ("polars", "pyarrow"):
-        from batten.data import arrow
-
-        return (arrow.from_polars if library == "polars" else arrow.from_arrow)(values, name)
-    return _from_numpy(np.asarray(values), name)
-
-
-def _from_numpy(values: NDArray[Any], name: str) -> Converted:
+def from_numpy(values: NDArray[Any], name: str) -> Converted:
     if values.ndim != 1:
         if values.shape[1:] != (1,):
             raise BattenError(f"The column `{name}` has shape {values.shape}. Give one value per row.")
@@ -89,23 +69,6 @@ def days(values: NDArray[Any]) -> Array:
     absent = np.isnat(values)
     whole, part = np.divmod(np.where(absent, day, values), day)
     return np.where(absent, np.nan, whole + part / day)
-
-
-def _from_pandas(values: Any, name: str) -> Converted:
-    dtype = values.dtype
-    if isinstance(dtype, pd.CategoricalDtype):
-        return from_categories(values.codes, dtype.categories.tolist(), bool(dtype.ordered))
-    if isinstance(values, pd.arrays.ArrowExtensionArray):
-        return convert(values.__arrow_array__(), name)
-    if isinstance(dtype, pd.PeriodDtype):
-        return _from_pandas(values.to_timestamp(), name)
-    if isinstance(dtype, pd.DatetimeTZDtype):
-        return days(np.asarray(values.tz_convert(None))), "instant"
-    if isinstance(dtype, pd.BooleanDtype):
-        return as_logical(values.to_numpy(bool, na_value=False), values.isna()), "logical"
-    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
-        return values.to_numpy(np.float64, na_value=np.nan), "number"
-    return _from_numpy(np.asarray(values), name)
 
 
 def _label(value: Any) -> str | None:
@@ -141,7 +104,7 @@ def _floats(values: Any, name: str) -> Array:
         raise unsupported(name, "a whole number of more than 308 digits") from None
 
 
-def _from_list(values: Sequence[Any], name: str) -> Converted:
+def from_list(values: Sequence[Any], name: str) -> Converted:
     types = set(map(type, values))
     if types <= {float, int}:
         return _floats(values, name), "number"

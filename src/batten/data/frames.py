@@ -10,11 +10,48 @@ import pandas as pd
 
 from batten.arrays import Index
 from batten.data.alignment import aligned
-from batten.data.columns import Factor, by_identity
-from batten.data.convert import Converted, convert
+from batten.data.columns import Factor, as_logical, by_identity
+from batten.data.convert import Converted, days, from_categories, from_list, from_numpy
 from batten.errors import BattenError, unknown
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+
+
+def convert(values: Any, name: str) -> Converted:
+    """One column of any library as numbers or a factor, and its kind."""
+    if type(values) is np.ndarray:
+        return from_numpy(values, name)
+    if isinstance(values, pd.Series | pd.Index):
+        return convert(values.array, name)
+    if isinstance(values, pd.api.extensions.ExtensionArray):
+        return _from_pandas(values, name)
+    if isinstance(values, list | tuple):
+        return from_list(values, name)
+    if isinstance(values, np.ma.MaskedArray):
+        return from_list(values.tolist(), name)
+    library = type(values).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow"):
+        from batten.data import arrow
+
+        return (arrow.from_polars if library == "polars" else arrow.from_arrow)(values, name)
+    return from_numpy(np.asarray(values), name)
+
+
+def _from_pandas(values: Any, name: str) -> Converted:
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return from_categories(values.codes, dtype.categories.tolist(), bool(dtype.ordered))
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        return convert(values.__arrow_array__(), name)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_pandas(values.to_timestamp(), name)
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return days(np.asarray(values.tz_convert(None))), "instant"
+    if isinstance(dtype, pd.BooleanDtype):
+        return as_logical(values.to_numpy(bool, na_value=False), values.isna()), "logical"
+    if isinstance(values, pd.arrays.IntegerArray | pd.arrays.FloatingArray):
+        return values.to_numpy(np.float64, na_value=np.nan), "number"
+    return from_numpy(np.asarray(values), name)
 
 
 class Header:

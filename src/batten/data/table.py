@@ -1,9 +1,10 @@
-"""What the user passed as data, opened: named columns that are read as chunks of rows."""
+"""A table: named columns that are read as chunks of rows."""
 
 import os
 import pathlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from types import MappingProxyType
 from typing import Any, TypeAlias
@@ -14,16 +15,7 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, Column, Columns, Factor, Kind
 from batten.data.convert import Converted, Stored, widen
-from batten.data.frames import (
-    ArrowFrame,
-    DictFrame,
-    Frame,
-    Header,
-    HeldFrame,
-    PandasFrame,
-    PolarsFrame,
-    TakenFrame,
-)
+from batten.data.frames import DictFrame, Frame, Header, HeldFrame, PandasFrame, TakenFrame
 from batten.data.source import Source, in_memory, not_in_memory
 from batten.data.threads import parallel_map
 from batten.errors import BattenError
@@ -48,6 +40,10 @@ class Table(ABC):
     in_memory = False
     lists_files = True
     """Whether `reads_from` knows every file that it reads."""
+    from_text = False
+    """Whether its unconverted columns are cells of text, whatever they mean."""
+    reads_text = False
+    """Whether `expecting` can change any column."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -90,10 +86,13 @@ class Table(ABC):
         """Whether the rows come in the same order whenever they are read."""
         return True
 
-    @property
-    def from_text(self) -> bool:
-        """Whether its unconverted columns are cells of text, whatever they mean."""
-        return False
+    def expecting(self, uses: Mapping[str, str]) -> "Table":
+        """The same rows, with any text in a file read for the use that a model has for each column.
+
+        As a `number`, `01` is 1. As a `category`, `5 mg` is a label. As `text`, every cell is a label,
+        and as `text with NA` even `NA` is. With no use, `01` is a label and `5 mg` is 5.
+        """
+        return self
 
     def reads_from(self, target: pathlib.Path) -> bool:
         """Whether a file at this real path is, or would become, part of the table."""
@@ -110,6 +109,13 @@ class Table(ABC):
     def take(self, rows: Index) -> "Table":
         """The table of these rows."""
         raise not_in_memory("Choosing rows by their number")
+
+
+def is_parquet(path: pathlib.Path) -> bool:
+    """By its name or by its first bytes."""
+    with suppress(OSError), path.open("rb") as file:
+        return path.suffix.lower() in PARQUET_SUFFIXES or file.read(5) == b"PAR1\x15"
+    return False
 
 
 def spans(rows: int) -> list[slice]:
@@ -135,7 +141,6 @@ class MemoryTable(Table):
 
     rows: int
     in_memory = True
-    origin: str | None = None  # the file that the frame was read from
 
     def __init__(self, frame: Frame) -> None:
         self.header, self.rows, self._frame = frame.header, frame.rows, frame
@@ -153,8 +158,6 @@ class MemoryTable(Table):
     def original(self, name: str) -> Any:
         """The column as the frame or file has it, or else as it was read."""
         frame: Any = self._frame
-        if self.from_text:
-            return frame.cells[self.header.position(name)]
         if not isinstance(frame, HeldFrame | TakenFrame):
             return frame.original(name)
         stored, kind = self.read(name)
@@ -218,57 +221,6 @@ class MemoryTable(Table):
         columns = {name: np.concatenate([each[name] for each in results]) for name in outputs}
         write({name: self.original(name) for name in keep}, columns)
 
-    @property
-    def from_text(self) -> bool:
-        return hasattr(self._frame, "cells")
-
-    def reads_from(self, target: pathlib.Path) -> bool:
-        return (
-            self.origin is not None
-            and os.path.exists(self.origin)
-            and target.exists()
-            and target.samefile(self.origin)
-        )
-
     def only(self, names: Sequence[str]) -> Table:
         held = {name: self.read(name) for name in names}
         return MemoryTable(HeldFrame(Header(held), self.rows, held, self.index))
-
-
-def open_table(data: Any, *, snapshot: bool = True, kinds: Mapping[str, str] | None = None) -> Table:
-    """Open a frame, a dict of columns, a path, a Polars LazyFrame or a Dask frame.
-
-    Later edits to data in memory do not reach the table. `snapshot=False` gives that up, and with it
-    any copy, for a table that is used at once and not kept. `kinds` are those of a model's columns: in a
-    file of text they find the header, and keep labels from being read as numbers.
-    """
-    if isinstance(data, pd.DataFrame):
-        return MemoryTable(PandasFrame(data, snapshot))
-    if isinstance(data, dict | Mapping):
-        return MemoryTable(DictFrame(data, snapshot))
-    if isinstance(data, Table):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from batten.data.files.opening import open_file
-
-        kinds = kinds or {}
-        return open_file(data, list(kinds), [name for name, kind in kinds.items() if kind == "text"])
-    if isinstance(data, np.ndarray) and data.dtype.names:
-        return open_table({name: data[name] for name in data.dtype.names}, snapshot=snapshot)
-    classes = {(each.__module__.partition(".")[0], each.__name__) for each in type(data).__mro__}
-    if ("polars", "DataFrame") in classes:
-        return MemoryTable(PolarsFrame(data, snapshot))
-    if classes & {("pyarrow", "Table"), ("pyarrow", "RecordBatch")}:
-        return MemoryTable(ArrowFrame(data, snapshot))
-    if ("polars", "LazyFrame") in classes:
-        from batten.data.large.lazy import LazyTable
-
-        return LazyTable(data)
-    if ("dask", "DataFrame") in classes:
-        from batten.data.large.cluster import DaskTable
-
-        return DaskTable(data)
-    raise BattenError(
-        f"The data is of type {type(data).__name__}, which has no named columns. Pass a pandas, Polars or "
-        'Dask frame, an Arrow table, a dict such as {"x": x, "y": y}, or the path of a file.'
-    )

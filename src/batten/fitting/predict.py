@@ -98,9 +98,20 @@ def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[
     return frozenset(labels)
 
 
+def open_like(fit: Fit, new: Any) -> Table:
+    """New rows, with any text in a file read as the model's own columns were."""
+    table = open_table(new, snapshot=False, needed=fit.kinds)
+    if not table.reads_text:
+        return table
+    with_na = [each.expr for each in fit.frame.variables if "NA" in (each.levels or ())]
+    return table.expecting(
+        fit.kinds | {name: "text with NA" for each in with_na for name in column_names(each)}
+    )
+
+
 def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Data:
     """The rows to predict, which are the model's own data if `new` is None."""
-    data = fit.training_data() if new is None else Data(open_table(new, snapshot=False, kinds=fit.kinds))
+    data = fit.training_data() if new is None else Data(open_like(fit, new))
     if offset is not None:
         if OFFSET not in names:
             raise BattenError(

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from batten.data.convert import convert, widen
+from batten.data.convert import widen
+from batten.data.frames import convert
 from batten.errors import BattenError
 from batten.formula.constants import MAX_VECTOR
 from batten.formula.deparse import Value

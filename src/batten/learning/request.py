@@ -19,6 +19,7 @@ from batten.engine.criteria import Method
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression
+from batten.learning.uses import for_formula
 
 Kind: TypeAlias = Literal["lm", "glm", "gam", "backfit"]
 
@@ -112,7 +113,10 @@ def with_options(
     for name, convert in (("method", _method), ("knots", partial(_knots, data.table)), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
-    return replace(request, env=env.used, **options), replace(data, extra=extra, labelled=labelled)
+    request = replace(request, env=env.used, **options)
+    by_row = [getattr(request, name) for name in ROW_ARGUMENTS]
+    table = for_formula(data.table, request.formula, by_row, request.kind == "gam")
+    return request, replace(data, table=table, extra=extra, labelled=labelled)
 
 
 def array_column(name: str, values: Any, table: Table) -> Column:

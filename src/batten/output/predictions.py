@@ -8,8 +8,9 @@ from typing import IO, Any
 import numpy as np
 
 from batten.arrays import Array
+from batten.data import open_table
 from batten.data.arrow import is_text, pa
-from batten.data.table import PARQUET_SUFFIXES, Path, RowFunction, Table, open_table
+from batten.data.table import PARQUET_SUFFIXES, Path, RowFunction, Table
 from batten.errors import BattenError, import_extra, listing
 from batten.output.delimited import csv_writer, pc, without_blanks
 from batten.output.replacing import has_content, is_model, replacing, suffix_of, taken, target_of
@@ -131,7 +132,7 @@ def _header(target: pathlib.Path, needed: Collection[str]) -> tuple[list[str], b
             # This spares reading a long earlier result.
             if b'"fit"' in file.readline(2**20).strip().replace(b"\t", b",").split(b","):
                 return ["fit"], False
-        return list(open_table(target, kinds=dict.fromkeys(needed, "text")).names), False
+        return list(open_table(target, needed=needed).names), False
     return [], False
 
 

@@ -78,11 +78,11 @@ class Sample:
     def read(self, new: Any) -> Array:
         """The predictors in a table of new rows, or in a vector of the one column that they use."""
         needed = _needed(self.predictors)
-        if not (isinstance(new, Mapping) or hasattr(new, "columns")):
+        if not (isinstance(new, Mapping | Table) or hasattr(new, "columns")):
             if len(needed) > 1:
                 raise BattenError(f"This smoother uses {listing(needed)}. Pass a table with those columns.")
             new = {needed[0]: new}
-        table = open_table(new, snapshot=False)
+        table = open_table(new, snapshot=False).expecting(dict.fromkeys(needed, "number"))
         for name, kind in self.kinds.items():
             require_same_zoning(name, kind, table.kind(name))
         return np.column_stack([_evaluated(each, table) for each in self.predictors])
@@ -107,6 +107,7 @@ def sample_from_vectors(x: Any, y: Any, weights: Any = None) -> Sample:
 def sample_from_formula(text: str, data: Any, weights: Any = None) -> Sample:
     """`weights` is a vector, a column's name or an expression over columns."""
     table = open_table(data, snapshot=False)
+    table = table.expecting(dict.fromkeys(table.names, "number"))
     formula = parse_formula(text, table.names)
     variables = tuple(dict.fromkeys(variable for term in formula.terms for variable in term.variables))
     if formula.response is None or not 1 <= len(variables) <= MOST_PREDICTORS:

@@ -1,50 +1,96 @@
 """A file of text whose fields are separated by commas, semicolons, tabs or bars."""
 
-import mmap
-import os
+import csv
 import pathlib
+import re
+from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
-from typing import Any
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
 
 from batten.data.arrow import pa
-from batten.data.files.cells import Decimals, decimal_mark
-from batten.data.files.layout import HEAD_ROWS, column_names, find_layout
-from batten.data.files.sheet import Sheet, empty_file
+from batten.data.files.layout import HEAD_ROWS, Row, column_names, count_notes, filled, find_header
+from batten.data.files.numerals import Decimals
+from batten.data.files.sheet import Sheet
 from batten.errors import BattenError, import_extra
 
+# In order of preference: a comma is the likeliest to be something other than a separator.
+_SEPARATORS = "\t;|,"
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
+"""What Excel saves. Other code pages are left out, because a few accents cannot tell them from these."""
+_FOOT = 2**16
 
-def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet:
-    with path.open(encoding="utf-8", newline="") as text:
-        lines = list(islice(text, HEAD_ROWS))
-    if not "".join(lines).strip("\ufeff \t\r\n,;"):
-        raise empty_file(path)
-    layout = find_layout([lines[0].removeprefix("\ufeff"), *lines[1:]], needed)
-    fields = [str(position) for position in range(len(layout.header))]
-    start = len("".join(lines[: layout.lines]).encode())
-    if start == path.stat().st_size:
-        cells = pa.table({field: pa.array([], pa.string()) for field in fields})
-    else:
-        cells = _read_cells(path, start, layout.separator, fields)
+
+class _Layout(NamedTuple):
+    """`header` has a name, perhaps empty, for each field of the rows that follow the first `lines` lines."""
+
+    merit: tuple[int, bool, int]
+    separator: str
+    header: Row
+    body: list[list[str]]
+    lines: int
+    row_names: bool
+
+
+def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
+    """None if the file is empty."""
+    text = _decoded(path.read_bytes())
+    lines = [each[0] for each in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), HEAD_ROWS)]
+    if not "".join(lines).strip(" \t\r\n,;"):
+        return None
+    layout = max((_layout(lines, each, needed) for each in _SEPARATORS), key=lambda each: each.merit)
+    start = sum(map(len, lines[: layout.lines]))
+    content = text.encode()
+    notes = _notes(text[max(start, len(text) - _FOOT) :], layout)
+    body = slice(len(text[:start].encode()), len(content) - len(notes.encode()))
+    del text
+    cells = _read_cells(path, content, body, layout)
     if layout.row_names and len(cells.column(0).unique()) < cells.num_rows:
         raise BattenError(f"The rows of `{path}` have one field more than its header. Name every column.")
     if cells.num_rows and cells.columns[-1][-1].as_py().endswith("\n"):
         raise BattenError(f'`{path}` has a quote (") that is never closed. Close it or delete it.')
-    return Sheet(column_names(layout.header, needed), cells, _decimals(cells, layout.separator))
+    return Sheet(
+        path, column_names(layout.header, needed), cells, Decimals.of(cells.columns, layout.separator)
+    )
 
 
-def _decimals(cells: Any, separator: str) -> Decimals:
-    shown = decimal_mark(cells.columns)
-    if shown == ".":
-        return Decimals.POINT
-    if shown == "," and separator != ",":
-        return Decimals.COMMA
-    # Semicolons are what spreadsheets save where the comma is decimal, so there 1.234 may be a thousand.
-    return Decimals.UNKNOWN if separator == ";" else Decimals.LIKELY_POINT
+def _decoded(content: bytes) -> str:
+    detect = import_extra("chardet", "files").detect
+    return content.decode(
+        detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+    )
 
 
-def _read_cells(path: pathlib.Path, start: int, separator: str, fields: list[str]) -> Any:
-    reader = import_extra("pyarrow.csv", "files")
+def _layout(lines: Sequence[str], separator: str, needed: Sequence[str]) -> _Layout:
+    """The best separator gives the best header, and then the most rows that are as wide as it."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+    position, found = find_header(rows, needed)
+    header, body = list(rows[position]), [row for row in rows[position + 1 :] if filled(row)]
+    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
+    row_names = False
+    if len(header) > 1 and width != len(header):
+        if not any(filled(row[min(width, len(header)) :]) for row in [header, *body]):
+            header = (header + [""] * width)[:width]
+        elif width == len(header) + 1:
+            header, row_names = ["", *header], True
+    merit = found, len(header) > 1, sum(len(row) == len(header) for row in body)
+    return _Layout(merit, separator, header, body, ends[position], row_names)
+
+
+def _notes(foot: str, layout: _Layout) -> str:
+    """The lines of notes at the end. A line with an odd quote may be the end of a value, and so is none."""
+    lines = re.findall(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", foot)[1:][-HEAD_ROWS:]
+    lines = list(takewhile(lambda line: line.count('"') % 2 == 0, reversed(lines)))[::-1]
+    rows = [next(csv.reader([line], delimiter=layout.separator)) for line in lines]
+    return "".join(lines[len(lines) - count_notes(rows, [layout.header, *layout.body]) :])
+
+
+def _read_cells(path: pathlib.Path, content: bytes, body: slice, layout: _Layout) -> Any:
+    reader, separator = import_extra("pyarrow.csv", "files"), layout.separator
+    types = {str(position): pa.string() for position in range(len(layout.header))}
+    if body.start == body.stop:
+        return pa.schema(types).empty_table()
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -54,24 +100,21 @@ def _read_cells(path: pathlib.Path, start: int, separator: str, fields: list[str
         return "skip"
 
     # Only quotes can put a line break in a value. Without them, the threads need not wait for a scan.
-    with path.open("rb") as raw, mmap.mmap(raw.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        quoted = content.find(b'"', start) >= 0
-    with pa.OSFile(os.fsencode(path)) as file:
-        file.seek(start)
-        try:
-            return reader.read_csv(
-                file,
-                reader.ReadOptions(column_names=fields, block_size=2**22),
-                reader.ParseOptions(
-                    delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_ragged
-                ),
-                reader.ConvertOptions(column_types=dict.fromkeys(fields, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            if not ragged:
-                raise
+    quoted = content.find(b'"', body.start) >= 0
+    try:
+        return reader.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[body]),
+            reader.ReadOptions(column_names=list(types), block_size=2**22),
+            reader.ParseOptions(
+                delimiter=separator, newlines_in_values=quoted, invalid_row_handler=on_ragged
+            ),
+            reader.ConvertOptions(column_types=types, check_utf8=False),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
     raise BattenError(
-        f"The header of `{path}` has {len(fields)} fields, and this row has {ragged[0].actual_columns}: "
+        f"The header of `{path}` has {len(types)} fields, and this row has {ragged[0].actual_columns}: "
         f"{ragged[0].text[:200]!r}. Mend or delete the row. A value that holds {separator!r} needs quotes, "
         "with no space before them."
     )

@@ -1,19 +1,18 @@
-"""Where the table is in a file that a person saved: its separator, its header and its rows."""
+"""Where the table is in a file that a person saved: under any title, and above any notes."""
 
-import csv
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from batten.data.files.text import NO_VALUE
 from batten.errors import BattenError
 
 HEAD_ROWS = 60
-"""The header is looked for in this many rows."""
+"""The header is looked for in this many rows, and notes in as many at the foot."""
 
-# In order of preference: a comma is the likeliest to be something other than a separator.
-_SEPARATORS = "\t;|,"
+_AMOUNT = re.compile(r"\s*[^\w\s]{0,2} ?\d[^a-zA-Z]*(\w{1,3})?\s*$")
+_REMARK = re.compile(r"(?i)[*†‡#©`]|(data )?(sources?|notes?)\b|.*:( |$)")
 
 Row = Sequence[str]
 
@@ -22,11 +21,11 @@ def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _filled(row: Row) -> int:
+def filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 
-def _is_numeric(cell: str) -> bool:
+def is_numeric(cell: str) -> bool:
     return re.fullmatch(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?", cell.strip()) is not None
 
 
@@ -35,19 +34,19 @@ def find_header(rows: Sequence[Row], needed: Sequence[str]) -> tuple[int, int]:
 
     It is the row with the most of those names, and of such rows the first that spans the table.
     """
-    filled = list(map(_filled, rows))
-    used = [position for position, count in enumerate(filled) if count]
+    counts = list(map(filled, rows))
+    used = [position for position, count in enumerate(counts) if count]
     if not used:
         return 0, -1
     wanted = set(map(_folded, needed))
-    widths = Counter(filled[position] for position in used[len(used) // 2 :])
+    widths = Counter(counts[position] for position in used[len(used) // 2 :])
     width = max(widths, key=lambda each: (widths[each], each))
 
     def rank(order: int) -> tuple[int, bool, int]:
         row, below = rows[used[order]], rows[used[min(order + 1, len(used) - 1)]]
         # A header may leave one column unnamed, as R does its row names.
-        one_short = filled[used[order]] == width - 1 and any(map(_is_numeric, below))
-        spans = filled[used[order]] >= width or (one_short and (width > 2 or not row[0].strip()))
+        one_short = counts[used[order]] == width - 1 and any(map(is_numeric, below))
+        spans = counts[used[order]] >= width or (one_short and (width > 2 or not row[0].strip()))
         return len(wanted.intersection(map(_folded, row))) if wanted else 0, spans, -order
 
     first = rank(0)
@@ -66,53 +65,43 @@ def column_names(header: Row, needed: Sequence[str]) -> list[str]:
     return names
 
 
-@dataclass(frozen=True)
-class Layout:
-    """`header` has a name, perhaps empty, for each field of the rows that follow the first `lines` lines."""
+def is_note(row: Row, detached: bool, sample: Sequence[Row]) -> bool:
+    """Whether a row at the foot is a remark. It is `detached` if an empty row parts it from the table.
 
-    separator: str
-    header: Row
-    lines: int
-    row_names: bool
-
-
-def find_layout(lines: Sequence[str], needed: Sequence[str]) -> Layout:
-    """The separator that gives the best header, and then the most rows that are as wide as it."""
-    return max((_layout(lines, separator, needed) for separator in _SEPARATORS), key=lambda each: each[0])[1]
-
-
-def _layout(lines: Sequence[str], separator: str, needed: Sequence[str]) -> tuple[tuple[int, ...], Layout]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    position, found = find_header(rows, needed)
-    header, body = list(rows[position]), [row for row in rows[position + 1 :] if _filled(row)]
-    width = Counter(map(len, body)).most_common(1)[0][0] if body else len(header)
-    row_names = False
-    if len(header) > 1 and width != len(header):
-        if not any(_filled(row[min(width, len(header)) :]) for row in [header, *body]):
-            header = (header + [""] * width)[:width]
-        elif width == len(header) + 1:
-            header, row_names = ["", *header], True
-    regular = sum(len(row) == len(header) for row in body)
-    return (found, len(header) > 1, regular), Layout(separator, header, ends[position], row_names)
-
-
-def refuse_other_rows(rows: Sequence[Row]) -> None:
-    """Refuse a row of units under the header or of totals at the foot, which would pass for data.
-
-    `rows` are the table's first few, and its last.
+    `sample` is the header and the first rows under it.
     """
-    first, second, last, earlier = rows[0], rows[1], rows[-1], rows[:-1]
+    position, text = next((position, cell.strip()) for position, cell in enumerate(row) if cell.strip())
+    short, words = len(row) != len(sample[0]), not any(map(is_numeric, row))
+    above = [each[position] for each in sample[1:] if position < len(each) and each[position].strip()]
+    if re.match(NO_VALUE, text) or not re.search(r"[^\W\d_]{2}|```", text) or above.count(text) > 1:
+        return False
+    amid_numbers = not _AMOUNT.match(text) and 2 * sum(map(bool, map(_AMOUNT.match, above))) > len(above)
+    marked = _REMARK.match(text) and not all(map(_REMARK.match, above))
+    if short:
+        return bool(detached or marked or (words and (amid_numbers or " " in text)))
+    alone = filled(row) == 1 and (amid_numbers or (len(row) > 1 and (detached or text.count(" ") > 3)))
+    return bool(alone or (marked and words and filled(row) <= 2))
+
+
+def count_notes(last_rows: Sequence[Row], sample: Sequence[Row]) -> int:
+    """How many of the last rows are notes or are empty."""
+    for count, row in enumerate(reversed(last_rows)):
+        # Notes stand a few lines under an empty row, with no numbers between that would be data.
+        above = last_rows[: len(last_rows) - count - 1][::-1]
+        gap = next((each for each in above if not filled(each) or any(map(is_numeric, each))), ["data"])
+        if filled(row) and not is_note(row, not filled(gap), sample):
+            return count
+    return len(last_rows)
+
+
+def refuse_units_row(first: Row, second: Row) -> None:
+    """A row of units under the header would turn every column into labels."""
     words = [
         cell
         for cell, below in zip(first, second, strict=True)
-        if _is_numeric(below) and not re.fullmatch(r"(?i)|#?n/?a|nan|null|none|[-+]?inf|\.", cell.strip())
+        if is_numeric(below) and (cell == "-" or not re.match(rf"{NO_VALUE}|^$|^[-+]?inf$", cell.strip()))
     ]
-    if len(words) > 1 and not any(re.match(r"\W?\d", cell.strip()) for cell in first):
+    if len(words) > 1 and not any(map(_AMOUNT.match, first)):
         raise BattenError(
             f"The row under the header has `{words[0]}` above numbers. If it holds units, delete it."
         )
-    for position, cell in enumerate(last):
-        label = re.fullmatch(r"(?i)(grand )?(totals?|sum):?", cell.strip())
-        if label and not _filled(last[:position]) and all(row[position] != cell for row in earlier):
-            raise BattenError(f"The last row starts with `{cell}`. A row of totals is not data: delete it.")

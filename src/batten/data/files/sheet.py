@@ -1,42 +1,73 @@
 """The table of a CSV file or a workbook, as cells of text."""
 
+import copy
 import pathlib
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from batten.data.columns import missing
 from batten.data.convert import Converted
-from batten.data.files.cells import Decimals, as_labels, interpret, pc
-from batten.data.files.layout import HEAD_ROWS, refuse_other_rows
-from batten.data.frames import Header
-from batten.errors import BattenError
+from batten.data.files.cells import interpret
+from batten.data.files.layout import refuse_units_row
+from batten.data.files.numerals import Decimals
+from batten.data.files.text import pc
+from batten.data.files.totals import without_totals
+from batten.data.frames import ArrowFrame
+from batten.data.table import MemoryTable
+from batten.errors import warn
 
 
-class Sheet:
-    """A frame whose columns are interpreted when they are used, so that no other can be at fault."""
+class Sheet(MemoryTable):
+    """Columns are interpreted when they are used, so that no other can be at fault."""
 
-    labels: Collection[str] = ()
-    """The columns that are text even if they look like numbers, so that `007` stays apart from `7`."""
+    from_text = reads_text = True
 
-    def __init__(self, names: Sequence[str], cells: Any, decimals: Decimals) -> None:
+    def __init__(self, path: pathlib.Path, names: Sequence[str], cells: Any, decimals: Decimals) -> None:
         cells = _without_empty_rows(cells)
-        if (last := cells.num_rows - 1) > 0:
-            refuse_other_rows([*_text_rows(cells[: min(HEAD_ROWS, last)]), *_text_rows(cells[last:])])
-        self.header, self.rows, self._decimals = Header(filter(None, names)), cells.num_rows, decimals
-        self.cells = [column for name, column in zip(names, cells.columns, strict=True) if name]
+        if cells.num_rows > 1:
+            refuse_units_row(*zip(*(column[:2].to_pylist() for column in cells.columns), strict=True))
+        cells = without_totals(cells, decimals).rename_columns(names)
+        self.cells = cells.select([position for position, name in enumerate(names) if name])
+        self._path, self._decimals, self._uses = path, decimals, dict[str, str]()
+        super().__init__(ArrowFrame(self.cells, snapshot=False))
+
+    def expecting(self, uses: Mapping[str, str]) -> "Sheet":
+        sheet = copy.copy(self)
+        sheet._uses, sheet._converted = dict(uses), {}
+        return sheet if sheet._uses != self._uses else self
+
+    def reads_from(self, target: pathlib.Path) -> bool:
+        return self._path.exists() and target.exists() and target.samefile(self._path)
 
     def read(self, name: str) -> Converted:
-        cells = self.cells[self.header.position(name)]
-        return as_labels(cells) if name in self.labels else interpret(cells, name, self._decimals)
+        if name not in self._converted:
+            use = self._uses.get(name, "")
+            stored, kind = interpret(self.original(name), name, self._decimals, use, use.endswith("NA"))
+            if kind == "text" and "text" not in use and self._na_may_be_label(name, stored):
+                warn(
+                    f"`NA` in the column `{name}` is read as missing. If it is a label, rename it, or pass "
+                    "a frame from `pd.read_csv(path, keep_default_na=False, na_values='')`."
+                )
+            self._converted[name] = stored, kind
+        return self._converted[name]
+
+    def _na_may_be_label(self, name: str, labels: Any) -> bool:
+        """It may among codes like itself, and wherever no other column shows that it marks a gap."""
+        if (
+            missing(labels) is None
+            or not _has_na(self.original(name))
+            or all(map(str.isdigit, labels.levels))
+        ):
+            return False
+        codes = any(re.fullmatch("[A-Z]{2,5}", level) for level in labels.levels)
+        return codes or sum(map(_has_na, self.cells.columns)) == 1
 
 
-def empty_file(path: pathlib.Path) -> BattenError:
-    return BattenError(f"`{path}` is empty. It needs a row of column names, and rows of data below.")
-
-
-def _text_rows(cells: Any) -> list[tuple[str, ...]]:
-    return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
+def _has_na(cells: Any) -> bool:
+    return pc.index(cells, "NA").as_py() >= 0
 
 
 def _without_empty_rows(cells: Any) -> Any:

@@ -11,11 +11,14 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, TIMES, Column, Columns, Factor, Kind, as_logical, by_identity, missing
 from batten.data.convert import Converted, Stored, widen
-from batten.data.sketches import Keys, LevelCounts, scramble
+from batten.data.sketches import LevelCounts, scramble
 from batten.data.source import add
 from batten.data.table import RowFunction, cut, spans
 from batten.data.zones import refuse_mixed_zones
 from batten.errors import BattenError
+
+_ABSENT = 0.7390851
+"""What a missing value adds to a checksum: a number that data is unlikely to hold."""
 
 
 class Pass(NamedTuple):
@@ -23,7 +26,7 @@ class Pass(NamedTuple):
 
     total: Any = None
     rows: int = 0
-    checksums: dict[tuple[str, ...], int] | None = None
+    checksums: dict[tuple[str, ...], Array] | None = None
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Batch:
         found = Pass()
         for span in spans(self.rows) if self.rows else ():
             chunk = cut(self.stored, self.first_row, span)
-            checksums = _checksums(chunk)
+            checksums = _checksums(chunk, self.stored)
             found = add(found, Pass(fn(chunk) if fn else None, len(chunk[ROW]), checksums))
         return found
 
@@ -58,26 +61,30 @@ def drawn(rows: Any, fraction: float) -> Any:
 
 
 @by_identity
-def _level_keys(levels: tuple[str, ...]) -> Keys:
-    return np.array(
-        [zlib.crc32(level.encode(errors="replace")) + 1 for level in levels] + [0], dtype=np.uint64
-    )
+def _level_keys(levels: tuple[str, ...]) -> Array:
+    return np.array([zlib.crc32(level.encode(errors="replace")) / 2**31 - 1 for level in levels] + [_ABSENT])
 
 
-def _checksums(chunk: Columns) -> dict[tuple[str, ...], int]:
-    """Sums modulo 2⁶⁴, which ignore the order of rows: of each column's bits, and of a hash of each row."""
-    bits = {
-        name: _level_keys(column.levels).take(column.codes)
-        if isinstance(column, Factor)
-        else column.view(np.uint64)
-        for name, column in chunk.items()
-        if name != ROW
-    }
-    checksums: dict[tuple[str, ...], int] = {(name,): int(each.sum()) for name, each in bits.items()}
-    if len(bits) > 1:
-        rows = reduce(np.add, bits.values())
-        rows ^= rows >> np.uint64(32)
-        checksums[tuple(sorted(bits))] = int(rows @ rows)
+def _checksums(chunk: Columns, stored: Mapping[str, Stored]) -> dict[tuple[str, ...], Array]:
+    """The sum of each column and of its product with the next, each with the change that rounding allows.
+
+    They ignore the order of the rows, and the last digits, which a query's means owe to that order.
+    """
+    checksums: dict[tuple[str, ...], Array] = {}
+    partners: list[tuple[tuple[str, ...], Array, float, float]] = [
+        ((), np.ones(len(chunk[ROW])), float(len(chunk[ROW])), 0.0)
+    ]
+    for name in sorted(stored):
+        column = chunk[name]
+        values = _level_keys(column.levels).take(column.codes) if isinstance(column, Factor) else column
+        if not (squares := np.einsum("i,i", values, values)) < 1e200:
+            values = np.where(np.isnan(values), _ABSENT, values.clip(-1e100, 1e100))
+            squares = np.einsum("i,i", values, values)
+        rounding = 1e-6 if getattr(stored[name], "dtype", None) == np.float32 else 1e-10
+        for names, other, size, its_rounding in partners:
+            allowed = max(rounding, its_rounding) * squares**0.5 * size**0.5
+            checksums[(*names, name)] = np.array([np.einsum("i,i", values, other), allowed])
+        partners[1:] = [((name,), values, squares, rounding)]
     return checksums
 
 

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from batten.data.columns import Columns, Kind
-from batten.data.convert import convert
-from batten.data.frames import Header
+from batten.data.frames import Header, convert
 from batten.data.large.batches import Batch, Pass, conform
 from batten.data.large.stream import LargeTable, Names
 from batten.data.progress import progress

@@ -40,6 +40,11 @@ class LazyTable(StreamedTable):
     lists_files = False
 
     def __init__(self, query: Any) -> None:
+        if tuple(map(int, pl.__version__.split(".")[:2])) < (1, 38):
+            raise BattenError(
+                f"Polars {pl.__version__} can end a query early, with no error, at a file that it cannot "
+                "read. Upgrade to Polars 1.38 or later, or pass the result of `.collect()`."
+            )
         with _querying():
             self._query, self._schema = query, query.collect_schema()
         super().__init__(Header(self._schema.names()))

@@ -1,11 +1,12 @@
 """A Parquet file, folder or glob, streamed."""
 
+import copy
 import glob
 import os
 import pathlib
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,15 +14,17 @@ from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 
 from batten.data.arrow import from_field, is_text, pa
 from batten.data.columns import Kind
-from batten.data.convert import Converted, Stored
-from batten.data.files.cells import Decimals, interpret
+from batten.data.convert import Converted, Stored, from_categories
+from batten.data.files.cells import interpret
+from batten.data.files.numerals import Decimals
 from batten.data.frames import Header
 from batten.data.large.batches import conform
 from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
-from batten.data.table import PARQUET_SUFFIXES, Path, Table
+from batten.data.table import Path, Table, is_parquet
 from batten.data.threads import parallel_map, thread_count
 from batten.errors import BattenError, import_extra, listing
 
@@ -81,10 +84,14 @@ def _null_count(path: pathlib.Path, name: str) -> int:
 
 
 def _is_data(path: pathlib.Path, root: pathlib.Path) -> bool:
-    """Writers leave markers and checksums beside the data, under names that start with `_` or `.`."""
+    """Writers leave markers and checksums beside the data, and people leave backups."""
     parts = path.relative_to(root).parts
     hidden = any(part.startswith(".") or (part.startswith("_") and "=" not in part) for part in parts)
-    return not hidden and path.suffix.lower() in (*PARQUET_SUFFIXES, "")
+    if hidden or re.search(r"(?i)(~|\.(bak|old|orig|tmp|crc))$", path.name):
+        return False
+    return re.search(
+        r"(?i)^[^.]*$|\.(parquet|parq|pq)\.(gz|gzip|snappy|zstd?|lz4|br)$", path.name
+    ) is not None or is_parquet(path)
 
 
 def _natural_order(path: pathlib.Path) -> list[Any]:
@@ -136,10 +143,35 @@ class ParquetTable(StreamedTable):
         self._files = [file for file in files if file.rows] or files[:1]
         self._kinds: dict[str, Kind] = {}
         super().__init__(Header(_common_names(self._files)), sum(file.rows for file in files))
-        self._partitions: dict[str, Converted] = {
-            key: _partition_values(key, [file.partition.get(key) for file in self._files])
-            for key in {key for file in self._files for key in file.partition}
+        self._partitions = self._partition_values({})
+        self.reads_text = bool(self._partitions)
+        # Parquet keeps categories of text, but of numbers only pandas' note that they were categories.
+        noted = (self._files[0].schema.pandas_metadata or {}).get("columns", ())
+        self._ordered = {
+            each["field_name"]: bool((each["metadata"] or {}).get("ordered"))
+            for each in noted
+            if each["pandas_type"] == "categorical"
         }
+
+    def _partition_values(self, uses: Mapping[str, str]) -> dict[str, Converted]:
+        """The value of each partition column in each file. A program wrote them, so `NA` may be a label."""
+        values = {}
+        for key in {key for file in self._files for key in file.partition}:
+            cells = pa.array([file.partition.get(key) or "" for file in self._files])
+            values[key] = interpret(cells, key, Decimals("."), uses.get(key) or "category", keep_na=True)
+        return values
+
+    def expecting(self, uses: Mapping[str, str]) -> Table:
+        table = copy.copy(self)
+        table._partitions, table._kinds, table._checksums = self._partition_values(uses), {}, {}
+        table._reserve = None
+        return table
+
+    def _restored(self, converted: Converted, name: str) -> Converted:
+        if name not in self._ordered or converted[1] != "number":
+            return converted
+        codes, distinct = pd.factorize(np.asarray(converted[0]), sort=True)
+        return from_categories(codes, distinct.tolist(), self._ordered[name])
 
     def kind(self, name: str) -> Kind:
         if name not in self._kinds:
@@ -155,9 +187,13 @@ class ParquetTable(StreamedTable):
 
     def _kind_in(self, file: _File, name: str) -> Kind | None:
         if name not in file.schema.names:
-            return self._partitions[name][1]
+            return self._restored(self._partitions[name], name)[1]
         field = file.schema.field(name)
-        return None if pa.types.is_null(field.type) else from_field(pa.nulls(0, field.type), field)[1]
+        return (
+            None
+            if pa.types.is_null(field.type)
+            else self._restored(from_field(pa.nulls(0, field.type), field), name)[1]
+        )
 
     def _read(self, names: Names, keep: Names) -> Generator[Read, None, None]:
         types = {name: self._common_type(name) for name in keep}
@@ -201,7 +237,7 @@ class ParquetTable(StreamedTable):
             else:
                 values, kind = self._partitions[name]
                 converted = values[np.full(batch.num_rows, position)], kind
-            stored[name] = conform(converted, name, self.kind(name), f"`{file.path}`")
+            stored[name] = conform(self._restored(converted, name), name, self.kind(name), f"`{file.path}`")
         return stored
 
     def _changed_part(self) -> str:
@@ -219,8 +255,3 @@ class ParquetTable(StreamedTable):
             return True
         # A new file that the same path would find next time would spoil the data just as well.
         return any(each == given or each.match(str(given)) for each in (target, *target.parents))
-
-
-def _partition_values(key: str, values: list[str | None]) -> Converted:
-    """The value of a partition column in each file."""
-    return interpret(pa.array(values, pa.string()).fill_null(""), key, Decimals.LIKELY_POINT)

@@ -36,7 +36,7 @@ class LargeTable(Table):
     def __init__(self, header: Header, counted_rows: int | None = None) -> None:
         self.header, self.counted_rows = header, counted_rows
         self.passes = 0
-        self._checksums: dict[Names, int] = {}
+        self._checksums: dict[Names, Any] = {}
 
     @abstractmethod
     def _pass(self, names: Names, fn: Callable[[Columns], Any] | None) -> Pass:
@@ -71,9 +71,10 @@ class LargeTable(Table):
 
     def _verify(self, found: Pass) -> None:
         rows = self.counted_rows = found.rows if self.counted_rows is None else self.counted_rows
-        sums = {names: value % 2**64 for names, value in (found.checksums or {}).items()}
         altered = [
-            names for names, value in sums.items() if self._checksums.setdefault(names, value) != value
+            names
+            for names, (total, allowed) in (found.checksums or {}).items()
+            if abs(self._checksums.setdefault(names, total) - total) > allowed
         ]
         if rows != found.rows or altered:
             how = (

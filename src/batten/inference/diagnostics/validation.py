@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array
-from batten.data import ROW, open_table
+from batten.data import ROW
 from batten.design.design import Design
 from batten.design.frame import Rows, check
 from batten.errors import BattenError, warn
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
-from batten.fitting.predict import OFFSET, Replay, open_new
+from batten.fitting.predict import OFFSET, Replay, open_like, open_new
 from batten.formula import Name
 from batten.inference.arguments import seeds, whole_number
 from batten.inference.diagnostics.resampling import Refit, Resampler
@@ -62,7 +62,7 @@ def _measures(sums: Array) -> Array:
 
 def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
     """Weights and frequencies that are columns are read from `new`. The fit's `subset` does not apply."""
-    table, selection = open_table(new, snapshot=False), fit.frame.selection
+    table, selection = open_like(fit, new), fit.frame.selection
     offsets = [OFFSET] * (OFFSET in selection.names)
     extra = dict(open_new(fit, table, [*offsets, *Replay(fit.design).names], offset).extra)
     arrays = {name: None for name in ("weights", "frequencies") if f"({name})" in selection.names}
