@@ -42,7 +42,7 @@ def test_likelihood_is_the_sum_of_log_densities(response, family, weights, gaps)
 def test_one_columns_profile_is_its_entry_in_the_whole():
     model = bt.lm("y ~ x + z", frame(2 * FEW_ROWS, gaps=True))
     alone = model._fit.profile_of("z")
-    assert "profile" not in vars(model)
+    assert "profile" not in vars(model._fit)
     np.testing.assert_array_equal(alone.quantiles, model._fit.profile["z"].quantiles)
 
 

@@ -16,11 +16,11 @@ FAMILIES = {"y": "gaussian", "count": "poisson", "event": "binomial", "amount": 
 @pytest.mark.parametrize("response", FAMILIES)
 def test_the_bound_is_below_the_deviance_and_close_to_it(d, response):
     m = bt.glm(f"{response} ~ z + u + v + g + h + offset(x / 9)", d, FAMILIES[response], weights="n")
-    upper = scope_terms(m, "~ .^2")
-    models, gaps = Submodels(m, upper), []
+    upper = scope_terms(m._fit, "~ .^2")
+    models, gaps = Submodels(m._fit, upper), []
     for term in droppable(models.formula) + addable(models.formula, upper):
         formula = toggled(models.formula, term)
-        if found := models.bounds([formula], m)[0]:
+        if found := models.bounds([formula], m._fit)[0]:
             exact = m.update(str(formula))
             assert found[1] == exact.edf
             gaps.append(exact.deviance - found[0])
@@ -60,8 +60,8 @@ def test_large_data_is_screened_too(d, tmp_path):
     in_pieces, whole = (bt.glm("count ~ x + z", each, "poisson") for each in (tmp_path / "rows.parquet", d))
     found = []
     for m in (in_pieces, whole):
-        models = Submodels(m, scope_terms(m, "~ .^2 + g"))
-        found.append(models.bounds([models.whole], m)[0])
+        models = Submodels(m._fit, scope_terms(m._fit, "~ .^2 + g"))
+        found.append(models.bounds([models.whole], m._fit)[0])
     assert_allclose(*found)
 
 

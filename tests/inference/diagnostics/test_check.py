@@ -84,7 +84,8 @@ def test_without_rows_only_the_residuals_go_unchecked(d, tmp_path):
 def test_a_fit_that_has_not_converged_says_so(d):
     m = bt.gam("y ~ s(x)", d)
     assert (
-        "not converged" in replace(m, solution=replace(m._fit.solution, converged=False)).check().problems[0]
+        "not converged"
+        in bt.Model(replace(m._fit, solution=replace(m._fit.solution, converged=False))).check().problems[0]
     )
 
 

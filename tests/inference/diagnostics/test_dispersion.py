@@ -27,7 +27,7 @@ def episodes(seed, width):
 def test_survival_data_is_not_overdispersed(width):
     rows = episodes(0, width)
     counts = bt.glm("died ~ x + offset(log(years))", rows, "poisson")
-    assert counts.goodness.pearson > 3 * counts.df_residual
+    assert counts._fit.goodness.pearson > 3 * counts.df_residual
     assert not is_flagged(counts)
     assert not is_flagged(bt.glm("I(died / years) ~ x", rows, "poisson", weights="years"))
 

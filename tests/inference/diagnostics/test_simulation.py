@@ -26,7 +26,7 @@ def test_new_rows_take_their_trials(d):
 @pytest.mark.parametrize("unconditional", [False, True])
 def test_the_root_of_a_grouped_covariance(clustered, unconditional):
     m = bt.gam("y ~ u + I(2 * u) + s(x) + s(id, bs = 're') + s(id, x, bs = 're')", clustered)
-    matrix, size = covariance(m, unconditional), m._fit.design.size
+    matrix, size = covariance(m._fit, unconditional), m._fit.design.size
     root = correlated(matrix, np.eye(size))
     assert isinstance(matrix, Grouped)
     assert_allclose(root @ root.T, matrix.block(np.arange(size)), atol=1e-9)
