@@ -1,14 +1,17 @@
 """The inner loop: Newton's method for the coefficients, or penalised iteratively reweighted least squares."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
+from batten.data import add
 from batten.engine.constraints import Active, Constraints, project
 from batten.engine.factor import Factor, damped, factorise
+from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Likelihood, Wanted
 from batten.engine.penalty import Penalty
 from batten.engine.problem import Iterate, Problem
@@ -22,6 +25,8 @@ MOST_CANCELLATION = 1e5
 """Least squares takes another step if cancellation has multiplied rounding errors by more than this."""
 EDGE_DAMPING = 1e-6
 """The least ridge at an edge. With less, a step is so long that its projection is lost in rounding."""
+SHIFTS = (1e-3, 0.01, 0.04, 0.15, 0.5)
+"""The multiples of a positive matrix that are tried as additions to an indefinite Hessian."""
 SECANTS = 6
 """How many past steps correct a Hessian that is not exact."""
 
@@ -120,9 +125,28 @@ def descent_step(problem: Problem, iterate: Iterate, penalty: Penalty) -> tuple[
                 expansion = expansion._replace(
                     expected=likelihood.expand(coef, Wanted(expected=True)).expected
                 )
-            gram = damped(expansion.information, penalty, problem.held)
+            gram = expansion.information
+            if likelihood.reports_observed:
+                gram = _shifted(expansion.observed, gram, penalty, problem.held)
+            gram = damped(gram, penalty, problem.held)
     iterate = iterate._replace(expansion=expansion._replace(observed=gram))
     return iterate, newton_step(problem, iterate, penalty)
+
+
+def _shifted(observed: Gram, positive: Gram, penalty: Penalty, held: Mask | None) -> Gram:
+    """`observed` plus a few times the least multiple of `positive` that gives it a factor (Marquardt 1963).
+
+    Unlike a ridge, this does not depend on the units of the predictors.
+    """
+
+    def plus(multiple: float) -> Gram:
+        return add(observed, positive._make(None if each is None else multiple * each for each in positive))
+
+    for multiple in SHIFTS:
+        with suppress(np.linalg.LinAlgError):
+            factorise(plus(multiple), penalty, held)
+            return plus(2 * multiple)
+    return positive
 
 
 def advance(

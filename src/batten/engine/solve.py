@@ -43,7 +43,11 @@ def finish(beginning: Beginning) -> Solution:
     solution = (
         _highest_mode(problem, iterate) if problem.criterion is None else _search(problem, iterate, start)
     )
-    return finish(begin(problem)) if guessed and not solution.converged else solution
+    if not solution.converged:
+        if guessed:
+            return finish(begin(problem))
+        problem.likelihood.refuse_runaway(solution.coef)
+    return solution
 
 
 def _highest_mode(problem: Problem, iterate: Iterate) -> Solution:
@@ -136,7 +140,7 @@ def _solution(
 def _information(problem: Problem, descent: Descent, penalty: Penalty) -> tuple[Gram, Factor]:
     """X'WX with the expected weights, and its factor. Under a canonical link the last step has made both."""
     coef, likelihood, expansion, _ = descent.iterate
-    if likelihood.canonical:
+    if likelihood.canonical or likelihood.reports_observed:
         return expansion.observed, descent.step.factor
     if expansion.expected is None:
         expansion = likelihood.expand(coef, Wanted(expected=True))

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from batten.families.calculus import differences, log_derivatives
 from batten.families.links import Identity, Link, Log, resolve_link
 from batten.families.quantiles import invert
 from batten.families.working import ParameterWorking, Saturated, Working, chain, chain_parameters
+
+if TYPE_CHECKING:
+    from batten.families.distribution import Distribution
 
 OMITTED: Any = None
 """The default of a field that the constructor fills in."""
@@ -61,6 +64,12 @@ class Family:
     def has_likelihood(self) -> bool:
         """False for a quasi family, which has no log-likelihood and no AIC."""
         return type(self).loglik is not Family.loglik
+
+    def joint(self) -> "Distribution":
+        """This family in the form in which each of its parameters can have a formula."""
+        raise BattenError(
+            f"The {self.name} family takes one formula, for `mu`. No other parameter of it can have one."
+        )
 
     # The response
 

@@ -1,13 +1,16 @@
 """The normal distribution."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import Family, total
+from batten.families.distribution import Distribution, Links, weighted_sd
 from batten.families.links import Identity
+from batten.families.taylor import Number
 from batten.families.working import Saturated, Working
 
 
@@ -20,6 +23,9 @@ class Gaussian(Family):
     @property
     def linear(self) -> bool:
         return self.canonical
+
+    def joint(self) -> Distribution:
+        return JointGaussian(link=self.link)
 
     def variance(self, mu: Array) -> Array:
         return np.ones_like(mu)
@@ -61,3 +67,35 @@ class Gaussian(Family):
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         return rng.normal(mu, np.sqrt(scale / weights))
+
+
+class JointGaussian(Distribution):
+    """y ~ N(mu, sigma² / weight)."""
+
+    name = "gaussian"
+    default_links: ClassVar[Links] = {"mu": "identity", "sigma": "log"}
+    spread = "sigma"
+
+    def log_density(self, y: Array, mu: Number, sigma: Number) -> Number:
+        return np.square(y - mu) * sigma**-2 * -0.5 - np.log(sigma) - 0.5 * math.log(2 * math.pi)
+
+    def with_precision(self, weights: Array, mu: Number, sigma: Number) -> tuple[Number, ...]:
+        return mu, sigma / np.sqrt(weights)
+
+    def expectation(self, mu: Number, sigma: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, sigma: Array) -> Array:
+        return sigma * sigma
+
+    def probability(self, y: Array, mu: Array, sigma: Array) -> Array:
+        return special.ndtr((y - mu) / sigma)
+
+    def inverse_probability(self, p: Array, mu: Array, sigma: Array) -> Array:
+        return mu + sigma * special.ndtri(p)
+
+    def pilot_response(self, y: Array) -> Array:
+        return y
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        return np.average(y, weights=weights), weighted_sd(y - mu, weights)

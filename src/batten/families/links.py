@@ -22,6 +22,8 @@ class Link:
     name: ClassVar[str] = "custom"
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The open interval in which eta must lie."""
+    saturates: ClassVar[bool] = False
+    """Whether eta has no unit, and mu nears an end of its range only as eta goes to infinity."""
 
     def link(self, mu: Array) -> Array:
         """eta = g(mu)."""
@@ -34,6 +36,10 @@ class Link:
     def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
         """The first `order` (at most 3) derivatives of mu by eta."""
         return differences(self.inverse, eta, self.bounds, np.maximum(np.abs(eta), 1.0))[:order]
+
+    def complement(self, eta: Array) -> Array:
+        """1 − mu, with all its digits."""
+        return np.exp(self.log_tails(eta, self.inverse(eta), 2)[1][0])
 
     def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
         """log(mu) and log(1 − mu), each followed by its first `order` (2 or 3) derivatives by eta.
@@ -66,6 +72,7 @@ class Log(Link):
     """eta = log(mu)."""
 
     name = "log"
+    saturates = True
 
     def link(self, mu: Array) -> Array:
         return np.log(mu)
@@ -81,12 +88,16 @@ class Logit(Link):
     """eta = log(mu / (1 − mu))."""
 
     name = "logit"
+    saturates = True
 
     def link(self, mu: Array) -> Array:
         return np.log(mu / (1 - mu))
 
     def inverse(self, eta: Array) -> Array:
         return special.expit(eta)
+
+    def complement(self, eta: Array) -> Array:
+        return special.expit(-eta)
 
     def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
         first = mu * special.expit(-eta)
@@ -99,6 +110,7 @@ class Probit(Link):
     """mu = Φ(eta), the normal distribution function."""
 
     name = "probit"
+    saturates = True
 
     def link(self, mu: Array) -> Array:
         return special.ndtri(mu)
@@ -132,6 +144,7 @@ class CLogLog(Link):
     """eta = log(−log(1 − mu))."""
 
     name = "cloglog"
+    saturates = True
 
     def link(self, mu: Array) -> Array:
         return np.log(-np.log1p(-mu))
@@ -164,6 +177,7 @@ class Cauchit(Link):
     """mu = 1/2 + arctan(eta) / π."""
 
     name = "cauchit"
+    saturates = True
 
     def link(self, mu: Array) -> Array:
         return np.where((mu >= 0) & (mu <= 1), np.tan(math.pi * (mu - 0.5)), np.nan)

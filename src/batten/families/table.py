@@ -1,16 +1,20 @@
 """The families by name."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from batten.errors import BattenError, unknown
 from batten.families.base import Family
 from batten.families.beta import Beta
 from batten.families.binomial import Binomial
+from batten.families.distribution import Distribution
 from batten.families.gamma import Gamma
-from batten.families.gaussian import Gaussian
+from batten.families.gaussian import Gaussian, JointGaussian
 from batten.families.inverse_gaussian import InverseGaussian
 from batten.families.links import Link, resolve_link
+from batten.families.multinomial import Multinomial
 from batten.families.negative_binomial import NegativeBinomial
+from batten.families.ordinal import Ordinal
 from batten.families.poisson import Poisson
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.quasipoisson import QuasiPoisson
@@ -33,27 +37,49 @@ FAMILIES: dict[str, type[Family]] = {
         ScaledT,
     )
 }
-_R_SPELLINGS = {
-    "Gamma": "gamma",
-    "inverse.gaussian": "inverse_gaussian",
-    "nb": "negative_binomial",
-    "tw": "tweedie",
-    "betar": "beta",
-    "scat": "scaled_t",
+DISTRIBUTIONS: dict[str, type[Distribution]] = {
+    family.name: family
+    for family in (
+        JointGaussian,
+        Multinomial,
+        Ordinal,
+    )
+}
+"""Those with a predictor for each parameter. A name in both tables stands for its entry in the first."""
+_R_SPELLINGS: dict[str, Callable[[], Family]] = {
+    "Gamma": Gamma,
+    "inverse.gaussian": InverseGaussian,
+    "nb": NegativeBinomial,
+    "tw": Tweedie,
+    "betar": Beta,
+    "scat": ScaledT,
+    "gaulss": JointGaussian,
+    "multinom": Multinomial,
+    "ocat": Ordinal,
+    "polr": Ordinal,
 }
 
 
-def resolve_family(family: str | Family | type[Family], link: str | Link | None = None) -> Family:
-    """The family that a name, a class or an object stands for, with `link` in place of its own if given."""
+def resolve_family(
+    family: str | Family | type[Family], link: str | Link | Mapping[str, str | Link] | None = None
+) -> Family:
+    """The family that a name, a class or an object stands for, with `link` in place of its own if given.
+
+    `link` is the first parameter's, or gives links by parameter.
+    """
     if isinstance(family, str):
-        name = _R_SPELLINGS.get(family, family)
-        if name not in FAMILIES:
-            raise unknown("family", family, FAMILIES)
-        family = FAMILIES[name]
+        make = FAMILIES.get(family) or DISTRIBUTIONS.get(family) or _R_SPELLINGS.get(family)
+        if make is None:
+            raise unknown("family", family, {**FAMILIES, **DISTRIBUTIONS})
+        family = make()
     if isinstance(family, type) and issubclass(family, Family):
         family = family()
     if not isinstance(family, Family):
         raise BattenError(
             f'`family` must be a name such as "poisson" or a batten `Family`, not a {type(family).__name__}.'
         )
+    if isinstance(link, Mapping):
+        if isinstance(family, Distribution) or set(link) - {"mu"}:
+            return family.joint().with_links(link)
+        link = link.get("mu")
     return family if link is None else replace(family, link=resolve_link(link))

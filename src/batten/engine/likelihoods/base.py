@@ -121,6 +121,9 @@ class Likelihood(ABC):
 
     exact_hessian: ClassVar[bool] = True
     """False if `observed` leaves out curvature, which the inner loop then learns from its steps."""
+    reports_observed: ClassVar[bool] = False
+    """Whether the covariance comes from `observed` even though it can be indefinite far from the optimum.
+    `expected` is then only a positive matrix of about the same size."""
 
     @abstractmethod
     def expand(self, coef: Array, wanted: Wanted) -> Expansion:
@@ -145,8 +148,8 @@ class Likelihood(ABC):
         """The deviance to report for a fit, given the one that was minimised."""
         return deviance
 
-    def typical_weight(self) -> float:
-        """About how much information one row has on a linear predictor."""
+    def typical_weight(self) -> float | Array:
+        """About how much information one row has on a linear predictor; or on that of each column."""
         return 1.0
 
     def edges_crossed(self, coef: Array) -> Constraints | None:
@@ -159,6 +162,10 @@ class Likelihood(ABC):
     def other_starts(self, mode: Array, descend: "Callable[[Likelihood, Array], Array]") -> Iterator[Array]:
         """Starts that may lead to a higher mode than this one. `descend` gives any likelihood's nearest."""
         return iter(())
+
+    def refuse_runaway(self, coef: Array) -> None:
+        """Name the cause, if a fit that stopped here without converging has no maximum to converge to."""
+        return
 
     def without(self, aliased: Mask) -> Self:
         """This likelihood once these columns are known to be aliased."""
