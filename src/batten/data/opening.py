@@ -73,7 +73,7 @@ def _open_file(path: Path, needed: Sequence[str]) -> Table:
         sheet = (workbook.read_workbook if suffix in _WORKBOOKS else delimited.read_delimited)(file, needed)
     except OSError as error:
         raise BattenError(f"`{file}` cannot be read: {error.strerror or error}. Check the path.") from error
-    except (UnicodeError, csv.Error, delimited.pa.ArrowInvalid) as error:
+    except (csv.Error, delimited.pa.ArrowInvalid) as error:
         raise BattenError(
             f'`{file}` cannot be read as text. Save it again as "CSV UTF-8". ({error})'
         ) from error

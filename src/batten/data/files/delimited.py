@@ -16,8 +16,8 @@ from batten.errors import BattenError, import_extra
 
 # In order of preference: a comma is the likeliest to be something other than a separator.
 _SEPARATORS = "\t;|,"
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
-"""What Excel saves. Other code pages are left out, because a few accents cannot tell them from these."""
+_ENCODINGS = ["utf-8", "windows-1252"]
+"""What Excel saves, besides UTF-16, which has a byte-order mark."""
 _FOOT = 2**16
 
 
@@ -34,13 +34,14 @@ class _Layout(NamedTuple):
 
 def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
     """None if the file is empty."""
-    text = _decoded(path.read_bytes())
+    content = path.read_bytes()
+    text = import_extra("bs4", "files").UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
     lines = [each[0] for each in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), HEAD_ROWS)]
     if not "".join(lines).strip(" \t\r\n,;"):
         return None
     layout = max((_layout(lines, each, needed) for each in _SEPARATORS), key=lambda each: each.merit)
     start = sum(map(len, lines[: layout.lines]))
-    content = text.encode()
+    content = content if text.isascii() and len(text) == len(content) else text.encode()
     notes = _notes(text[max(start, len(text) - _FOOT) :], layout)
     body = slice(len(text[:start].encode()), len(content) - len(notes.encode()))
     del text
@@ -51,13 +52,6 @@ def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
         raise BattenError(f'`{path}` has a quote (") that is never closed. Close it or delete it.')
     return Sheet(
         path, column_names(layout.header, needed), cells, Decimals.of(cells.columns, layout.separator)
-    )
-
-
-def _decoded(content: bytes) -> str:
-    detect = import_extra("chardet", "files").detect
-    return content.decode(
-        detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     )
 
 

@@ -71,6 +71,9 @@ def _has_na(cells: Any) -> bool:
 
 
 def _without_empty_rows(cells: Any) -> Any:
+    # White space sorts before every other character, and to find the least cell is faster than to trim all.
+    if (pc.min(cells.column(0)).as_py() or "") >= "!":
+        return cells
     empty = np.ones(cells.num_rows, dtype=bool)
     for column in cells.columns:
         empty &= np.asarray(pc.binary_length(pc.ascii_trim_whitespace(column))) == 0

@@ -12,6 +12,7 @@ from batten.data.files.numerals import Decimals
 from batten.errors import BattenError, warn
 
 _LABEL = re.compile(r"(?i)(\w+ |sub-?)?(totals?|sum)\W*(\(.*\))?")
+_ORNAMENT = {point: re.compile(rf"[^\de/:{point}-]") for point in ".,"}
 _SAMPLE_ROWS = 24
 _FEW_CELLS = 20_000
 
@@ -48,9 +49,11 @@ def _rows(cells: Any, rows: list[int]) -> Any:
 
 
 def _size(cell: str, point: str | None) -> float:
-    with suppress(ValueError):
-        return abs(float(re.sub(rf"[^\de/:{point or '.'}-]", "", cell).replace(",", ".")))
-    return 0.0
+    """A cell's magnitude, read quickly and roughly."""
+    try:
+        return abs(float(_ORNAMENT[point or "."].sub("", cell).replace(",", ".")))
+    except ValueError:
+        return 0.0
 
 
 def _are_sums(column: Any, rows: list[int], few: list[str], decimals: Decimals, small: bool) -> Any:
