@@ -143,6 +143,7 @@ def test_a_late_row_decides_as_an_early_one_would(save):
         ('x,y\n1,a\n2,"b\n3,c\n', "never closed"),
         ("g,x\na,1\nb,2\nTotal,4\n", "totals"),
         ("x,y\nkg,cm\n1,2\n3,4\n", "units"),
+        (b"x,y\n\x81\x8d,1\n", "not UTF-8"),
         ("", "empty"),
     ],
     ids=lambda value: str(value)[:20],
@@ -222,10 +223,11 @@ def test_totals_are_known_by_their_sums(save, count, label, first):
         [f"{2**power},{2**power}" for power in range(20)],
         [f"{x},{2 * x}" for x in (1, 2, 3, 6)],
         ["a,1", "b,2", "New York,"],
+        ["Texas,37", "a,19", "b,9", "c,6", "d,3"],
         ["1,a", "2,b", "n/a,"],
     ],
 )
-def test_last_rows_that_are_data(save, rows):
+def test_outer_rows_that_are_data(save, rows):
     assert open_table(save("x,y\n" + "\n".join(rows))).rows == len(rows)
 
 

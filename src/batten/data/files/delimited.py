@@ -35,7 +35,10 @@ class _Layout(NamedTuple):
 def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
     """None if the file is empty."""
     content = path.read_bytes()
-    text = import_extra("bs4", "files").UnicodeDammit(content, user_encodings=_ENCODINGS).unicode_markup
+    decoded = import_extra("bs4", "files").UnicodeDammit(content, user_encodings=_ENCODINGS)
+    if decoded.contains_replacement_characters:
+        raise BattenError(f'`{path}` is not UTF-8, UTF-16 or Windows-1252 text. Save it as "CSV UTF-8".')
+    text = decoded.unicode_markup
     lines = [each[0] for each in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), HEAD_ROWS)]
     if not "".join(lines).strip(" \t\r\n,;"):
         return None
@@ -44,7 +47,7 @@ def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
     content = content if text.isascii() and len(text) == len(content) else text.encode()
     notes = _notes(text[max(start, len(text) - _FOOT) :], layout)
     body = slice(len(text[:start].encode()), len(content) - len(notes.encode()))
-    del text
+    del text, decoded
     cells = _read_cells(path, content, body, layout)
     if layout.row_names and len(cells.column(0).unique()) < cells.num_rows:
         raise BattenError(f"The rows of `{path}` have one field more than its header. Name every column.")

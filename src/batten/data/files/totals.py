@@ -74,5 +74,7 @@ def _are_sums(column: Any, rows: list[int], few: list[str], decimals: Decimals, 
             # The cells may be rounded. Chance gives small whole sums, and so does a series that doubles.
             rounded = gap <= 1e-4 * abs(total) and abs(total) > largest and abs(total) != 2 * largest
             exact = gap <= 1e-9 * abs(total) and round(total, 2) != total
+            # Data sorted by a small count often starts with as many as the other rows have together.
+            rounded = rounded and (row > 0 or abs(total) >= 100)
             found[place] = (rounded or exact) and np.isfinite(total) and np.count_nonzero(parts) > 3
     return found
