@@ -36,9 +36,9 @@ def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
     """None if the file is empty."""
     content = path.read_bytes()
     decoded = import_extra("bs4", "files").UnicodeDammit(content, user_encodings=_ENCODINGS)
-    if decoded.contains_replacement_characters:
+    if decoded.unicode_markup and decoded.contains_replacement_characters:
         raise BattenError(f'`{path}` is not UTF-8, UTF-16 or Windows-1252 text. Save it as "CSV UTF-8".')
-    text = decoded.unicode_markup
+    text = decoded.unicode_markup or ""
     lines = [each[0] for each in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), HEAD_ROWS)]
     if not "".join(lines).strip(" \t\r\n,;"):
         return None

@@ -11,7 +11,7 @@ from batten.errors import BattenError
 HEAD_ROWS = 60
 """The header is looked for in this many rows, and notes in as many at the foot."""
 
-_AMOUNT = re.compile(r"\s*[^\w\s]{0,2} ?\d[^a-zA-Z]*(\w{1,3})?\s*$")
+_AMOUNT = re.compile(r"\s*[^\w\s]{0,2} ?\d[^a-zA-Z]*([eE][-+]?\d+|\w{1,3})?\s*$")
 _REMARK = re.compile(r"(?i)[*†‡#©`]|(data )?(sources?|notes?)\b|.*:( |$)")
 
 Row = Sequence[str]
@@ -101,7 +101,7 @@ def refuse_units_row(first: Row, second: Row) -> None:
         for cell, below in zip(first, second, strict=True)
         if is_numeric(below) and (cell == "-" or not re.match(rf"{NO_VALUE}|^$|^[-+]?inf$", cell.strip()))
     ]
-    if len(words) > 1 and not any(map(_AMOUNT.match, first)):
+    if len(words) > 1 and not any(re.match(r"\W{0,2}\d", cell.strip()) for cell in first):
         raise BattenError(
             f"The row under the header has `{words[0]}` above numbers. If it holds units, delete it."
         )
