@@ -3,10 +3,14 @@
 from batten.families.base import Family
 from batten.families.beta import Beta
 from batten.families.binomial import Binomial
+from batten.families.box_cox import BoxCox
 from batten.families.classes import Classes
 from batten.families.distribution import Distribution
 from batten.families.gamma import Gamma
 from batten.families.gaussian import Gaussian
+from batten.families.gev import GEV
+from batten.families.gumbel import Gumbel
+from batten.families.hurdle import HurdleNegativeBinomial, HurdlePoisson
 from batten.families.inverse_gaussian import InverseGaussian
 from batten.families.links import LINKS, Link, resolve_link
 from batten.families.multinomial import Multinomial
@@ -16,21 +20,28 @@ from batten.families.poisson import Poisson
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.quasipoisson import QuasiPoisson
 from batten.families.scaled_t import ScaledT
+from batten.families.shash import Shash
 from batten.families.table import DISTRIBUTIONS, FAMILIES, resolve_family
 from batten.families.tweedie import Tweedie
 from batten.families.working import ParameterWorking, Saturated, Working
+from batten.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
 __all__ = [
     "DISTRIBUTIONS",
     "FAMILIES",
+    "GEV",
     "LINKS",
     "Beta",
     "Binomial",
+    "BoxCox",
     "Classes",
     "Distribution",
     "Family",
     "Gamma",
     "Gaussian",
+    "Gumbel",
+    "HurdleNegativeBinomial",
+    "HurdlePoisson",
     "InverseGaussian",
     "Link",
     "Multinomial",
@@ -42,8 +53,11 @@ __all__ = [
     "QuasiPoisson",
     "Saturated",
     "ScaledT",
+    "Shash",
     "Tweedie",
     "Working",
+    "ZeroInflatedNegativeBinomial",
+    "ZeroInflatedPoisson",
     "resolve_family",
     "resolve_link",
 ]

@@ -2,19 +2,24 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import OMITTED, row_weights
+from batten.families.distribution import Distribution, Links
+from batten.families.elementary import peak_series
 from batten.families.links import Identity
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
+from batten.families.taylor import Number, apply
 from batten.families.working import ParameterWorking, Saturated, Working, chain_parameters, one_parameter
 
 _PRECISION = Parameter("precision", 1.0, allowed=(0.0, math.inf), searched=(1e-4, 1e12))
 _MOST_NEWTON_STEPS = 50
+_INSIDE = (np.finfo(float).tiny, 1 - 2**-53)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,9 @@ class Beta(ParametricFamily):
 
     def _parameters(self) -> tuple[Parameter, ...]:
         return (_PRECISION,)
+
+    def joint(self) -> Distribution:
+        return JointBeta(self._fixed("precision"), link=self.link)
 
     def _guess(self, y: Array, weights: Array) -> Array:
         return np.clip(y, 1e-3, 1 - 1e-3)
@@ -132,4 +140,43 @@ class Beta(ParametricFamily):
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         """Draws that would round to 0 or 1 are kept inside, so that they can be fitted again."""
-        return np.clip(rng.beta(*self._shapes(mu)), np.finfo(float).tiny, 1 - 2**-53)
+        return np.clip(rng.beta(*self._shapes(mu)), *_INSIDE)
+
+
+@dataclass(frozen=True)
+class JointBeta(Distribution):
+    """With a predictor for the precision."""
+
+    precision: float | None = None
+
+    name = "beta"
+    default_links: ClassVar[Links] = {"mu": "logit", "precision": "log"}
+    support = Beta.mean_range
+    open_support = True
+    remedy = Beta.remedy
+    spread = "precision"
+    spread_is_precision = True
+
+    def log_density(self, y: Array, mu: Number, precision: Number) -> Number:
+        rest = 1 - mu
+        peaks = apply(peak_series, mu * precision) + apply(peak_series, rest * precision)
+        fit = mu * (np.log(y) - np.log(mu)) + rest * (np.log1p(-y) - np.log(rest))
+        return peaks - apply(peak_series, precision) + precision * fit - np.log(y * (1 - y))
+
+    def expectation(self, mu: Number, precision: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, precision: Array) -> Array:
+        return mu * (1 - mu) / (1 + precision)
+
+    def probability(self, y: Array, mu: Array, precision: Array) -> Array:
+        return special.betainc(mu * precision, (1 - mu) * precision, y)
+
+    def inverse_probability(self, p: Array, mu: Array, precision: Array) -> Array:
+        return special.betaincinv(mu * precision, (1 - mu) * precision, p).clip(*_INSIDE)
+
+    def pilot_response(self, y: Array) -> Array:
+        return y.clip(1e-3, 1 - 1e-3)
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        return np.average(y, weights=weights), Beta().started(y, mu, weights).precision

@@ -1,5 +1,6 @@
 """What the families for counts share."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,9 @@ from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import TINY, is_whole, row_weights
+from batten.families.distribution import Distribution
+from batten.families.elementary import peak_series
+from batten.families.taylor import Number, apply
 
 
 def tabulate(y: Array, weights: Array, frequencies: Array | None) -> tuple[Array, Array]:
@@ -50,3 +54,35 @@ def doubt_counts(family: str, y: Array) -> str | None:
         f"The {family} family is for counts, and the response has values that are not whole numbers. "
         'Model a rate as a count with `offset(log(exposure))`, or use family="quasipoisson".'
     )
+
+
+class Counts(Distribution):
+    """A family of several parameters for counts. A prior weight multiplies a row's log-likelihood."""
+
+    support = (0.0, math.inf)
+    discrete = True
+
+    def doubt(self, y: Array, weights: Array) -> str | None:
+        return doubt_counts(self.name, y)
+
+    def pilot_response(self, y: Array) -> Array | None:
+        return y + 0.5
+
+
+def count_log_density(y: Array, mu: Number, theta: Number = None) -> Number:
+    """Poisson's, or with `theta` the negative binomial's, in a form that keeps its digits as theta grows."""
+    shared = y * np.log(mu) - special.gammaln(y + 1)
+    if theta is None:
+        return shared - mu
+    size = y + theta
+    beyond = apply(peak_series, theta) - apply(peak_series, size) - y
+    return shared + beyond + size * np.log1p((y - mu) / (mu + theta))
+
+
+def count_probability(y: Array, mu: Array, theta: Array | float | None = None) -> Array:
+    """P(Y ≤ y) for such a count."""
+    return special.pdtr(y, mu) if theta is None else 1 - special.betainc(y + 1, theta, mu / (mu + theta))
+
+
+def count_variance(mu: Array, theta: Array | None = None) -> Array:
+    return mu if theta is None else mu + mu * mu / theta

@@ -18,11 +18,12 @@ from batten.families.quantiles import invert
 from batten.families.taylor import Number, Taylor, derivatives
 
 Links: TypeAlias = Mapping[str, str | Link]
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
 TAYLOR_ROWS = 4096
 """How many rows are differentiated at a time, so that their polynomials stay in the processor's cache."""
-COLLAPSED = 1e-9
-"""A spread that is this small a share of the response's own has run away towards zero."""
+COLLAPSED = 1e-5
+"""In a fit that has not converged, a spread of this share of the typical one has run away towards zero."""
 
 
 class JointWorking(NamedTuple):
@@ -68,6 +69,8 @@ class Distribution(Family):
     """Whether the response is a class. See `Classes`."""
     spread: ClassVar[str | None] = None
     """The parameter that makes the likelihood infinite by falling to zero on tied responses."""
+    spread_is_precision: ClassVar[bool] = False
+    """Whether it does so by growing instead."""
 
     def __init_subclass__(cls) -> None:
         cls.mean_range = cls.support
@@ -93,6 +96,12 @@ class Distribution(Family):
 
     def _default_links(self) -> Links:
         return self.default_links
+
+    @property
+    def parameters(self) -> dict[str, float]:
+        """Those that are fixed: by a field of the same name that is not None."""
+        given = {name: getattr(self, name, None) for name in self.default_links}
+        return {name: value for name, value in given.items() if isinstance(value, int | float)}
 
     @property
     def predictors(self) -> tuple[str, ...]:
@@ -153,7 +162,7 @@ class Distribution(Family):
         return invert(at_most, p, centre, spread, self.support, self.discrete)
 
     def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
-        """A rough constant for each parameter, from some rows and a pilot fit `mu` of the first parameter."""
+        """A rough constant for every parameter, from some rows and a pilot fit `mu` of the first."""
         return numerical.initial(self, y, weights)
 
     def pilot_response(self, y: Array) -> Array | None:
@@ -241,14 +250,18 @@ class Distribution(Family):
         parameters = self._complete(values)
         return self.with_precision(weights, *parameters) or parameters
 
-    def runaway(self, least: Mapping[str, float], start: Mapping[str, float]) -> str | None:
-        """Why a fit has no maximum, from each parameter's least fitted value and its starting one."""
-        if self.spread not in least or not least[self.spread] < COLLAPSED * start[self.spread]:
+    def runaway(self, ranges: Ranges, start: Mapping[str, float]) -> str | None:
+        """Why a fit has no maximum, from each parameter's least and greatest fitted values, and its first."""
+        if self.spread not in ranges:
             return None
+        (least, most), typical = ranges[self.spread], start[self.spread]
+        if (typical / most if self.spread_is_precision else least / typical) > COLLAPSED:
+            return None
+        way = "grows without limit" if self.spread_is_precision else "shrinks to zero"
         return (
-            f"The fit has no maximum: `{self.spread}` shrinks to zero for rows whose responses are tied or "
-            f"fitted exactly, such as a level with one row. Give `{self.spread}` a simpler formula, merge "
-            "such levels, or use a family that allows ties."
+            f"The fit has no maximum: `{self.spread}` {way} for rows whose responses are tied or fitted "
+            f"exactly, such as a level with one row. Give `{self.spread}` a simpler formula, merge such "
+            "levels, or use a family that allows ties."
         )
 
     # What models call

@@ -111,6 +111,12 @@ def _log_expit(x: Array, order: int) -> Series:
     return special.log_expit(x), q, -p * q, p * q * (p - q)
 
 
+def _ndtri(p: Array, order: int) -> Series:
+    z = special.ndtri(p)
+    first = math.sqrt(2 * math.pi) * np.exp(0.5 * z * z)
+    return z, first, z * first**2, (1 + 2 * z * z) * first**3
+
+
 def _inverse_of(link: Logit | Probit) -> Callable[[Array, int], Series]:
     return lambda x, order: (p := link.inverse(x), *link.derivatives(x, p, 3))
 
@@ -132,5 +138,6 @@ SERIES: dict[np.ufunc, Callable[[Array, int], Series]] = {
     special.expit: _inverse_of(Logit()),
     special.log_expit: _log_expit,
     special.ndtr: _inverse_of(Probit()),
+    special.ndtri: _ndtri,
     special.log_ndtr: lambda x, order: Probit().log_tails(x, x, 3)[0],
 }

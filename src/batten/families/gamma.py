@@ -1,14 +1,18 @@
 """The gamma distribution."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import Family, total
+from batten.families.distribution import Distribution, Links
+from batten.families.elementary import peak_series
 from batten.families.links import Inverse, Log
 from batten.families.stirling import peak
+from batten.families.taylor import Number, apply
 from batten.families.working import Saturated, Working, power_working
 
 
@@ -21,6 +25,9 @@ class Gamma(Family):
     mean_range = (0.0, math.inf)
     open_support = True
     remedy = 'For a positive response with exact zeros, use family="tweedie".'
+
+    def joint(self) -> Distribution:
+        return JointGamma(link=self.link)
 
     def variance(self, mu: Array) -> Array:
         return mu * mu
@@ -72,6 +79,43 @@ class Gamma(Family):
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         shape = weights / scale
         return rng.gamma(shape, mu / shape)
+
+
+class JointGamma(Distribution):
+    """With a predictor for the scale. A prior weight divides it."""
+
+    name = "gamma"
+    default_links: ClassVar[Links] = {"mu": "inverse", "scale": "log"}
+    support = Gamma.mean_range
+    open_support = True
+    remedy = Gamma.remedy
+    spread = "scale"
+
+    def log_density(self, y: Array, mu: Number, scale: Number) -> Number:
+        shape = scale**-1.0
+        return apply(peak_series, shape) - np.log(y) - 0.5 * shape * _deviance(y / mu)
+
+    def with_precision(self, weights: Array, mu: Number, scale: Number) -> tuple[Number, ...]:
+        return mu, scale / weights
+
+    def expectation(self, mu: Number, scale: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, scale: Array) -> Array:
+        return scale * mu * mu
+
+    def probability(self, y: Array, mu: Array, scale: Array) -> Array:
+        return special.gammainc(1 / scale, y / (mu * scale))
+
+    def inverse_probability(self, p: Array, mu: Array, scale: Array) -> Array:
+        return special.gammaincinv(1 / scale, p) * mu * scale
+
+    def pilot_response(self, y: Array) -> Array:
+        return y
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        scale = np.average(_deviance(y / mu.clip(y.min(), y.max())), weights=weights)
+        return np.average(y, weights=weights), min(scale, 5.0)
 
 
 def _deviance(ratio: Array) -> Array:

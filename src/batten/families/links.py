@@ -241,6 +241,45 @@ class InverseSquared(Link):
         return (first, second, -2.5 * second / eta)[:order]
 
 
+@dataclass(frozen=True)
+class Above(Log):
+    """eta = log(mu − floor)."""
+
+    floor: float
+
+    name = "shifted_log"
+
+    def link(self, mu: Array) -> Array:
+        return np.log(mu - self.floor)
+
+    def inverse(self, eta: Array) -> Array:
+        return self.floor + np.exp(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        return (np.exp(eta),) * order
+
+
+@dataclass(frozen=True)
+class Between(Link):
+    """eta = log((mu − floor) / (ceiling − mu))."""
+
+    floor: float
+    ceiling: float
+
+    name = "scaled_logit"
+    saturates = True
+
+    def link(self, mu: Array) -> Array:
+        return np.log((mu - self.floor) / (self.ceiling - mu))
+
+    def inverse(self, eta: Array) -> Array:
+        return self.floor + (self.ceiling - self.floor) * special.expit(eta)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        slopes = Logit().derivatives(eta, special.expit(eta), order)
+        return tuple((self.ceiling - self.floor) * each for each in slopes)
+
+
 LINKS: dict[str, type[Link]] = {
     link.name: link
     for link in (Identity, Log, Logit, Probit, CLogLog, Cauchit, Sqrt, Inverse, InverseSquared)

@@ -2,16 +2,29 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import OMITTED, TINY
-from batten.families.counts import count_tails, doubt_counts, saturated_poisson, tabulate, y_log_ratio
+from batten.families.counts import (
+    Counts,
+    count_log_density,
+    count_probability,
+    count_tails,
+    count_variance,
+    doubt_counts,
+    saturated_poisson,
+    tabulate,
+    y_log_ratio,
+)
+from batten.families.distribution import Distribution, Links
 from batten.families.links import Log
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
+from batten.families.taylor import Number
 from batten.families.working import ParameterWorking, Saturated, Working, one_parameter
 
 _THETA = Parameter("theta", 1.0, allowed=(0.0, math.inf), searched=(1e-6, 1e10))
@@ -35,6 +48,9 @@ class NegativeBinomial(ParametricFamily):
 
     def _parameters(self) -> tuple[Parameter, ...]:
         return (_THETA,)
+
+    def joint(self) -> Distribution:
+        return JointNegativeBinomial(self._fixed("theta"), link=self.link)
 
     def doubt(self, y: Array, weights: Array) -> str | None:
         return doubt_counts(self.name, y)
@@ -114,8 +130,32 @@ class NegativeBinomial(ParametricFamily):
         return Saturated(value + saturated_poisson(counts) @ mass, np.array([slope]), np.array([[curvature]]))
 
     def cdf(self, y: Array, mu: Array, weights: Array, scale: float) -> tuple[Array, Array]:
-        share = mu / (mu + self.theta)
-        return count_tails(lambda count: 1 - special.betainc(count + 1, self.theta, share), y)
+        return count_tails(lambda count: count_probability(count, mu, self.theta), y)
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         return np.asarray(rng.poisson(rng.gamma(self.theta, mu / self.theta)), dtype=np.float64)
+
+
+@dataclass(frozen=True)
+class JointNegativeBinomial(Counts):
+    """With a predictor for theta."""
+
+    theta: float | None = None
+
+    name = "negative_binomial"
+    default_links: ClassVar[Links] = {"mu": "log", "theta": "log"}
+
+    def log_density(self, y: Array, mu: Number, theta: Number) -> Number:
+        return count_log_density(y, mu, theta)
+
+    def expectation(self, mu: Number, theta: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, theta: Array) -> Array:
+        return count_variance(mu, theta)
+
+    def probability(self, y: Array, mu: Array, theta: Array) -> Array:
+        return count_probability(y, mu, theta)
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        return np.average(y + 0.01, weights=weights), NegativeBinomial().started(y, mu, weights).theta

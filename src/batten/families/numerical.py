@@ -207,4 +207,5 @@ def initial(family: "Distribution", y: Array, weights: Array) -> tuple[float, ..
     for k in [*range(len(links))] * 3:
         eta = min((np.where(np.arange(len(eta)) == k, each, eta) for each in [eta[k], *guesses[k]]), key=loss)
     eta = minimize(loss, eta, method="Nelder-Mead", options={"xatol": np.inf, "fatol": 0.1}).x
-    return tuple(family.values(eta[:, None])[:, 0])
+    found = dict(zip(family.predictors, family.values(eta[:, None])[:, 0], strict=True)) | family.parameters
+    return tuple(found[name] for name in family.default_links)

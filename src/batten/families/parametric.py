@@ -81,6 +81,10 @@ class ParametricFamily(Family):
     def parameters(self) -> dict[str, float]:
         return {each.name: getattr(self, each.name) for each in self._parameters()}
 
+    def _fixed(self, name: str) -> float | None:
+        """A parameter's value if the user gave it."""
+        return None if name in self.estimated else getattr(self, name)
+
     @property
     def free(self) -> Array:
         return np.array([each.to_free(getattr(self, each.name)) for each in self._estimated()])

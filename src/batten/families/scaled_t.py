@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -9,9 +10,12 @@ from scipy import special
 from batten.arrays import Array
 from batten.errors import BattenError
 from batten.families.base import OMITTED, total
-from batten.families.links import Identity
+from batten.families.distribution import Distribution, Links
+from batten.families.elementary import peak_series
+from batten.families.links import Above, Identity
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
+from batten.families.taylor import Number, apply
 from batten.families.working import ParameterWorking, Saturated, Working, chain_parameters
 
 _SIGMA = Parameter("sigma", 1.0, allowed=(0.0, math.inf), searched=(1e-50, 1e50))
@@ -40,6 +44,9 @@ class ScaledT(ParametricFamily):
                 f"The scaled_t family's `min_df` must be a number from 0 to 1e6, not {floor!r}."
             )
         return Parameter("df", floor + 5, (0.0, math.inf), (floor + 1e-6, 1e8), floor), _SIGMA
+
+    def joint(self) -> Distribution:
+        return JointScaledT(self._fixed("df"), self._fixed("sigma"), min_df=self.min_df, link=self.link)
 
     def _first_guess(self, y: Array, mu: Array, weights: Array) -> dict[str, float]:
         """σ from the median absolute residual, or from the spread of y if most residuals are 0."""
@@ -126,3 +133,47 @@ class ScaledT(ParametricFamily):
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
         return mu + self.sigma * rng.standard_t(self.df, np.shape(mu))
+
+
+@dataclass(frozen=True)
+class JointScaledT(Distribution):
+    """With predictors for log(sigma) and log(df − min_df)."""
+
+    df: float | None = None
+    sigma: float | None = None
+    min_df: float = field(default=3.0, kw_only=True)
+
+    name = "scaled_t"
+    default_links: ClassVar[Links] = {"mu": "identity", "sigma": "log", "df": "log"}
+    spread = "sigma"
+
+    def _default_links(self) -> Links:
+        return {**self.default_links, "df": Above(self.min_df)}
+
+    def log_density(self, y: Array, mu: Number, sigma: Number, df: Number) -> Number:
+        half, inverse = 0.5 * df, 1 / df
+        height = (
+            apply(peak_series, half) - apply(peak_series, half + 0.5) - 0.5 * math.log(2 * math.pi * math.e)
+        )
+        fall = np.log1p(inverse) - np.log1p(np.square(y - mu) * sigma**-2 * inverse)
+        return (half + 0.5) * fall + height - np.log(sigma)
+
+    def expectation(self, mu: Number, sigma: Number, df: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, sigma: Array, df: Array) -> Array:
+        """As for `ScaledT`, it is σ² where the variance is infinite."""
+        return sigma * sigma * np.where(df > 2, df / (df - 2), 1.0)
+
+    def probability(self, y: Array, mu: Array, sigma: Array, df: Array) -> Array:
+        return special.stdtr(df, (y - mu) / sigma)
+
+    def inverse_probability(self, p: Array, mu: Array, sigma: Array, df: Array) -> Array:
+        return mu + sigma * special.stdtrit(df, p)
+
+    def pilot_response(self, y: Array) -> Array:
+        return y
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        started = ScaledT(min_df=self.min_df).started(y, mu, weights)
+        return float(np.median(y)), started.sigma, started.df

@@ -2,24 +2,31 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from batten.errors import BattenError, unknown
 from batten.families.base import Family
-from batten.families.beta import Beta
+from batten.families.beta import Beta, JointBeta
 from batten.families.binomial import Binomial
+from batten.families.box_cox import BoxCox
 from batten.families.distribution import Distribution
-from batten.families.gamma import Gamma
+from batten.families.gamma import Gamma, JointGamma
 from batten.families.gaussian import Gaussian, JointGaussian
+from batten.families.gev import GEV
+from batten.families.gumbel import Gumbel
+from batten.families.hurdle import HurdleNegativeBinomial, HurdlePoisson
 from batten.families.inverse_gaussian import InverseGaussian
 from batten.families.links import Link, resolve_link
 from batten.families.multinomial import Multinomial
-from batten.families.negative_binomial import NegativeBinomial
+from batten.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
 from batten.families.ordinal import Ordinal
 from batten.families.poisson import Poisson
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.quasipoisson import QuasiPoisson
-from batten.families.scaled_t import ScaledT
-from batten.families.tweedie import Tweedie
+from batten.families.scaled_t import JointScaledT, ScaledT
+from batten.families.shash import Shash
+from batten.families.tweedie import JointTweedie, Tweedie
+from batten.families.zero_inflated import ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 
 FAMILIES: dict[str, type[Family]] = {
     family.name: family
@@ -41,6 +48,19 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
     family.name: family
     for family in (
         JointGaussian,
+        JointGamma,
+        JointNegativeBinomial,
+        JointBeta,
+        JointTweedie,
+        JointScaledT,
+        BoxCox,
+        Shash,
+        GEV,
+        Gumbel,
+        ZeroInflatedPoisson,
+        ZeroInflatedNegativeBinomial,
+        HurdlePoisson,
+        HurdleNegativeBinomial,
         Multinomial,
         Ordinal,
     )
@@ -54,6 +74,13 @@ _R_SPELLINGS: dict[str, Callable[[], Family]] = {
     "betar": Beta,
     "scat": ScaledT,
     "gaulss": JointGaussian,
+    "gammals": partial(JointGamma, link=resolve_link("log")),
+    "twlss": JointTweedie,
+    "BCCGo": BoxCox,
+    "gevlss": GEV,
+    "gumbls": Gumbel,
+    "zeroinfl": ZeroInflatedPoisson,
+    "ziplss": lambda: HurdlePoisson().with_links({"presence": "cloglog"}),
     "multinom": Multinomial,
     "ocat": Ordinal,
     "polr": Ordinal,

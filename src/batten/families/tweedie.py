@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import OMITTED, TINY, row_weights
-from batten.families.links import Log
+from batten.families.distribution import Distribution, Links
+from batten.families.links import Between, Log
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
-from batten.families.tweedie_series import STRIDE, log_series
+from batten.families.taylor import Number
+from batten.families.tweedie_series import STRIDE, log_series, varying_log_series
 from batten.families.working import ParameterWorking, Saturated, Working, one_parameter, power_working
 
 _LEAST, _MOST = 1.01, 1.99
@@ -35,6 +38,9 @@ class Tweedie(ParametricFamily):
 
     def _parameters(self) -> tuple[Parameter, ...]:
         return (_POWER,)
+
+    def joint(self) -> Distribution:
+        return JointTweedie(self._fixed("power"), link=self.link)
 
     def _guess(self, y: Array, weights: Array) -> Array:
         """Zeros start at a tenth of the mean, so that the units of y do not matter."""
@@ -137,30 +143,84 @@ class Tweedie(ParametricFamily):
         hessian = np.array([[rate * rate * by_p2 + bend * by_p, cross], [cross, f_uu]])
         return Saturated(value - mass @ log_y, np.array([rate * by_p, -f_u]), hessian)
 
-    def _mixture(self, mu: Array, weights: Array, scale: float) -> tuple[Array, float, Array]:
-        """The Poisson mean, and the shape and scale of each gamma variable."""
-        p = self.power
-        unit = scale / weights * mu ** (p - 1)
-        return mu / ((2 - p) * unit), (2 - p) / (p - 1), (p - 1) * unit
-
     def cdf(self, y: Array, mu: Array, weights: Array, scale: float) -> tuple[Array, Array]:
-        """exp(−λ) + Σⱼ Poisson(j; λ) Gamma(y; jα), at a stride as in `tweedie_series` where λ is large."""
-        rate, shape, unit = self._mixture(mu, weights, scale)
-        y, rate, unit = np.broadcast_arrays(y, rate, unit)
-        reach = 8 * np.sqrt(rate) + 8
-        stride = np.where(rate > 100, np.maximum(np.floor(STRIDE * np.sqrt(rate / (1 + shape))), 1), 1.0)
-        count = np.maximum(np.floor(rate - reach), 1)
-        upto = np.exp(-rate)
-        rows = np.flatnonzero(y > 0)
-        while len(rows):
-            j, mean = count[rows], rate[rows]
-            chance = np.exp(peak(j)[0] - np.log(j) + j * np.log1p((mean - j) / j) + (j - mean))
-            upto[rows] += stride[rows] * chance * special.gammainc(j * shape, y[rows] / unit[rows])
-            count[rows] += stride[rows]
-            rows = rows[(count[rows] < mean + reach[rows]) & (count[rows] > j)]
-        upto = np.minimum(upto, 1.0)
+        upto = _at_most(y, *_mixture(mu, self.power, scale / weights))
         return np.where(y > 0, upto, 0.0), upto
 
     def sample(self, rng: np.random.Generator, mu: Array, weights: Array, scale: float) -> Array:
-        rate, shape, unit = self._mixture(mu, weights, scale)
+        rate, shape, unit = _mixture(mu, self.power, scale / weights)
         return rng.gamma(rng.poisson(rate) * shape, unit)
+
+
+@dataclass(frozen=True)
+class JointTweedie(Distribution):
+    """With predictors for the power, from 1.01 to 1.99, and the scale. A prior weight divides the scale."""
+
+    power: float | None = None
+
+    name = "tweedie"
+    default_links: ClassVar[Links] = {"mu": "log", "power": Between(_LEAST, _MOST), "scale": "log"}
+    support = Tweedie.mean_range
+    spread = "scale"
+
+    def log_density(self, y: Array, mu: Number, power: Number, scale: Number) -> Number:
+        positive, rise, fall = y > 0, 2 - power, power - 1
+        log_y, log_mu, log_scale = np.log(y + ~positive), np.log(mu), np.log(scale)
+        log_unit = log_scale + np.log(rise)
+        log_rate, shape = rise * log_y - log_unit, rise / fall
+        # Half the deviance over the scale, in units of the Poisson mean that y itself would have.
+        gap = log_mu - log_y
+        misfit = np.exp(log_rate) * (np.expm1(rise * gap) + shape * np.expm1(-fall * gap))
+        series = varying_log_series(np.where(positive, log_rate, 0.0), shape)
+        return np.where(positive, series - misfit - log_y, -np.exp(rise * log_mu - log_unit))
+
+    def with_precision(self, weights: Array, mu: Number, power: Number, scale: Number) -> tuple[Number, ...]:
+        return mu, power, scale / weights
+
+    def expectation(self, mu: Number, power: Number, scale: Number) -> Number:
+        return mu
+
+    def dispersion(self, mu: Array, power: Array, scale: Array) -> Array:
+        return scale * mu**power
+
+    def probability(self, y: Array, mu: Array, power: Array, scale: Array) -> Array:
+        return _at_most(y, *_mixture(mu, power, scale))
+
+    def sample(self, rng: np.random.Generator, values: Array, weights: Array, scale: float = 1.0) -> Array:
+        rate, shape, unit = _mixture(*self._of_rows(values, weights))
+        return rng.gamma(rng.poisson(rate) * shape, unit)
+
+    def pilot_response(self, y: Array) -> Array:
+        return Tweedie().start(y, np.ones(len(y)))
+
+    def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
+        single = Tweedie(self.power or _POWER.initial)
+        mean = np.average(y, weights=weights)
+        return (
+            mean,
+            single.power,
+            np.average(single.deviance(y, np.maximum(mu, 0.01 * mean)), weights=weights),
+        )
+
+
+def _mixture(mu: Array, power: Number, scale: Array) -> tuple[Array, Array, Array]:
+    """The Poisson mean, and the shape and scale of each gamma variable."""
+    unit = scale * mu ** (power - 1)
+    return mu / ((2 - power) * unit), (2 - power) / (power - 1), (power - 1) * unit
+
+
+def _at_most(y: Array, rate: Array, shape: Array, unit: Array) -> Array:
+    """exp(−λ) + Σⱼ Poisson(j; λ) Gamma(y; jα), at a stride as in `tweedie_series` where λ is large."""
+    y, rate, shape, unit = np.broadcast_arrays(y, rate, shape, unit)
+    reach = 8 * np.sqrt(rate) + 8
+    stride = np.where(rate > 100, np.maximum(np.floor(STRIDE * np.sqrt(rate / (1 + shape))), 1), 1.0)
+    count = np.maximum(np.floor(rate - reach), 1)
+    upto = np.exp(-rate)
+    rows = np.flatnonzero(y > 0)
+    while len(rows):
+        j, mean = count[rows], rate[rows]
+        chance = np.exp(peak(j)[0] - np.log(j) + j * np.log1p((mean - j) / j) + (j - mean))
+        upto[rows] += stride[rows] * chance * special.gammainc(j * shape[rows], y[rows] / unit[rows])
+        count[rows] += stride[rows]
+        rows = rows[(count[rows] < mean + reach[rows]) & (count[rows] > j)]
+    return np.minimum(upto, 1.0)

@@ -13,7 +13,9 @@ import math
 import numpy as np
 
 from batten.arrays import Array
+from batten.families.elementary import peak_series
 from batten.families.stirling import peak, scalar_peak
+from batten.families.taylor import Number, Taylor, apply, value_of
 from batten.jit import kernel
 
 STRIDE = 0.7
@@ -21,6 +23,7 @@ STRIDE = 0.7
 _TABLE_SIZE = 4096
 _NEGLIGIBLE = -33.0
 """The log of a term's ratio to the largest at which the sum stops."""
+_MOST_LOG_RATE = 34.0
 _SADDLEPOINT_FROM = 1e4
 """Past this y^(2−p) / scale, the corrected saddlepoint approximation errs by about 1e-10 or less."""
 
@@ -38,6 +41,28 @@ def log_series(log_rate: Array, shape: float) -> Array:
     if far.any():
         out[:, far] = _saddlepoint(log_rate[far], shape)
     return out
+
+
+def varying_log_series(log_rate: Number, shape: Number) -> Number:
+    """F for an α in each row, in Taylor arithmetic. It is NaN where λ is too large to count up to."""
+    u, steep = value_of(log_rate), 1 + value_of(shape)
+    valid = (u < _MOST_LOG_RATE) & (steep > 1) & (steep < np.inf)
+    u, steep = np.where(valid, u, 0.0), np.where(valid, steep, 2.0)
+    rate = np.exp(u)
+    centre, width = np.maximum(np.rint(rate), 1), np.sqrt(rate / steep)
+    stride = np.where(rate > 9 * width + 1, np.maximum(np.floor(STRIDE * width), 1), 1.0)
+    below = np.minimum(np.ceil(9 * width / stride) + 1, (centre - 1) // stride)
+    counts = (below + np.ceil((9 * width + 12 / steep) / stride) + 2).astype(np.intp)
+    starts, rows = np.cumsum(counts) - counts, np.repeat(np.arange(len(u)), counts)
+    j = centre[rows] + stride[rows] * (np.arange(len(rows)) - (starts + below)[rows])
+    log_j, alpha = np.log(j), shape[rows]
+    log_ratio = log_rate[rows] - log_j
+    terms = apply(peak_series, j * alpha) + (1 + alpha) * (j * (log_ratio - np.expm1(log_ratio)))
+    terms = terms + (peak(j)[0] - log_j)
+    top = np.maximum.reduceat(value_of(terms), starts) if len(u) else u
+    terms = np.exp(terms - top[rows])
+    sums = terms.sums(starts) if isinstance(terms, Taylor) else np.bincount(rows, terms, len(u))
+    return np.log(sums) + np.where(valid, top + np.log(stride), np.nan)
 
 
 def _saddlepoint(log_rate: Array, shape: float) -> Array:

@@ -132,10 +132,12 @@ class JointLikelihood(Likelihood):
     @np.errstate(all="ignore")
     def refuse_runaway(self, coef: Array) -> None:
         family = self.family
-        least = self.batches.sum(partial(_least_values, family, coef))
+        ranges = {
+            name: (low, -high)
+            for name, (low, high) in self.batches.sum(partial(_extremes, family, coef)).items()
+        }
         start = family.values(_constants(family, self._sums().rows)[0][:, None])[:, 0]
-        named = (dict(zip(family.predictors, each, strict=True)) for each in (least, start))
-        if (cause := family.runaway(*named)) is not None:
+        if (cause := family.runaway(ranges, dict(zip(family.predictors, start, strict=True)))) is not None:
             raise BattenError(cause)
 
     def _sums(self) -> "_StartingSums":
@@ -230,8 +232,10 @@ def _tethered(family: Distribution, tether: Array, coef: Array, batch: JointBatc
 
 
 @np.errstate(all="ignore")
-def _least_values(family: Distribution, coef: Array, batch: JointBatch) -> list[Least]:
-    return [Least(each.min(initial=np.inf)) for each in family.values(batch.eta(coef))]
+def _extremes(family: Distribution, coef: Array, batch: JointBatch) -> dict[str, list[Least]]:
+    """The least of each parameter, and of its negative."""
+    values = zip(family.predictors, family.values(batch.eta(coef)), strict=True)
+    return {name: [Least((sign * each).min(initial=np.inf)) for sign in (1, -1)] for name, each in values}
 
 
 # Starting values
@@ -326,6 +330,10 @@ def _constants(family: Distribution, rows: _Rows) -> tuple[Array, Array]:
     level = np.nan if guess is None else np.average(guess, weights=rows.mass)
     mu = links[0].inverse(rows.pilot) if piloted else np.full(len(rows.y), level)
     values = family.initial(rows.y, mu, rows.mass)
+    if fixed := family.parameters:
+        values = tuple(
+            each for name, each in zip(family.default_links, values, strict=True) if name not in fixed
+        )
     eta = np.array([link.link(np.array([each]))[0] for link, each in zip(links, values, strict=True)])
     eta[~np.isfinite(eta)] = 0.0
     every = np.repeat(eta[:, None], len(rows.y), axis=1)
