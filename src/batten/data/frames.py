@@ -15,6 +15,8 @@ from batten.data.convert import Converted, days, from_categories, from_list, fro
 from batten.errors import BattenError, unknown
 
 _ALWAYS_COPY_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+_FEW_ROWS, _FEW_COLUMNS = 1000, 50
+_FLOATS = {np.dtype(np.float64)}
 
 
 def convert(values: Any, name: str) -> Converted:
@@ -98,6 +100,9 @@ class PandasFrame:
         self.header, self.rows, self._snapshot = _pandas_header(frame.columns), len(frame), snapshot
         lazily = _ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True
         self._frame = frame.copy(deep=not lazily) if snapshot else frame
+        # Taking each column out of pandas would be a third of a small prediction's time.
+        few = self.rows <= _FEW_ROWS and len(self.header.names) <= _FEW_COLUMNS
+        self._numbers = self._frame.to_numpy() if few and set(frame.dtypes.tolist()) == _FLOATS else None
 
     @property
     def index(self) -> pd.Index:
@@ -109,6 +114,8 @@ class PandasFrame:
         return self._frame[name] if labels.nlevels == 1 and name in labels else self._frame.iloc[:, position]
 
     def read(self, name: str) -> Converted:
+        if self._numbers is not None:
+            return from_numpy(self._numbers[:, self.header.position(name)].copy(), name)
         column = self.original(name)
         converted = convert(column.values if isinstance(column.dtype, np.dtype) else column.array, name)
         return _detached(converted) if self._snapshot else converted
