@@ -172,3 +172,15 @@ def test_a_guess_that_ends_worse_than_the_null_model_is_dropped(monkeypatch):
 
 def test_a_shallow_minimum_at_the_edge_of_a_plateau_is_reached():
     assert bt.gam("arr_delay ~ s(dep_delay) + s(hour)", case("one_plane")).converged
+
+
+@pytest.mark.parametrize("family", ["scaled_t", bt.families.ScaledT(df=4, sigma=0.3)])
+@pytest.mark.parametrize("far", [9999, 1e9])
+def test_heavy_tails_ignore_a_far_row_that_is_off_the_line_and_fit_one_that_is_on_it(family, far):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(18, 90, 300)
+    y = 0.03 * x + 0.3 * rng.standard_t(4, 300)
+    x[0] = far
+    assert bt.glm("y ~ x", {"x": x, "y": y}, family).coef["x"] == pytest.approx(0.03, abs=0.003)
+    y[0] = 0.03 * far
+    assert bt.glm("y ~ x", {"x": x, "y": y}, family).coef["x"] == pytest.approx(0.03, abs=1e-4)

@@ -37,47 +37,56 @@ def finish(beginning: Beginning) -> Solution:
     """The solution from a beginning.
 
     It has converged only if a pass over all the rows has shown the gradient to be zero. If a given start does
-    not lead there, the fit is made again from a plain one.
+    not lead there, the fit is made again from a plain one. A likelihood that can have several modes
+    suggests further starts, and the best optimum is kept.
     """
     problem, iterate, start, guessed = beginning
-    solution = (
-        _highest_mode(problem, iterate) if problem.criterion is None else _search(problem, iterate, start)
-    )
-    if not solution.converged:
-        if guessed:
-            return finish(begin(problem))
-        problem.likelihood.refuse_runaway(solution.coef)
-    return solution
-
-
-def _highest_mode(problem: Problem, iterate: Iterate) -> Solution:
-    """The solution with no criterion: the inner loop, from each start that the likelihood suggests."""
-    penalty, likelihood, quiet = problem.penalties.at(np.zeros(0)), iterate.likelihood, problem.quiet()
-    best = pirls(problem, iterate, penalty, Wanted())
-
-    def descend(likelihood: Likelihood, coef: Array, tolerance: float | None) -> Descent | None:
-        iterate = Iterate.at(coef, likelihood, Wanted(), best.iterate.edges)
-        return pirls(quiet, iterate, penalty, Wanted(), tolerance) if iterate.expansion.valid else None
+    best, objective = _descend(problem, iterate, start)
+    if not best.converged and guessed:
+        return finish(begin(problem))
+    quiet, mode = problem.quiet(), best
+    start = start._replace(log_sp=best.log_sp, scale=(best.optimum and best.optimum.scale) or 1.0)
+    likelihood = iterate.likelihood
 
     def nearest_mode(likelihood: Likelihood, coef: Array) -> Array:
-        found = descend(likelihood, coef, SETTLED**2)
-        return coef if found is None else found.iterate.coef
+        iterate = Iterate.at(coef, likelihood, Wanted())
+        return (
+            pirls(quiet, iterate, mode.penalty, Wanted(), SETTLED**2).iterate.coef
+            if iterate.expansion.valid
+            else coef
+        )
 
-    for coef in likelihood.other_starts(best.iterate.coef, nearest_mode):
-        other = descend(likelihood, coef, None)
-        if (
-            other
-            and other.converged
-            and other.iterate.objective(penalty) < best.iterate.objective(penalty) - TIE
-        ):
-            best = other
+    for coef in likelihood.other_starts(mode.coef, mode.inverse, nearest_mode):
+        if (iterate := Iterate.at(coef, likelihood, problem.wanted(start.scale))).expansion.valid:
+            other, height = _descend(quiet, iterate, start)
+            if other.converged and (height < objective - TIE or not best.converged):
+                best, objective = other, height
+    if not best.converged:
+        problem.likelihood.refuse_runaway(best.coef)
+    return best
+
+
+def _descend(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution, float]:
+    """The nearest optimum, and what is minimised there: the criterion, or with none, the deviance."""
+    return (
+        _without_criterion(problem, iterate)
+        if problem.criterion is None
+        else _search(problem, iterate, start)
+    )
+
+
+def _without_criterion(problem: Problem, iterate: Iterate) -> tuple[Solution, float]:
+    penalty = problem.penalties.at(np.zeros(0))
+    best = pirls(problem, iterate, penalty, Wanted())
     # The last step is taken only if it is known to be good.
     expansion, change = best.iterate.expansion, best.step.change * best.converged
     deviance = expansion.deviance - float(change.dot(2 * expansion.score - expansion.observed.dot(change)))
-    return _solution(problem, best, best.iterate.coef + change, deviance, np.zeros(0), penalty, None)
+    return _solution(
+        problem, best, best.iterate.coef + change, deviance, np.zeros(0), penalty, None
+    ), deviance
 
 
-def _search(problem: Problem, iterate: Iterate, start: Start) -> Solution:
+def _search(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution, float]:
     assert problem.criterion is not None
     problem.criterion.check(problem)
     found = search(problem, iterate, start)
@@ -96,9 +105,10 @@ def _search(problem: Problem, iterate: Iterate, start: Start) -> Solution:
         likelihood=iterate.likelihood.with_free(value.hyper[count : len(minimum.pulls)])
     )
     descent = Descent(iterate, minimum.step, found.converged, found.rounds)
+    log_sp = value.hyper[:count]
     return _solution(
-        problem, descent, minimum.coef, minimum.deviance, value.hyper[:count], minimum.penalty, optimum
-    )
+        problem, descent, minimum.coef, minimum.deviance, log_sp, minimum.penalty, optimum
+    ), value.value
 
 
 def _solution(

@@ -42,6 +42,8 @@ class Family:
     mean_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     open_support: ClassVar[bool] = False
     """Whether y, like mu, must avoid the ends of `mean_range`."""
+    redescends: ClassVar[bool] = False
+    """Whether a row's pull on the fit fades as its residual grows, so that there can be several modes."""
     null_is_mean: ClassVar[bool] = True
     """Whether the null model takes the weighted mean of y, the best constant in an exponential family."""
     remedy: ClassVar[str] = "Correct the data or choose another family."

@@ -35,6 +35,7 @@ class ScaledT(ParametricFamily):
 
     name = "scaled_t"
     null_is_mean = False
+    redescends = True
     known_scale = True
 
     def _parameters(self) -> tuple[Parameter, ...]:

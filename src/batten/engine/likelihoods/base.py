@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -159,8 +159,8 @@ class Likelihood(ABC):
     def left_out(self, coef: Array, inverse: Symmetric) -> LeftOut:
         raise BattenError(f'LOOCV is not available for this {self.family.name} model. Use method="REML".')
 
-    def other_starts(self, mode: Array, descend: "Callable[[Likelihood, Array], Array]") -> Iterator[Array]:
-        """Starts that may lead to a higher mode than this one. `descend` gives any likelihood's nearest."""
+    def other_starts(self, mode: Array, inverse: Symmetric, descend: "Descend") -> Iterator[Array]:
+        """Starts that may lead to a higher mode than this one, at which `inverse` is (X'WX + S)⁻¹."""
         return iter(())
 
     def refuse_runaway(self, coef: Array) -> None:
@@ -200,3 +200,7 @@ class Likelihood(ABC):
     def guess_free(self, coef: Array) -> Array:
         """Rough values of `free` for these coefficients."""
         return self.free
+
+
+Descend: TypeAlias = Callable[[Likelihood, Array], Array]
+"""Gives the mode of a likelihood that is nearest to some coefficients."""

@@ -1,6 +1,6 @@
 """Firth's (1993) bias reduction: a likelihood penalised by Jeffreys' prior."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -10,7 +10,7 @@ import numpy as np
 from batten.arrays import Array, Mask
 from batten.engine.factor import Factor, damped, factorise
 from batten.engine.gram import Gram
-from batten.engine.likelihoods.base import Expansion, Likelihood, Middle, Wanted
+from batten.engine.likelihoods.base import Descend, Expansion, Middle, Wanted
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.penalty import Penalty
 from batten.engine.symmetric import Symmetric
@@ -58,7 +58,7 @@ class Firth(MeanLikelihood):
     def reported_deviance(self, coef: Array, deviance: float) -> float:
         return super().deviance(coef)
 
-    def other_starts(self, mode: Array, descend: Callable[[Likelihood, Array], Array]) -> Iterator[Array]:
+    def other_starts(self, mode: Array, inverse: Symmetric, descend: Descend) -> Iterator[Array]:
         """The prior rewards a fit in which a row far from the others keeps its weight.
 
         So there can be a mode for each such row, beside the one near the plain likelihood's maximum, in

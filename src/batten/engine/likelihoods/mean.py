@@ -1,14 +1,16 @@
 """The likelihood of independent rows with one linear predictor, for their mean (Wood 2017, section 3.1)."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 import numpy as np
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.engine.constraints import Constraints
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import (
+    Descend,
     Expansion,
     Least,
     LeftOut,
@@ -29,6 +31,8 @@ EDGE_MARGIN = 1e-8
 LEAST_CURVATURE = 1e-7
 """Towards an edge a row's deviance can be a straight line, along which Newton's step would be infinite. So
 with such a link, this share of its squared score is added to its weight."""
+REMOTE_LEVERAGE = 30
+"""A row is far from the others if its leverage is this many times the mean, or is over a half."""
 MOST_EDGE_ROWS = 64
 """How many of the rows that are furthest over an edge one pass turns into constraints."""
 
@@ -100,6 +104,21 @@ class MeanLikelihood(Likelihood):
 
     def left_out(self, coef: Array, inverse: Symmetric) -> LeftOut:
         return self.batches.sum(partial(_left_out, self.family, coef, inverse))
+
+    def other_starts(self, mode: Array, inverse: Symmetric, descend: Descend) -> Iterator[Array]:
+        """Under heavy tails, a row far from the others in X is either fitted closely or all but ignored.
+
+        Each is a mode. The starts are the fit without such rows, and the fit in which they count for much.
+        """
+        if not self.family.redescends:
+            return
+        limit = REMOTE_LEVERAGE * len(mode) / self.rows
+        remote = partial(_is_remote, self.family, mode, inverse, min(limit, 0.5))
+        if 0 < self.batches.sum(partial(_count, remote)) < self.rows / 10:
+            for factor in (1e-30, self.rows):
+                yield descend(
+                    replace(self, batches=self.batches.map(partial(_reweighted, remote, factor))), mode
+                )
 
     def guess_free(self, coef: Array) -> Array:
         guesses, rows = self.batches.sum(partial(_guess_free, self.family, coef))
@@ -199,6 +218,23 @@ def _guess_free(family: Family, coef: Array, batch: Batch) -> tuple[Array, int]:
         return 0 * family.free, 0
     mu = family.link.inverse(batch.eta(coef))
     return len(mu) * family.started(batch.y, mu, batch.mass()).free, len(mu)
+
+
+@np.errstate(all="ignore")
+def _is_remote(family: Family, coef: Array, inverse: Symmetric, least: float, batch: Batch) -> Mask:
+    """Whether each row's leverage, under the expected weights, is above `least`."""
+    return (
+        batch.prior() * family.working(batch.y, batch.eta(coef)).expected * batch.matrix.quadratic(inverse)
+        > least
+    )
+
+
+def _count(chosen: Callable[[Batch], Mask], batch: Batch) -> int:
+    return int(np.count_nonzero(chosen(batch)))
+
+
+def _reweighted(chosen: Callable[[Batch], Mask], factor: float, batch: Batch) -> Batch:
+    return replace(batch, weights=batch.prior() * np.where(chosen(batch), factor, 1.0))
 
 
 @np.errstate(all="ignore")
