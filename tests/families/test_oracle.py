@@ -34,7 +34,7 @@ def test_links(name):
     assert_allclose(link.inverse(link.link(mu)), mu, rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name != "quantile"])
 def test_deviance_variance_and_loglik(name):
     family, fit, y, mu, weights = unpack(name)
     deviance = weights @ family.deviance(y, mu)

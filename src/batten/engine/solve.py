@@ -152,10 +152,9 @@ def _information(problem: Problem, descent: Descent, penalty: Penalty) -> tuple[
     coef, likelihood, expansion, _ = descent.iterate
     if likelihood.canonical or likelihood.reports_observed:
         return expansion.observed, descent.step.factor
-    if expansion.expected is None:
-        expansion = likelihood.expand(coef, Wanted(expected=True))
+    information = likelihood.information(coef, expansion.expected)
     try:
-        return expansion.information, factorise(expansion.information, penalty, problem.held)
+        return information, factorise(information, penalty, problem.held)
     except np.linalg.LinAlgError:
-        information = damped(expansion.information, penalty, problem.held)
+        information = damped(information, penalty, problem.held)
         return information, factorise(information, penalty, problem.held)

@@ -17,6 +17,7 @@ from batten.families.multinomial import Multinomial
 from batten.families.negative_binomial import NegativeBinomial
 from batten.families.ordinal import Ordinal
 from batten.families.poisson import Poisson
+from batten.families.quantile import Quantile
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.quasipoisson import QuasiPoisson
 from batten.families.scaled_t import ScaledT
@@ -49,6 +50,7 @@ __all__ = [
     "Ordinal",
     "ParameterWorking",
     "Poisson",
+    "Quantile",
     "QuasiBinomial",
     "QuasiPoisson",
     "Saturated",

@@ -9,8 +9,8 @@ import numpy as np
 from batten.arrays import Array, Index, Mask
 from batten.errors import BattenError
 from batten.families.calculus import differences, log_derivatives
+from batten.families.inversion import invert
 from batten.families.links import Identity, Link, Log, resolve_link
-from batten.families.quantiles import invert
 from batten.families.working import ParameterWorking, Saturated, Working, chain, chain_parameters
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from scipy import special
 
 from batten.arrays import Array, Index
 from batten.families.base import is_whole
-from batten.families.quantiles import invert
+from batten.families.inversion import invert
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.working import Saturated
 

@@ -13,8 +13,8 @@ from batten.arrays import Array, Index
 from batten.errors import BattenError, unknown
 from batten.families import numerical
 from batten.families.base import Family
+from batten.families.inversion import invert
 from batten.families.links import Identity, Link, Log, resolve_link
-from batten.families.quantiles import invert
 from batten.families.taylor import Number, Taylor, derivatives
 
 Links: TypeAlias = Mapping[str, str | Link]

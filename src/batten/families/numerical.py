@@ -9,7 +9,7 @@ from scipy import special
 
 from batten.arrays import Array, Index
 from batten.errors import BattenError
-from batten.families.quantiles import invert
+from batten.families.inversion import invert
 from batten.families.taylor import Number, Taylor, value_of
 
 if TYPE_CHECKING:

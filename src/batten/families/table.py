@@ -21,6 +21,7 @@ from batten.families.multinomial import Multinomial
 from batten.families.negative_binomial import JointNegativeBinomial, NegativeBinomial
 from batten.families.ordinal import Ordinal
 from batten.families.poisson import Poisson
+from batten.families.quantile import Quantile
 from batten.families.quasibinomial import QuasiBinomial
 from batten.families.quasipoisson import QuasiPoisson
 from batten.families.scaled_t import JointScaledT, ScaledT
@@ -42,6 +43,7 @@ FAMILIES: dict[str, type[Family]] = {
         Tweedie,
         Beta,
         ScaledT,
+        Quantile,
     )
 }
 DISTRIBUTIONS: dict[str, type[Distribution]] = {
@@ -81,6 +83,7 @@ _R_SPELLINGS: dict[str, Callable[[], Family]] = {
     "gumbls": Gumbel,
     "zeroinfl": ZeroInflatedPoisson,
     "ziplss": lambda: HurdlePoisson().with_links({"presence": "cloglog"}),
+    "qgam": Quantile,
     "multinom": Multinomial,
     "ocat": Ordinal,
     "polr": Ordinal,

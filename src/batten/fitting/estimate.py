@@ -19,11 +19,13 @@ from batten.engine.guess import from_sample, from_tails
 from batten.engine.likelihoods.base import Likelihood
 from batten.engine.likelihoods.firth import Firth
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
+from batten.engine.likelihoods.quantile import solve_calibrated
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Problem, Solution
 from batten.engine.solve import blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
+from batten.families import Quantile
 from batten.fitting.basis_size import fit_growing, grows
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
@@ -91,6 +93,8 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
         )  # fmt: skip
 
     with blas_threads(problem):
+        if isinstance(request.family, Quantile):
+            return fit_of(solve_calibrated(problem))
         guess = None if start else _guess(request, training, problem)
         beginning = begin(problem, start or guess)
         fit = fit_of(finish(beginning))

@@ -144,6 +144,10 @@ class Likelihood(ABC):
     def deviance(self, coef: Array) -> float:
         return self.expand(coef, Wanted()).deviance
 
+    def information(self, coef: Array, expected: Gram | None) -> Gram:
+        """The X'WX to report where that is not the observed one, given the expected one if it is known."""
+        return self.expand(coef, Wanted(expected=True)).information if expected is None else expected
+
     def reported_deviance(self, coef: Array, deviance: float) -> float:
         """The deviance to report for a fit, given the one that was minimised."""
         return deviance

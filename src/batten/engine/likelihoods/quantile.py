@@ -1,0 +1,157 @@
+"""The loss of a quantile fit as a likelihood, and its calibration (Fasiolo et al. 2021).
+
+The bandwidth minimises the estimate's asymptotic mean squared error. The learning rate makes the posterior
+variance equal to the sampling variance for a row whose density is typical, and the covariance is the sandwich
+form that allows the density to vary. Both need only the density of the residuals at the quantile.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from batten.arrays import Array
+from batten.engine.factor import damped, factorise
+from batten.engine.gram import Gram
+from batten.engine.likelihoods.mean import Batch, MeanLikelihood
+from batten.engine.penalty import Penalty
+from batten.engine.problem import Problem, Solution
+from batten.engine.solve import solve
+from batten.engine.start import Start
+from batten.errors import BattenError
+from batten.families import Gaussian, Quantile
+
+MOST_CALIBRATIONS = 8
+SETTLED_CHANGE = 0.15
+"""The calibration stands if the fit's own residuals would change the log of neither setting by more."""
+BINS, REACH = 8192, 24.0
+"""Residuals are counted in bins of asinh(r / unit) up to this size, so each is known to within 1%."""
+FINEST_UNIT = 1e-6
+"""That unit, as a share of the residuals' root mean square."""
+SCORE_STEP = 0.6
+"""The residuals' quantile function is differenced over this distance in normal scores."""
+KERNEL_ROWS = 12
+"""About how many rows for each degree of freedom estimate the local density, where there are enough."""
+
+
+@dataclass(frozen=True)
+class QuantileLikelihood(MeanLikelihood):
+    family: Quantile
+    kernel: float | None = None
+    """The bandwidth for estimating each row's density at the quantile. None takes them all to be equal."""
+
+    def information(self, coef: Array, expected: Gram | None) -> Gram:
+        """H·Σ⁻¹·H, where H is the loss's Hessian and Σ the variance of its score.
+
+        A group has too few rows to show a density of its own, so with a group block they are taken as equal.
+        """
+        plain = super().information(coef, expected)
+        if self.kernel is None or plain.groups is not None:
+            return plain
+        weighted, total, mass = self.batches.sum(partial(_kernel_sums, self.family, self.kernel, coef))
+        # The kernel gives the density relative to its mean, which the calibration has already put in `plain`.
+        hessian = weighted.dense * (mass / total / self.family.variance(np.zeros(1))[0])
+        ridge = Penalty.ridge(1e-12 * plain.diagonal() + 1e-300)
+        sandwich = hessian.dot(factorise(damped(plain, ridge, None), ridge).solve(hessian))
+        return Gram((sandwich + sandwich.T) / 2)
+
+
+class _Residuals(NamedTuple):
+    """What the calibration needs of the residuals' distribution at its p quantile."""
+
+    quantile: float
+    density: float
+    log_slope: float
+    """The size of density′/density."""
+    weight: float
+    """Σw²/Σw for the prior weights."""
+
+
+def solve_calibrated(problem: Problem) -> Solution:
+    """Fit the mean; then calibrate on the residuals and fit the quantile, until the calibration stands."""
+    given = problem.likelihood
+    assert isinstance(given.family, Quantile)
+    family, mean = given.family, MeanLikelihood(given.batches, Gaussian(link=given.family.link), given.rows)
+    found = solve(replace(problem.quiet(), likelihood=mean))
+    spread = math.sqrt(max(found.deviance, 0.0) / given.rows)
+    if not spread > 1e-12 * math.sqrt(abs(found.coef.dot(found.information.dot(found.coef))) / given.rows):
+        raise BattenError("The model fits the response exactly, so every quantile is the same. Use `lm`.")
+    problem, likelihood = problem.without(found.aliased), None
+    for _ in range(MOST_CALIBRATIONS):
+        residuals = _residuals(mean, found.coef, family.p, spread)
+        calibrated = _calibrated(family, residuals, given.rows, max(float(found.edf.sum()), 1.0))
+        if likelihood is not None and _change(likelihood.family, calibrated.family) < SETTLED_CHANGE:
+            break
+        coef = found.coef
+        if likelihood is None and mean.quadratic:
+            coef = coef + residuals.quantile * found.inverse.dot(given.batches.sum(_column_sums))
+        likelihood = QuantileLikelihood(given.batches, calibrated.family, given.rows, calibrated.kernel)
+        found = solve(replace(problem, likelihood=likelihood), Start(coef))
+    return found
+
+
+class _Calibration(NamedTuple):
+    family: Quantile
+    kernel: float
+
+
+def _calibrated(family: Quantile, residuals: _Residuals, rows: float, edf: float) -> _Calibration:
+    """bandwidth³ = 9·edf / (π⁴·rows·f·(f′/f)²), and sigma·f = p·(1 − p) − bandwidth·f."""
+    density, pinball = residuals.density, family.p * (1 - family.p)
+    bandwidth = (9 * edf / (math.pi**4 * rows * density * residuals.log_slope**2)) ** (1 / 3)
+    bandwidth = min(bandwidth, 0.4 * pinball / density)
+    settings = {"bandwidth": bandwidth, "sigma": (pinball / density - bandwidth) * residuals.weight}
+    kernel = max(bandwidth, min(KERNEL_ROWS * edf / (6 * rows), pinball) / density)
+    return _Calibration(replace(family, **{name: settings[name] for name in family.estimated}), kernel)
+
+
+def _change(old: Quantile, new: Quantile) -> float:
+    return max(abs(math.log(new.sigma / old.sigma)), abs(math.log(new.bandwidth / old.bandwidth)))
+
+
+def _residuals(likelihood: MeanLikelihood, coef: Array, p: float, spread: float) -> _Residuals:
+    """From a parabola through three residual quantiles Q, as a function of the normal score z.
+
+    Then f = φ(z)/Q′, and f′/f = −(z + Q″/Q′)/Q′. That is kept from zero, which it is at the mode.
+    """
+    unit = FINEST_UNIT * spread
+    counts, squares = likelihood.batches.sum(partial(_histogram, likelihood, coef, unit))
+    shares, edges = np.append(0.0, counts.cumsum()) / counts.sum(), np.linspace(-REACH, REACH, BINS + 1)
+    # A quantile beyond the few outermost rows has the shape of the last that can be seen.
+    limit = max(-special.ndtri(min(3 / likelihood.rows, 0.5)) - SCORE_STEP, 0.0)
+    z, step = float(special.ndtri(p)), SCORE_STEP
+    centre = min(max(z, -limit), limit)
+    while True:
+        scores = np.array([centre - step, centre, centre + step, z])
+        low, middle, high, quantile = unit * np.sinh(np.interp(special.ndtr(scores), shares, edges))
+        # Tied residuals have no density, so the step grows until it reaches beyond them.
+        if high - low > 0.03 * max(abs(high), abs(low)) + 10 * unit or step > 4:
+            break
+        step *= 1.5
+    slope = max((high - low) / (2 * step), unit)
+    bend = (high - 2 * middle + low) / (step * step * slope)
+    density = math.exp(-0.5 * z * z) / (math.sqrt(2 * math.pi) * slope)
+    return _Residuals(quantile, density, math.hypot(z + bend, 0.5) / slope, squares / counts.sum())
+
+
+def _histogram(likelihood: MeanLikelihood, coef: Array, unit: float, batch: Batch) -> tuple[Array, float]:
+    place = np.arcsinh((batch.y - likelihood.family.link.inverse(batch.eta(coef))) / unit)
+    bins = ((place + REACH) * (BINS / (2 * REACH))).clip(0, BINS - 1).astype(np.intp)
+    return np.bincount(bins, batch.mass(), BINS), float(batch.mass().dot(batch.prior()))
+
+
+def _column_sums(batch: Batch) -> Array:
+    return batch.matrix.transpose_matvec(batch.mass())
+
+
+@np.errstate(all="ignore")
+def _kernel_sums(family: Quantile, width: float, coef: Array, batch: Batch) -> tuple[Gram, float, float]:
+    """X'WX with a kernel about the quantile in W; then the sum of that kernel, and of the weights."""
+    eta = batch.eta(coef)
+    mu = family.link.inverse(eta)
+    kernel = batch.weigh(np.cosh(np.minimum(np.abs(batch.y - mu) / (2 * width), 20.0)) ** -2.0)
+    slope = family.link.derivatives(eta, mu, 1)[0]
+    return batch.matrix.gram(kernel * slope * slope), float(kernel.sum()), float(batch.mass().sum())
