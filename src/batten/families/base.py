@@ -46,6 +46,8 @@ class Family:
     """Whether a row's pull on the fit fades as its residual grows, so that there can be several modes."""
     null_is_mean: ClassVar[bool] = True
     """Whether the null model takes the weighted mean of y, the best constant in an exponential family."""
+    calibrated: ClassVar[bool] = False
+    """Whether each fit finds its own unit for the deviance, so that only fits of one `fixed()` compare."""
     remedy: ClassVar[str] = "Correct the data or choose another family."
     """What to do about a response that is out of range."""
 
@@ -124,6 +126,10 @@ class Family:
     def deviance(self, y: Array, mu: Array) -> Array:
         """The unit deviance, 2 ∫ (y − t) / V(t) dt from mu to y."""
         raise BattenError(f"The family `{type(self).__name__}` needs a method `deviance(y, mu)`.")
+
+    def prediction_loss(self, y: Array, mu: Array) -> Array:
+        """What scores a prediction of a new row, in the same unit for every fit."""
+        return self.deviance(y, mu)
 
     def variance_slope(self, mu: Array) -> Array:
         """V′(mu)."""

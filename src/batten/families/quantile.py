@@ -13,7 +13,9 @@ from batten.errors import BattenError
 from batten.families.base import OMITTED, Family
 from batten.families.working import Working
 
-_SETTINGS = ("sigma", "bandwidth")
+_SETTINGS = ("sigma", "bandwidth", "weight")
+_LEAST_CURVATURE = 1e-8
+"""Far from the quantile the loss is straight. This share of the expected weight keeps a step finite there."""
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,14 @@ class Quantile(Family):
     """One over the learning rate: it decides how much the loss counts against the penalties."""
     bandwidth: float = field(default=OMITTED, kw_only=True)
     """How far from the quantile the corner of the pinball loss is rounded."""
+    weight: float = field(default=OMITTED, kw_only=True)
+    """The prior weight of a typical row. It divides the loss, so that only relative weights matter."""
     estimated: tuple[str, ...] = field(default=(), kw_only=True)
-    """Those of the two that were omitted, and that a fit calibrates."""
+    """Those of the three that were omitted, and that a fit calibrates."""
 
     name = "quantile"
     known_scale = True
+    calibrated = True
     null_is_mean = False
 
     def __post_init__(self) -> None:
@@ -68,24 +73,26 @@ class Quantile(Family):
 
     def variance(self, mu: Array) -> Array:
         """One over a row's information, as for a mean."""
-        return np.full_like(mu, self.sigma**2 / self.score_variance)
+        return np.full_like(mu, self.weight * self.sigma**2 / self.score_variance)
 
     def deviance(self, y: Array, mu: Array) -> Array:
         return self._working_by_mean(y, mu, False).deviance
 
     def _working_by_mean(self, y: Array, mu: Array, slopes: bool) -> Working:
-        p, width = self.p, self.bandwidth
+        p, width, rate = self.p, self.bandwidth, 1 / (self.sigma * self.weight)
         z = (y - mu) / width
-        # Far from the quantile the weight would underflow, and a step would have no curvature to end it.
-        small = np.exp(-np.minimum(np.abs(z), 500.0))
+        small = np.exp(-np.minimum(np.abs(z), 100.0))
         loss = z * (p - (z < 0)) + np.log1p(small) - (special.entr(p) + special.entr(1 - p))
         large = 1 / (1 + small)
         tilt = np.copysign(large - 0.5, z)
-        observed = small * large * large / (width * self.sigma)
-        working = (mu, loss * (2 * width / self.sigma), (tilt + (p - 0.5)) / self.sigma, observed)
-        if not slopes:
-            return Working(*working, 1 / self.variance(mu))
-        return Working(*working, 1 / self.variance(mu), observed * tilt * (2 / width), np.zeros(len(z)))
+        bell, expected = small * large * large * (rate / width), 1 / self.variance(mu)
+        observed = bell + _LEAST_CURVATURE * expected
+        working = (mu, loss * (2 * width * rate), (tilt + (p - 0.5)) * rate, observed, expected)
+        return Working(*working, bell * tilt * (2 / width), np.zeros(len(z))) if slopes else Working(*working)
+
+    def prediction_loss(self, y: Array, mu: Array) -> Array:
+        """The pinball loss."""
+        return (y - mu) * (self.p - (y < mu))
 
     def cdf(self, y: Array, mu: Array, weights: Array, scale: float) -> tuple[Array, Array]:
         raise BattenError(

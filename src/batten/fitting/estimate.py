@@ -25,7 +25,6 @@ from batten.engine.problem import Problem, Solution
 from batten.engine.solve import blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
-from batten.families import Quantile
 from batten.fitting.basis_size import fit_growing, grows
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
@@ -93,7 +92,7 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
         )  # fmt: skip
 
     with blas_threads(problem):
-        if isinstance(request.family, Quantile):
+        if request.family.calibrated:
             return fit_of(solve_calibrated(problem))
         guess = None if start else _guess(request, training, problem)
         beginning = begin(problem, start or guess)

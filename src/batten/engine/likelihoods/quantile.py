@@ -24,13 +24,15 @@ from batten.engine.start import Start
 from batten.errors import BattenError
 from batten.families import Gaussian, Quantile
 
-MOST_CALIBRATIONS = 8
+MOST_CALIBRATIONS = 12
 SETTLED_CHANGE = 0.15
 """The calibration stands if the fit's own residuals would change the log of neither setting by more."""
-BINS, REACH = 8192, 24.0
-"""Residuals are counted in bins of asinh(r / unit) up to this size, so each is known to within 1%."""
-FINEST_UNIT = 1e-6
-"""That unit, as a share of the residuals' root mean square."""
+BINS, REACH = 8192, 36.0
+"""Residuals are counted in bins of asinh((r − centre) / unit), so that difference is known to within 1%."""
+TIED = 1e-12
+"""That unit, as a share of the mean fit's root mean square error. Residuals that are closer are tied."""
+MOST_CENTRES = 7
+"""How often the bins are centred afresh, each time a hundred times closer to the quantile."""
 SCORE_STEP = 0.6
 """The residuals' quantile function is differenced over this distance in normal scores."""
 KERNEL_ROWS = 12
@@ -76,8 +78,9 @@ def solve_calibrated(problem: Problem) -> Solution:
     assert isinstance(given.family, Quantile)
     family, mean = given.family, MeanLikelihood(given.batches, Gaussian(link=given.family.link), given.rows)
     found = solve(replace(problem.quiet(), likelihood=mean))
-    spread = math.sqrt(max(found.deviance, 0.0) / given.rows)
-    if not spread > 1e-12 * math.sqrt(abs(found.coef.dot(found.information.dot(found.coef))) / given.rows):
+    totals, mass = given.batches.sum(_totals)
+    spread = math.sqrt(max(found.deviance, 0.0) / mass)
+    if not spread > 1e-12 * math.sqrt(abs(found.coef.dot(found.information.dot(found.coef))) / mass):
         raise BattenError("The model fits the response exactly, so every quantile is the same. Use `lm`.")
     problem, likelihood = problem.without(found.aliased), None
     for _ in range(MOST_CALIBRATIONS):
@@ -87,7 +90,7 @@ def solve_calibrated(problem: Problem) -> Solution:
             break
         coef = found.coef
         if likelihood is None and mean.quadratic:
-            coef = coef + residuals.quantile * found.inverse.dot(given.batches.sum(_column_sums))
+            coef = coef + residuals.quantile * found.inverse.dot(totals)
         likelihood = QuantileLikelihood(given.batches, calibrated.family, given.rows, calibrated.kernel)
         found = solve(replace(problem, likelihood=likelihood), Start(coef))
     return found
@@ -103,7 +106,7 @@ def _calibrated(family: Quantile, residuals: _Residuals, rows: float, edf: float
     density, pinball = residuals.density, family.p * (1 - family.p)
     bandwidth = (9 * edf / (math.pi**4 * rows * density * residuals.log_slope**2)) ** (1 / 3)
     bandwidth = min(bandwidth, 0.4 * pinball / density)
-    settings = {"bandwidth": bandwidth, "sigma": (pinball / density - bandwidth) * residuals.weight}
+    settings = {"bandwidth": bandwidth, "sigma": pinball / density - bandwidth, "weight": residuals.weight}
     kernel = max(bandwidth, min(KERNEL_ROWS * edf / (6 * rows), pinball) / density)
     return _Calibration(replace(family, **{name: settings[name] for name in family.estimated}), kernel)
 
@@ -117,34 +120,43 @@ def _residuals(likelihood: MeanLikelihood, coef: Array, p: float, spread: float)
 
     Then f = φ(z)/Q′, and f′/f = −(z + Q″/Q′)/Q′. That is kept from zero, which it is at the mode.
     """
-    unit = FINEST_UNIT * spread
-    counts, squares = likelihood.batches.sum(partial(_histogram, likelihood, coef, unit))
-    shares, edges = np.append(0.0, counts.cumsum()) / counts.sum(), np.linspace(-REACH, REACH, BINS + 1)
     # A quantile beyond the few outermost rows has the shape of the last that can be seen.
-    limit = max(-special.ndtri(min(3 / likelihood.rows, 0.5)) - SCORE_STEP, 0.0)
-    z, step = float(special.ndtri(p)), SCORE_STEP
-    centre = min(max(z, -limit), limit)
-    while True:
-        scores = np.array([centre - step, centre, centre + step, z])
-        low, middle, high, quantile = unit * np.sinh(np.interp(special.ndtr(scores), shares, edges))
-        # Tied residuals have no density, so the step grows until it reaches beyond them.
-        if high - low > 0.03 * max(abs(high), abs(low)) + 10 * unit or step > 4:
+    limit = max(-special.ndtri(min(3 / likelihood.rows, 0.5)), SCORE_STEP)
+    z, step, unit, centre = float(special.ndtri(p)), SCORE_STEP, TIED * spread, 0.0
+
+    def quantiles(counts: Array, step: float) -> Array:
+        near = min(max(z, step - limit), limit - step)
+        shares = special.ndtr([near - step, near, near + step, z]) * counts.sum()
+        edges = np.linspace(-REACH, REACH, BINS + 1)
+        return unit * np.sinh(np.interp(shares, np.append(0.0, counts.cumsum()), edges))
+
+    for count in range(1, MOST_CENTRES + 1):
+        counts, squares = likelihood.batches.sum(partial(_histogram, likelihood, coef, centre, unit))
+        low, middle, high, quantile = quantiles(counts, step)
+        if high - low > 0.3 * abs(middle) or count == MOST_CENTRES:
             break
-        step *= 1.5
-    slope = max((high - low) / (2 * step), unit)
+        centre += middle
+    # Tied residuals have no density, so the step grows until it reaches beyond them.
+    while high - low < 10 * unit and step < limit:
+        step = min(1.5 * step, limit)
+        low, middle, high, _ = quantiles(counts, step)
+    slope = (high - low) / (2 * step) if high - low >= 10 * unit else 1e-3 * spread
     bend = (high - 2 * middle + low) / (step * step * slope)
     density = math.exp(-0.5 * z * z) / (math.sqrt(2 * math.pi) * slope)
-    return _Residuals(quantile, density, math.hypot(z + bend, 0.5) / slope, squares / counts.sum())
+    return _Residuals(centre + quantile, density, math.hypot(z + bend, 0.5) / slope, squares / counts.sum())
 
 
-def _histogram(likelihood: MeanLikelihood, coef: Array, unit: float, batch: Batch) -> tuple[Array, float]:
-    place = np.arcsinh((batch.y - likelihood.family.link.inverse(batch.eta(coef))) / unit)
+def _histogram(
+    likelihood: MeanLikelihood, coef: Array, centre: float, unit: float, batch: Batch
+) -> tuple[Array, float]:
+    place = np.arcsinh((batch.y - likelihood.family.link.inverse(batch.eta(coef)) - centre) / unit)
     bins = ((place + REACH) * (BINS / (2 * REACH))).clip(0, BINS - 1).astype(np.intp)
     return np.bincount(bins, batch.mass(), BINS), float(batch.mass().dot(batch.prior()))
 
 
-def _column_sums(batch: Batch) -> Array:
-    return batch.matrix.transpose_matvec(batch.mass())
+def _totals(batch: Batch) -> tuple[Array, float]:
+    """X'W1 and 1'W1."""
+    return batch.matrix.transpose_matvec(batch.mass()), float(batch.mass().sum())
 
 
 @np.errstate(all="ignore")

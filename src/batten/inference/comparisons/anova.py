@@ -18,7 +18,7 @@ from batten.fitting.fit import Fit, stored
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparisons.same_rows import require_same_rows
-from batten.inference.comparisons.submodels import maximum_likelihood
+from batten.inference.comparisons.submodels import calibrated_alike, maximum_likelihood
 from batten.inference.degrees_of_freedom import residual_df
 
 MOST_TESTED_COLUMNS = 5000
@@ -146,7 +146,7 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     """Each model against the one before it, with the scale of the largest."""
     require_choice("kind of df", df, ("reference", "edf"))
     require_same_rows(fits, weighted=True)
-    fits = [maximum_likelihood(fit) for fit in fits]
+    fits = calibrated_alike([maximum_likelihood(fit) for fit in fits])
     resid_df = np.array([residual_df(fit, df) for fit in fits])
     deviance = np.array([fit.deviance for fit in fits])
     table = {"resid_df": resid_df, "resid_deviance": deviance}

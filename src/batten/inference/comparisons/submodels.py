@@ -26,10 +26,22 @@ def maximum_likelihood(fit: Fit) -> Fit:
         return fit.refit(replace(fit.request, firth=False))
 
 
+def calibrated_alike(fits: Sequence[Fit]) -> list[Fit]:
+    """Fits of one family that calibrates its deviance, all at the calibration of the largest."""
+    first = fits[0].request.family
+    if not first.calibrated or any(fit.request.family != first for fit in fits):
+        return list(fits)
+    largest = max(fits, key=lambda fit: fit.edf)
+    family = largest.family.fixed()
+    return [fit if fit is largest else fit.refit(replace(fit.request, family=family)) for fit in fits]
+
+
 class Submodels:
     """The models within a fit's terms and `upper`, on the rows that are complete for them all."""
 
     def __init__(self, fit: Fit, upper: Sequence[Term] = ()) -> None:
+        if fit.family.calibrated:
+            fit = replace(fit, request=replace(fit.request, family=fit.family.fixed()))
         self.origin, self.formula = fit, written_formula(fit)
         self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
         self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else {}

@@ -50,7 +50,7 @@ class Validation:
 def _sums(family: Family, rows: Rows, mu: Array) -> Array:
     """The rows, their weight, and weighted sums of the deviance, the squared and the absolute error."""
     y, weights = np.asarray(rows.y), rows.mass()
-    losses = np.array([family.deviance(y, mu), (y - mu) ** 2, np.abs(y - mu)])
+    losses = np.array([family.prediction_loss(y, mu), (y - mu) ** 2, np.abs(y - mu)])
     return np.array([rows.counts().sum(), weights.sum(), *(losses @ weights)])
 
 
