@@ -10,6 +10,7 @@ from batten.formula.environment import Environment
 from batten.formula.evaluation import column_suffixes, evaluate
 from batten.formula.expr import Call, Constant, Expr, Learned, Name, Value, column_names
 from batten.formula.freezing import constant, freeze, pending
+from batten.formula.objects import Matrix, NamedList, label_of
 from batten.formula.terms import Formula, Term, coding, with_terms
 
 __all__ = [
@@ -19,7 +20,9 @@ __all__ = [
     "Expr",
     "Formula",
     "Learned",
+    "Matrix",
     "Name",
+    "NamedList",
     "Term",
     "Value",
     "coding",
@@ -28,6 +31,7 @@ __all__ = [
     "constant",
     "evaluate",
     "freeze",
+    "label_of",
     "parse_expression",
     "parse_formula",
     "pending",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from batten.data.columns import by_identity
 from batten.errors import BattenError, unknown
@@ -20,6 +21,7 @@ from batten.formula.functions import (
     is_smooth,
     unknown_function,
 )
+from batten.formula.objects import NamedList
 from batten.formula.parser import expression_tree
 from batten.formula.tokens import error_at
 
@@ -67,8 +69,30 @@ class Checker:
         if isinstance(tree, Name):
             return self.column(tree)
         if smooth and is_smooth(tree):
-            return tree.mapped(self.inner)
+            keywords = tuple(
+                (name, self.extra(each) if name == "xt" else self.inner(each)) for name, each in tree.keywords
+            )
+            return replace(tree, args=tuple(map(self.inner, tree.args)), keywords=keywords)
         return self.inner(tree)
+
+    def extra(self, tree: Expr) -> Constant:
+        """A smooth's `xt`: the one place for lists with names, and for the objects of `env=`."""
+        value: Any
+        if isinstance(tree, Name) and tree.name in self.env:
+            with self.pointing(tree.position):
+                value = self.env.object(tree.name)
+        elif isinstance(tree, Call) and tree.function == "list":
+            value = tuple(self.extra(each).value for _, each in tree.arguments)
+            if tree.keywords:
+                value = NamedList(tuple(name for name, _ in tree.arguments), value)
+        elif isinstance(tree, Name) and tree.name not in BUILT_IN:
+            problem = f'`xt` needs `{tree.name}` from Python. Pass it as env={{"{tree.name}": ...}}.'
+            raise self.error(tree, f"{problem} Text goes in quotes.")
+        elif isinstance(found := self.inner(tree), Constant):
+            return found
+        else:
+            raise self.error(tree, f"`xt` takes constants, and `{tree.label}` reads a column.")
+        return Constant(value, tree.label, tree.position)
 
     def column(self, name: Name) -> Name:
         if name.name == ".":

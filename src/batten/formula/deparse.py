@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from batten.data.columns import number_label
+from batten.formula.objects import is_object
 
 # NaN is R's NA, None is its NULL, and a tuple is a vector or a list.
 Value: TypeAlias = "float | str | bool | tuple[Value, ...] | None"
@@ -36,7 +37,7 @@ def value_label(value: Value) -> str:
         return quoted(value, '"')
     if isinstance(value, tuple):
         return call_label("c", [("", value_label(each)) for each in value])
-    return _literal(float(value))
+    return "list(...)" if is_object(value) else _literal(float(value))
 
 
 def _literal(number: float) -> str:

@@ -11,6 +11,7 @@ from batten.data.frames import convert
 from batten.errors import BattenError
 from batten.formula.constants import MAX_VECTOR
 from batten.formula.deparse import Value
+from batten.formula.objects import is_object, plain
 from batten.formula.values import to_value
 
 
@@ -32,7 +33,25 @@ class Environment:
     def __getitem__(self, name: str) -> Value:
         if name not in self.used:
             self.used[name] = _constant(name, self.given[name])
+        if is_object(self.used[name]):
+            raise _not_a_constant(name, "holds a list, a table or a shape")
         return self.used[name]
+
+    def object(self, name: str) -> Any:
+        """The value for a smooth's `xt`, which may also be a mapping, a table, a matrix or a shape."""
+        if name not in self.used:
+            try:
+                self.used[name] = plain(self.given[name])
+            except BattenError as error:
+                raise BattenError(f"`{name}` in `env=` {error}.") from None
+        return self.used[name]
+
+
+def _not_a_constant(name: str, problem: str) -> BattenError:
+    return BattenError(
+        f"`{name}` in `env=` {problem}. A formula can use numbers, text, booleans, dates and vectors of "
+        "them. Other objects belong in a smooth's `xt`."
+    )
 
 
 def _constant(name: str, value: Any) -> Value:
@@ -43,10 +62,7 @@ def _constant(name: str, value: Any) -> Value:
     if pd.api.types.is_scalar(value):
         value = [value]
     if isinstance(value, Mapping | pd.DataFrame) or callable(value) or not hasattr(value, "__len__"):
-        raise BattenError(
-            f"`{name}` in `env=` is of type {type(value).__name__}. A formula can use numbers, text, "
-            "booleans, dates and vectors of them."
-        )
+        raise _not_a_constant(name, f"is of type {type(value).__name__}")
     if len(value) > MAX_VECTOR:
         raise BattenError(
             f"`{name}` in `env=` has {len(value):,} values, and a vector in a formula holds at most "

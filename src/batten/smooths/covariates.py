@@ -11,6 +11,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Levels, Survey, Tally, stray_words
 from batten.errors import BattenError, listing
+from batten.formula import NamedList
 from batten.smooths.basis import Basis
 from batten.smooths.distinct import distinct_points, distinct_values
 from batten.smooths.draft import BasisDraft, Draft
@@ -19,6 +20,7 @@ from batten.smooths.local import Indicator
 MAX_K = 2000
 MAX_ORDER = 8
 LARGEST_EXPONENT = 140
+NO_EXTRAS = NamedList()
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class BasisType:
     """Its groups come from a population, and one that was not seen predicts that population."""
     centred: bool = True
     """It holds a constant, and so needs a constraint beside the intercept."""
+    extras: tuple[str, ...] = ()
+    """The names that it reads in `xt = list(...)`."""
+    whole_m: bool = True
+    """Its `m` holds orders. If not, it holds any numbers, which are the margin's `parameters`."""
 
     @property
     def numeric(self) -> bool:
@@ -64,6 +70,8 @@ class Margin:
     default_k: int | None = None  # In place of the basis's own default.
     growth: float = 1.0  # Multiplies the default k.
     curve: BasisType | None = None  # The basis of each curve, which the other options then belong to.
+    parameters: tuple[float | None, ...] = ()
+    xt: NamedList = NO_EXTRAS
 
 
 @dataclass(frozen=True)
@@ -218,6 +226,13 @@ class Covariates:
             raise self.error(f"needs `m` from {least} to {MAX_ORDER}.")
         padded = given + (None,) * (len(defaults) - len(given))
         return [default if each is None else each for each, default in zip(padded, defaults, strict=True)]
+
+    def count(self, name: str, least: int) -> int | None:
+        """The whole number that `xt` has under this name, if any."""
+        value = self.margin.xt.get(name)
+        if value is not None and not (isinstance(value, float) and value.is_integer() and value >= least):
+            raise self.error(f"needs a whole number of at least {least:,} as `{name}` in `xt`.")
+        return None if value is None else int(value)
 
     def check_unit(self, power: float) -> None:
         """Refuse a range so vast or so tiny that the square of this power of it could overflow."""

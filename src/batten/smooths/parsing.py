@@ -6,15 +6,15 @@ from functools import lru_cache
 from itertools import accumulate
 
 from batten.errors import BattenError, unknown
-from batten.formula import Call, Constant, Expr, column_names, constant
+from batten.formula import Call, Constant, Expr, NamedList, column_names, constant
 from batten.formula.expr import Learned
 from batten.smooths.bases import BASES
-from batten.smooths.covariates import MAX_K, BasisType, Margin
+from batten.smooths.covariates import MAX_K, NO_EXTRAS, BasisType, Margin
 from batten.smooths.options import TermOptions, is_absent
 from batten.smooths.shapes import check_shape
 from batten.smooths.spec import FUNCTIONS, SmoothSpec
 
-COMMON_OPTIONS = ("k", "bs", "m", "by", "id", "fx", "sp", "period", "shape")
+COMMON_OPTIONS = ("k", "bs", "m", "by", "id", "fx", "sp", "period", "xt", "shape")
 
 
 def parse_smooth(call: Call) -> SmoothSpec:
@@ -138,12 +138,38 @@ def _kinds(
 
 def _curve(kind: BasisType, options: TermOptions) -> BasisType | None:
     """The basis of each curve, for a term that has one for each group."""
-    if not (kind.of_curves or "xt" in options.given):
+    given = options.given.get("xt")
+    name = given.get("bs") if isinstance(given, NamedList) else given
+    if not (kind.of_curves or isinstance(name, str)):
         return None
-    curve = BASES.get(options.one("xt", options.texts("xt"), "tp"))
+    curve = BASES.get("tp" if name is None else name)
     if not (kind.of_curves and curve and curve.numeric and curve.one_penalty):
-        raise options.error('can use `xt` only to name the basis of bs = "fs" or "sz", as in xt = "cr".')
+        raise options.error('can name a basis in `xt` only for bs = "fs" or "sz", as in xt = "cr".')
     return curve
+
+
+def _extras(kinds: list[BasisType], options: TermOptions) -> list[NamedList]:
+    """Each margin's `xt`, from one list for them all or a list of one for each."""
+    given = options.given.get("xt")
+    known = [(*each.extras, *(["bs"] if isinstance(given, NamedList) else [])) for each in kinds]
+    if given is None or isinstance(given, str):
+        return [NO_EXTRAS] * len(kinds)
+    if isinstance(given, NamedList) and (len(kinds) == 1 or set(given.names) & set().union(*known)):
+        lists, known = [given] * len(kinds), [sum(known, ())] * len(kinds)
+    else:
+        own = given.values if isinstance(given, NamedList) else options.vector("xt")
+        lists = [
+            NO_EXTRAS if is_absent(each) else each for each in options.spread("xt", own, len(kinds), None)
+        ]
+    for kind, names, each in zip(kinds, known, lists, strict=True):
+        if not isinstance(each, NamedList):
+            raise options.wrong("xt", "a list with names, such as list(nb = nb),")
+        for name in each.names:
+            if name not in names and not kind.extras:
+                raise options.error(f'has `{name}` in `xt`, of which bs = "{kind.name}" reads nothing.')
+            if name not in names:
+                raise options.error(f"has a bad `xt`. {unknown('entry', name, kind.extras)}")
+    return lists
 
 
 def _margins(
@@ -160,15 +186,28 @@ def _margins(
     )
     if math.prod(abs(each or 1) for each in sizes) > MAX_K:
         raise options.error(f"is too large: a smooth has at most {MAX_K:,} columns. Use a smaller k.")
-    if product:
-        orders = [options.wholes("m", each) for each in options.spread("m", options.vector("m"), count, ())]
-    else:
-        orders = [options.wholes("m")]
+    own_kinds = [curve or each for each in kinds]
+    given = options.spread("m", options.vector("m"), count, ()) if product else [options.vector("m")]
+    orders = [
+        options.wholes("m", m) if kind.whole_m else () for m, kind in zip(given, own_kinds, strict=True)
+    ]
+    extras = _extras(own_kinds, options)
     fixed = options.spread("fx", options.flags("fx"), count, False)
     defaults = [5 ** len(group) if product else None for group in groups]
-    periods = _periods([(curve or each).cyclic for each in kinds], options)
+    periods = _periods([each.cyclic for each in own_kinds], options)
     return tuple(
-        Margin(groups[i], kinds[i], sizes[i], orders[i], periods[i], fixed[i], defaults[i], curve=curve)
+        Margin(
+            groups[i],
+            kinds[i],
+            sizes[i],
+            orders[i],
+            periods[i],
+            fixed[i],
+            defaults[i],
+            curve=curve,
+            parameters=options.numbers("m", given[i]),
+            xt=extras[i],
+        )
         for i in range(count)
     )
 

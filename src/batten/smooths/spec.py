@@ -24,7 +24,7 @@ class Form:
 
 
 FUNCTIONS = {
-    "s": Form(("xt",)),
+    "s": Form(),
     "te": Form(("d", "np"), product=True),
     "ti": Form(("d", "np", "mc"), product=True, interaction=True),
     "t2": Form(("d", "full"), product=True, by_blocks=True),

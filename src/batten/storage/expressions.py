@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from batten.formula import Call, Constant, Expr, Formula, Learned, Name, Term, Value, bases, factors
+from batten.formula import Call, Constant, Expr, Formula, Learned, Name, Term, bases, factors
 from batten.formula.elementwise import ARITHMETIC, LOGICAL, UNARY
 from batten.formula.functions import FUNCTIONS, SMOOTHS
+from batten.formula.objects import Matrix, NamedList
 from batten.storage.entries import Document, Entry, Kind, attributes, read_kind, write_kind
 
 
@@ -47,11 +48,37 @@ def _each(exprs: tuple[Expr, ...]) -> list[Document | None]:
     return [write_expression(each) for each in exprs]
 
 
-def _write_value(value: Value) -> Any:
+def _write_value(value: Any) -> Any:
+    if isinstance(value, NamedList):
+        return {"kind": "list", "names": value.names, "values": _write_value(value.values)}
+    if isinstance(value, Matrix):
+        labels, numbers = attributes(value, "rows", "columns"), value.values
+        if isinstance(numbers, np.ndarray):
+            return {"kind": "matrix", "values": numbers, **labels}
+        entries = numbers.tocoo()
+        triples = np.column_stack([entries.row, entries.col, entries.data])
+        return {"kind": "sparse", "values": triples, "shape": list(map(int, numbers.shape)), **labels}
     return [_write_value(each) for each in value] if isinstance(value, tuple) else value
 
 
-def _read_value(entry: Entry) -> Value:
+def _read_object(entry: Entry) -> NamedList | Matrix:
+    kind = entry["kind"].choice(("list", "matrix", "sparse"))
+    if kind == "list":
+        names, items = entry["names"].texts(), entry["values"].each(_read_value)
+        entry.require(len(names) == len(items), "needs a name for each value")
+        return NamedList(names, items)
+    values: Any = entry["values"].numbers(None, None if kind == "matrix" else 3)
+    if kind == "sparse":
+        from scipy.sparse import coo_array
+
+        places = tuple(values[:, :2].T.astype(np.int64))
+        values = coo_array((values[:, 2], places), entry["shape"].each(Entry.whole))
+    return Matrix(values, entry["rows"].texts(), entry["columns"].texts())
+
+
+def _read_value(entry: Entry) -> Any:
+    if isinstance(entry.value, dict):
+        return _read_object(entry)
     if isinstance(entry.value, list | tuple):
         return entry.each(_read_value)
     return entry.value if entry.value is None or isinstance(entry.value, str | bool) else entry.number()

@@ -6,8 +6,8 @@ from batten.smooths.covariates import BasisType
 BASES = {
     each.name: each
     for each in [
-        BasisType("tp", tp.construct, isotropic=True),
-        BasisType("ts", tp.construct_shrinking, isotropic=True),
+        BasisType("tp", tp.construct, isotropic=True, extras=tp.EXTRAS),
+        BasisType("ts", tp.construct_shrinking, isotropic=True, extras=tp.EXTRAS),
         BasisType("cr", cr.construct, by_values=True),
         BasisType("cs", cr.construct_shrinking, by_values=True, surface="ts"),
         BasisType("cc", cc.construct, cyclic=True, by_values=True),

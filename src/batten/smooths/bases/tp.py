@@ -31,6 +31,8 @@ EXACT_POINTS = 2000
 SURFACE_KNOTS = 400
 KNOTS_PER_COLUMN = 5
 MAX_KNOTS = 4000
+EXTRAS = ("max.knots", "seed")
+"""mgcv draws its knots at random. These are not drawn, so the seed changes nothing."""
 
 
 def construct(covariates: Covariates) -> BasisDraft:
@@ -198,7 +200,10 @@ def _knots(covariates: Covariates, default: int, least: int) -> tuple[int, Array
         k = min(k, len(knots))
         return k, knots.reshape(-1, dimension), np.ones(len(knots))
     count = min(max(LINE_KNOTS if dimension == 1 else SURFACE_KNOTS, KNOTS_PER_COLUMN * k), MAX_KNOTS)
-    if len(knots) <= (count if dimension == 1 else max(count, EXACT_POINTS)):
+    exact = count if dimension == 1 else max(count, EXACT_POINTS)
+    if asked := covariates.count("max.knots", k):
+        count = exact = min(asked, MAX_KNOTS)
+    if len(knots) <= exact:
         weights = np.ones(len(knots))
     else:
         knots, weights = thin_line(knots, count) if dimension == 1 else thin_points(knots, count)
