@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.workloads import REFITS, SPAN, TENSOR_K
+from benchmarks.workloads import QUANTILE, REFITS, SPAN, TENSOR_K
 
 
 class Calls(NamedTuple):
@@ -32,6 +32,13 @@ def batten(work):
             return Calls(lambda d: smoother(d[x], d["y"]), lambda m, d: m.predict(d[x]))
         case "step":
             return Calls(lambda d: bt.step(bt.glm(formula, d, family=work.family), upper="~ .^2").model)
+        case "gam" if work.family == "quantile":
+            fit = partial(bt.gam, formula, family=bt.families.Quantile(QUANTILE))
+        case "gam" if work.family in ("multinomial", "ordinal"):
+            return Calls(partial(bt.gam, formula, family=work.family), _first_class)
+        case "gam" if work.further:
+            fit = partial(bt.gam, [formula, *work.further_formulas()], family=work.family)
+            return Calls(fit, lambda m, d: m.predict_parameters(d)["mu"])
         case "loess":
             fit = partial(bt.loess, formula, span=SPAN)
         case _:
@@ -39,6 +46,10 @@ def batten(work):
     return Calls(
         fit, interval=lambda m, d: m.predict_interval(d), bootstrap=lambda m, _: m.bootstrap(n=REFITS, seed=1)
     )
+
+
+def _first_class(model, data):
+    return np.asarray(model.predict(data))[:, 0]
 
 
 def gamrs(work, method="REML"):
@@ -57,6 +68,19 @@ def gamrs(work, method="REML"):
         lambda m, d: m.predict(d[0]),
         lambda m, d: m.predict_ci(d[0]),
         convert=convert,
+    )
+
+
+def gamrs_gaulss(work):
+    from gamrs import CrTerm, fit_gaulss
+
+    mu, sigma = (
+        [CrTerm(work.smooths.index(x), k=work.k) for x in each] for each in (work.smooths, *work.further)
+    )
+    return Calls(
+        lambda d: fit_gaulss(*d, mu, sigma),
+        lambda m, d: m.predict_loc(d[0]),
+        convert=lambda frame: (frame[work.predictors].to_numpy(), frame["y"].to_numpy()),
     )
 
 
@@ -135,6 +159,7 @@ TOOLS = {
     "batten": ("batten", batten),
     "gamrs": ("gamrs", gamrs),
     "gamrs-fREML": ("gamrs", partial(gamrs, method="fREML")),
+    "gamrs-gaulss": ("gamrs", gamrs_gaulss),
     "superglm": ("superglm", superglm),
     "glum": ("glum", glum),
     "rustystats": ("rustystats", rustystats),

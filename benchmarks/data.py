@@ -27,7 +27,7 @@ def frame_for(workload, seed=0):
             eta += 0.4 * (-0.8) ** number * (x - x.mean()) / x.std() if straight else _CURVES[number](x)
     if workload.tensor or workload.fitter == "step":
         eta += np.sin(3 * columns["x0"]) * np.tanh(columns["x1"] - 1)
-    return pd.DataFrame(columns | {"y": _response(rng, workload.family, eta).astype(float)})
+    return pd.DataFrame(columns | {"y": _response(rng, workload.family, eta, columns).astype(float)})
 
 
 _CURVES = [
@@ -51,11 +51,21 @@ def _covariate(rng, number, earlier, rows):
             return rng.beta(2, 3, rows)
 
 
-def _response(rng, family, eta):
+def _response(rng, family, eta, columns):
     mu = np.exp(eta / 2)
     match family:
         case "gaussian":
             return rng.normal(eta)
+        case "gaulss" | "quantile" | "shash":
+            z = rng.normal(size=len(eta))
+            z = np.sinh(np.arcsinh(z) + np.sin(3 * columns["x3"]) - 0.5) if family == "shash" else z
+            return eta + z * np.exp(0.4 * np.cos(5 * columns["x0"]) + 0.3 * np.tanh(columns["x1"] - 1))
+        case "multinomial":
+            curves = [curve(columns[f"x{j}"]) for j, curve in enumerate(_CURVES)]
+            odds = [0 * eta, eta, *(sum(c * np.cos(k * j + 1) for j, c in enumerate(curves)) for k in (1, 2))]
+            return np.argmax(odds + rng.gumbel(size=(4, len(eta))), axis=0)
+        case "ordinal":
+            return 1 + np.digitize(rng.logistic(eta), [-1.5, -0.3, 0.8, 2])
         case "binomial":
             return rng.binomial(1, special.expit(eta))
         case "poisson":

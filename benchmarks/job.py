@@ -22,6 +22,8 @@ def write_job(folder, workload, frame):
         "workload": asdict(workload),
         # `cr` is mgcv's fastest basis. The bootstrap is the very same loop on both sides.
         "formula": workload.formula(None if workload.task == "bootstrap" else "cr"),
+        "further": workload.further_formulas("cr"),
+        "quantile": workloads.QUANTILE,
         "columns": list(frame),
         "levels": levels,
         "span": workloads.SPAN,

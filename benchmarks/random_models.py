@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from batten.families import resolve_family
+
 # Family, link and how often the pair is drawn.
 FAMILIES = [
     ("gaussian", "identity", 20),
@@ -22,6 +24,18 @@ FAMILIES = [
     ("inverse_gaussian", "log", 3),
     ("negative_binomial", "log", 10),
 ]
+# By a name that both packages know: each predictor's level, and the share of a signal that it takes.
+DISTRIBUTIONS = {
+    "gaulss": [(0, 1), (-0.5, 0.4)],
+    "gammals": [(1, 0.5), (-1.5, 0.4)],
+    "gumbls": [(0, 1), (-0.5, 0.3)],
+    "gevlss": [(0, 1), (-0.5, 0.3), (0.1, 0)],
+    "shash": [(0, 1), (-0.5, 0.3), (0.3, 0.2), (0, 0)],
+    "twlss": [(0.5, 0.5), (0, 0), (0, 0.3)],
+    "ziplss": [(1, 0.5), (0, 0.5)],
+    "multinom": [(0, 1), (0, 1)],
+    "ocat": [(0.8, 1), (1, 0), (2, 0)],
+}
 TERMS = {"s": 50, "te": 9, "surface": 3, "by_factor": 7, "by_number": 4, "re": 9, "linear": 10, "factor": 8}
 BASES = {"tp": 6, "cr": 3, "ps": 1}
 
@@ -37,10 +51,13 @@ class RandomModel:
     link: str
     method: str
     frame: pd.DataFrame
+    further: tuple[str, ...] = ()
+    """The terms of each parameter after the first."""
 
     @property
     def formula(self):
-        return f"{self.response} ~ {self.terms}"
+        first = f"{self.response} ~ {self.terms}"
+        return [first, *(f"~ {each}" for each in self.further)] if self.further else first
 
     def __str__(self):
         return f"{self.formula} [{self.family}, {self.link}, {self.method}, {len(self.frame)} rows]"
@@ -54,20 +71,46 @@ def draw(seed, sizes=None):
     # mgcv estimates the negative binomial's theta by likelihood only.
     method = _pick(rng, {"REML": 6, "ML": 1.5, "GCV": 0 if family == "negative_binomial" else 2.5})
 
-    columns, terms, signal, size = {}, [], np.zeros(rows), 1
-    for position in range(rng.integers(1, 6)):
-        kind = _pick(rng, TERMS) if position else "s"
-        text, effect, added = _term(rng, kind, columns, rows)
-        if size + added <= 0.6 * rows:
-            terms.append(text)
-            signal += _pick(rng, {0.0: 2, 0.2: 2, 0.6: 3, 1.2: 3}) * _standard(effect)
-            size += added
-
+    columns = {}
+    terms, signal = _predictor(rng, columns, rows, rng.integers(1, 6), 0.6 * rows)
     weights = rng.integers(1, 5, rows) if family == "gaussian" and rng.random() < 0.2 else np.ones(rows)
     response, outcome = _response(rng, family, link, signal, weights)
     frame = pd.DataFrame(columns | outcome | {"w": weights, "noise": rng.normal(size=rows)})
     # Short decimals pass through text to R unchanged.
-    return RandomModel(seed, response, " + ".join(terms), family, link, method, frame.round(8))
+    return RandomModel(seed, response, terms, family, link, method, frame.round(8))
+
+
+def draw_distribution(seed):
+    """The model of one seed in a family of several parameters, of 80 to 400 rows."""
+    rng, columns = np.random.default_rng(seed), {}
+    rows, name = int(rng.integers(80, 400)), str(rng.choice(list(DISTRIBUTIONS)))
+    family, typical = resolve_family(name), DISTRIBUTIONS[name]
+    if family.categorical:
+        family = family.with_classes(range(len(typical) + 1), [1] * (len(typical) + 1), "y")
+    terms, eta = [], []
+    for k, (level, strength) in enumerate(typical):
+        count = rng.integers(1, 4) if k == 0 else int(strength > 0 and rng.random() < 0.7)
+        text, signal = _predictor(rng, columns, rows, count, 0.15 * rows)
+        terms.append(text or "1")
+        eta.append(level + strength * signal)
+    y = family.sample(rng, family.values(np.array(eta)), np.ones(rows))
+    y[: len(typical) + 1] = np.arange(len(typical) + 1) if family.categorical else y[: len(typical) + 1]
+    frame = pd.DataFrame(columns | {"y": y})
+    further = tuple(terms[1 : len(family.modelled)])
+    return RandomModel(seed, "y", terms[0], name, None, "REML", frame.round(8), further)
+
+
+def _predictor(rng, columns, rows, count, most_columns):
+    """The text of up to `count` terms, of which the first is a smooth, and their true effect."""
+    terms, signal, size = [], np.zeros(rows), 1
+    for position in range(count):
+        kind = _pick(rng, TERMS) if position else "s"
+        text, effect, added = _term(rng, kind, columns, rows)
+        if size + added <= most_columns:
+            terms.append(text)
+            signal += _pick(rng, {0.0: 2, 0.2: 2, 0.6: 3, 1.2: 3}) * _standard(effect)
+            size += added
+    return " + ".join(terms), signal
 
 
 def _pick(rng, odds):

@@ -5,7 +5,7 @@ finish <- function(result) {
   jsonlite::write_json(result, file.path(folder, "result.json"), auto_unbox = TRUE, digits = NA)
   quit()
 }
-package <- switch(tool, bam = , gam = "mgcv", "gam::gam" = "gam", stepAIC = "MASS", "stats")
+package <- switch(tool, bam = , gam = , "gam-efs" = "mgcv", qgam = "qgam", "gam::gam" = "gam", stepAIC = "MASS", "stats")
 if (!suppressWarnings(suppressMessages(require(package, character.only = TRUE)))) finish(list(problem = "missing"))
 
 job <- jsonlite::fromJSON(file.path(folder, "job.json"))
@@ -18,10 +18,14 @@ frame <- as.data.frame(sapply(job$columns, simplify = FALSE, function(name) {
 }))
 
 formula <- as.formula(job$formula)
-family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(), get(work$family)())
+if (length(job$further)) formula <- c(formula, lapply(job$further, as.formula))
+family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(),
+                            multinomial = multinom(3), ordinal = ocat(R = 5), get(work$family)())
 fit <- switch(tool,
   bam = function(d) bam(formula, family(), d, discrete = TRUE, nthreads = threads),
   gam = function(d) gam(formula, family(), d, method = "REML"),
+  "gam-efs" = function(d) gam(formula, family(), d, optimizer = "efs"),
+  qgam = function(d) qgam(formula, d, job$quantile, discrete = TRUE, control = list(progress = FALSE)),
   "gam::gam" = function(d) gam(formula, family(), d),
   glm = function(d) glm(formula, family(), d),
   stepAIC = function(d) stepAIC(glm(formula, family(), d), ~ .^2, trace = 0),
@@ -48,7 +52,8 @@ call <- function(refits = job$refits) {
 }
 
 set.seed(1)
-answer <- as.numeric(predicted(call(refits = 5), head(frame, job$probe_rows)))
+# Where there is a column for each parameter or class, the first is compared.
+answer <- as.numeric(as.matrix(predicted(call(refits = 5), head(frame, job$probe_rows)))[, 1])
 now <- function() as.numeric(Sys.time())
 times <- numeric()
 deadline <- now() + job$repeat_seconds

@@ -31,6 +31,8 @@ class Workload:
     groups: tuple[str, ...] = ()
     linear: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
+    further: tuple[tuple[str, ...], ...] = ()
+    """The smooths of each parameter after the first."""
 
     @property
     def predictors(self):
@@ -45,6 +47,10 @@ class Workload:
         terms += [f's({name}, bs = "re")' for name in self.groups]
         return f"{self.response} ~ {' + '.join([*terms, *self.linear, *self.factors])}"
 
+    def further_formulas(self, basis=None):
+        options = f', bs = "{basis}"' if basis else ""
+        return [f"~ {' + '.join(f's({name}{options})' for name in each) or 1}" for each in self.further]
+
 
 def _numbers(count):
     return tuple(f"x{i}" for i in range(count))
@@ -53,6 +59,7 @@ def _numbers(count):
 TENSOR_K = 8
 SPAN = 0.3
 REFITS = 200
+QUANTILE = 0.9
 TRAINING_ROWS = 10_000  # for the models that are timed at prediction
 FOUR = _numbers(4)
 
@@ -98,6 +105,15 @@ WORKLOADS = [
              slow=("gam",), family="negative_binomial", smooths=FOUR),
     Workload("tweedie", "4 smooths, Tweedie", 10**5, 2, ("gamrs-fREML",),
              slow=("bam", "gam"), family="tweedie", smooths=FOUR),
+    Workload("location-scale", "Gaussian; 4 smooths for `mu`, 2 for `sigma`", 10**5, 10,
+             ("gamrs-gaulss",), slow=("gam-efs",), family="gaulss", smooths=FOUR, further=(FOUR[:2],)),
+    Workload("shash", "`shash`; 4, 2 and 1 smooths", 20_000, 10, ("gam-efs",),
+             slow=("gam",), family="shash", smooths=FOUR, further=(FOUR[:2], FOUR[3:], ())),
+    Workload("quantile", f"The {QUANTILE} quantile, 4 smooths", 20_000, 5, ("qgam",),
+             family="quantile", smooths=FOUR),
+    Workload("multinomial", "Multinomial, 4 classes, 4 smooths", 50_000, 20, ("gam-efs",),
+             slow=("gam",), family="multinomial", smooths=FOUR, further=(FOUR, FOUR)),
+    Workload("ordinal", "Ordinal, 5 classes, 4 smooths", 10**5, 30, ("bam",), family="ordinal", smooths=FOUR),
     Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
              task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
 ]

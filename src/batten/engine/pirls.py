@@ -140,7 +140,7 @@ def _shifted(observed: Gram, positive: Gram, penalty: Penalty, held: Mask | None
     """
 
     def plus(multiple: float) -> Gram:
-        return add(observed, positive._make(None if each is None else multiple * each for each in positive))
+        return add(observed, [None if each is None else multiple * each for each in positive])
 
     for multiple in SHIFTS:
         with suppress(np.linalg.LinAlgError):

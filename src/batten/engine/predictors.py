@@ -21,7 +21,9 @@ def places(sizes: Sequence[int], grouped: Sequence[int]) -> list[Index]:
     """
     owner = int(np.argmax(grouped))
     widths = [size - grouped[k] * (k == owner) for k, size in enumerate(sizes)]
-    found = [np.arange(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)]
+    found: list[Index] = [
+        np.arange(end - width, end) for width, end in zip(widths, accumulate(widths), strict=True)
+    ]
     found[owner] = np.concatenate([found[owner], np.arange(sum(widths), sum(sizes))])
     return found
 

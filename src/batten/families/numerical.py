@@ -48,11 +48,9 @@ class _Line(NamedTuple):
     def position(self, y: Array) -> Array:
         """The t of a response."""
         low, high = self.family.support
-        return (
-            (np.log(y - low) if np.isfinite(low) else 0)
-            - (np.log(high - y) if np.isfinite(high) else 0)
-            + (0 if np.isfinite(low) or np.isfinite(high) else y)
-        )
+        if np.isfinite(high):
+            return np.log((y - low if np.isfinite(low) else 1.0) / (high - y))
+        return np.log(y - low) if np.isfinite(low) else y
 
     def log_density(self, t: Array) -> Array:
         y, log_slope = self.response(t)

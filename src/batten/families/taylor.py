@@ -207,13 +207,13 @@ def _where(condition: Any, chosen: Number, other: Number) -> Taylor:
 
 def _logaddexp(a: Number, b: Number) -> Taylor:
     first = value_of(a) > value_of(b)
-    larger, smaller = np.where(first, a, b), np.where(first, b, a)
-    return larger - special.log_expit(larger - smaller)
+    larger, smaller = _where(first, a, b), _where(first, b, a)
+    return larger - apply(SERIES[special.log_expit], larger - smaller)
 
 
 def _times_log(logarithm: np.ufunc) -> Callable[[Number, Number], Taylor]:
     """x·log(…), which is zero where x is zero."""
-    return lambda x, y: np.where(value_of(x) == 0, 0.0, x * logarithm(y))
+    return lambda x, y: _where(value_of(x) == 0, 0.0, x * logarithm(y))
 
 
 def _operator(name: str) -> Callable[[Number, Number], Taylor]:
@@ -322,7 +322,7 @@ def _contraction(terms: Terms, count: int) -> Table:
 
 
 def _as_row(value: Array) -> Array:
-    return np.require(value, requirements="CW")[None]
+    return np.require(value, requirements=("C", "W"))[None]
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.blocks import indicator_block
 from batten.engine.factor import damped, factorise
 from batten.engine.gram import Gram
@@ -269,7 +269,7 @@ class _Rows:
 class _Owners:
     """The predictor of each column, which every chunk gives alike."""
 
-    of: Array
+    of: Index
 
     def __add__(self, other: "_Owners") -> "_Owners":
         return self

@@ -8,7 +8,7 @@ form that allows the density to vary. Both need only the density of the residual
 import math
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -106,7 +106,11 @@ def _calibrated(family: Quantile, residuals: _Residuals, rows: float, edf: float
     density, pinball = residuals.density, family.p * (1 - family.p)
     bandwidth = (9 * edf / (math.pi**4 * rows * density * residuals.log_slope**2)) ** (1 / 3)
     bandwidth = min(bandwidth, 0.4 * pinball / density)
-    settings = {"bandwidth": bandwidth, "sigma": pinball / density - bandwidth, "weight": residuals.weight}
+    settings: dict[str, Any] = {
+        "bandwidth": bandwidth,
+        "sigma": pinball / density - bandwidth,
+        "weight": residuals.weight,
+    }
     kernel = max(bandwidth, min(KERNEL_ROWS * edf / (6 * rows), pinball) / density)
     return _Calibration(replace(family, **{name: settings[name] for name in family.estimated}), kernel)
 
@@ -151,7 +155,7 @@ def _histogram(
 ) -> tuple[Array, float]:
     place = np.arcsinh((batch.y - likelihood.family.link.inverse(batch.eta(coef)) - centre) / unit)
     bins = ((place + REACH) * (BINS / (2 * REACH))).clip(0, BINS - 1).astype(np.intp)
-    return np.bincount(bins, batch.mass(), BINS), float(batch.mass().dot(batch.prior()))
+    return np.bincount(bins, batch.mass(), BINS).astype(float), float(batch.mass().dot(batch.prior()))
 
 
 def _totals(batch: Batch) -> tuple[Array, float]:
