@@ -1,7 +1,7 @@
 """The frozen recipe for a model matrix, and where each term's columns lie in it."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -62,6 +62,8 @@ class Design:
     grouped: tuple[int, ...]
     whitening: Whitening
     shifts: tuple[Shift, ...] = ()
+    relative: bool = field(default=False, kw_only=True)
+    """Whether the intercept only centres the other columns, as in Cox's model. It is then not reported."""
 
     @cached_property
     def parametric(self) -> dict[int, Parametric]:
@@ -85,7 +87,7 @@ class Design:
     @cached_property
     def spans(self) -> dict[str, Span]:
         """By label, in R's order."""
-        spans = [Span(INTERCEPT, np.arange(1))] if self.intercept else []
+        spans = [Span(INTERCEPT, np.arange(1))] if self.intercept and not self.relative else []
         for term, columns in zip(self.terms, self.places, strict=True):
             if isinstance(term, Parametric):
                 spans.append(Span(term.label, columns, term.variables, term))
@@ -96,11 +98,11 @@ class Design:
     @cached_property
     def order(self) -> Index:
         """The engine's column for each coefficient, in R's order."""
-        return np.concatenate([np.arange(int(self.intercept)), *self.places])
+        return np.concatenate([np.arange(int(self.intercept and not self.relative)), *self.places])
 
     @property
     def size(self) -> int:
-        return len(self.order)
+        return len(self.order) + self.relative
 
     @cached_property
     def names(self) -> list[str]:

@@ -22,6 +22,7 @@ from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError, listing
 from batten.families import Family
 from batten.formula import Expr
+from batten.formula.survival import is_strata, is_surv
 
 
 class Rows(NamedTuple):
@@ -62,6 +63,11 @@ class Frame:
     grouping: tuple[str, ...] = ()
     """The labels of the variables whose whole numbers name groups."""
 
+    @property
+    def strata(self) -> tuple[Variable, ...]:
+        """The factors within whose levels a Cox model compares rows."""
+        return tuple(each for each in self.variables if is_strata(each.expr))
+
     def __call__(self, columns: Columns) -> Rows:
         return self.conform(self.evaluate(columns))
 
@@ -74,7 +80,7 @@ class Frame:
         values, weights, frequencies = complete = Selected(values, weights, frequencies).without(absent)
         self.selection.check(complete)
         y, trials = values[self.response.label], None
-        if not isinstance(y, Factor) and y.ndim > 1:
+        if not isinstance(y, Factor) and y.ndim > 1 and not is_surv(self.response.expr):
             y, trials = self._proportions(y, values)
             weights = trials if weights is None else weights * trials
             if not trials.all():

@@ -4,7 +4,9 @@ from batten.families.base import Family
 from batten.families.beta import Beta
 from batten.families.binomial import Binomial
 from batten.families.box_cox import BoxCox
+from batten.families.censored import CensoredGaussian, Lognormal, Weibull
 from batten.families.classes import Classes
+from batten.families.cox import Cox
 from batten.families.distribution import Distribution
 from batten.families.gamma import Gamma
 from batten.families.gaussian import Gaussian
@@ -35,7 +37,9 @@ __all__ = [
     "Beta",
     "Binomial",
     "BoxCox",
+    "CensoredGaussian",
     "Classes",
+    "Cox",
     "Distribution",
     "Family",
     "Gamma",
@@ -45,6 +49,7 @@ __all__ = [
     "HurdlePoisson",
     "InverseGaussian",
     "Link",
+    "Lognormal",
     "Multinomial",
     "NegativeBinomial",
     "Ordinal",
@@ -57,6 +62,7 @@ __all__ = [
     "ScaledT",
     "Shash",
     "Tweedie",
+    "Weibull",
     "Working",
     "ZeroInflatedNegativeBinomial",
     "ZeroInflatedPoisson",

@@ -48,6 +48,10 @@ class Family:
     """Whether the null model takes the weighted mean of y, the best constant in an exponential family."""
     calibrated: ClassVar[bool] = False
     """Whether each fit finds its own unit for the deviance, so that only fits of one `fixed()` compare."""
+    censored: ClassVar[bool] = False
+    """Whether y may be the matrix of a `Surv(...)` response. See `Lifetimes`."""
+    has_baseline: ClassVar[bool] = False
+    """Whether a baseline hazard of any shape takes the place of the intercept, as in Cox's model."""
     remedy: ClassVar[str] = "Correct the data or choose another family."
     """What to do about a response that is out of range."""
 
@@ -73,6 +77,15 @@ class Family:
         """This family in the form in which each of its parameters can have a formula."""
         raise BattenError(
             f"The {self.name} family takes one formula, for `mu`. No other parameter of it can have one."
+        )
+
+    def for_censored(self) -> "Family":
+        """This family in the form that takes a `Surv(...)` response."""
+        if self.censored:
+            return self
+        raise BattenError(
+            f'The {self.name} family does not take a censored response. Use family="cox", "weibull", '
+            '"lognormal" or "gaussian".'
         )
 
     # The response

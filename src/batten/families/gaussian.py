@@ -8,6 +8,7 @@ from scipy import special
 
 from batten.arrays import Array
 from batten.families.base import Family, total
+from batten.families.censored import CensoredGaussian
 from batten.families.distribution import Distribution, Links, weighted_sd
 from batten.families.links import Identity
 from batten.families.taylor import Number
@@ -26,6 +27,9 @@ class Gaussian(Family):
 
     def joint(self) -> Distribution:
         return JointGaussian(link=self.link)
+
+    def for_censored(self) -> Family:
+        return CensoredGaussian(link=self.link)
 
     def variance(self, mu: Array) -> Array:
         return np.ones_like(mu)
@@ -78,6 +82,9 @@ class JointGaussian(Distribution):
 
     def log_density(self, y: Array, mu: Number, sigma: Number) -> Number:
         return np.square(y - mu) * sigma**-2 * -0.5 - np.log(sigma) - 0.5 * math.log(2 * math.pi)
+
+    def for_censored(self) -> Family:
+        return CensoredGaussian(link=self.link, further_links=self.further_links)
 
     def with_precision(self, weights: Array, mu: Number, sigma: Number) -> tuple[Number, ...]:
         return mu, sigma / np.sqrt(weights)

@@ -9,6 +9,8 @@ from batten.families.base import Family
 from batten.families.beta import Beta, JointBeta
 from batten.families.binomial import Binomial
 from batten.families.box_cox import BoxCox
+from batten.families.censored import CensoredGaussian, Lognormal, Weibull
+from batten.families.cox import Cox
 from batten.families.distribution import Distribution
 from batten.families.gamma import Gamma, JointGamma
 from batten.families.gaussian import Gaussian, JointGaussian
@@ -65,9 +67,14 @@ DISTRIBUTIONS: dict[str, type[Distribution]] = {
         HurdleNegativeBinomial,
         Multinomial,
         Ordinal,
+        Weibull,
+        Lognormal,
+        CensoredGaussian,
     )
 }
 """Those with a predictor for each parameter. A name in both tables stands for its entry in the first."""
+PARTIAL: dict[str, type[Family]] = {Cox.name: Cox}
+"""Those whose likelihood is no sum over independent rows."""
 _R_SPELLINGS: dict[str, Callable[[], Family]] = {
     "Gamma": Gamma,
     "inverse.gaussian": InverseGaussian,
@@ -83,6 +90,8 @@ _R_SPELLINGS: dict[str, Callable[[], Family]] = {
     "gumbls": Gumbel,
     "zeroinfl": ZeroInflatedPoisson,
     "ziplss": lambda: HurdlePoisson().with_links({"presence": "cloglog"}),
+    "cox.ph": lambda: Cox(ties="breslow"),
+    "cnorm": CensoredGaussian,
     "qgam": Quantile,
     "multinom": Multinomial,
     "ocat": Ordinal,
@@ -98,9 +107,14 @@ def resolve_family(
     `link` is the first parameter's, or gives links by parameter.
     """
     if isinstance(family, str):
-        make = FAMILIES.get(family) or DISTRIBUTIONS.get(family) or _R_SPELLINGS.get(family)
+        make = (
+            FAMILIES.get(family)
+            or DISTRIBUTIONS.get(family)
+            or PARTIAL.get(family)
+            or _R_SPELLINGS.get(family)
+        )
         if make is None:
-            raise unknown("family", family, {**FAMILIES, **DISTRIBUTIONS})
+            raise unknown("family", family, {**FAMILIES, **DISTRIBUTIONS, **PARTIAL})
         family = make()
     if isinstance(family, type) and issubclass(family, Family):
         family = family()

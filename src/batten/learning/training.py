@@ -1,7 +1,7 @@
 """Learn from the data what the formula leaves open: frozen calls, levels, knots and centring."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,8 @@ from batten.design.rounded_ends import moved_inside
 from batten.design.selection import NoRowsError, Selection
 from batten.errors import warn
 from batten.formula import Call, Formula, column_names
+from batten.formula.survival import only_strata
+from batten.learning.events import refuse_no_events, with_coded_event
 from batten.learning.framing import (
     frame_of,
     frozen_formula,
@@ -101,6 +103,7 @@ def _train(
     refuse_mixed_times(request, data)
     selection = selection.frozen(raw)
     formula, offsets = frozen_formula(request, selection, raw)
+    formula = with_coded_event(formula, selection, raw)
     if specs is None:
         parse = parse_smooth if build is None else build.parse
         specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
@@ -125,20 +128,30 @@ def _train(
         sample = sample_of(
             sample_columns(data, selection, sample_size(found.rows)), frame, source, found.rows
         )
+    if request.family.censored:
+        refuse_no_events(frame.response.label, sample, source)
     doubt = request.family.doubt(np.asarray(sample.y), sample.prior())
     if doubt:
         warn(doubt)
 
     variables = {each.label: each for each in frame.variables}
+    if relative := request.family.has_baseline:
+        # As in R, factors take contrasts whether or not the formula has an intercept.
+        formula = replace(formula, intercept=True)
     formula = with_main_effects(formula, specs, variables, source)
     terms: list[Any] = parametric_terms(
         [t for t in formula.terms if t.smooth is None], formula.intercept, variables
     )
+    if relative:
+        strata = {term.label for term in formula.terms if only_strata(term)}
+        terms = [term for term in terms if term.label not in strata]
     if specs and build is None:
         refuse_hopeless(terms, specs)
     terms += build_smooths(request, specs, found, source) if build is None else build.smooths(found, source)
-    eliminate = request.method != "LOOCV" and build is None
+    eliminate = request.method != "LOOCV" and build is None and not relative
     design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
+    if relative:
+        design = replace(design, relative=True)
     return Training(formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found))
 
 

@@ -1,0 +1,246 @@
+"""Cox's partial likelihood (Therneau and Grambsch 2000, chapter 3).
+
+With r = weight × exp(eta), let S have a row Σ r·x over those at risk in each cell of the timeline. The first
+column of X is ones, so S's first column is the risk sum S⁰. Each row expects mu = r × its baseline hazard
+events, and then
+
+    score = X'(events − mu),    Hessian = X'·diag(mu)·X − S'·K·S,
+
+where K is tridiagonal. That is one pass for S and another for the rest, and memory grows only with S.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.data.source import parallel_sum
+from batten.engine.blocks import cross, dense_block
+from batten.engine.gram import Gram
+from batten.engine.likelihoods.base import (
+    Expansion,
+    Least,
+    Likelihood,
+    Middle,
+    Regression,
+    Wanted,
+    WeightGradient,
+)
+from batten.engine.matrix import Matrix
+from batten.engine.risk_sets import Hazards, Timeline, add_rows, row_products
+from batten.families.working import Saturated
+
+P = TypeVar("P", bound=tuple)
+
+NO_INFORMATION = 1e-12
+"""A column that varies within the risk sets by less than this share of its size is constant in each."""
+CELLS_AT_ONCE = 16384
+
+
+@dataclass(frozen=True, slots=True)
+class CoxBatch:
+    """One chunk of rows, whose matrix has no group block. None stands for weights of one, or no offset."""
+
+    matrix: Matrix
+    events: Array
+    """Each row's weight if it ends in an event, and otherwise 0."""
+    mass: Array | None
+    offset: Array | None
+    exits: Index
+    entries: Index | None
+    """The last cell in which each row is at risk, and the last before it is."""
+
+    def eta(self, coef: Array) -> Array:
+        eta = self.matrix.matvec(coef)
+        return eta if self.offset is None else eta + self.offset
+
+    def risk(self, eta: Array) -> Array:
+        return np.exp(eta) if self.mass is None else self.mass * np.exp(eta)
+
+    def exposed(self, accumulated: Array) -> Array:
+        """What each row gathers of an accumulated quantity, such as the hazard, while it is at risk."""
+        if self.entries is None:
+            return accumulated[self.exits]
+        return accumulated[self.exits] - accumulated[self.entries]
+
+
+@dataclass(frozen=True)
+class Pile(Generic[P]):
+    """Totals by key from many chunks. They are merged whenever they have doubled, so the work is linear."""
+
+    pieces: tuple[P, ...]
+    merge: Callable[[P], P]
+    """Gives each key of a piece once."""
+
+    def __add__(self, other: "Pile[P]") -> "Pile[P]":
+        pile = Pile(self.pieces + other.pieces, self.merge)
+        first, *later = (len(piece[0]) for piece in pile.pieces)
+        return pile if sum(later) < first else Pile((pile.total(),), self.merge)
+
+    def total(self) -> P:
+        if len(self.pieces) == 1:
+            return self.pieces[0]
+        columns = (np.concatenate(each) for each in zip(*self.pieces, strict=True))
+        return self.merge(type(self.pieces[0])(*columns))
+
+
+class _CellSums(NamedTuple):
+    cells: Index
+    table: Array
+
+    def totalled(self) -> "_CellSums":
+        cells, places = np.unique(self.cells, return_inverse=True)
+        table = np.zeros((len(cells), self.table.shape[1]))
+        rows = Matrix.of(len(places), [(dense_block(self.table), None)])
+        add_rows(rows, np.ones(len(places)), places.astype(np.int32), table)
+        return _CellSums(cells, table)
+
+
+class RiskSums(NamedTuple):
+    table: Array
+    """S."""
+    hazards: Hazards
+
+
+@dataclass(frozen=True)
+class CoxLikelihood(Likelihood):
+    """Its batches are `CoxBatch`es. The baseline hazard takes the place of the intercept, which is held."""
+
+    timeline: Timeline
+    size: int
+    """The number of columns."""
+    disjoint: bool = False
+    """Whether the batches are in memory and no two meet one cell, so that all can write into one table."""
+
+    def expand(self, coef: Array, wanted: Wanted) -> Expansion:
+        """`expected` is the same Hessian, but with exact zeros for a column that has no information."""
+        sums = self.risk_sums(coef)
+        fitted, score, squares = self._row_sums(coef, sums.hazards)
+        observed = squares - _between(sums)
+        informed = observed.diagonal() > NO_INFORMATION * squares.diagonal()
+        observed[0] = observed[:, 0] = score[0] = 0.0
+        return Expansion(
+            2 * (sums.hazards.log_denominators - fitted),
+            score,
+            Gram(observed),
+            Least(1.0),
+            Gram(observed * informed * informed[:, None]) if wanted.expected else None,
+            None,
+            None if wanted.scale is None else Saturated(0.0, np.zeros(0), np.zeros((0, 0))),
+            None if wanted.middle is None else self._weight_gradient(coef, wanted.middle, sums),
+        )
+
+    def weight_gradient(self, coef: Array, middle: Middle) -> WeightGradient:
+        return self._weight_gradient(coef, middle, self.risk_sums(coef))
+
+    def regression(self) -> Regression:
+        """The start is one Newton step from zero, or else zero."""
+        zero = np.zeros(self.size)
+        expansion = self.expand(zero, Wanted(expected=True))
+        return Regression(expansion.information, expansion.score, zero, zero, expansion.deviance)
+
+    def cross_products(self) -> Gram:
+        """The Hessian at zero, plus vv' for v = √diag(X'·diag(mu)·X).
+
+        Eliminating the intercept takes vv' away again. So what a column has left is measured against its
+        whole size, and one that is constant within every risk set is aliased with the baseline hazard.
+        """
+        zero = np.zeros(self.size)
+        sums = self.risk_sums(zero)
+        squares = self._row_sums(zero, sums.hazards)[2]
+        sizes = np.sqrt(np.abs(squares.diagonal()))
+        return Gram(squares - _between(sums) + np.outer(sizes, sizes))
+
+    def weighted_hessian(self, coef: Array, sums: RiskSums, by_cell: Array) -> Array:
+        """The Hessian with each event time's share multiplied by a number, which two tied cells share."""
+        hazards = Hazards(0.0, *(by_cell * each for each in sums.hazards[1:]))
+        return self._row_sums(coef, hazards)[2] - _between(RiskSums(sums.table, hazards))
+
+    @np.errstate(all="ignore")
+    def risk_sums(self, coef: Array) -> RiskSums:
+        table = np.zeros((len(self.timeline), self.size))
+        if self.disjoint:
+            self.batches.sum(partial(_write_cells, coef, table))
+        else:
+            cells, sums = self.batches.sum(partial(_cell_sums, coef)).total()
+            table[cells] = sums
+        self.timeline.at_risk(table)
+        return RiskSums(table, self.timeline.hazards(table[:, 0].copy()))
+
+    def _row_sums(self, coef: Array, hazards: Hazards) -> tuple[float, Array, Array]:
+        hazard = self.timeline.accumulated(hazards.increments.copy())
+        return self.batches.sum(partial(_row_sums, coef, hazard))
+
+    @np.errstate(all="ignore")
+    def _weight_gradient(self, coef: Array, middle: Middle, sums: RiskSums) -> WeightGradient:
+        """The slope of Σ mu·h − tr(M·S'KS), where h = x'Mx. It overwrites the table.
+
+        With B the running sum of KS, each row adds mu·h·x − r·h·B − 2r·(x'MB)·x for B over its time at
+        risk. The rest comes from the change in K.
+        """
+        timeline, (table, hazards) = self.timeline, sums
+        mixed, tied = table @ middle.matrix.block(np.arange(self.size)), timeline.tied
+        products = np.zeros(len(table))
+        products[tied] = np.einsum("ij,ij->i", mixed[tied], table[tied + 1])
+        squares = np.einsum("ij,ij->i", mixed, table)
+        gradient = timeline.curvature_slope(table[:, 0].copy(), squares, products) @ table
+        hazard = timeline.accumulated(hazards.increments.copy())
+        for each in (table, mixed):
+            timeline.accumulated(timeline.times_k(hazards, each))
+        gradient += self.batches.sum(partial(_gradient_rows, coef, middle, hazard, table, mixed))
+        return WeightGradient(gradient, np.zeros(0))
+
+
+@np.errstate(all="ignore")
+def _write_cells(coef: Array, table: Array, batch: CoxBatch) -> None:
+    add_rows(batch.matrix, batch.risk(batch.eta(coef)), batch.exits, table)
+
+
+@np.errstate(all="ignore")
+def _cell_sums(coef: Array, batch: CoxBatch) -> Pile[_CellSums]:
+    """A row that enters late is taken out again in the cell before its entry."""
+    ends = [batch.exits] if batch.entries is None else [batch.exits, batch.entries]
+    cells, places = np.unique(np.concatenate(ends), return_inverse=True)
+    risk, table = batch.risk(batch.eta(coef)), np.zeros((len(cells), len(coef)))
+    for sign, own in zip((1.0, -1.0), np.split(places.astype(np.int32), len(ends)), strict=False):
+        add_rows(batch.matrix, sign * risk, own, table)
+    return Pile((_CellSums(cells, table),), _CellSums.totalled)
+
+
+@np.errstate(all="ignore")
+def _row_sums(coef: Array, hazard: Array, batch: CoxBatch) -> tuple[float, Array, Array]:
+    """Σ events·eta, the score, and X'·diag(mu)·X."""
+    eta, matrix = batch.eta(coef), batch.matrix
+    mu = batch.risk(eta) * batch.exposed(hazard)
+    return float(batch.events @ eta), matrix.transpose_matvec(batch.events - mu), matrix.gram(mu).dense
+
+
+def _between(sums: RiskSums) -> Array:
+    """S'·K·S."""
+    table, hazards = sums
+
+    @np.errstate(all="ignore")
+    def share(first: int) -> Array:
+        some = slice(first, first + CELLS_AT_ONCE)
+        block, tied = dense_block(table[some]), first + np.flatnonzero(hazards.beside[some])
+        across = (table[tied].T * hazards.beside[tied]) @ table[tied + 1]
+        return cross(block, block, hazards.diagonal[some]) + across + across.T
+
+    return (
+        share(0) if len(table) <= CELLS_AT_ONCE else parallel_sum(share, range(0, len(table), CELLS_AT_ONCE))
+    )
+
+
+@np.errstate(all="ignore")
+def _gradient_rows(
+    coef: Array, middle: Middle, hazard: Array, means: Array, mixed: Array, batch: CoxBatch
+) -> Array:
+    matrix, risk = batch.matrix, batch.risk(batch.eta(coef))
+    leverage, across = matrix.quadratic(middle.matrix), row_products(matrix, batch.exits, mixed)
+    if batch.entries is not None:
+        across -= row_products(matrix, batch.entries, mixed)
+    own = matrix.transpose_matvec(risk * (leverage * batch.exposed(hazard) - 2 * across))
+    return own - (risk * leverage) @ batch.exposed(means)

@@ -1,0 +1,204 @@
+"""Pose Cox's likelihood for a design, and hold its fit."""
+
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.data import Factor, Source, in_memory
+from batten.data.threads import parallel_map
+from batten.design.design import Design
+from batten.design.frame import Frame, Rows
+from batten.design.layout import lay_out
+from batten.design.variables import Variable
+from batten.engine.likelihoods.cox import CoxBatch, CoxLikelihood, Pile
+from batten.engine.risk_sets import EventTimes, Timeline, time_order
+from batten.engine.symmetric import Dense
+from batten.errors import BattenError
+from batten.families import Cox, Family, Poisson
+from batten.families.lifetimes import Lifetimes
+from batten.fitting.baseline import Baseline
+from batten.fitting.fit import Fit, stored
+from batten.fitting.goodness import Goodness, Null
+from batten.learning.sample import stacked, take_rows
+
+MOST_RISK_SUMS = 250_000_000
+"""The distinct event times multiplied by the columns. A table of so many takes 2 GB."""
+BATCH_ROWS = 16384
+MOST_MERGED_COLUMNS = 64
+MOST_MERGED_BYTES = 64 * 2**20
+"""Within both limits, a batch's pieces are multiplied out once and not in every pass."""
+
+
+def stratum_codes(strata: tuple[Variable, ...], variables: dict, rows: int) -> Index:
+    """A number for each row's combination of the strata's levels."""
+    codes = np.zeros(rows, np.int64)
+    for each in strata:
+        column = variables[each.label]
+        assert isinstance(column, Factor)
+        codes = codes * len(each.levels or ()) + column.codes
+    return codes
+
+
+def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: Family) -> CoxLikelihood:
+    """Rows in memory are sorted once, so that passes run along the timeline. Others stay as they come."""
+    assert isinstance(family, Cox)
+    if not source.in_memory:
+        times, total = source.sum(partial(_event_times, frame.strata))
+        timeline = _timeline(times.total(), family, design)
+        batches = source.map(partial(cox_batch, design, frame.strata, timeline, False))
+        return CoxLikelihood(batches, family, total, timeline, design.size)
+    chunks = source.collect(lambda rows: rows)
+    rows = chunks[0] if len(chunks) == 1 else stacked(tuple(chunks), frame)
+    count, lifetimes = len(rows.y), Lifetimes.of(np.asarray(rows.y))
+    stratum = stratum_codes(frame.strata, rows.variables, count)
+    order = time_order(stratum, lifetimes.time)
+    order = np.arange(count) if order is None else order
+    stratum, time, event = stratum[order], lifetimes.time[order], lifetimes.event[order]
+    chosen = order[event]
+    times = EventTimes(stratum[event], time[event], rows.counts()[chosen], rows.mass()[chosen])
+    timeline = _timeline(times.totalled(), family, design)
+
+    # A batch ends where a cell does. Only cell 0, whose sums are never used, is shared.
+    cells = np.maximum.accumulate(timeline.cells(stratum, time))
+    cuts = np.unique([0, *cells.searchsorted(cells[BATCH_ROWS::BATCH_ROWS]), count])
+    narrow = design.size <= MOST_MERGED_COLUMNS and 8 * count * design.size <= MOST_MERGED_BYTES
+    make = partial(cox_batch, design, frame.strata, timeline, narrow or not design.local)
+    made = parallel_map(lambda ends: make(take_rows(rows, order[slice(*ends)])), list(pairwise(cuts)))
+    total = float(count if rows.frequencies is None else rows.frequencies.sum())
+    return CoxLikelihood(in_memory(made), family, total, timeline, design.size, lifetimes.start is None)
+
+
+def cox_batch(
+    design: Design, strata: tuple[Variable, ...], timeline: Timeline, merge: bool, rows: Rows
+) -> CoxBatch:
+    matrix, event = design.matrix(rows.variables), Lifetimes.of(np.asarray(rows.y)).event
+    mass = None if rows.weights is None and rows.frequencies is None else rows.mass()
+    events, cells = event * (1.0 if mass is None else mass), row_cells(strata, timeline, rows)
+    return CoxBatch(matrix.merged() if merge else matrix, events, mass, rows.offset, *cells)
+
+
+def row_cells(strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> tuple[Index, Index | None]:
+    """The last cell in which each row is at risk, and the last before it is."""
+    lifetimes = Lifetimes.of(np.asarray(rows.y))
+    stratum = stratum_codes(strata, rows.variables, len(rows.y))
+    exits = timeline.cells(stratum, lifetimes.time, lifetimes.event)
+    if lifetimes.start is None:
+        return exits, None
+    return exits, timeline.cells(stratum, np.where(lifetimes.delayed, lifetimes.start, -1e300))
+
+
+def _event_times(strata: tuple[Variable, ...], rows: Rows) -> tuple[Pile[EventTimes], float]:
+    lifetimes = Lifetimes.of(np.asarray(rows.y))
+    columns = stratum_codes(strata, rows.variables, len(rows.y)), lifetimes.time, rows.counts(), rows.mass()
+    times = EventTimes(*(each[lifetimes.event] for each in columns))
+    return Pile((times.totalled(),), EventTimes.totalled), float(rows.counts().sum())
+
+
+def _timeline(times: EventTimes, family: Cox, design: Design) -> Timeline:
+    if len(times.time) * design.size > MOST_RISK_SUMS:
+        raise BattenError(
+            f"Cox's model keeps a sum for each coefficient at each event time, and {design.size - 1:,} "
+            f"coefficients at {len(times.time):,} times is over the limit of {MOST_RISK_SUMS:,}. Round the "
+            "times, or use `strata()` in place of a term for many groups."
+        )
+    return Timeline.of(times, family.ties == "efron")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CoxFit(Fit):
+    """Its deviance is −2 × the log partial likelihood, and exp(eta) is the hazard over the average row's."""
+
+    def partial_likelihood(self) -> CoxLikelihood:
+        return cox_likelihood(self.design, self.frame, self.source(), self.family)
+
+    def centred(self, means: Array) -> "CoxFit":
+        """With the intercept, which the likelihood leaves open, set to make the mean of eta zero.
+
+        `means` is the mean row of the terms' own columns.
+        """
+        solution, row = self.solution, self.design.whitened_row(means)
+
+        def shifted(values: Array) -> Array:
+            values = values.copy()
+            values[0] = -row[1:] @ values[1:] / row[0]
+            return values
+
+        inverse = Dense(shifted(shifted(solution.inverse.block(np.arange(len(row)))).T))
+        optimum = solution.optimum
+        optimum = optimum and replace(optimum, coef_slopes=shifted(optimum.coef_slopes))
+        solution = replace(solution, coef=shifted(solution.coef), inverse=inverse, optimum=optimum)
+        return replace(self, solution=solution)
+
+    @property
+    def deviance(self) -> float:
+        return self.solution.deviance
+
+    @property
+    def likelihood(self) -> float:  # type: ignore[override]
+        return -self.solution.deviance / 2
+
+    @property
+    def informative_rows(self) -> float:
+        return self.goodness.residual
+
+    @cached_property
+    @stored("goodness")
+    def goodness(self) -> Goodness:
+        """`response` is the sum of the times, and `residual` the number of events. Others are left out."""
+        events, weight, times = self.responses().sum(_totals).tolist()
+        return Goodness(self.deviance, np.nan, np.nan, np.nan, events, weight, times)
+
+    @cached_property
+    @stored("null")
+    def null(self) -> Null:
+        """With only the strata and the offset. Its `squares` are the events, which tell responses apart."""
+        design = lay_out((), True, [], {}, self.rows)
+        likelihood = cox_likelihood(design, self.frame, self.source(), self.family)
+        return Null(likelihood.deviance(np.zeros(1)), self.goodness.residual, np.nan)
+
+    @cached_property
+    def baseline(self) -> Baseline:
+        return baseline_of(self)
+
+    @cached_property
+    def independent(self) -> Fit:
+        """Given the baseline, each row's event is a Poisson count with its cumulative hazard as exposure."""
+        likelihood = self.partial_likelihood()
+        timeline, hazards = likelihood.timeline, likelihood.risk_sums(self.solution.coef).hazards
+        hazard = timeline.accumulated(hazards.increments)
+        frame = _Exposures(**_fields(self.frame), timeline=timeline, hazard=hazard)
+        return Fit(**_fields(self) | {"frame": frame, "solution": replace(self.solution, family=Poisson())})
+
+
+@stored("baseline")
+def baseline_of(fit: Fit) -> Baseline:
+    assert isinstance(fit, CoxFit)
+    likelihood = fit.partial_likelihood()
+    return Baseline.of(likelihood.timeline, likelihood.risk_sums(fit.solution.coef))
+
+
+def _fields(record: Fit | Frame) -> dict:
+    return {each.name: getattr(record, each.name) for each in fields(record)}
+
+
+def _totals(rows: Rows) -> Array:
+    lifetimes, mass = Lifetimes.of(np.asarray(rows.y)), rows.mass()
+    return np.array([rows.counts() @ lifetimes.event, mass.sum(), mass @ lifetimes.time])
+
+
+@dataclass(frozen=True)
+class _Exposures(Frame):
+    """Reads each row as its event, with the log of its baseline cumulative hazard in the offset."""
+
+    timeline: Timeline = field(kw_only=True)
+    hazard: Array = field(kw_only=True)
+
+    def conform(self, rows: Rows) -> Rows:
+        rows = super().conform(rows)
+        exits, entries = row_cells(self.strata, self.timeline, rows)
+        exposure = self.hazard[exits] - (0.0 if entries is None else self.hazard[entries])
+        offset = np.log(np.maximum(exposure, 1e-200)) + (0.0 if rows.offset is None else rows.offset)
+        return rows._replace(y=1.0 * Lifetimes.of(np.asarray(rows.y)).event, offset=offset)

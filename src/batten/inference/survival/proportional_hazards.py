@@ -1,0 +1,138 @@
+"""Whether a Cox model's effects are constant in time (Grambsch and Therneau 1994).
+
+The test is the score test for adding each of a term's columns times g(t), where g is 1 − the Kaplan–Meier
+estimate just before t. A smooth is tested as one column, its fitted curve. Random effects are not tested.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import chdtrc
+
+from batten.arrays import Array
+from batten.design.frame import Rows
+from batten.design.layout import lay_out
+from batten.engine.likelihoods.cox import CoxBatch
+from batten.engine.risk_sets import Timeline, last_reached
+from batten.families import Cox
+from batten.fitting.cox import CoxFit, cox_likelihood
+from batten.fitting.fit import Fit, stored
+from batten.inference.diagnostics.sampling import sample_rows
+from batten.inference.survival.residuals import RiskSets
+
+COLUMNS = ("statistic", "df", "p_value")
+MOST_ROWS = 20_000
+"""Of more rows than this, the residuals of a sample are shown."""
+
+
+def tested_terms(fit: Fit) -> list[str]:
+    spans = fit.design.spans.values()
+    return [
+        span.label
+        for span in spans
+        if not (span.part and span.part.is_random_effect) and not fit.solution.aliased[span.columns].all()
+    ]
+
+
+def proportional_hazards_table(fit: Fit) -> pd.DataFrame:
+    return pd.DataFrame(proportional_hazards(fit), [*tested_terms(fit), "GLOBAL"], list(COLUMNS), copy=True)
+
+
+@stored("proportional_hazards")
+@np.errstate(all="ignore")
+def proportional_hazards(fit: Fit) -> Array:
+    """A row of `COLUMNS` for each of `tested_terms`, and one for them all."""
+    assert isinstance(fit, CoxFit)
+    likelihood, coef = fit.partial_likelihood(), fit.solution.coef
+    timeline, sums = likelihood.timeline, likelihood.risk_sums(coef)
+    g = TimeScale.of(fit)(timeline.time)
+    g -= np.average(g, weights=timeline.weight)
+    score = likelihood.batches.sum(partial(_event_sums, g)) - (g * sums.hazards.increments) @ sums.table
+    across, own = (likelihood.weighted_hessian(coef, sums, each) for each in (g, g * g))
+    across[0] = across[:, 0] = 0.0
+    variance = own - across @ fit.solution.inverse.dot(across)
+    directions = [_directions(fit, label) for label in tested_terms(fit)]
+    directions.append(np.hstack([np.zeros((len(coef), 0)), *directions]))
+    return np.array(
+        [_test(score @ each, each.T @ variance @ each, each.T @ own @ each) for each in directions]
+    )
+
+
+def _event_sums(by_cell: Array, batch: CoxBatch) -> Array:
+    return batch.matrix.transpose_matvec(batch.events * by_cell[batch.exits])
+
+
+def _directions(fit: Fit, label: str) -> Array:
+    """The engine's coefficients that give each of the term's tested columns."""
+    span = fit.design.spans[label]
+    columns = span.columns[~fit.solution.aliased[span.columns]]
+    units = np.zeros((fit.design.size, len(columns)))
+    units[columns, np.arange(len(columns))] = 1.0
+    units = fit.design.whitened_coef(units if span.part is None else units @ fit.solution.coef[columns, None])
+    # A constant changes nothing, and would only have to cancel.
+    units[0] = 0.0
+    return units
+
+
+def _test(score: Array, variance: Array, unadjusted: Array) -> tuple[float, float, float]:
+    """Directions with no variance, as when all the events are at one time, are left out."""
+    sizes = np.sqrt(np.where(unadjusted.diagonal() > 0, unadjusted.diagonal(), np.inf))
+    scaled = variance / np.outer(sizes, sizes)
+    values, vectors = np.linalg.eigh(np.where(np.isfinite(scaled), scaled, 0.0))
+    kept = values > 1e-10
+    if not kept.any():
+        return np.nan, 0.0, np.nan
+    statistic = float((((score / sizes) @ vectors[:, kept]) ** 2 / values[kept]).sum())
+    return statistic, float(kept.sum()), float(chdtrc(kept.sum(), statistic))
+
+
+@dataclass(frozen=True)
+class TimeScale:
+    """g(t), from all the rows without their strata or weights."""
+
+    timeline: Timeline
+    failed: Array
+
+    @staticmethod
+    def of(fit: Fit) -> "TimeScale":
+        design, frame = lay_out((), True, [], {}, fit.rows), replace(fit.frame, variables=())
+        likelihood = cox_likelihood(design, frame, fit.source().map(_unweighted), Cox(ties="breslow"))
+        steps = likelihood.risk_sums(np.zeros(1)).hazards.increments
+        return TimeScale(likelihood.timeline, 1 - np.append(1.0, np.cumprod(1 - steps)[:-1]))
+
+    def __call__(self, times: Array) -> Array:
+        """At event times."""
+        own, finite = self.timeline, np.maximum(times, -1e300)
+        return self.failed[last_reached(own.stratum, own.time, np.zeros(len(times), np.int64), finite)]
+
+
+def _unweighted(rows: Rows) -> Rows:
+    return rows._replace(weights=None, offset=None)
+
+
+def scaled_residuals(fit: CoxFit) -> pd.DataFrame:
+    """For each event, `g` and each tested column's scaled Schoenfeld residual, indexed by time.
+
+    Their local mean estimates the coefficient at that time; for a smooth, the multiple of its curve.
+    """
+    sets, solution = RiskSets.of(fit), fit.solution
+    cells, values = sets.schoenfeld(sample_rows(fit, MOST_ROWS))
+    order = np.argsort(sets.timeline.time[cells], kind="stable")
+    times, spans = sets.timeline.time[cells[order]], [fit.design.spans[each] for each in tested_terms(fit)]
+    directions = np.hstack(
+        [np.zeros((fit.design.size, 0)), *(_directions(fit, each.label) for each in spans)]
+    )
+    estimates, names = fit.design.unwhitened(solution.coef), {}
+    for span in spans:
+        own = zip(span.names, span.columns, strict=True)
+        plain = {name: estimates[column] for name, column in own if not solution.aliased[column]}
+        names |= plain if span.part is None else {span.label: 1.0}
+    information = directions.T @ solution.information.dot(directions)
+    sizes = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), np.inf))
+    inverse = np.linalg.pinv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
+    scaled = sets.timeline.weight.sum() * values[order] @ directions @ inverse + list(names.values())
+    table = pd.DataFrame(scaled, pd.Index(times, name="time"), list(names))
+    table.insert(0, "(g)", TimeScale.of(fit)(times))
+    return table

@@ -1,0 +1,64 @@
+"""A Cox model's residuals with a value for each coefficient (Therneau and Grambsch 2000, chapter 4)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from batten.arrays import Array, Index
+from batten.design.design import Design
+from batten.design.frame import Rows
+from batten.design.variables import Variable
+from batten.engine.risk_sets import Timeline
+from batten.families.lifetimes import Lifetimes
+from batten.fitting.cox import CoxFit, cox_batch
+
+
+@dataclass(frozen=True)
+class RiskSets:
+    """What a worker needs to compare its rows with those at risk. Residuals are in the engine's columns."""
+
+    design: Design
+    strata: tuple[Variable, ...]
+    coef: Array
+    timeline: Timeline
+    means: Array
+    """In each cell of events, the mean row of those at risk, weighted by their risk."""
+    hazard: Array
+    slopes: Array
+    """The running sums of the hazard's steps, and of those steps times the mean row."""
+
+    @staticmethod
+    def of(fit: CoxFit) -> "RiskSets":
+        likelihood, coef = fit.partial_likelihood(), fit.solution.coef
+        timeline, (table, hazards) = likelihood.timeline, likelihood.risk_sums(coef)
+        means = table * hazards.increments[:, None]
+        means[timeline.tied] += means[timeline.tied + 1]
+        means /= np.where(timeline.weight > 0, timeline.weight, np.inf)[:, None]
+        slopes = timeline.accumulated(timeline.times_k(hazards, table))
+        hazard = timeline.accumulated(hazards.increments)
+        return RiskSets(fit.design, fit.frame.strata, coef, timeline, means, hazard, slopes)
+
+    def schoenfeld(self, rows: Rows) -> tuple[Index, Array]:
+        """For each event, its cell, and its row less the mean of those at risk."""
+        batch = cox_batch(self.design, self.strata, self.timeline, False, rows)
+        events = np.flatnonzero(Lifetimes.of(np.asarray(rows.y)).event)
+        return batch.exits[events], batch.matrix.take(events).dense() - self.means[batch.exits[events]]
+
+    def scores(self, rows: Rows) -> Array:
+        """Each row's share of the score, for one of its copies: its weight times its score residual."""
+        batch = cox_batch(self.design, self.strata, self.timeline, False, rows._replace(frequencies=None))
+        matrix, risk = batch.matrix.dense(), batch.risk(batch.eta(self.coef))
+        expected = matrix * batch.exposed(self.hazard)[:, None] - batch.exposed(self.slopes)
+        return batch.events[:, None] * (matrix - self.means[batch.exits]) - risk[:, None] * expected
+
+
+def schoenfeld_table(fit: CoxFit) -> pd.DataFrame:
+    """As in R: a row for each event, by stratum and then by time, which is the index."""
+    sets, design = RiskSets.of(fit), fit.design
+    cells, values = (
+        np.concatenate(each) for each in zip(*fit.source().collect(sets.schoenfeld), strict=True)
+    )
+    order = np.argsort(cells, kind="stable")
+    own = values[order] @ design.whitened_coef(np.eye(design.size))[:, design.order]
+    return pd.DataFrame(own, pd.Index(sets.timeline.time[cells[order]], name="time"), design.names)
