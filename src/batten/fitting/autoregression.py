@@ -1,0 +1,151 @@
+"""Fit a model with AR(1) residuals.
+
+A linear model's likelihood is exact. Any other family has none, and its working linear model is fitted again
+at each new set of coefficients until they stop moving (Breslow and Clayton 1993; Wood et al. 2017).
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from batten.arrays import Array
+from batten.data import ROW, Factor, as_factor
+from batten.design.design import Design
+from batten.design.frame import SERIES, TIME, Rows
+from batten.design.layout import MOST_DENSE_WORK
+from batten.engine.accuracy import Accuracy
+from batten.engine.blocks import dense_block
+from batten.engine.criteria import ML
+from batten.engine.likelihoods.autoregressive import Autoregressive, Decay
+from batten.engine.likelihoods.mean import Batch, MeanLikelihood
+from batten.engine.matrix import Matrix
+from batten.engine.penalty import Penalties
+from batten.engine.problem import Problem, Solution
+from batten.engine.solve import solve
+from batten.engine.start import Start
+from batten.errors import BattenError
+from batten.families import Family
+from batten.fitting.fit import linear_predictor
+from batten.fitting.residuals import chunk_residuals
+from batten.fitting.serial import Ends, Serial, chain_of
+from batten.learning.series import Series
+from batten.learning.timeline import Spacing
+from batten.learning.training import FEW_ROWS, Training
+
+MOST_WORKING_MODELS = 100
+FRESH_SEARCHES = 3
+"""The first working models are far apart, so each search for the smoothness begins at the balanced values."""
+WORKING_STEP = 1e-7
+"""The squared length, in standard errors, of a last move between working models."""
+MOST_SUMMED_CELLS = 2e7
+"""The size of all the matrices that the sums by gap may hold."""
+
+
+def solve_serial(
+    problem: Problem, training: Training, rho: float | None, guess: Start | None = None
+) -> tuple[Solution, Serial]:
+    """The solution of a problem that was posed for independent rows, with AR(1) residuals in their place."""
+    series, spacing, design = training.series, training.spacing, training.design
+    assert series is not None
+    assert spacing is not None
+    family, decay = problem.likelihood.family, _first_decay(spacing, rho, series)
+    runs, width = series.runs(), len(problem.order)
+    merge = training.rows * width**2 <= MOST_DENSE_WORK or training.rows < 200
+    summed = spacing.distinct is not None and 2 * spacing.distinct * width * design.size <= MOST_SUMMED_CELLS
+    accuracy = replace(problem.accuracy, one_pass=problem.accuracy.one_pass and not summed)
+
+    def working_model(family: Family, coef: Array) -> Autoregressive:
+        chains = runs.map(partial(chain_of, design, family, coef, spacing.timeline, merge))
+        chains = chains.cache() if training.rows <= FEW_ROWS else chains
+        likelihood = Autoregressive(chains, family, training.total, coef, decay, rho is None)
+        return likelihood.summed() if summed else likelihood
+
+    if family.linear:
+        likelihood = working_model(family, _level(design, training.sample))
+        solution = solve(replace(problem, likelihood=likelihood, accuracy=accuracy))
+    else:
+        solution = solve(problem.quiet(), guess)
+        problem = replace(problem.without(solution.aliased), accuracy=accuracy)
+        coef, start, share, before = solution.coef, None, 1.0, np.inf
+        likelihood = working_model(solution.family, coef)
+        for count in range(1, MOST_WORKING_MODELS + 1):
+            solution = solve(replace(problem, likelihood=likelihood), start)
+            scale = 1.0 if family.known_scale else solution.deviance / training.total + 1e-300
+            change = solution.coef - coef
+            length = float(change.dot(solution.information.dot(change))) / scale
+            if settled := length <= max(WORKING_STEP, problem.accuracy.last_round):
+                break
+            if count >= FRESH_SEARCHES:
+                start = Start(solution.coef, solution.free, scale, solution.log_sp)
+                # Steps that do not shrink are going to and fro.
+                share /= 1 + (length > before)
+            before, change = length, share * change
+            while not np.isfinite(problem.likelihood.deviance(coef + change)):
+                change /= 2
+            coef = coef + change
+            likelihood = working_model(_with_parameters(training, solution.family, coef), coef)
+        solution = replace(solution, converged=solution.converged and settled, iterations=count)
+    likelihood = likelihood.with_free(solution.free)
+    log_determinant = likelihood.totals(solution.coef).log_determinant[0] if family.linear else np.nan
+    ends = _ends(series, design, solution)
+    return solution, Serial(spacing.timeline, likelihood.decay, float(log_determinant), ends)
+
+
+def _first_decay(spacing: Spacing, rho: float | None, series: Series) -> Decay:
+    time = series.frame.order[0].label
+    if rho is None:
+        if spacing.count < 2:
+            raise BattenError(
+                "rho cannot be estimated, as hardly any row has another before it in its series. "
+                "See that `group` names the series and not the rows."
+            )
+        signed = spacing.timeline.step is not None and spacing.typical == 1
+        return Decay(0.0, signed, spacing.typical, spacing.shortest)
+    if rho < 0 and not spacing.whole:
+        raise BattenError(
+            f"A negative rho needs gaps that are whole numbers, and those in `{time}` are not. "
+            "Count the time in steps, as 1, 2, 3 and so on."
+        )
+    return Decay(0.0, rho <= 0, spacing.typical, spacing.shortest).through(rho)
+
+
+def _level(design: Design, sample: Rows) -> Array:
+    """Coefficients for about the mean response. Sums of the residuals from it lose less to cancellation."""
+    coef = np.zeros(design.size)
+    if design.intercept:
+        coef[0] = np.mean(np.asarray(sample.y) - (0.0 if sample.offset is None else sample.offset))
+    return design.whitened_coef(coef)
+
+
+def _with_parameters(training: Training, family: Family, coef: Array) -> Family:
+    """The family with the parameters that best fit each response on its own, given these means."""
+    if not len(family.free):
+        return family
+    batches = training.source.map(partial(_about, training.design, coef))
+    likelihood = MeanLikelihood(batches.cache() if training.rows <= FEW_ROWS else batches, family, training.total)
+    return solve(Problem(likelihood, Penalties.none(1), ML(), np.arange(1), Accuracy.of(training.total))).family
+
+
+def _about(design: Design, coef: Array, rows: Rows) -> Batch:
+    """The rows with their linear predictor as an offset, and an intercept."""
+    matrix = Matrix.of(len(rows.y), [(dense_block(np.ones((len(rows.y), 1))), None)])
+    return Batch(matrix, np.asarray(rows.y), rows.weights, rows.frequencies, linear_predictor(design, coef, rows))
+
+
+@np.errstate(all="ignore")
+def _ends(series: Series, design: Design, solution: Solution) -> Ends:
+    rows, family, labels = series.last(), solution.family, None
+    if (group := rows.variables.get(SERIES)) is not None:
+        factor = group if isinstance(group, Factor) else as_factor(group)
+        labels = tuple(factor.levels[code] for code in factor.codes.tolist())
+    eta = linear_predictor(design, solution.coef, rows)
+    variables = {each.label: rows.variables[each.label] for each in design.variables}
+    return Ends(
+        labels,
+        np.asarray(rows.variables[TIME]),
+        chunk_residuals(family, 1.0, "pearson", rows, eta),
+        rows.prior(),
+        np.sqrt(rows.prior() * family.working(np.asarray(rows.y), eta).expected),
+        variables | {ROW: np.arange(len(eta))},
+    )
