@@ -73,8 +73,15 @@ class Decay:
     def correlation(self, gaps: Array) -> Array:
         """φ. A gap of 0 marks the start of a series, which has nothing before it."""
         if self.signed:
-            return math.tanh(self.theta) ** gaps * (gaps > 0)
+            rho = math.tanh(self.theta)
+            # Only a forecast can be between two steps, where a negative rho has no power.
+            return rho ** (np.ceil(gaps) if rho < 0 else gaps) * (gaps > 0)
         return np.exp(gaps * (-math.exp(-self.theta) / self.typical)) * (gaps > 0)
+
+    def whitened(self, rows: Array, gaps: Array) -> Array:
+        """(rowᵢ − φᵢ·rowᵢ₋₁)/√(1 − φᵢ²). Of residuals, these are the innovations."""
+        phi = self.correlation(gaps)
+        return ((rows.T - phi * np.roll(rows, 1, axis=0).T) / np.sqrt(1 - phi * phi)).T
 
     def _slopes(self, gaps: Array, phi: Array) -> tuple[Array, Array]:
         """∂φ/∂θ and ∂²φ/∂θ²."""
@@ -115,10 +122,6 @@ class Chain:
     def moved(self, change: Array) -> "Chain":
         """The chain after this change in the coefficients."""
         return replace(self, residuals=self.residuals - self.scales * self.matrix.matvec(change))
-
-    def innovations(self, decay: Decay) -> Array:
-        phi, u = decay.correlation(self.gaps), self.residuals
-        return (u - phi * np.roll(u, 1)) / np.sqrt(1 - phi * phi)
 
 
 class Form(NamedTuple):
@@ -314,7 +317,7 @@ def _totals(decay: Decay, with_slope: bool, change: Array, chain: Chain) -> Tota
         return _combined([(1.0, _squares(chain, own + _both_ends(a))), (-1.0, _products(chain, b))])
 
     # The innovations give the deviance with no cancellation.
-    value = form(counts, *terms[0, :2])._replace(deviance=float(counts.dot(chain.innovations(decay) ** 2)))
+    value = form(counts, *terms[0, :2])._replace(deviance=float(counts.dot(decay.whitened(u, chain.gaps) ** 2)))
     slope = form(0.0, *terms[1, :2]) if with_slope else value
     bend = _both_ends(terms[2, 0]).dot(u * u) - 2 * terms[2, 1].dot(u * np.roll(u, 1))
     log_weights = 2 * counts.dot(np.log(chain.scales))

@@ -1,0 +1,206 @@
+"""The residuals' correlation with those before them in time, and whether it can be told from a missed curve."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.data import ROW, TIMES, Factor
+from batten.design.design import Design
+from batten.design.frame import TIME, Rows
+from batten.engine.likelihoods.autoregressive import Decay
+from batten.families import Family
+from batten.fitting.fit import Fit, linear_predictor
+from batten.fitting.residuals import chunk_residuals
+from batten.formula import Expr, Name, column_names
+from batten.learning.correlation import holds_dates
+from batten.learning.series import OrderError, Series, starts
+from batten.learning.timeline import OFF_GRID, Timeline, spacing_of
+from batten.learning.training import raw_source
+
+LAGS = 30
+ROW_ORDER = (Name(ROW),)
+"""The order of the rows in the data, as a time."""
+FEWEST_PAIRS = 20
+CONVEX = 2.5
+"""(γ₄ − γ₂)/(γ₂ − γ₁) for the variogram γ is under 2 for AR(1) residuals, and about 4 for a smooth curve."""
+SWING = 0.6
+"""An autocorrelation that turns this far negative, as a share of its first value, is that of a wave."""
+MOST_WAVES = 100
+"""Residuals that rise and fall more often than this are beyond any basis of an ordinary size."""
+
+
+def series_along(fit: Fit, order: tuple[Expr, ...] | None = None) -> Series:
+    """The training rows along the model's own time, or along another. Rows that lack it are left out."""
+    data, frame = fit.training_data(), fit.frame
+    if order is not None:
+        names = dict.fromkeys([*frame.selection.names, *(name for each in order for name in column_names(each))])
+        selection = replace(frame.selection, names=tuple(filter(None, names)))
+        order = tuple(selection.learn(list(order), raw_source(data, selection)))
+        frame = replace(frame, selection=selection, order=order)
+    kinds = {name: str(data.table.kind(name)) for name in column_names(frame.order[0]) if name}
+    return Series(raw_source(data, frame.selection).map(frame), frame, holds_dates(frame.order[0], kinds))
+
+
+@dataclass(frozen=True)
+class Standardised:
+    """Gives a run's Pearson residuals, and with a `decay` their innovations. It holds no data."""
+
+    design: Design
+    family: Family
+    coef: Array
+    timeline: Timeline | None = None
+    decay: Decay | None = None
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Standardised":
+        """The residuals that the model takes to be independent."""
+        own = cls(fit.design, fit.family, fit.solution.coef)
+        return own if fit.serial is None else replace(own, timeline=fit.serial.timeline, decay=fit.serial.decay)
+
+    def __call__(self, run: Rows) -> Array:
+        eta = linear_predictor(self.design, self.coef, run)
+        residuals = chunk_residuals(self.family, 1.0, "pearson", run, eta)
+        if self.decay is None or self.timeline is None:
+            return residuals
+        return self.decay.whitened(residuals, self.timeline.gaps(run))
+
+
+def innovations_at(fit: Fit, positions: Index) -> Array:
+    """Those of the rows at these positions in the data, or NaN for a row that the fit left out."""
+    found = series_along(fit).runs().sum(partial(_chosen, Standardised.of(fit), np.sort(positions)))
+    rows, values = (np.concatenate(each) for each in zip(*found.values(), strict=True))
+    order = np.argsort(rows)
+    at = order[np.searchsorted(rows, positions, sorter=order).clip(max=len(rows) - 1)]
+    return np.where(rows[at] == positions, values[at], np.nan)
+
+
+def _chosen(residuals: Standardised, positions: Index, run: Rows) -> dict[int, tuple[Index, Array]]:
+    rows = np.asarray(run.variables[ROW])
+    kept = (positions[np.searchsorted(positions, rows).clip(max=len(positions) - 1)] == rows) & (run.counts() > 0)
+    return {int(rows[kept][0]): (rows[kept], residuals(run)[kept])} if kept.any() else {}
+
+
+def lagged_pairs(timeline: Timeline, run: Rows, most: int) -> Iterator[tuple[Index, Index, Index]]:
+    """Rows that count, rows up to `most` steps before them, and those lags. With no grid, a row is a step."""
+    ticks, place = timeline.ticks(np.asarray(run.variables[TIME])), np.arange(len(run.y))
+    before = (place - np.maximum.accumulate(place * starts(run))) * (run.counts() != 0)
+    clock = place if timeline.step is None else np.r_[0, np.rint(np.diff(ticks) / timeline.step)].cumsum()
+    for back in range(1, min(most, before.max(initial=0)) + 1):
+        lags = clock[back:] - clock[:-back]
+        earlier = np.flatnonzero((before[back:] >= back) & (lags <= most))
+        yield earlier + back, earlier, lags[earlier].astype(np.intp)
+
+
+@dataclass(frozen=True)
+class Correlogram:
+    """From lag 1 on: the mean product of residuals that far apart, over their mean square."""
+
+    order: tuple[Expr, ...]
+    timeline: Timeline
+    values: Array
+    pairs: Array
+
+    @classmethod
+    def of(cls, series: Series, residuals: Standardised, lags: int = LAGS) -> "Correlogram":
+        order = series.frame.order
+        timeline = Timeline(False) if order == ROW_ORDER else spacing_of(series).timeline
+        sums, pairs = series.runs(lags + 1).sum(partial(_products, residuals, timeline, lags))
+        with np.errstate(all="ignore"):
+            return cls(order, timeline, sums[1:] / pairs[1:] * pairs[0] / sums[0], pairs[1:])
+
+    def is_correlated(self, z: float) -> bool:
+        """Whether the first value is that many standard errors from zero."""
+        return bool(self.pairs[0] >= FEWEST_PAIRS and abs(self.values[0]) * self.pairs[0] ** 0.5 > z)
+
+    @np.errstate(all="ignore")
+    def is_serial(self, z: float) -> bool:
+        """Whether it is that of residuals that depend on each other, and not of a curve that the fit missed.
+
+        A missed curve hardly changes from row to row, so its variogram γ = 1 − autocorrelation starts flat,
+        and then curves upwards. That of AR(1) residuals rises at once, with γ₂/γ₁ = 1 + rho, and levels off.
+        """
+        first = self.values[0]
+        if not (first > 0 and self.is_correlated(z)) or self.pairs[1] < FEWEST_PAIRS:
+            return False
+        faded = np.flatnonzero(self.values < first / 2)
+        # A wave's autocorrelation halves in a sixth of its length.
+        if len(faded) and self.pairs[0] / (6 * (faded[0] + 1)) > MOST_WAVES:
+            return True
+        one, two, _, four = 1 - self.values[:4]
+        rising = two / one - 1 > z * (2 / self.pairs[1]) ** 0.5
+        wave = self.values[self.pairs >= self.pairs[0] / 2].min() < -SWING * first
+        return bool(rising and not wave and not four - two > CONVEX * (two - one))
+
+    @property
+    def along(self) -> str:
+        """The time in words."""
+        if self.order == ROW_ORDER:
+            return "in the order of the rows"
+        return " within ".join([f"along `{self.order[0].label}`", *(f"`{e.label}`" for e in self.order[1:])])
+
+    @property
+    def remedy(self) -> str:
+        """The argument that would allow for it."""
+        if self.order == ROW_ORDER:
+            return "correlation=batten.AR1(time, group)"
+        time, *group = (repr(getattr(each, "name", each.label)) for each in self.order)
+        return f"correlation=batten.AR1({', group='.join([time, *group])})"
+
+
+def _products(residuals: Standardised, timeline: Timeline, lags: int, run: Rows) -> Array:
+    u, counts, sums = residuals(run), run.counts(), np.zeros((2, lags + 1))
+    sums[:, 0] = counts.dot(u * u), counts.sum()
+    for later, earlier, lag in lagged_pairs(timeline, run, lags):
+        sums += [np.bincount(lag, each, lags + 1) for each in (u[later] * u[earlier], None)]
+    return sums
+
+
+def along_likely_time(fit: Fit, sample: Rows) -> Correlogram | None:
+    """The correlogram along a variable that looks like a time, for a model that names none."""
+    for order in _likely_orders(fit, sample):
+        with suppress(OrderError):
+            return Correlogram.of(series_along(fit, order), Standardised.of(fit))
+    return None
+
+
+def along_rows(fit: Fit) -> Correlogram:
+    return Correlogram.of(series_along(fit, ROW_ORDER), Standardised.of(fit))
+
+
+def _likely_orders(fit: Fit, sample: Rows) -> Iterator[tuple[Expr, ...]]:
+    """Dates, then smoothed columns on a grid: alone or within a factor, wherever they do not repeat."""
+    smoothed = {each for span in fit.design.spans.values() if span.part for each in span.part.variables}
+    dates = [Name(name) for name in fit.frame.selection.names if fit.kinds.get(name) in TIMES]
+    numbers = [
+        each.expr
+        for each in fit.frame.variables
+        if each.label in smoothed and isinstance(each.expr, Name) and not each.levels and each.expr not in dates
+    ]
+    factors = [each for each in fit.frame.variables if each.levels and isinstance(each.expr, Name)]
+    for time in (*dates, *numbers):
+        times = sample.variables.get(time.label)
+        if not isinstance(times, np.ndarray):
+            yield from [(time,), *((time, each.expr) for each in factors)]
+            continue
+        distinct, codes = np.unique(times, return_inverse=True)
+        if times.ndim > 1 or (time not in dates and not _on_grid(distinct)):
+            continue
+        if len(distinct) == len(times):
+            yield (time,)
+        for factor in factors if len(distinct) < len(times) else ():
+            column = sample.variables[factor.label]
+            assert isinstance(column, Factor)
+            if len(np.unique(codes + len(distinct) * column.codes.astype(np.int64))) == len(times):
+                yield time, factor.expr
+
+
+def _on_grid(distinct: Array) -> bool:
+    """Whether sorted values are whole numbers of steps apart, and not merely rounded."""
+    if len(distinct) < 3:
+        return False
+    steps = np.diff(distinct) / np.diff(distinct).min()
+    return bool(np.median(steps) < 1 / OFF_GRID**0.5 and np.allclose(steps, np.rint(steps), rtol=OFF_GRID))

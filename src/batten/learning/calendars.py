@@ -1,0 +1,64 @@
+"""Calendar functions read a time as its own clock shows it, so each must know its column's zone."""
+
+from dataclasses import replace
+from typing import Any
+
+from batten.data import TIMES, Table
+from batten.data.table import MemoryTable
+from batten.errors import BattenError
+from batten.formula import Call, Constant, Expr, Formula, Name, column_names
+from batten.formula.calendar import PARTS
+from batten.formula.expr import walk
+
+
+def zoned_formula(formula: Formula, table: Table) -> Formula:
+    """The formula with each of its expressions `zoned`."""
+    exprs = [formula.response, *formula.offsets, *(each for term in formula.terms for each in term.variables)]
+    if not any(map(_has_calendar, exprs)):
+        return formula
+    terms = [replace(t, variables=tuple(zoned(each, table) for each in t.variables)) for t in formula.terms]
+    offsets = tuple(zoned(each, table) for each in formula.offsets)
+    return replace(formula, response=zoned(formula.response, table), terms=tuple(terms), offsets=offsets)
+
+
+def zoned(expr: Any, table: Table) -> Any:
+    """The expression, under the same label, with `tz` given to each calendar function that needs it."""
+    if not _has_calendar(expr):
+        return expr
+    call = expr.mapped(lambda each: zoned(each, table))
+    if call.function not in PARTS or not call.arguments:
+        return call
+    time = dict(call.keywords).get("x") or call.arguments[0][1]
+    kinds = {name: table.kind(name) for name in column_names(time) if name in table.names}
+    if isinstance(time, Name) and kinds.get(time.name) in ("number", "logical"):
+        raise BattenError(
+            f"`{call.label}` needs dates, and `{time.name}` holds numbers. Convert it, as with "
+            f"`pd.to_datetime`, or if it counts days since 1970, write `as.Date({time.label})`."
+        )
+    instants = [name for name, kind in kinds.items() if kind == "instant"]
+    if len(call.arguments) > 1:
+        if not instants and any(kind in TIMES for kind in kinds.values()):
+            raise BattenError(f"`{call.label}` has a zone, and its times have none. Leave out `tz`.")
+        return call
+    if not instants:
+        return call
+    if (zone := _zone(table, instants[0])) is None:
+        raise BattenError(
+            f"`{instants[0]}` has times with a zone, and `{call.label}` must know in which zone to read them. "
+            f'Say so, as in `{call.function}({time.label}, tz = "Europe/London")`.'
+        )
+    return replace(call, keywords=(*call.keywords, ("tz", Constant(zone))))
+
+
+def _has_calendar(expr: Expr | None) -> bool:
+    return isinstance(expr, Call) and any(getattr(node, "function", None) in PARTS for node in walk(expr))
+
+
+def _zone(table: Table, name: str) -> str | None:
+    """The zone in the column's type, as pandas, Arrow or Polars give it."""
+    if not isinstance(table, MemoryTable):
+        return None
+    column = table.original(name)
+    own = getattr(column, "dtype", None) or getattr(column, "type", None)
+    zone = getattr(getattr(own, "pyarrow_dtype", own), "tz", None) or getattr(own, "time_zone", None)
+    return None if zone is None else str(zone)
