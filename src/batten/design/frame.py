@@ -24,6 +24,9 @@ from batten.families import Family
 from batten.formula import Expr
 from batten.formula.survival import is_strata, is_surv
 
+TIME, SERIES = "(time)", "(series)"
+"""The keys of a frame's `order` among its rows' variables."""
+
 
 class Rows(NamedTuple):
     """Training rows. None stands for weights of one, or for no offset."""
@@ -62,6 +65,8 @@ class Frame:
     binomial: bool
     grouping: tuple[str, ...] = ()
     """The labels of the variables whose whole numbers name groups."""
+    order: tuple[Expr, ...] = ()
+    """The time that puts the rows in order, if they are a series, and then any group that makes several."""
 
     @property
     def strata(self) -> tuple[Variable, ...]:
@@ -74,7 +79,7 @@ class Frame:
     def evaluate(self, columns: Columns) -> Rows:
         """The values of the selected rows in which none is missing, before levels are matched."""
         columns, weights, frequencies = self.selection(columns)
-        exprs = [self.response.expr, *(each.expr for each in self.variables), *self.offsets]
+        exprs = [self.response.expr, *(each.expr for each in self.variables), *self.offsets, *self.order]
         values = {expr.label: column_of(expr, columns) for expr in exprs} | {ROW: columns[ROW]}
         absent = any_of([gaps(expr, values[expr.label], columns) for expr in exprs])
         values, weights, frequencies = complete = Selected(values, weights, frequencies).without(absent)
@@ -86,6 +91,8 @@ class Frame:
             if not trials.all():
                 values, weights, frequencies = Selected(values, weights, frequencies).without(trials == 0)
                 y, trials = y[trials > 0], trials[trials > 0]
+        if self.order:
+            values |= _places(self.order, values)
         for label in self.grouping:
             values[label] = _groups(values[label], label)
         offset = None
@@ -150,6 +157,21 @@ def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:
             f'`I({expr.label} == "{levels.levels[-1]}")`.'
         )
     return Variable(expr, levels.levels)
+
+
+def _places(order: tuple[Expr, ...], values: Columns) -> Columns:
+    time, *group = (values[each.label] for each in order)
+    if isinstance(time, Factor) and len(time):
+        raise BattenError(
+            f"The time `{order[0].label}` holds labels such as `{time.levels[-1]}`, and must be numbers or "
+            f"dates. Convert it, or for text such as 2024-01-31, write `as.Date({order[0].label})`."
+        )
+    time = as_numbers(np.zeros(0) if isinstance(time, Factor) else time, order[0].label, "a time")
+    if not all_finite(time):
+        raise not_finite(order[0].label, time, values)
+    if group and not isinstance(group[0], Factor):
+        as_numbers(group[0], order[1].label, "a group")
+    return dict(zip((TIME, SERIES), (time, *group), strict=False))
 
 
 def _groups(column: Column, label: str) -> Column:

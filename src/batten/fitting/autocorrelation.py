@@ -1,4 +1,4 @@
-"""The residuals' correlation with those before them in time, and whether it can be told from a missed curve."""
+"""The residuals' correlation with those before them in time, and how it is told from a missed curve."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -37,7 +37,9 @@ def series_along(fit: Fit, order: tuple[Expr, ...] | None = None) -> Series:
     """The training rows along the model's own time, or along another. Rows that lack it are left out."""
     data, frame = fit.training_data(), fit.frame
     if order is not None:
-        names = dict.fromkeys([*frame.selection.names, *(name for each in order for name in column_names(each))])
+        names = dict.fromkeys(
+            [*frame.selection.names, *(name for each in order for name in column_names(each))]
+        )
         selection = replace(frame.selection, names=tuple(filter(None, names)))
         order = tuple(selection.learn(list(order), raw_source(data, selection)))
         frame = replace(frame, selection=selection, order=order)
@@ -59,7 +61,9 @@ class Standardised:
     def of(cls, fit: Fit) -> "Standardised":
         """The residuals that the model takes to be independent."""
         own = cls(fit.design, fit.family, fit.solution.coef)
-        return own if fit.serial is None else replace(own, timeline=fit.serial.timeline, decay=fit.serial.decay)
+        return (
+            own if fit.serial is None else replace(own, timeline=fit.serial.timeline, decay=fit.serial.decay)
+        )
 
     def __call__(self, run: Rows) -> Array:
         eta = linear_predictor(self.design, self.coef, run)
@@ -80,7 +84,9 @@ def innovations_at(fit: Fit, positions: Index) -> Array:
 
 def _chosen(residuals: Standardised, positions: Index, run: Rows) -> dict[int, tuple[Index, Array]]:
     rows = np.asarray(run.variables[ROW])
-    kept = (positions[np.searchsorted(positions, rows).clip(max=len(positions) - 1)] == rows) & (run.counts() > 0)
+    kept = (positions[np.searchsorted(positions, rows).clip(max=len(positions) - 1)] == rows) & (
+        run.counts() > 0
+    )
     return {int(rows[kept][0]): (rows[kept], residuals(run)[kept])} if kept.any() else {}
 
 
@@ -178,7 +184,10 @@ def _likely_orders(fit: Fit, sample: Rows) -> Iterator[tuple[Expr, ...]]:
     numbers = [
         each.expr
         for each in fit.frame.variables
-        if each.label in smoothed and isinstance(each.expr, Name) and not each.levels and each.expr not in dates
+        if each.label in smoothed
+        and isinstance(each.expr, Name)
+        and not each.levels
+        and each.expr not in dates
     ]
     factors = [each for each in fit.frame.variables if each.levels and isinstance(each.expr, Name)]
     for time in (*dates, *numbers):

@@ -123,14 +123,20 @@ def _with_parameters(training: Training, family: Family, coef: Array) -> Family:
     if not len(family.free):
         return family
     batches = training.source.map(partial(_about, training.design, coef))
-    likelihood = MeanLikelihood(batches.cache() if training.rows <= FEW_ROWS else batches, family, training.total)
-    return solve(Problem(likelihood, Penalties.none(1), ML(), np.arange(1), Accuracy.of(training.total))).family
+    likelihood = MeanLikelihood(
+        batches.cache() if training.rows <= FEW_ROWS else batches, family, training.total
+    )
+    return solve(
+        Problem(likelihood, Penalties.none(1), ML(), np.arange(1), Accuracy.of(training.total))
+    ).family
 
 
 def _about(design: Design, coef: Array, rows: Rows) -> Batch:
     """The rows with their linear predictor as an offset, and an intercept."""
     matrix = Matrix.of(len(rows.y), [(dense_block(np.ones((len(rows.y), 1))), None)])
-    return Batch(matrix, np.asarray(rows.y), rows.weights, rows.frequencies, linear_predictor(design, coef, rows))
+    return Batch(
+        matrix, np.asarray(rows.y), rows.weights, rows.frequencies, linear_predictor(design, coef, rows)
+    )
 
 
 @np.errstate(all="ignore")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from batten.formula import Formula, column_names
 from batten.learning.omissions import count_missing
 from batten.learning.request import Data, Request
 from batten.learning.training import FEW_ROWS, raw_source
+
+if TYPE_CHECKING:
+    from batten.fitting.serial import Serial
 
 T = TypeVar("T")
 
@@ -74,6 +77,8 @@ class Fit:
     estimator: Callable[[Request, Data, bool], "Fit"]
     """Makes a fit of this kind from a request and its data, with a trace or without."""
     nonlinear: NonlinearParts | None = None
+    serial: "Serial | None" = field(default=None, kw_only=True)
+    """None if the rows are taken to be independent."""
     results: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     """What that file held of the results that are marked `stored`."""
 
@@ -114,7 +119,8 @@ class Fit:
         used = (frame.response.expr, *frame.offsets, frame.selection.weights, frame.selection.frequencies)
         names = tuple({name: None for expr in used if expr is not None for name in column_names(expr)})
         selection = replace(frame.selection, names=names, subset=None)
-        return raw_source(data, selection).map(replace(frame, selection=selection, variables=(), grouping=()))
+        frame = replace(frame, selection=selection, variables=(), grouping=(), order=())
+        return raw_source(data, selection).map(frame)
 
     def eta(self, rows: Rows) -> Array:
         """The linear predictor of training rows."""
@@ -195,7 +201,7 @@ class Fit:
 
     @property
     def deviance(self) -> float:
-        return self.goodness.deviance if self.family.parameters else self.solution.deviance
+        return self.goodness.deviance if self.family.parameters or self.serial else self.solution.deviance
 
     @property
     def null_deviance(self) -> float:
@@ -209,11 +215,11 @@ class Fit:
         family, optimum = self.family, self.solution.optimum
         if family.known_scale:
             return 1.0
-        if family.parameters and optimum is not None and optimum.scale is not None:
+        if family.parameters and optimum is not None and optimum.scale is not None and not self.serial:
             return optimum.scale
         if self.df_residual <= 1e-8:
             return np.nan
-        if family.linear:
+        if family.linear or self.serial:
             return self.solution.deviance / self.df_residual
         scale = self.goodness.pearson / self.df_residual
         return (
@@ -228,7 +234,7 @@ class Fit:
         The likelihood of a Tweedie fit takes weights as multipliers, so its scale is that at the mean weight.
         """
         optimum = self.solution.optimum
-        if self.family.parameters and optimum is not None and optimum.scale is not None:
+        if self.family.parameters and optimum is not None and optimum.scale is not None and not self.serial:
             return self.scale * self.goodness.weight / self.total
         return self.scale
 
@@ -244,10 +250,12 @@ class Fit:
     @cached_property
     @stored("log_likelihood")
     def likelihood(self) -> float:
-        """The log-likelihood at the scale that R's AIC takes, or NaN for a quasi family."""
+        """The log-likelihood at the scale that R's AIC takes, or NaN if the model has none."""
         family, optimum = self.family, self.solution.optimum
         if not family.has_likelihood:
             return np.nan
+        if self.serial:
+            return self.serial.log_likelihood(self.solution.deviance, self.total)
         if not np.isnan(value := self._likelihood_from_deviance()):
             return value
         if family.known_scale:

@@ -17,6 +17,7 @@ from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
 from batten.formula import column_names, column_suffixes
+from batten.formula.calendar import is_cycle
 
 PROBABILITIES = np.linspace(0, 1, 201)
 MOST_COUNTED = 200
@@ -75,13 +76,17 @@ def profile_columns(
 ) -> dict[str, Profile]:
     """By the column's name; and by label, for a number such as `I(a / b)` that is made of several columns.
 
+    A number such as `yday(date)`, which goes round many times along its column, has one by its label too.
+
     Those already `known` are not made again. With `only`, no other is made.
     """
     exprs = [*(each.expr for each in frame.variables), *frame.offsets]
     compound = [
         each.label
         for each in frame.variables
-        if not each.levels and len(column_names(each.expr)) > 1 and column_suffixes(each.expr) is None
+        if not each.levels
+        and (len(column_names(each.expr)) > 1 or is_cycle(each.expr))
+        and column_suffixes(each.expr) is None
     ]
     names = list(dict.fromkeys([*(name for expr in exprs for name in column_names(expr)), *compound]))
     names = [name for name in names if only in (None, name)]

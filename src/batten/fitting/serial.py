@@ -35,12 +35,19 @@ class Serial:
     timeline: Timeline
     decay: Decay
     log_determinant: float
-    """That of the residuals' covariance matrix at a scale of 1."""
+    """That of the residuals' covariance matrix at a scale of 1. NaN unless the model is linear."""
     ends: Ends
+
+    @np.errstate(all="ignore")
+    def log_likelihood(self, deviance: float, rows: float) -> float:
+        """At the best scale, given the sum of the squared innovations."""
+        return float(-0.5 * (rows * (np.log(2 * np.pi * deviance / rows) + 1) + self.log_determinant))
 
 
 @np.errstate(all="ignore")
-def chain_of(design: Design, family: Family, coef: Array, timeline: Timeline, merge: bool, run: Rows) -> Chain:
+def chain_of(
+    design: Design, family: Family, coef: Array, timeline: Timeline, merge: bool, run: Rows
+) -> Chain:
     """The working linear model of a run at these coefficients. If the family is linear, it is the model."""
     matrix = design.matrix(run.variables)
     eta = matrix.matvec(coef) if run.offset is None else matrix.matvec(coef) + run.offset

@@ -11,6 +11,7 @@ from batten.data.columns import Column, Factor
 from batten.errors import BattenError
 from batten.formula.arguments import Options
 from batten.formula.elementwise import as_date
+from batten.formula.expr import Expr, walk
 
 MOST_DAYS = 3e6
 """About 8000 years either side of 1970."""
@@ -30,6 +31,11 @@ PARTS: dict[str, Callable[[Any], Any]] = {
 }
 CYCLES = {"month": 365.25, "yday": 365.25, "wday": 7.0, "hour": 1.0}
 """The days after which each part repeats."""
+
+
+def is_cycle(expr: Expr) -> bool:
+    """Whether the expression has a part of a date that repeats."""
+    return any(getattr(node, "function", None) in CYCLES for node in walk(expr))
 
 
 def calendar_part(name: str) -> Callable[..., Array]:

@@ -2,7 +2,7 @@
 
 With AR(1) residuals, the last one is expected to have shrunk by φ = rho ** gap at a later time, and a share
 1 − φ² of the variance is new. That residual holds the error in the fit at its own row, so the forecast's
-error is that of x − k·x_last, where k is φ times the ratio of the rows' standard deviations (Goldberger 1962).
+error is that of x − k·x_last, with k = φ times the ratio of the rows' standard deviations (Goldberger 1962).
 """
 
 from dataclasses import dataclass, fields
@@ -92,11 +92,18 @@ class Forecast(Replay):
         series = np.zeros(len(times), np.intp) if group is None else group.recode(serial.ends.labels or ())
         known, series = series >= 0, np.maximum(series, 0)
         gaps = serial.timeline.between(times, serial.ends.times[series])
-        return Carry(series, serial.decay.correlation(np.where(known & (gaps > 0) & (gaps < np.inf), gaps, 0.0)))
+        return Carry(
+            series, serial.decay.correlation(np.where(known & (gaps > 0) & (gaps < np.inf), gaps, 0.0))
+        )
 
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> NewRows:
-        rows, (series, phi), ends, family = super().__call__(columns), self.carry(columns), self.serial.ends, self.family
+        rows, (series, phi), ends, family = (
+            super().__call__(columns),
+            self.carry(columns),
+            self.serial.ends,
+            self.family,
+        )
         if not phi.any():
             return rows
         weights = ends.weights[series]

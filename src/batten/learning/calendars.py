@@ -44,7 +44,7 @@ def zoned(expr: Any, table: Table) -> Any:
         return call
     if (zone := _zone(table, instants[0])) is None:
         raise BattenError(
-            f"`{instants[0]}` has times with a zone, and `{call.label}` must know in which zone to read them. "
+            f"`{instants[0]}` has times with a zone, and `{call.label}` must know which zone is meant. "
             f'Say so, as in `{call.function}({time.label}, tz = "Europe/London")`.'
         )
     return replace(call, keywords=(*call.keywords, ("tz", Constant(zone))))

@@ -27,7 +27,9 @@ class AR1:
     def __post_init__(self) -> None:
         require_names(self.time, self.group)
         rho = self.rho
-        if rho is not None and (isinstance(rho, bool) or not isinstance(rho, Real) or not -1 < float(rho) < 1):
+        if rho is not None and (
+            isinstance(rho, bool) or not isinstance(rho, Real) or not -1 < float(rho) < 1
+        ):
             raise BattenError(f"rho is {rho!r}. It must be a number above -1 and below 1, such as 0.6.")
 
 
@@ -46,17 +48,23 @@ def require_names(time: Any, group: Any) -> None:
             )
 
 
-def parse_order(time: str, group: str | None, table: Table, env: Environment | None = None) -> tuple[Expr, ...]:
+def parse_order(
+    time: str, group: str | None, table: Table, env: Environment | None = None
+) -> tuple[Expr, ...]:
     require_names(time, group)
     texts = [time] if group is None else [time, group]
-    return tuple(Name(text) if text in table.names else parse_expression(text, table.names, env) for text in texts)
+    return tuple(
+        Name(text) if text in table.names else parse_expression(text, table.names, env) for text in texts
+    )
 
 
 def parse_correlation(given: Any, table: Table, env: Environment) -> Correlation | None:
     if given is None:
         return None
     if not isinstance(given, AR1):
-        raise BattenError(f'`correlation=` must be as in `batten.AR1("day", group="site")`, and is {given!r}.')
+        raise BattenError(
+            f'`correlation=` must be as in `batten.AR1("day", group="site")`, and is {given!r}.'
+        )
     return Correlation(
         parse_order(given.time, given.group, table, env), None if given.rho is None else float(given.rho)
     )

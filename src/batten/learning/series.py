@@ -57,7 +57,9 @@ class Series:
         if len(pieces) == 1:
             return pieces[0]
         rows = stacked(tuple(pieces), self.frame)
-        keys = [{key: each.variables[key] for key in (TIME, SERIES)[: len(self.frame.order)]} for each in pieces]
+        keys = [
+            {key: each.variables[key] for key in (TIME, SERIES)[: len(self.frame.order)]} for each in pieces
+        ]
         return rows._replace(variables=rows.variables | concatenate(keys))
 
     def sorted(self, rows: Rows, by_time: bool = True) -> Rows:
@@ -154,7 +156,7 @@ class _Work(NamedTuple):
 
 @dataclass(frozen=True)
 class _Stretch:
-    """The sum over some consecutive chunks, but for each series' `first` rows, which wait for earlier ones."""
+    """The sum over consecutive chunks, but for each series' `first` rows, which wait for earlier ones."""
 
     work: _Work
     total: Any

@@ -33,10 +33,12 @@ class Timeline:
         """The times in the unit of `step`."""
         if not self.monthly:
             return times
-        return np.where(np.isnan(times), np.nan, _days(np.nan_to_num(times)).astype("datetime64[M]").astype(int))
+        return np.where(
+            np.isnan(times), np.nan, _days(np.nan_to_num(times)).astype("datetime64[M]").astype(int)
+        )
 
     def steps(self, later: Array, earlier: Array) -> Array:
-        """The gaps in steps, made whole where they are so but for rounding. With no grid, they are as given."""
+        """The gaps in steps, made whole where they are so but for rounding. With no grid, as they are."""
         gaps = self.ticks(later) - self.ticks(earlier)
         if self.step is None:
             return gaps
@@ -62,7 +64,9 @@ class Timeline:
         if not self.dates:
             return "1"
         sizes, step = {"year": 12.0, "month": 1.0} if self.monthly else _UNITS, self.step or 1.0
-        fitting = (name for name, size in sizes.items() if abs(step / size - max(round(step / size), 1)) < 1e-3)
+        fitting = (
+            name for name, size in sizes.items() if abs(step / size - max(round(step / size), 1)) < 1e-3
+        )
         name = next(fitting, "second")
         count = f"{step / sizes[name]:.4g}"
         return f"{count} {name}{'s' * (count != '1')}"
@@ -108,7 +112,7 @@ def _pairs(run: Rows) -> tuple[Array, Array]:
 
 
 def _extent(plain: Timeline, run: Rows) -> tuple[int, float, Least, Least, int, int]:
-    """The gaps' count, sum and least; then the least in months, and how many are not whole months or units."""
+    """The gaps' count, sum and least; the least in months; how many are not whole months, or units."""
     later, earlier = _pairs(run)
     gaps = later - earlier
     shortest, months, unlike = gaps.min(initial=np.inf), np.inf, len(gaps)

@@ -317,7 +317,9 @@ def _totals(decay: Decay, with_slope: bool, change: Array, chain: Chain) -> Tota
         return _combined([(1.0, _squares(chain, own + _both_ends(a))), (-1.0, _products(chain, b))])
 
     # The innovations give the deviance with no cancellation.
-    value = form(counts, *terms[0, :2])._replace(deviance=float(counts.dot(decay.whitened(u, chain.gaps) ** 2)))
+    value = form(counts, *terms[0, :2])._replace(
+        deviance=float(counts.dot(decay.whitened(u, chain.gaps) ** 2))
+    )
     slope = form(0.0, *terms[1, :2]) if with_slope else value
     bend = _both_ends(terms[2, 0]).dot(u * u) - 2 * terms[2, 1].dot(u * np.roll(u, 1))
     log_weights = 2 * counts.dot(np.log(chain.scales))

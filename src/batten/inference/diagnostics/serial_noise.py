@@ -40,12 +40,19 @@ class SerialNoise:
         linked = (series == np.roll(series, 1)) & (series >= 0) & (gaps >= 0) & (gaps < np.inf)
         linked &= (np.arange(len(order)) > 0) & ((carried == 0) | (np.roll(carried, 1) != 0))
         # Rows at one time are alternatives for the same moment, and share its residual.
-        links = np.where(linked & (gaps == 0), 1.0, forecast.serial.decay.correlation(np.where(linked, gaps, 0.0)))
+        links = np.where(
+            linked & (gaps == 0), 1.0, forecast.serial.decay.correlation(np.where(linked, gaps, 0.0))
+        )
         carried = carried * ~linked
         means = carried * last / np.sqrt(scale or 1.0)
         return cls(order, links, means, np.sqrt(1 - links**2 - carried**2))
 
     def draw(self, rng: np.random.Generator) -> Array:
-        scores, bands = np.empty(len(self.order)), np.array([np.ones(len(self.order)), -np.roll(self.links, -1)])
-        scores[self.order] = solve_banded((1, 0), bands, self.means + self.spreads * rng.standard_normal(len(scores)))
+        scores, bands = (
+            np.empty(len(self.order)),
+            np.array([np.ones(len(self.order)), -np.roll(self.links, -1)]),
+        )
+        scores[self.order] = solve_banded(
+            (1, 0), bands, self.means + self.spreads * rng.standard_normal(len(scores))
+        )
         return scores

@@ -31,6 +31,8 @@ class Axis:
     label: str | None = None
     zoned: bool = False
     """Whether the dates had a time zone."""
+    period: float | None = None
+    """If the values run over one period of a cycle, its length."""
 
     def __len__(self) -> int:
         return len(self.values)

@@ -19,7 +19,9 @@ def period_of(fit: Fit, span: Span) -> float | None:
     """That of a cyclic curve of a plain column, if the column goes round it several times."""
     if not isinstance(span.term, Smooth) or span.part is None or len(span.part.variables) != 1:
         return None
-    calls = (t.smooth for t, own in zip(fit.formula.terms, fit.design.terms, strict=False) if own is span.term)
+    calls = (
+        t.smooth for t, own in zip(fit.formula.terms, fit.design.terms, strict=False) if own is span.term
+    )
     if (call := next(calls, None)) is None or fit.request.kind != "gam":
         return None
     spec = parse_smooth(call)

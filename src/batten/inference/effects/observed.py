@@ -91,6 +91,8 @@ def row_values(columns: Columns, rows: Rows, axis: Axis) -> Axis:
     if isinstance(axis.values, Factor):
         codes = (column if isinstance(column, Factor) else as_factor(column)).recode(axis.values.levels)
         column = replace(axis.values, codes=codes)
+    elif axis.period is not None:
+        column = axis.values[0] + (column - axis.values[0]) % axis.period
     return replace(axis, values=column)
 
 
