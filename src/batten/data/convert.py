@@ -85,9 +85,11 @@ def _label(value: Any) -> str | None:
 
 def from_categories(codes: Index, categories: Sequence[Any], ordered: bool) -> Converted:
     """A factor whose levels keep the order of `categories`."""
-    numeric = len(categories) > 0 and all(isinstance(each, _NUMBERS) for each in categories)
+    types = set(map(type, categories))
+    numeric = len(types) > 0 and all(issubclass(each, _NUMBERS) for each in types)
     values = np.array(categories, dtype=np.float64) if numeric else None
-    return labelled(codes, [_label(each) for each in categories], ordered=ordered, numbers=values), "category"
+    labels = list(map(str if types <= {int, str} else _label, categories))
+    return labelled(codes, labels, ordered=ordered, numbers=values), "category"
 
 
 def from_few_labels(labels: Sequence[str | None]) -> Converted:

@@ -64,6 +64,8 @@ class Design:
     shifts: tuple[Shift, ...] = ()
     relative: bool = field(default=False, kw_only=True)
     """Whether the intercept only centres the other columns, as in Cox's model. It is then not reported."""
+    sparse: int = 0
+    """How many of the last `local` terms have sparse cross-products. If any has, none is `grouped`."""
 
     @cached_property
     def parametric(self) -> dict[int, Parametric]:
@@ -224,7 +226,7 @@ class Design:
         if self.grouped:
             terms = [self.terms[index] for index in self.grouped]
             group = _interleaved([_block(term, variables, without, group_width(term))[0] for term in terms])
-        return Matrix.of(rows, parts, group)
+        return Matrix.of(rows, parts, group, self.sparse)
 
     def dense_columns(self, variables: Columns, without: Collection[str] = (), shifted: bool = True) -> Array:
         """The intercept and the dense terms, not whitened."""
@@ -277,8 +279,14 @@ def _block(
     if isinstance(term, Parametric):
         return term.block(variables), None
     block, transform = term.rows(variables), term.transform
-    if left_out:
-        transform = np.eye(term.size) if transform is None else transform.copy()
+    if left_out and transform is None:
+        kept = np.ones(term.size)
+        for part in left_out:
+            kept[part.columns] = 0.0
+        values = block.values * kept[block.starts[:, None] + block.offsets]
+        block = Block(block.starts, block.offsets, values, block.size)
+    elif left_out and transform is not None:
+        transform = transform.copy()
         for part in left_out:
             transform[:, part.columns] = 0.0
     return block, transform

@@ -12,16 +12,17 @@ from batten.design.design import Design
 from batten.design.parametric import Parametric
 from batten.design.variables import Variable
 from batten.design.whitening import Whitening, whiten_sample
+from batten.engine.factor import MOST_COLUMNS
 from batten.errors import BattenError
 from batten.smooths import Smooth, SmoothSpec
 
-MOST_COLUMNS = 8000
-"""Outside the group block. X'WX and its inverse then take 0.5 GB each."""
 MOST_COUPLINGS = 100_000_000
 """The group block's columns times the others."""
 FEWEST_RANDOM_COLUMNS = 60
 FEWEST_FIXED_LEVELS = 500
 """Below these sizes a grouping factor is not worth eliminating."""
+LEAST_SPARSE_WORK = 1e7
+"""The largest factor's columns times the square of the others'. Below it, the others may as well be dense."""
 MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
 LARGEST_PRODUCT = 1e150
@@ -40,17 +41,29 @@ def lay_out(
 
     `aliasing.settled` then checks it on all the rows.
     """
-    grouped = _largest_group(terms) if eliminate else []
-    others = [index for index in range(len(terms)) if index not in grouped]
+    grouped, sparse = _eliminated(terms) if eliminate else ([], [])
+    others = [index for index in range(len(terms)) if index not in grouped + sparse]
     sizes = [term.size for term in terms]
-    _refuse_too_wide([(sizes[i], _label(terms[i])) for i in others], sum([sizes[i] for i in grouped]))
+    _refuse_too_wide(
+        [(sizes[i], _label(terms[i])) for i in others], sum([sizes[i] for i in grouped + sparse])
+    )
     parametric = {index: term for index in others if isinstance(term := terms[index], Parametric)}
     few = rows * (1 + sum([sizes[index] for index in parametric])) ** 2 <= MOST_DENSE_WORK
     dense = [index for index, term in parametric.items() if few or not term.has_indicators]
-    local = [index for index in others if index not in dense]
+    local = [index for index in others if index not in dense] + sparse
     size = int(intercept)
     whitening = Whitening(np.zeros(size), np.eye(size), False)
-    design = Design(variables, intercept, tuple(terms), tuple(dense), tuple(local), tuple(grouped), whitening)
+    design = Design(
+        variables,
+        intercept,
+        tuple(terms),
+        tuple(dense),
+        tuple(local),
+        tuple(grouped),
+        whitening,
+        (),
+        len(sparse),
+    )
     if not dense:
         return design
     columns = design.dense_columns(sample)
@@ -78,7 +91,7 @@ def _refuse_vast_products(design: Design, columns: Array) -> None:
 
 def refuse_hopeless(terms: list[Parametric | Smooth], specs: list[SmoothSpec]) -> None:
     """Refuse a model that is sure to be too wide, before the slow work of building its smooths."""
-    grouped = _largest_group(terms)
+    grouped = [index for each in _eliminated(terms) for index in each]
     widths = [(term.size, _label(term)) for index, term in enumerate(terms) if index not in grouped]
     for spec in specs:
         if not spec.is_random:
@@ -98,13 +111,13 @@ def _refuse_too_wide(widths: list[tuple[int, str]], group_columns: int) -> None:
         size, label = max(widths)
         raise BattenError(
             f"The model is too wide for memory: it has at least {columns:,} columns besides those of its "
-            f"largest grouping factor, and the limit is {most:,}. `{label}` alone has {size:,}. "
+            f"large grouping factors, and the limit is {most:,}. `{label}` alone has {size:,}. "
             "Merge levels, drop interactions or lower k."
         )
 
 
-def _largest_group(terms: list[Parametric | Smooth]) -> list[int]:
-    """The terms of the grouping factor with the most columns, if it has enough."""
+def _eliminated(terms: list[Parametric | Smooth]) -> tuple[list[int], list[int]]:
+    """The terms of the largest grouping factor; or else, largest first, those to be held sparse."""
     members: dict[object, list[int]] = defaultdict(list)
     for index, term in enumerate(terms):
         if isinstance(term, Parametric):
@@ -113,5 +126,11 @@ def _largest_group(terms: list[Parametric | Smooth]) -> list[int]:
         elif term.groups is not None:
             members[term.groups.key, term.groups.count].append(index)
     sizes = {key: sum(terms[index].size for index in each) for key, each in members.items()}
-    largest = max(sizes, key=sizes.__getitem__, default=None)
-    return members[largest] if sizes and sizes[largest] >= FEWEST_RANDOM_COLUMNS else []
+    large = sorted((key for key in sizes if sizes[key] >= FEWEST_RANDOM_COLUMNS), key=lambda key: -sizes[key])
+    if not large:
+        return [], []
+    random = [key for key in large if isinstance(terms[members[key][0]], Smooth)]
+    work = sizes[large[0]] * sum(sizes[key] for key in random[1:]) ** 2
+    if large[:1] != random[:1] or work < LEAST_SPARSE_WORK:
+        return members[large[0]], []
+    return [], [index for key in random for index in members[key]]

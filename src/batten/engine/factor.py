@@ -9,7 +9,10 @@ from batten.arrays import Array, Index, Mask
 from batten.engine.gram import Gram, by_group
 from batten.engine.penalty import Penalty
 from batten.engine.symmetric import Dense, Grouped, Symmetric
+from batten.errors import BattenError
 
+MOST_COLUMNS = 8000
+"""Of those that are held dense. X'WX and its inverse then take 0.5 GB each."""
 _NOT_POSITIVE = "The penalised Hessian is not positive definite."
 
 
@@ -29,6 +32,10 @@ def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Fact
     """The factor without the `dropped` columns. Raises `LinAlgError` unless H is positive definite."""
     if gram.groups is None:
         return DenseFactor(gram.dense.copy(), penalty, dropped)
+    if gram.is_sparse:
+        from batten.engine.sparse.factor import SparseFactor
+
+        return SparseFactor.of(gram, penalty, dropped)
     return GroupedFactor(gram, penalty, dropped)
 
 
@@ -129,6 +136,21 @@ def _eliminate(gram: Gram, diagonal: Array, dropped: Mask | None) -> tuple[Array
     return inverse, by_group(inverse, gram.coupling), gram.dense - half_solved.T @ half_solved, logdet
 
 
+def _sparse_dependent(gram: Gram, candidates: Mask, order: Index, tolerance: float) -> Mask:
+    """With the candidates among the sparse columns held dense."""
+    assert gram.coupling is not None
+    own, found = np.flatnonzero(candidates[gram.first :]), np.zeros(len(candidates), bool)
+    if len(own) > MOST_COLUMNS:
+        raise BattenError(
+            f"{len(own):,} coefficients of groups or regions have no penalty, and the limit is "
+            f"{MOST_COLUMNS:,}. Give a positive `sp`, or let it be chosen."
+        )
+    coupling, used = gram.coupling[own], np.concatenate([np.arange(gram.first), gram.first + own])
+    whole = Gram(np.block([[gram.dense, coupling.T], [coupling, gram.groups[own][:, own].toarray()]]))
+    found[used] = dependent(whole, candidates[used], used.searchsorted(order[candidates[order]]), tolerance)
+    return found
+
+
 def dependent(gram: Gram, candidates: Mask, order: Index, tolerance: float) -> Mask:
     """The candidates of which those before them leave less than this share of their sum of squares.
 
@@ -136,6 +158,8 @@ def dependent(gram: Gram, candidates: Mask, order: Index, tolerance: float) -> M
     is dependent only if it is empty.
     """
     found, matrix, first = np.zeros(len(candidates), bool), gram.dense, len(gram.dense)
+    if gram.is_sparse and candidates[first:].any():
+        return _sparse_dependent(gram, candidates, order, tolerance)
     if gram.groups is not None and candidates[first:].any():
         found[first:] = candidates[first:] & ~(gram.diagonal()[first:] > 0)
         matrix = _eliminate(gram, np.zeros(len(found)), found | ~candidates)[2]

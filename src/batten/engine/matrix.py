@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from batten.arrays import Array, Index
 from batten.engine.blocks import Block, cross, dense_block
 from batten.engine.gram import Gram
 from batten.engine.symmetric import Dense, Symmetric
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +43,21 @@ class Matrix:
     rows: int
     pieces: tuple[Piece, ...]
     group: Block | None = None
+    sparse: int = 0
+    """With no such block, how many of the last pieces have sparse cross-products. They have no transform."""
 
     @classmethod
-    def of(cls, rows: int, parts: list[tuple[Block, Array | None]], group: Block | None = None) -> "Matrix":
+    def of(
+        cls, rows: int, parts: list[tuple[Block, Array | None]], group: Block | None = None, sparse: int = 0
+    ) -> "Matrix":
         """From each B with its T, in order."""
         widths = [block.size if transform is None else transform.shape[1] for block, transform in parts]
         spans = pairwise(accumulate(widths, initial=0))
         return cls(
-            rows, tuple(Piece(*part, slice(*span)) for part, span in zip(parts, spans, strict=True)), group
+            rows,
+            tuple(Piece(*part, slice(*span)) for part, span in zip(parts, spans, strict=True)),
+            group,
+            sparse,
         )
 
     @property
@@ -76,11 +87,11 @@ class Matrix:
     def take(self, rows: Index) -> "Matrix":
         """These rows alone."""
         pieces = tuple(Piece(each.block.take(rows), each.transform, each.columns) for each in self.pieces)
-        return Matrix(len(rows), pieces, None if self.group is None else self.group.take(rows))
+        return Matrix(len(rows), pieces, None if self.group is None else self.group.take(rows), self.sparse)
 
     def merged(self) -> "Matrix":
         """The same matrix with its pieces multiplied out into one, which is faster for few rows."""
-        if not self.pieces:
+        if not self.pieces or self.sparse:
             return self
         return Matrix(
             self.rows, (Piece(dense_block(self.ungrouped()), None, slice(0, self.width)),), self.group
@@ -113,6 +124,8 @@ class Matrix:
 
     def gram(self, weights: Array) -> Gram:
         """X'·diag(weights)·X, as T'(B'WB)T for each pair of pieces."""
+        if self.sparse:
+            return self._sparse_gram(weights)
         dense = np.empty((self.width, self.width))
         for i, a in enumerate(self.pieces):
             for b in self.pieces[i:]:
@@ -132,7 +145,8 @@ class Matrix:
         """diag(X·middle·X')."""
         if isinstance(middle, Dense):
             return self._ungrouped_quadratic(middle.matrix)
-        assert self.group is not None
+        if self.group is None:
+            return self._sparse_quadratic(middle)
         head, coupling, groups = middle.parts
         out = self._ungrouped_quadratic(head)
         for piece in self.pieces:
@@ -143,6 +157,31 @@ class Matrix:
             self.group.quadratic(placed, coupling, out)
         return self.group.quadratic(dense_block(self.group.values), groups.reshape(-1, groups.shape[1]), out)
 
+    def _sparse_gram(self, weights: Array) -> Gram:
+        head, tail = Matrix(self.rows, self.pieces[: -self.sparse]), self.pieces[-self.sparse :]
+        coupling, first = np.empty((self.width - head.width, head.width)), head.width
+        for piece in head.pieces:
+            block = piece.product()
+            coupling[:, piece.columns] = np.vstack([cross(each.block, block, weights) for each in tail])
+        rows = _side_by_side(tail, first)
+        own = rows.T.tocsr()
+        own.data *= weights[own.indices]
+        return Gram(head.gram(weights).dense, coupling, own @ rows)
+
+    def _sparse_quadratic(self, middle: Symmetric) -> Array:
+        dense, coupling, _ = middle.parts
+        head = Matrix(self.rows, tuple(each for each in self.pieces if each.columns.start < len(dense)))
+        out, tail = head._ungrouped_quadratic(dense), self.pieces[len(head.pieces) :]
+        for piece in head.pieces:
+            block, across = piece.product(), 2 * coupling[:, piece.columns]
+            for each in tail:
+                own = slice(each.columns.start - len(dense), each.columns.stop - len(dense))
+                each.block.quadratic(block, across[own], out)
+        columns, values = _places(tail, 0)
+        i, j = np.triu_indices(values.shape[1])
+        entries = middle.entries(columns[:, i].ravel(), columns[:, j].ravel()).reshape(self.rows, len(i))
+        return out + (values[:, i] * values[:, j] * entries) @ (2.0 - (i == j))
+
     def _ungrouped_quadratic(self, middle: Array) -> Array:
         out = np.zeros(self.rows)
         for i, a in enumerate(self.pieces):
@@ -150,3 +189,20 @@ class Matrix:
                 part = middle[b.columns, a.columns]
                 a.block.quadratic(b.block, a.inward(b.inward(part if a is b else 2 * part).T), out)
         return out
+
+
+def _places(pieces: tuple[Piece, ...], first: int) -> tuple[Index, Array]:
+    """The columns, counted from `first`, and the values of each row of some pieces that have no transform."""
+    columns = [
+        each.block.starts[:, None] + (each.block.offsets + np.int32(each.columns.start - first))
+        for each in pieces
+    ]
+    return np.hstack(columns), np.hstack([each.block.values for each in pieces])
+
+
+def _side_by_side(pieces: tuple[Piece, ...], first: int) -> "csr_array":
+    from scipy.sparse import csr_array
+
+    columns, values = _places(pieces, first)
+    ends = np.arange(0, values.size + 1, values.shape[1], dtype=np.int32)
+    return csr_array((values.ravel(), columns.ravel(), ends), (len(values), pieces[-1].columns.stop - first))

@@ -8,9 +8,11 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine.blocks import Block, cross
+from batten.engine.factor import MOST_COLUMNS
 from batten.engine.gram import Gram
 from batten.engine.matrix import Matrix, Piece
 from batten.engine.symmetric import Dense, Symmetric
+from batten.errors import BattenError
 
 
 def places(sizes: Sequence[int], grouped: Sequence[int]) -> list[Index]:
@@ -42,6 +44,13 @@ class Predictors:
     @classmethod
     def of(cls, matrices: Sequence[Matrix]) -> "Predictors":
         """With their columns where `places` puts them."""
+        if any(each.sparse for each in matrices):
+            if (width := sum(each.width for each in matrices)) > MOST_COLUMNS:
+                raise BattenError(
+                    f"A model with several predictors and several large random terms may have "
+                    f"{MOST_COLUMNS:,} columns, and this one has {width:,}. Merge levels or drop a term."
+                )
+            matrices = [replace(each, sparse=0) for each in matrices]
         owner = int(np.argmax([each.size - each.width for each in matrices]))
         matrices = [each if k == owner else _without_group(each) for k, each in enumerate(matrices)]
         *firsts, width = accumulate((each.width for each in matrices), initial=0)
@@ -106,7 +115,7 @@ class Predictors:
 
     def quadratic(self, middle: Symmetric) -> Array:
         """diag(Xₖ·middle·Xₗ'), a row for each pair."""
-        head = middle.matrix if isinstance(middle, Dense) else middle.parts[0]
+        head = middle.parts[0]
         pairs = list(self._pairs())
         out = np.zeros((len(pairs), self.rows))
         for (k, m), row in zip(pairs, out, strict=True):
@@ -118,7 +127,6 @@ class Predictors:
             else:
                 _bilinear(a, b, block, row)
                 for group, other in self._across_group(k, m):
-                    assert not isinstance(middle, Dense)
                     coupling = middle.parts[1][:, self._head(other)]
                     for piece in self.matrices[other].pieces:
                         group.quadratic(piece.product(), coupling[:, piece.columns], row)

@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.engine.accuracy import Accuracy
@@ -114,6 +117,17 @@ class Optimum:
     """∂coef/∂log_sp, one column for each smoothing parameter."""
     scale: float | None = None
     """The scale, where the criterion estimates it."""
+    estimated: tuple[Penalty, Symmetric] | None = None
+    """S and V, if a likelihood's `hessian` has only an estimate of its term in tr(V·λⱼSⱼ·V·λₖSₖ)."""
+
+    @cached_property
+    def exact_hessian(self) -> Array:
+        """`hessian` with no estimate in it, which may take a further factor for each smoothing parameter."""
+        if self.estimated is None:
+            return self.hessian
+        penalty, inverse = self.estimated
+        rough, exact = (penalty.pair_traces(each, each) for each in (inverse, inverse.exactly()))
+        return self.hessian + np.pad(rough - exact, (0, len(self.hessian) - len(exact))) / 2
 
 
 @dataclass(frozen=True)

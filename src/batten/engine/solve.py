@@ -89,6 +89,10 @@ def _without_criterion(problem: Problem, iterate: Iterate) -> tuple[Solution, fl
 def _search(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution, float]:
     assert problem.criterion is not None
     problem.criterion.check(problem)
+    if iterate.expansion.observed.is_sparse:
+        from batten.engine.sparse.start import rough_start
+
+        iterate, start = rough_start(problem, iterate, start)
     found = search(problem, iterate, start)
     value, minimum, count = found.value, found.value.minimum, len(problem.penalties.chosen)
     # The curvature that was learnt on the way depends on the start, and so is not reported.
@@ -99,6 +103,7 @@ def _search(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution,
         (value.hyper <= found.low) | (value.hyper >= found.high),
         minimum.slopes[:, :count],
         math.exp(value.hyper[-1]) if problem.estimates_scale else None,
+        (minimum.penalty, value.middle) if problem.criterion.is_likelihood and value.middle.costly else None,
     )
     iterate = found.model.iterate
     iterate = iterate._replace(

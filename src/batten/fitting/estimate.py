@@ -174,7 +174,8 @@ def on_rows(training: Training, rows: Rows, source: Source[Rows] | None = None) 
 def _guess(request: Request, training: Training, problem: Problem) -> Start | None:
     """A start from the sample and from every row of any long tail, where that is likely to save passes."""
     sample, size = training.sample, len(training.sample.y)
-    if training.rows <= 3 * size or problem.likelihood.quadratic:
+    # A sparse factor costs as much for a sample as for all the rows.
+    if training.rows <= 3 * size or problem.likelihood.quadratic or training.design.sparse:
         return None
     if size <= max(FEWEST_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * int(np.count_nonzero(problem.unpenalised))):
         return None

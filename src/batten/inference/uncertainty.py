@@ -3,17 +3,15 @@
 With V = (X'WX + S)⁻¹, J = ∂coef/∂log_sp and C the covariance of log_sp, the corrected covariance is
 φV + JCJ' + φ·Σₖₗ Cₖₗ·(∂R/∂ρₖ)(∂R/∂ρₗ)', where RR' = V (Wood, Pya and Säfken 2016, section 4). The last
 term, which is small, depends on which root R is. It is the paper's triangular one, unless the model is
-very wide, has a group block or has a shape. Then it is the root that changes least: ∂R/∂ρₖ = −V·λₖSₖ·R/2.
+very wide, has many groups or has a shape. Then it is the root that changes least: ∂R/∂ρₖ = −V·λₖSₖ·R/2.
 """
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from batten.arrays import Array
-from batten.engine.gram import by_group
 from batten.engine.penalty import Penalty
 from batten.engine.problem import Optimum
-from batten.engine.symmetric import Dense, Grouped, Symmetric
+from batten.engine.symmetric import Dense, Symmetric, independent_changes
 from batten.errors import warn
 from batten.fitting.fit import Fit, stored
 from batten.inference.shape_bands import widened_for_shapes
@@ -59,7 +57,7 @@ def corrected_edf(fit: Fit) -> float:
 
 def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Array:
     """The criterion's inverse Hessian, with zeros for parameters that are at a bound or on a plateau."""
-    hessian = (optimum.hessian + optimum.hessian.T) / 2
+    hessian = (optimum.exact_hessian + optimum.exact_hessian.T) / 2
     kept = np.flatnonzero(~optimum.at_bound & (hessian.diagonal() > FLAT) & np.isfinite(hessian).all(axis=0))
     values, vectors = np.linalg.eigh(hessian[np.ix_(kept, kept)])
     variances = np.where(values > FLAT, 1 / (np.maximum(values, FLAT) + prior_precision), 0.0)
@@ -75,21 +73,16 @@ def corrected_covariance(fit: Fit) -> Symmetric:
     assert optimum is not None
     spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count]
     inverse, penalty, slopes = solution.inverse, solution.penalty, optimum.coef_slopes
-    values, vectors = np.linalg.eigh(spread)
-    changes = [penalty.along(direction) for direction in (vectors * np.sqrt(np.maximum(values, 0.0))).T]
     shaped = any(getattr(term, "constraints", None) is not None for term in fit.design.terms)
     if shaped:
         # The coefficients can move only where the active constraints let them.
         slopes = -inverse.dot(penalty.slopes(solution.coef).T)
-    widened: Symmetric
-    if isinstance(inverse, Grouped):
-        widened = _widened_groups(inverse, penalty, spread / 4)
-    elif shaped or count * len(solution.coef) ** 3 > MOST_TRIANGULAR_WORK:
-        matrix = inverse.matrix
-        middle = sum(change.dot(change.dot(matrix).T) for change in changes)
-        widened = Dense(matrix + matrix @ (middle / 4) @ matrix)
+    size = len(solution.coef)
+    if shaped or count * size**3 > MOST_TRIANGULAR_WORK or fit.design.grouped or fit.design.sparse:
+        widened = inverse.widened(penalty, spread / 4)
     else:
-        widened = Dense(inverse.matrix + _triangular_term(fit, inverse.matrix, changes))
+        matrix = inverse.block(np.arange(size))
+        widened = Dense(matrix + _triangular_term(fit, matrix, independent_changes(penalty, spread)))
     return widened.scaled(fit.scale).plus(slopes, parameter_covariance(optimum)[:count, :count])
 
 
@@ -107,38 +100,3 @@ def _triangular_term(fit: Fit, inverse: Array, changes: list[Penalty]) -> Array:
         turn = root.T @ change.dot(root) * halving
         middle += turn @ turn.T
     return root @ middle @ root.T
-
-
-def _widened_groups(inverse: Grouped, penalty: Penalty, spread: Array) -> Grouped:
-    """V + Σₖₗ spreadₖₗ·V·Dₖ·V·Dₗ·V for V = E + UKU', where Dₖ = λₖSₖ.
-
-    With Aₖ = E·Dₖ·U and Nₖ = U'·Dₖ·U, each product expands to
-    EDₖEDₗE + (Aₖ + UKNₖ)·K·(Aₗ + UKNₗ)' + EDₖAₗKU' + UKAₖ'DₗE + UK·U'DₖAₗ·KU'.
-    Aₖ is zero unless Dₖ penalises the groups, so few columns are added to U.
-    """
-    groups, factor, core, first = inverse.groups, inverse.factor, inverse.core, inverse.first
-    parts = penalty.parts
-    grouped = np.flatnonzero(parts[:, first:].any(axis=1))
-    mixed = spread @ parts
-
-    def through_groups(diagonal: Array, right: Array) -> Array:
-        product = np.zeros_like(right)
-        product[first:] = by_group(groups, diagonal[first:, None] * right[first:])
-        return product
-
-    own = core @ penalty.congruences(factor)
-    partners = np.tensordot(spread, own, 1)
-    inner = core + (own @ partners).sum(axis=0) @ core
-    blocks, cross, added = groups.copy(), np.zeros_like(factor), []
-    for k in grouped:
-        added.append(through_groups(parts[k], factor))
-        cross += (through_groups(mixed[k], added[-1]) + added[-1] @ partners[k]) @ core
-        inner += core @ (factor.T * mixed[k]) @ added[-1] @ core
-        left, right = (each[k, first:].reshape(len(groups), 1, -1) for each in (parts, mixed))
-        blocks += (groups * left) @ (groups * right) @ groups
-    identity = np.eye(len(core))
-    cores = (
-        np.block([[inner, identity], [identity, 0 * core]]),
-        np.kron(spread[np.ix_(grouped, grouped)], core),
-    )
-    return Grouped(blocks, np.hstack([factor, cross, *added]), block_diag(*cores))

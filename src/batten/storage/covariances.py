@@ -12,6 +12,10 @@ def write_covariance(matrix: Symmetric, beside: Symmetric | None = None) -> Docu
     """A factor that begins with that of the matrix `beside` it shares those columns in the file."""
     if isinstance(matrix, Dense):
         return {"kind": "whole", "matrix": matrix.matrix}
+    if not isinstance(matrix, Grouped):
+        from batten.storage.sparse import write_sparse
+
+        return write_sparse(matrix, beside)
     pieces = [matrix.factor]
     if isinstance(beside, Grouped):
         width = beside.factor.shape[1]
@@ -20,12 +24,16 @@ def write_covariance(matrix: Symmetric, beside: Symmetric | None = None) -> Docu
     return {"kind": "blocks", "blocks": matrix.groups, "factor": pieces, "core": matrix.core}
 
 
-def read_covariance(entry: Entry, design: Design) -> Symmetric:
+def read_covariance(entry: Entry, design: Design, beside: Symmetric | None = None) -> Symmetric:
     """Its blocks are those of the design's interleaved terms, as the kernels take for granted."""
-    kind = entry["kind"].choice(("whole", "blocks"))
+    kind = entry["kind"].choice(("whole", "blocks", "sparse"))
     entry.require((kind == "blocks") == bool(design.grouped), "does not suit the terms' positions")
     if kind == "whole":
         return Dense(entry["matrix"].numbers(design.size, design.size))
+    if kind == "sparse":
+        from batten.storage.sparse import read_sparse
+
+        return read_sparse(entry, design, beside)
     count, width = group_shape(design)
     pieces = entry["factor"].each(_read_factor, design.size)
     rank = sum(each.shape[1] for each in pieces)

@@ -189,7 +189,9 @@ RESULTS = {
     ),
     "finite_means": _by_coefficient(finite_means),
     "group_deviations": _by_coefficient(lambda fit: group_deviations(fit) if _has_groups(fit) else None),
-    "corrected_covariance": Result(_write_corrected, lambda entry, fit: read_covariance(entry, fit.design)),
+    "corrected_covariance": Result(
+        _write_corrected, lambda entry, fit: read_covariance(entry, fit.design, fit.solution.inverse)
+    ),
     "shape_widening": Result(_write_widening, _read_widening),
 }
 """By the name that the file and `stored` both know it by."""

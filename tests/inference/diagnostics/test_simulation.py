@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import batten as bt
 from batten.engine.symmetric import Grouped
-from batten.inference.diagnostics.simulation import correlated
 from batten.inference.uncertainty import covariance
 
 
@@ -27,7 +26,7 @@ def test_new_rows_take_their_trials(d):
 def test_the_root_of_a_grouped_covariance(clustered, unconditional):
     m = bt.gam("y ~ u + I(2 * u) + s(x) + s(id, bs = 're') + s(id, x, bs = 're')", clustered)
     matrix, size = covariance(m._fit, unconditional), m._fit.design.size
-    root = correlated(matrix, np.eye(size))
+    root = matrix.draw(np.eye)
     assert isinstance(matrix, Grouped)
     assert_allclose(root @ root.T, matrix.block(np.arange(size)), atol=1e-9)
 

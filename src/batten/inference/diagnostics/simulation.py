@@ -7,14 +7,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.linalg import block_diag
 
 from batten.arrays import Array
 from batten.data import Columns, Factor
 from batten.design.frame import Rows
 from batten.design.values import column_of
-from batten.engine.gram import by_group
-from batten.engine.symmetric import Dense, Grouped, Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
@@ -130,35 +127,9 @@ def posterior(
     refuse_too_many(max(sum(each.matrix.rows for each in chunks), fit.design.size), n)
     if not fit.scale >= 0:
         raise BattenError("The model has no residual degrees of freedom to give its uncertainty. Drop terms.")
-    normal = np.random.default_rng(seeds(seed)).standard_normal((n, fit.design.size)).T
-    errors = correlated(covariance(fit, unconditional), normal)
+    rng = np.random.default_rng(seeds(seed))
+    errors = covariance(fit, unconditional).draw(lambda rows: rng.standard_normal((n, rows)).T)
     eta = np.concatenate(
         [each.eta(fit.solution.coef)[:, None] + each.matrix.matmul(errors) for each in chunks]
     )
     return eta if type == "link" else fit.family.link.inverse(eta.ravel()).reshape(eta.shape)
-
-
-def correlated(matrix: Symmetric, normal: Array) -> Array:
-    """R·normal, for some R with RR' = matrix, which may be singular."""
-    size = np.sqrt(np.maximum(matrix.diagonal(), 1e-200))
-    if isinstance(matrix, Dense):
-        heights, axes = np.linalg.eigh(matrix.matrix / np.outer(size, size))
-        return size[:, None] * (axes * np.sqrt(np.maximum(heights, 0.0)) @ (axes.T @ normal))
-    return _correlated_groups(matrix, size[: matrix.first], normal)
-
-
-def _correlated_groups(matrix: Grouped, size: Array, normal: Array) -> Array:
-    """Write M = L(I + QΛQ')L', with L block-diagonal and Q orthonormal. Then R = L(I + Q(√(1 + Λ) − 1)Q').
-
-    The low-rank part need not be positive. L has `size` for the columns before the groups', where M has no
-    blocks, and the low-rank part takes that away again.
-    """
-    first, width = matrix.first, matrix.groups.shape[1]
-    roots = np.linalg.cholesky(matrix.groups + 1e-200 * np.eye(width)).astype(np.float64, copy=False)
-    inverses = np.linalg.inv(roots).astype(np.float64, copy=False)
-    factor = np.vstack([matrix.factor[:first] / size[:, None], by_group(inverses, matrix.factor[first:])])
-    basis, triangle = np.linalg.qr(np.hstack([factor, np.eye(len(factor), first)]))
-    heights, axes = np.linalg.eigh(triangle @ block_diag(matrix.core, -np.eye(first)) @ triangle.T)
-    basis = basis @ axes
-    mixed = normal + basis @ ((np.sqrt(np.maximum(1 + heights, 0.0)) - 1)[:, None] * (basis.T @ normal))
-    return np.vstack([size[:, None] * mixed[:first], by_group(roots, mixed[first:])])

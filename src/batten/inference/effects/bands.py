@@ -97,8 +97,18 @@ class _Spread:
         return len(own) if isinstance(own, np.ndarray) else len(np.unique(own.indices))
 
     def variance(self, rows: slice) -> Array:
-        outer, core = self.of(rows)
-        return np.einsum("ij,ij->i", outer @ core, outer)
+        own = self.rows[rows]
+        if isinstance(own, np.ndarray) or (np.diff(own.indptr) ** 2).sum() > self.width(rows) ** 2:
+            outer, core = self.of(rows)
+            return np.einsum("ij,ij->i", outer @ core, outer)
+        # Each row has a group of its own, so few of the covariances between groups are needed.
+        owners = own.tocoo().row
+        left, right = np.nonzero(owners[:, None] == owners)
+        terms = own.data[left] * own.data[right] * self.middle.entries(own.indices[left], own.indices[right])
+        variance = np.bincount(owners[left], terms, own.shape[0]).astype(np.float64)
+        if self.cross is None or self.common is None:
+            return variance
+        return variance + 2 * (own @ self.cross) + self.cross @ self.common
 
     def of(self, rows: slice) -> tuple[Array, Array]:
         own = self.rows[rows]

@@ -6,16 +6,15 @@ random terms. The statistic is then a sum of chi-squared variables, weighted by 
 V_bb⁻¹·N_bb.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from batten.arrays import Array, Index
-from batten.design.design import Span
-from batten.engine.gram import by_group
-from batten.engine.symmetric import Dense, Grouped
+from batten.design.design import Span, group_width
+from batten.engine.factor import factorise
+from batten.engine.symmetric import moments_with_low_rank
 from batten.fitting.fit import Fit
 from batten.inference.coefficients import scale_df
 from batten.inference.summaries.chi_squared import ratio_tail
@@ -41,7 +40,7 @@ def variance_test(fit: Fit, span: Span, columns: Index) -> Test:
     """Where other random terms overlap a random one, the p-value is that of the likelihood ratio."""
     others = [each.columns for each in fit.design.spans.values() if _is_random(each) and each is not span]
     rivals = np.concatenate([np.arange(0), *others])
-    test = _wood_test(fit, columns, rivals)
+    test = _wood_test(fit, span, columns, rivals)
     if test.df and others and _is_random(span):
         variances = Variances.of(fit, columns, rivals)
         if variances is not None and variances.overlap() > LEAST_OVERLAP:
@@ -53,13 +52,13 @@ def _is_random(span: Span) -> bool:
     return span.part is not None and span.part.is_random
 
 
-def _wood_test(fit: Fit, columns: Index, rivals: Index) -> Test:
+def _wood_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
     solution, inverse = fit.solution, fit.solution.inverse
     random = np.zeros(len(solution.coef))
     random[rivals] = solution.penalty.diagonal[rivals]
     many = len(columns) > MOST_EIGENVALUES
-    if many and isinstance(inverse, Grouped) and columns[0] >= inverse.first:
-        return _grouped_test(fit, inverse, columns, random)
+    if many and not solution.information.is_dense_in(columns):
+        return _wide_test(fit, span, columns, rivals)
 
     # Scaling to a unit diagonal of X'WX + S keeps a huge penalty from looking like a constraint.
     sizes = np.sqrt(solution.information.diagonal() + solution.penalty.diagonal)[columns]
@@ -82,17 +81,14 @@ def _wood_test(fit: Fit, columns: Index, rivals: Index) -> Test:
 
 def _null(fit: Fit, columns: Index, random: Array) -> Array:
     """N_bb."""
-    inverse = fit.solution.inverse
-    if isinstance(inverse, Dense):
-        tall = inverse.matrix[:, columns]
-    else:
-        tall = inverse.factor @ (inverse.core @ inverse.factor[columns].T)
-        if columns[0] >= inverse.first:
-            width = inverse.groups.shape[1]
-            group, member = np.divmod(columns - inverse.first, width)
-            rows = (columns - member)[:, None] + np.arange(width)
-            tall[rows, np.arange(len(columns))[:, None]] += inverse.groups[group, member]
+    tall = fit.solution.inverse.dot(_units(len(random), columns))
     return tall.T @ (fit.solution.information.dot(tall) + random[:, None] * tall)
+
+
+def _units(size: int, columns: Index) -> Array:
+    units = np.zeros((size, len(columns)))
+    units[columns, np.arange(len(columns))] = 1.0
+    return units
 
 
 def _whitener(matrix: Array) -> Array:
@@ -104,62 +100,34 @@ def _whitener(matrix: Array) -> Array:
     return whitener
 
 
-def _grouped_test(fit: Fit, inverse: Grouped, columns: Index, random: Array) -> Test:
-    """The test for a term in the group block, at a cost that is linear in the groups.
+def _wide_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
+    """The test for a term of many groups, from solves and a few factors.
 
-    N = V − V·(S − Sᵣ)·V and, by Woodbury's identity, V_bb⁻¹ are block-diagonal plus low rank. So is their
-    product D + LR', and the traces of its powers need only the small matrices R'DⁱL.
+    With the columns s of the smooths and T = V_bs, V_bb⁻¹·N_bb = I − S_b·V_bb − V_bb⁻¹·T·S_s·T'. The last
+    term has a low rank. V_bb⁻¹ is the Schur complement, in X'WX + S, of the other columns.
     """
-    solution = fit.solution
-    members = columns[: len(columns) // len(inverse.groups)] - inverse.first
-    bias = replace(solution.penalty, diagonal=solution.penalty.diagonal - random).sandwich(inverse)
-    assert isinstance(bias, Grouped)
-    blocks, bias_blocks = (each.groups[:, members[:, None], members] for each in (inverse, bias))
-    precision: Array = np.asarray(np.linalg.inv(blocks), np.float64)
-    factor, right = inverse.factor[columns], bias.factor[columns]
-    solved = by_group(precision, factor)
-    middle = np.linalg.solve(np.eye(len(inverse.core)) + inverse.core @ (factor.T @ solved), inverse.core)
+    from scipy.sparse import diags_array
 
-    def divided(values: Array) -> Array:
-        return by_group(precision, values) - solved @ (middle @ (solved.T @ values))
+    from batten.engine.sparse.factor import as_matrix
 
-    coef = solution.coef[columns]
-    statistic = float(coef @ divided(coef) / np.float64(fit.scale))
-    diagonal = precision @ (blocks - bias_blocks)
-    left = np.hstack([solved @ middle, -divided(right @ bias.core)])
-    right = np.hstack([by_group(bias_blocks, solved), right])
-    small = []
-    for _ in range(3):
-        small.append(right.T @ left)
-        left = by_group(diagonal, left)
-    plain, once, twice = small
-    squared = diagonal @ diagonal
-    moments = (
-        np.einsum("gii", diagonal).sum() + plain.trace(),
-        np.einsum("gii", squared).sum() + np.trace(2 * once + plain @ plain),
-        np.einsum("gij,gji", squared, diagonal).sum()
-        + np.trace(3 * twice + (3 * once + plain @ plain) @ plain),
+    solution, size = fit.solution, len(fit.solution.coef)
+    gram, penalty, inverse = solution.information, solution.penalty, solution.inverse
+    own = np.isin(np.arange(size), columns)
+    matrix = as_matrix(penalty, gram.first)
+    shrinking = diags_array(1.0 * own, format="csr") @ matrix
+    moments = inverse.influence_moments(columns, shrinking)
+    smooth = np.setdiff1d(np.flatnonzero(~penalty.unpenalised[: gram.first]), rivals)
+    across = inverse.dot(_units(size, smooth)) * own[:, None]
+    values = np.column_stack([solution.coef * own, across @ matrix[smooth][:, smooth]])
+    pulls = gram.dot(values)
+    divided = pulls - gram.dot(factorise(gram, penalty, solution.aliased | own).solve(pulls))
+    divided = divided * own[:, None] + shrinking @ values
+    moments = moments_with_low_rank(
+        moments, lambda x: x - shrinking @ inverse.dot(x), -divided[:, 1:], across
     )
-    return _matched(fit, statistic, _grouped_rank(fit, columns, members), np.array(moments))
-
-
-def _grouped_rank(fit: Fit, columns: Index, members: Index) -> int:
-    """The rank of the term's columns, less the dimensions that they share with unpenalised columns."""
-    gram = fit.solution.information
-    assert gram.groups is not None
-    assert gram.coupling is not None
-    blocks, free = (
-        gram.groups[:, members[:, None], members],
-        np.flatnonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased),
-    )
-    free = free[free < len(gram.dense)]
-    values, vectors = np.linalg.eigh(blocks)
-    kept = values > RANK_TOLERANCE * values[:, -1:]
-    whitener = (vectors * np.where(kept, values, np.inf)[:, None, :] ** -0.5).mT
-    shared = by_group(whitener, gram.coupling[np.ix_(columns - len(gram.dense), free)])
-    sizes = np.sqrt(gram.dense.diagonal()[free])
-    left = (gram.dense[np.ix_(free, free)] - shared.T @ shared) / sizes / sizes[:, None]
-    return int(np.count_nonzero(kept) - np.count_nonzero(np.linalg.eigvalsh(left) < 1e-9))
+    assert span.term is not None
+    rank = gram.rank(columns, group_width(span.term), np.flatnonzero(penalty.unpenalised & ~solution.aliased))
+    return _matched(fit, float(values[:, 0] @ divided[:, 0] / np.float64(fit.scale)), rank, moments)
 
 
 def _matched(fit: Fit, statistic: float, rank: int, moments: Array) -> Test:
