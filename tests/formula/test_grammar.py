@@ -116,7 +116,7 @@ def test_the_response_is_not_its_own_predictor():
         ("y ~ 1/x", "inside I()", "1"),
         ("y ~ x^0.5", "I(x^2)", "^"),
         ("y ~ x + I(2)", "uses no column", "I(2)"),
-        ("y ~ x + (1 | g)", 'bs = "re"', "|"),
+        ("y ~ x + 1 | g", "goes in parentheses", "|"),
         ("y ~ s(x):g", "by = g", ":"),
         ("y ~ log(s(x))", "term of its own", "s(x)"),
         ("s(y) ~ x", "term of its own", "s(y)"),

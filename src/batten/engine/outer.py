@@ -313,9 +313,8 @@ def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, A
     least, most = iterate.likelihood.free_bounds
     # Beyond this the scale would overflow.
     scale = np.full(int(problem.estimates_scale), 650.0)
-    return np.concatenate([log_sp + below, least, -scale]), np.concatenate(
-        [np.maximum(high, log_sp), most, scale]
-    )
+    low, high = penalties.bounds(log_sp + below, np.maximum(high, log_sp))
+    return np.concatenate([low, least, -scale]), np.concatenate([high, most, scale])
 
 
 def _leads_elsewhere(found: Search, hyper: Array, lost: Index) -> bool:

@@ -2,12 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.engine.symmetric import Symmetric
+
+if TYPE_CHECKING:
+    from batten.engine.factor import Factor
+    from batten.engine.gram import Gram
 
 
 class Root(NamedTuple):
@@ -31,6 +35,16 @@ class LogDeterminant(NamedTuple):
     """tr(S⁻·λⱼSⱼ)."""
     pairs: Array
     """tr(S⁻·λⱼSⱼ·S⁻·λₖSₖ). The Hessian is diag(gradient) less this."""
+
+
+class Volume(NamedTuple):
+    """log|X'WX + S| − log|S|₊, with its derivatives."""
+
+    value: float
+    gradient: Array
+    hessian: Array
+    penalised_edf: Array
+    """For each penalty, the degrees of freedom that an infinite λⱼ would take away."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +80,10 @@ class Penalty:
         """λⱼSⱼ·vector, a row for each j."""
         return self.parts * vector
 
+    def add_bends(self, hessian: Array, slopes: Array, left: Array, right: Array) -> None:
+        """Add left'·∂²S/∂ρⱼ∂ρₖ·right to a C-contiguous matrix in place, given left'·∂S/∂ρⱼ·right."""
+        hessian.ravel()[: len(slopes) * (len(hessian) + 1) : len(hessian) + 1] += slopes
+
     def along(self, direction: Array) -> "Penalty":
         """Σ directionⱼ·λⱼSⱼ, the derivative of S in this direction of ρ."""
         return Penalty.ridge(direction.dot(self.parts))
@@ -94,6 +112,18 @@ class Penalty:
         positive = self.diagonal + (self.diagonal == 0)
         shares = self.parts / positive
         return LogDeterminant(float(np.log(positive).sum()), shares.sum(1), shares.dot(shares.T))
+
+    def volume(self, factor: "Factor") -> Volume:
+        """From the factor of X'WX + S."""
+        inverse, prior = factor.inverse(), self.log_determinant()
+        penalised_edf = prior.gradient - self.traces(inverse)
+        hessian = prior.pairs - self.pair_traces(inverse, inverse)
+        hessian.ravel()[:: len(hessian) + 1] -= penalised_edf
+        return Volume(factor.logdet - prior.value, -penalised_edf, hessian, penalised_edf)
+
+    def own_factor(self, gram: "Gram", dropped: Mask | None) -> "Factor | None":
+        """The factor of gram + S, if this kind of penalty has one of its own."""
+        return None
 
 
 @dataclass(frozen=True, slots=True)
@@ -243,6 +273,14 @@ class Penalties:
         root = self.root._replace(weights=sp[:, None] * self.root.weights[self.chosen])
         return GeneralPenalty(diagonal, parts, root, self.sp(log_sp) @ self.root.weights)
 
+    def start(self, log_sp: Array) -> Array:
+        """Where a search begins, given where it would if every parameter were a λ."""
+        return log_sp
+
+    def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
+        """The bounds of a search, given those of each parameter as a λ."""
+        return low, high
+
     def held_at(self, log_sp: Array) -> "Penalties":
         """These penalties with no smoothing parameter left to choose."""
         return replace(self, fixed=self.sp(log_sp))
@@ -250,6 +288,5 @@ class Penalties:
     def with_ridge(self, diagonal: Array) -> "Penalties":
         """These penalties and a fixed diagonal one."""
         root = self.root and self.root._replace(weights=np.pad(self.root.weights, ((0, 1), (0, 0))))
-        return Penalties(
-            (*self.labels, "ridge"), np.vstack([self.diagonals, diagonal]), np.append(self.fixed, 1.0), root
-        )
+        diagonals, fixed = np.vstack([self.diagonals, diagonal]), np.append(self.fixed, 1.0)
+        return replace(self, labels=(*self.labels, "ridge"), diagonals=diagonals, fixed=fixed, root=root)

@@ -87,7 +87,7 @@ def balanced(penalties: Penalties, gram: Gram) -> Array:
         return np.zeros(0)
     used = penalties.sizes > 0
     data = np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
-    return np.log(used.dot(data) / penalties.sizes.sum(1) + 1e-100)
+    return penalties.start(np.log(used.dot(data) / penalties.sizes.sum(1) + 1e-100))
 
 
 def _guessed(problem: Problem, start: Start) -> Beginning | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import TypeAlias
+from typing import TypeAlias, TypeGuard
 
 from batten.errors import warn
 from batten.formula.checking import Checker, require_text
@@ -13,7 +13,7 @@ from batten.formula.environment import Environment
 from batten.formula.expr import Call, Constant, Expr, Name, column_names, walk
 from batten.formula.functions import is_smooth
 from batten.formula.parser import formula_trees
-from batten.formula.terms import Formula, Term, with_terms
+from batten.formula.terms import Formula, Term, bar, with_terms
 from batten.formula.tokens import tokenize
 
 MAX_TERMS = 10_000
@@ -103,6 +103,12 @@ class Expansion:
             if not found:  # As in R, an offset enters no interaction, so that `.^2` can be written.
                 terms.append(Term(variables))
         for term in terms:
+            if len(term.variables) > 1 and any(Term((each,)).is_bar for each in term.variables):
+                problem = (
+                    f"A random term cannot be part of an interaction, as it is in `{term.label}`. Write "
+                    "(x | g) for a slope in each group, or (1 | a:b) for groups of two factors."
+                )
+                raise self.checker.error(tree, problem)
             if len(term.variables) > 1 and any(map(is_smooth, term.variables)):
                 problem = (
                     f"A smooth cannot be part of an interaction, as it is in `{term.label}`. Write "
@@ -128,6 +134,8 @@ class Expansion:
             return self.expand_dot(tree, adding)
         if not isinstance(tree, Call) or tree.function not in ("(", "+", "-", "*", "/", ":", "^", "%in%"):
             return {frozenset([self.number(self.variable(tree))]): None}
+        if tree.function == "(" and _is_bar(tree.args[0]):
+            return {frozenset([self.number(each)]): None for each in self.bars(tree.args[0])}
         if len(tree.args) == 1:
             terms = self.expand(tree.args[0], adding != (tree.function == "-"))
             return {} if tree.function == "-" else terms
@@ -191,16 +199,51 @@ class Expansion:
         products = [term.variables for term in self.dot.terms] + offsets
         return dict.fromkeys(frozenset(map(self.number, variables)) for variables in products)
 
+    def bars(self, tree: Call) -> list[Call]:
+        """One of lme4's terms, with `||` and nesting written out (Bates et al. 2015, table 2)."""
+        if len(tree.args) > 2:
+            raise self.checker.error(tree, "A random term has one bar. For nested groups, write (1 | a/b).")
+        effects = Expansion(self.checker, None, None).formula(tree.args[0])
+        if effects.offsets or any(term.smooth for term in effects.terms):
+            problem = 'Only plain terms go before a bar. For a curve in each group, write s(x, g, bs = "fs").'
+            raise self.checker.error(tree, problem)
+        if not (effects.intercept or effects.terms):
+            raise self.checker.error(tree, "Nothing is left before the bar. For an intercept, write (1 | g).")
+        parts = [effects]
+        if tree.function == "||":
+            parts = [Formula(None, ())] * effects.intercept
+            parts += [Formula(None, (term,), False) for term in effects.terms]
+        groupings = self.groupings(tree.args[1])
+        self.charge(tree, 50 * len(groupings) * len(parts), len(groupings) * len(parts))
+        return [bar(part, groups) for groups in groupings for part in parts]
+
+    def groupings(self, tree: Expr) -> list[list[Expr]]:
+        """The factors of each grouping after a bar, the finest first, in the order of lme4's names."""
+        if not isinstance(tree, Call) or not tree.operators or _is_condition(tree):
+            variable = self.checker.variable(tree)
+            if isinstance(variable, Constant):
+                raise self.checker.error(tree, "After a bar comes the column of groups, without quotes.")
+            return [[variable]]
+        found = self.groupings(tree.args[0])
+        for operator, operand in zip(tree.operators, tree.args[1:], strict=False):
+            inner = self.groupings(operand)
+            if operator == "/":
+                found = [each + found[0] for each in inner] + found
+            elif operator == ":" and len(found) == len(inner) == 1:
+                found = [found[0] + inner[0]]
+            else:
+                problem = "After a bar, write g, a:b or a/b. For crossed groups, write (1 | a) + (1 | b)."
+                raise self.checker.error(tree, problem)
+            self.charge(tree, sum(map(len, found)), len(found))
+        return [list({each.label: each for each in groups}.values()) for groups in found]
+
     def variable(self, tree: Expr) -> Expr:
         if isinstance(tree, Call) and tree.function == "offset":
             if len(tree.args) != 1 or tree.keywords:
                 raise self.checker.error(tree, "offset() takes one argument.")
             return Call("offset", (self.checker.variable(tree.args[0]),))
-        if isinstance(tree, Call) and tree.function in ("|", "||") and not all(map(_is_condition, tree.args)):
-            problem = (
-                "A bar is lme4's way to write random effects. In `gam`, write a random intercept as "
-                's(g, bs = "re"), and a random slope as s(x, g, bs = "re"). For a logical or, write I(a | b).'
-            )
+        if _is_bar(tree):
+            problem = "A random term goes in parentheses: y ~ x + (1 | g). For a logical or, write I(a | b)."
             raise self.checker.error(tree, problem)
         variable = self.checker.variable(tree, smooth=True)
         if isinstance(variable, Constant):
@@ -219,6 +262,10 @@ class Expansion:
         if terms > MAX_TERMS or self.work > MAX_WORK:
             problem = f"This expands to more than {MAX_TERMS:,} terms, or their equal in work. Cross fewer."
             raise self.checker.error(tree, problem)
+
+
+def _is_bar(tree: Expr) -> TypeGuard[Call]:
+    return isinstance(tree, Call) and tree.function in ("|", "||") and not all(map(_is_condition, tree.args))
 
 
 def _is_condition(tree: Expr) -> bool:

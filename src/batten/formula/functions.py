@@ -17,7 +17,10 @@ from batten.formula.elementwise import on_numbers
 from batten.formula.expr import Call, Constant, Expr, Rule
 from batten.formula.parser import SEQUENCES
 
-SMOOTHS = frozenset({"s", "te", "ti", "t2", "lo"})
+BAR = "(bar)"
+"""The call that stands for one of lme4's terms, such as `(x | g)`. See `terms.bar`."""
+
+SMOOTHS = frozenset({"s", "te", "ti", "t2", "lo", BAR})
 
 HELD = "(held)"
 """A condition, and values that must not be missing. It is for submodels, and is no part of the language."""
@@ -102,7 +105,7 @@ def is_smooth(expr: Expr) -> TypeGuard[Call]:
 
 
 def unknown_function(name: str) -> BattenError:
-    hint = suggestion(ALIASES.get(name, name), [*FUNCTIONS, *SMOOTHS, "offset"])
+    hint = suggestion(ALIASES.get(name, name), [*FUNCTIONS, *(SMOOTHS - {BAR}), "offset"])
     return BattenError(
         f"There is no function `{name}`.{hint} A formula calls only the functions that the manual lists."
     )

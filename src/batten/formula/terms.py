@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from batten.formula.expr import Call, Expr
-from batten.formula.functions import is_smooth
+from batten.formula.expr import Call, Constant, Expr
+from batten.formula.functions import BAR, is_smooth
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,25 @@ class Term:
         first = self.variables[0]
         return first if is_smooth(first) else None
 
+    @property
+    def is_bar(self) -> bool:
+        """Whether it is one of lme4's terms. Its `smooth` then has the grouping variables as arguments."""
+        return self.smooth is not None and self.smooth.function == BAR
+
+    @cached_property
+    def effects(self) -> "Formula":
+        """What stands before the bar."""
+        parts = [each for _, each in self.smooth.keywords] if self.smooth and self.is_bar else []
+        terms = tuple(Term(each.args) for each in parts if isinstance(each, Call))
+        return Formula(None, terms, len(terms) < len(parts))
+
+    @cached_property
+    def plain_variables(self) -> tuple[Expr, ...]:
+        """Those that are coded as numbers or contrasts: a parametric term's, and any before a bar."""
+        if self.smooth is None:
+            return self.variables
+        return tuple(each for term in self.effects.terms for each in term.variables)
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -50,6 +69,16 @@ class Formula:
         parts += [f"offset({each.label})" for each in self.offsets]
         right = " + ".join(parts) + ("" if self.intercept else " - 1") if parts else str(int(self.intercept))
         return f"~ {right}" if self.response is None else f"{self.response.label} ~ {right}"
+
+
+def bar(effects: Formula, groups: Sequence[Expr]) -> Call:
+    """`(effects | groups)` as one variable, which has one label however it was written."""
+    written = [":".join(map(_enclosed, term.variables)) for term in effects.terms]
+    left = " + ".join(["0"] * (not effects.intercept) + written) or "1"
+    parts: list[Expr] = [Constant(1.0)] * effects.intercept
+    parts += [Call(BAR, term.variables) for term in effects.terms]
+    label = f"({left} | {':'.join(map(_enclosed, groups))})"
+    return Call(BAR, tuple(groups), tuple(("effect", each) for each in parts), label=label)
 
 
 def _enclosed(variable: Expr) -> str:

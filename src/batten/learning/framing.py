@@ -44,7 +44,7 @@ def frame_of(
     formula: Formula, specs: list[SmoothSpec], selection: Selection, offsets: tuple[Expr, ...], family: Family
 ) -> Frame:
     assert formula.response is not None
-    exprs = [each for term in formula.terms if term.smooth is None for each in term.variables]
+    exprs = [each for term in formula.terms for each in term.plain_variables]
     exprs += [each for spec in specs for each in _spec_variables(spec)]
     grouping = tuple(label for spec in specs for label in spec.as_factor)
     variables = tuple({each.label: Variable(each) for each in exprs}.values())
@@ -57,7 +57,10 @@ def refuse_mixed_times(request: Request, data: Data) -> None:
     exprs = [formula.response, *formula.offsets, request.weights, request.frequencies, request.offset]
     exprs.append(released(request.subset)[0])
     for term in formula.terms:
-        exprs += term.variables if term.smooth is None else [each for _, each in term.smooth.arguments]
+        if term.smooth is None or term.is_bar:
+            exprs += term.plain_variables
+        else:
+            exprs += [each for _, each in term.smooth.arguments]
     for expr in exprs:
         if isinstance(expr, Call) and len(names := column_names(expr)) > 1:
             refuse_mixed_zones(
@@ -75,13 +78,13 @@ def refuse_numbers_as_groups(
     """A random effect turns whole numbers into a factor, which must not change what another term means."""
     if not grouping:
         return
-    plain = [each for term in formula.terms if term.smooth is None for each in term.variables]
+    plain = [each for term in formula.terms for each in term.plain_variables]
     curves = [each for spec in specs if spec.is_numeric for each in spec.variables]
     for expr in (*plain, *curves, *offsets):
         if expr.label in grouping and isinstance(expr, Name) and kinds[expr.name] in ("number", *TIMES):
             raise BattenError(
                 f"`{expr.name}` is used both as a number and as the groups of a random effect. "
-                f'Write that effect as `s(factor({expr.label}), bs = "re")`.'
+                f'Write that effect as `(1 | factor({expr.label}))` or `s(factor({expr.label}), bs = "re")`.'
             )
 
 
@@ -150,7 +153,7 @@ def with_levels(
     kinds: dict[str, str],
     family: Family,
 ) -> Frame:
-    closed = {each.label for term in formula.terms if term.smooth is None for each in term.variables}
+    closed = {each.label for term in formula.terms for each in term.plain_variables}
     closed.update(e.label for spec in specs for e in _spec_variables(spec) if e.label not in spec.open_levels)
     variables = []
     for variable in frame.variables:

@@ -71,6 +71,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.formula.response is None:
             raise BattenError(f"The formula `{self.formula}` has no response. Write one before the `~`.")
+        if self.kind != "gam" and (bars := [term.label for term in self.formula.terms if term.is_bar]):
+            raise BattenError(f"`{bars[0]}` is a random term, which `{self.kind}` does not fit. Use `gam`.")
         smooths = [term.smooth for term in self.formula.terms if term.smooth is not None]
         if smooths and self.kind in ("lm", "glm"):
             raise BattenError(

@@ -6,12 +6,14 @@ from batten.arrays import Array
 from batten.data import Columns, Source, Survey
 from batten.design.frame import Rows
 from batten.design.parametric import parametric_terms
+from batten.design.random_terms import random_terms
 from batten.design.spanning import overlap
 from batten.design.variables import Variable
 from batten.errors import BattenError, unknown
 from batten.formula import Formula, Term, with_terms
 from batten.learning.request import Request
 from batten.smooths import Smooth, SmoothSpec, construct_smooths
+from batten.smooths.bars import BarSpec
 
 
 def with_main_effects(
@@ -25,7 +27,7 @@ def with_main_effects(
             or any(
                 by.label in term.key and all(variables[each].levels for each in term.key) for term in plain
             )
-            or any(by.label in other.as_factor for other in specs)
+            or any(by.label in other.as_factor and _has_means(other) for other in specs)
         ):
             continue
         terms = parametric_terms(plain, formula.intercept, variables)
@@ -40,9 +42,31 @@ def with_main_effects(
     return formula
 
 
+def _has_means(spec: SmoothSpec) -> bool:
+    """Whether a random term gives each of its groups a mean, as a bar does only with an intercept."""
+    return not isinstance(spec, BarSpec) or spec.term.effects.intercept
+
+
 def build_smooths(
     request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]
 ) -> list[Smooth]:
+    """The smooths and lme4's terms, in the formula's order."""
+    written = [each.term for each in specs if isinstance(each, BarSpec)]
+    smooths = _smooths(request, [each for each in specs if not isinstance(each, BarSpec)], found, source)
+    if not written:
+        return smooths
+    bars = random_terms(written, found, source)
+    for term, own in zip(written, bars, strict=True):
+        alone = own.size == found.total and not term.effects.terms
+        if alone and request.family.linear and request.weights is None:
+            raise BattenError(
+                f"{term.label} has one row in each group, so its variance cannot be told from that of the "
+                "residuals. Remove the term."
+            )
+    return [(bars if isinstance(each, BarSpec) else smooths).pop(0) for each in specs]
+
+
+def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]) -> list[Smooth]:
     knots = {}
     if request.knots:
         labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}

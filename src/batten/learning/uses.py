@@ -16,9 +16,10 @@ def for_formula(table: Table, formula: Formula, numbers: Iterable[Expr | None], 
     exprs = [formula.response, *formula.offsets, *numbers]
     found = [pair for expr in exprs if expr is not None for pair in _uses(expr, "number")]
     for term in formula.terms:
+        found += [pair for each in term.plain_variables for pair in _uses(each, "")]
         if term.smooth is None:
-            found += [pair for each in term.variables for pair in _uses(each, "")]
-        elif gam:
+            continue
+        if gam:
             found += _smooth_uses(term.smooth, table)
         else:
             found += [(name, "number") for name in column_names(term.smooth)]

@@ -21,12 +21,12 @@ MOST_DEGREE = 100
 """A spline's table of polynomials grows with the square of its degree."""
 
 
-def write_basis(basis: Local) -> Document:
-    return write_kind(BASES, basis)
+def write_basis(basis: Local, kinds: Mapping[str, Kind] | None = None) -> Document:
+    return write_kind(kinds or BASES, basis)
 
 
-def read_basis(entry: Entry, variables: Variables) -> Local:
-    basis = read_kind(entry, BASES, variables)
+def read_basis(entry: Entry, variables: Variables, kinds: Mapping[str, Kind] | None = None) -> Local:
+    basis = read_kind(entry, kinds or BASES, variables)
     entry.require(0 < basis.size <= LARGEST_INDEX, "has no columns, or too many")
     return basis
 

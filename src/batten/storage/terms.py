@@ -7,12 +7,13 @@ import numpy as np
 from batten.data import Columns, Factor
 from batten.design.design import Design, group_width
 from batten.design.parametric import Coded, Parametric
+from batten.design.random_terms import GroupEffects
 from batten.design.shifts import Shift
 from batten.design.variables import Variable
 from batten.design.whitening import Whitening
 from batten.formula import column_suffixes
 from batten.smooths.smooth import Groups, Part, Smooth, TermPenalty
-from batten.storage.bases import Variables, read_basis, read_indicator, read_variable, write_basis
+from batten.storage.bases import BASES, Variables, read_basis, read_indicator, read_variable, write_basis
 from batten.storage.entries import Document, Entry, Kind, attributes, read_kind, write_kind
 
 
@@ -130,10 +131,31 @@ def _read_parametric(entry: Entry, variables: Variables) -> Parametric:
     return term
 
 
+def _write_group_effects(own: GroupEffects) -> Document:
+    effects = [
+        {"label": each.label, "factors": list(map(_write_coded, each.factors))} for each in own.effects
+    ]
+    return {
+        "variables": own.groups.factors,
+        "kept": own.groups.kept,
+        "effects": effects,
+        "matrix": own.matrix,
+    }
+
+
+def _read_group_effects(entry: Entry, variables: Variables) -> GroupEffects:
+    effects = entry["effects"].each(
+        lambda own: Parametric(own["label"].text(), own["factors"].each(_read_coded, variables))
+    )
+    width = sum(each.size for each in effects)
+    entry.require(effects and all(each.size for each in effects), "has no columns")
+    return GroupEffects(read_indicator(entry, variables), effects, entry["matrix"].finite(width, width))
+
+
 def _write_smooth(smooth: Smooth) -> Document:
     groups = smooth.groups
     return {
-        "basis": write_basis(smooth.local),
+        "basis": write_basis(smooth.local, WHOLE_BASES),
         **attributes(smooth, "transform", "numeric"),
         "groups": None if groups is None else {"variables": groups.key, "width": groups.width},
         "parts": [_write_part(part) for part in smooth.parts],
@@ -150,7 +172,8 @@ def _write_part(part: Part) -> Document:
 
 
 def _read_smooth(entry: Entry, variables: Variables) -> Smooth:
-    basis, parts = read_basis(entry["basis"], variables), entry["parts"].each(_read_part, variables)
+    basis = read_basis(entry["basis"], variables, WHOLE_BASES)
+    parts = entry["parts"].each(_read_part, variables)
     transform = entry["transform"].optional(Entry.numbers, basis.size, None)
     size = basis.size if transform is None else transform.shape[1]
     starts, stops = [part.columns.start for part in parts], [part.columns.stop for part in parts]
@@ -183,6 +206,9 @@ def _read_part(entry: Entry, variables: Variables) -> Part:
 def _labels(entry: Entry, variables: Variables) -> tuple[str, ...]:
     return tuple(each.label for each in entry.each(read_variable, variables))
 
+
+WHOLE_BASES = BASES | {"group_effects": Kind(GroupEffects, _write_group_effects, _read_group_effects)}
+"""Those that a term may have. The last is never a part of another."""
 
 TERMS = {
     "parametric": Kind(

@@ -42,10 +42,10 @@ class Minimum(NamedTuple):
         """
         count, own = len(self.penalty.parts), len(self.pulls)
         gradient = force.dot(self.slopes)
-        half = np.zeros((own, own))
-        half[:count] = self.penalty.slopes(-self.step.solve(force)).dot(self.slopes)
+        half, pushed = np.zeros((own, own)), -self.step.solve(force)
+        half[:count] = self.penalty.slopes(pushed).dot(self.slopes)
         hessian = half + half.T
-        hessian.ravel()[: count * (own + 1) : own + 1] += gradient[:count]
+        self.penalty.add_bends(hessian, gradient[:count], pushed, self.coef)
         return gradient, hessian
 
 

@@ -32,13 +32,12 @@ class REML(Criterion):
         factor, nullity = minimum.step.factor, int(np.count_nonzero(problem.unpenalised))
         if not self.restricted:
             factor, nullity = factorise(expansion.observed, penalty, problem.penalties.unpenalised), 0
-        inverse, prior = factor.inverse(), penalty.log_determinant()
-        penalised_edf = prior.gradient - penalty.traces(inverse)
+        volume = penalty.volume(factor)
 
         log_scale = float(hyper[own]) if size > own else 0.0
         precision = math.exp(-log_scale) / self.gamma
         misfit = 0.5 * precision * (minimum.deviance + float(penalty.dot(coef).dot(coef)))
-        volume = factor.logdet - prior.value - nullity * (math.log(2 * math.pi / self.gamma) + log_scale)
+        flat = nullity * (math.log(2 * math.pi / self.gamma) + log_scale)
         gradient, hessian = np.zeros(size), np.zeros((size, size))
         gradient[:count] = minimum.pulls[:count].dot(coef) * (-0.5 * precision)
         hessian[:own, :own] = minimum.pulls.dot(minimum.slopes) * -precision
@@ -48,9 +47,9 @@ class REML(Criterion):
         if size > own:
             hessian[own] = hessian[:, own] = -gradient
             gradient[own], hessian[own, own] = -misfit - 0.5 * nullity, misfit
-        gradient[:count] -= 0.5 * penalised_edf
-        hessian[:count, :count] += 0.5 * (prior.pairs - penalty.pair_traces(inverse, inverse))
-        hessian.ravel()[: count * (size + 1) : size + 1] += gradient[:count]
+        penalty.add_bends(hessian, gradient[:count], 0.5 * precision * coef, coef)
+        gradient[:count] += 0.5 * volume.gradient
+        hessian[:count, :count] += 0.5 * volume.hessian
 
         saturated = expansion.saturated
         assert saturated is not None
@@ -58,8 +57,10 @@ class REML(Criterion):
             saturated = saturated.moved((hyper - model.origin)[count:])
             gradient[count:] -= saturated.gradient / self.gamma
             hessian[count:, count:] -= saturated.hessian / self.gamma
-        value = misfit + 0.5 * volume - saturated.value / self.gamma
-        return Value(hyper, value, gradient, hessian, penalised_edf, inverse, 0.5, value, minimum)
+        value = misfit + 0.5 * (volume.value - flat) - saturated.value / self.gamma
+        return Value(
+            hyper, value, gradient, hessian, volume.penalised_edf, factor.inverse(), 0.5, value, minimum
+        )
 
 
 class ML(REML):

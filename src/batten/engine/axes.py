@@ -1,0 +1,51 @@
+"""Rotations of each group's coefficients, and what they do to the engine's vectors and matrices."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from batten.arrays import Array, Index
+from batten.engine.gram import Gram
+from batten.engine.symmetric import Dense, Grouped, Symmetric
+
+
+@dataclass(frozen=True, slots=True)
+class Axes:
+    """An orthogonal matrix R: the identity, but for one q × q block that a term repeats for each group."""
+
+    columns: tuple[Index, ...]
+    """For each term, a row of q columns for each of its groups."""
+    blocks: tuple[Array, ...]
+
+    def inverse(self) -> "Axes":
+        return Axes(self.columns, tuple(each.T for each in self.blocks))
+
+    def turn(self, values: Array, first: int = 0) -> Array:
+        """R'·values, for a vector or a matrix whose rows are the coefficients from `first` on."""
+        turned = values.copy()
+        for columns, block in zip(self.columns, self.blocks, strict=True):
+            if first <= columns[0, 0] < first + len(values):
+                rows = columns.T - first
+                turned[rows] = np.tensordot(block.T, values[rows], 1)
+        return turned
+
+    def turn_gram(self, gram: Gram) -> Gram:
+        """R'·gram·R."""
+        dense = self._both_sides(gram.dense)
+        if gram.groups is None or gram.coupling is None:
+            return Gram(dense)
+        coupling = self.turn(self.turn(gram.coupling.T).T, len(dense))
+        return Gram(dense, coupling, self._each_group(gram.groups, len(dense)))
+
+    def turn_symmetric(self, matrix: Symmetric) -> Symmetric:
+        """R'·matrix·R."""
+        if isinstance(matrix, Dense):
+            return Dense(self._both_sides(matrix.matrix))
+        return Grouped(self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core)
+
+    def _both_sides(self, head: Array) -> Array:
+        return self.turn(self.turn(head).T)
+
+    def _each_group(self, groups: Array, first: int) -> Array:
+        block = self.turn(np.eye(groups.shape[1]), first)
+        return (groups.reshape(len(groups), -1) @ np.kron(block, block).T).reshape(groups.shape)

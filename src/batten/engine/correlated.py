@@ -1,0 +1,263 @@
+"""The penalty of correlated random effects: the inverse of one q × q covariance Σ, for each group.
+
+Σ is Λ·Λ' for a triangular Λ whose entries are free of bounds and of sign. A variance of zero or a correlation
+of ±1 is then an ordinary stationary point, which Newton's method reaches as fast as any other (Bates et al.
+2015, section 2.2). All the algebra is done along the principal axes of Σ. There the penalty is diagonal, so
+that a huge one costs no digits.
+"""
+
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from batten.arrays import Array, Index, Mask
+from batten.engine.axes import Axes
+from batten.engine.factor import Factor, factorise
+from batten.engine.gram import Gram
+from batten.engine.penalty import Penalties, Penalty, Volume
+from batten.engine.problem import Solution
+from batten.engine.symmetric import Dense, Symmetric
+
+LEAST_VARIANCE = 1e-9
+"""It is added along every axis, so that Σ has an inverse. It leaves a group 10⁻⁹ degrees of freedom."""
+REACH = 20.0
+"""The bound of a parameter. At it, the groups differ by 10⁸ times the error in one group's estimate."""
+
+
+class Precision(NamedTuple):
+    """Σ⁻¹ along the principal axes of Σ, with its derivatives by the parameters that are being chosen."""
+
+    columns: Index
+    places: Index
+    """Where those parameters lie among all that are being chosen."""
+    axes: Array
+    diagonal: Array
+    slopes: Array
+    bends: Array
+
+    def products(self, left: Array, right: Array) -> Array:
+        """The sum over the groups of left·right', along the axes."""
+        return (left[self.columns] @ self.axes).T @ (right[self.columns] @ self.axes)
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """Σ = frame·(Λ·Λ' + `LEAST_VARIANCE`·I)·frame'/weight, as a multiple of the scale.
+
+    The term's columns are such that Z'Z = I in the average group. So where Λ = I, the groups differ by about
+    as much as the error in one group's estimate. The parameters are asinh of Λ's entries, row by row, which
+    is linear near zero and a logarithm far from it.
+    """
+
+    columns: Index
+    """A row of q columns for each group."""
+    parameters: Index
+    """Their places among the smoothing parameters, whose logarithms they stand in for."""
+    frame: Array
+    """An orthogonal matrix."""
+    weight: float = 1.0
+    """About the working weight of one row."""
+
+    @property
+    def start(self) -> Array:
+        """The parameters of Λ = I."""
+        return np.arcsinh(np.equal(*np.tril_indices(len(self.frame))).astype(np.float64))
+
+    def at(self, values: Array, chosen: Index) -> Precision:
+        """`values` has every smoothing parameter's logarithm, and `chosen` lists the free ones."""
+        own, root = values[self.parameters], np.zeros_like(self.frame)
+        rows, columns = np.nonzero(np.tri(len(root)))
+        root[rows, columns] = np.sinh(own)
+        axes, sizes, right = np.linalg.svd(self.frame @ root)
+        diagonal = 1 / (sizes**2 + LEAST_VARIANCE)
+
+        free = (self.parameters[:, None] == chosen).nonzero()
+        count, own = len(free[0]), own[free[0]]
+        # The derivatives of Λ, and then of Σ, each along the axes.
+        moves = (self.frame.T @ axes)[rows[free[0]], :, None] * right.T[columns[free[0]], None, :]
+        moves *= np.cosh(own)[:, None, None]
+        first = moves * sizes + (moves * sizes).mT
+        # With half the second derivative of Σ, ∂²Σ⁻¹ = Σ⁻¹·(∂Σ·Σ⁻¹·∂Σ − half)·Σ⁻¹ and its transpose.
+        half = moves[:, None] @ moves.mT
+        half[range(count), range(count)] += np.tanh(own)[:, None, None] * first / 2
+        second, outer = (first * diagonal)[:, None] @ first - half, self.weight * np.outer(diagonal, diagonal)
+        return Precision(
+            self.columns, free[1], axes, self.weight * diagonal, -outer * first, outer * (second + second.mT)
+        )
+
+
+@dataclass(frozen=True)
+class CorrelatedPenalties(Penalties):
+    """The Sⱼ of a model, in which those of the covariances' parameters are zero, and the covariances."""
+
+    covariances: tuple[Covariance, ...] = ()
+
+    def at(self, log_sp: Array) -> "CorrelatedPenalty":
+        with np.errstate(divide="ignore"):
+            values = np.log(self.fixed).clip(-REACH, REACH)
+        values[self.chosen] = log_sp
+        principal = super().at(log_sp)
+        terms = tuple(each.at(values, self.chosen) for each in self.covariances)
+        for term in terms:
+            principal.diagonal[term.columns] = term.diagonal
+        axes = Axes(tuple(each.columns for each in terms), tuple(each.axes for each in terms))
+        return CorrelatedPenalty(principal.diagonal, principal.parts, principal, terms, axes)
+
+    def start(self, log_sp: Array) -> Array:
+        return self._with_own(log_sp, np.concatenate([each.start for each in self.covariances]))
+
+    def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
+        return self._with_own(low, -REACH), self._with_own(high, REACH)
+
+    def principal(self, solution: Solution, shaped: bool) -> tuple[Axes, "CorrelatedPenalties", Solution]:
+        """The axes R, with the penalties and their solution for the columns X·R."""
+        penalty, optimum = solution.penalty, solution.optimum
+        assert isinstance(penalty, CorrelatedPenalty)
+        assert optimum is not None
+        axes, information = penalty.axes, penalty.axes.turn_gram(solution.information)
+        if shaped:
+            # Only the solution's own inverse allows for the active constraints.
+            inverse, edf = axes.turn_symmetric(solution.inverse), solution.edf
+        else:
+            inverse = factorise(information, penalty.principal, solution.aliased).inverse()
+            edf = 1.0 - solution.aliased - penalty.principal.product_diagonal(inverse)
+        solution = replace(
+            solution,
+            coef=axes.turn(solution.coef),
+            penalty=penalty.principal,
+            information=information,
+            inverse=inverse,
+            edf=edf,
+            last_step=axes.turn(solution.last_step),
+            optimum=replace(optimum, coef_slopes=axes.turn(optimum.coef_slopes)),
+        )
+        covariances = (
+            replace(each, frame=block.T @ each.frame)
+            for each, block in zip(self.covariances, axes.blocks, strict=True)
+        )
+        return axes, replace(self, covariances=tuple(covariances)), solution
+
+    def _with_own(self, log_sp: Array, own: Array | float) -> Array:
+        """These values of the chosen parameters, with others for those of the covariances."""
+        values = np.zeros(len(self.labels))
+        values[self.chosen] = log_sp
+        values[np.concatenate([each.parameters for each in self.covariances])] = own
+        return values[self.chosen]
+
+
+@dataclass(frozen=True, slots=True)
+class CorrelatedPenalty(Penalty):
+    """S = R·principal·R', for the axes R. `diagonal` and `parts` are the principal penalty's.
+
+    It has what the inner loop, REML and ML ask for. Inference sees only the principal penalty.
+    """
+
+    principal: Penalty
+    terms: tuple[Precision, ...]
+    axes: Axes
+
+    @property
+    def unpenalised(self) -> Mask:
+        return self.principal.unpenalised
+
+    def own_factor(self, gram: Gram, dropped: Mask | None) -> "TurnedFactor":
+        return TurnedFactor(factorise(self.axes.turn_gram(gram), self.principal, dropped), self.axes)
+
+    def dot(self, right: Array) -> Array:
+        return self.axes.inverse().turn(self.principal.dot(self.axes.turn(right)))
+
+    def slopes(self, vector: Array) -> Array:
+        slopes = self.principal.slopes(vector)
+        for term in self.terms:
+            own = vector[term.columns] @ term.axes
+            for place, slope in zip(term.places, term.slopes, strict=True):
+                slopes[place][term.columns] = own @ slope @ term.axes.T
+        return slopes
+
+    def product_diagonal(self, matrix: Symmetric) -> Array:
+        """Along the axes, which leaves each term's sum as it is."""
+        return self.principal.product_diagonal(self.axes.turn_symmetric(matrix))
+
+    def add_bends(self, hessian: Array, slopes: Array, left: Array, right: Array) -> None:
+        slopes = slopes.copy()
+        for term in self.terms:
+            slopes[term.places] = 0.0
+            hessian[np.ix_(term.places, term.places)] += np.tensordot(term.bends, term.products(left, right))
+        self.principal.add_bends(hessian, slopes, left, right)
+
+    def volume(self, factor: Factor) -> Volume:
+        assert isinstance(factor, TurnedFactor)
+        value, gradient, hessian, penalised_edf = self.principal.volume(factor.principal)
+        inverse = factor.principal.inverse()
+        hessian -= _pair_traces(inverse, self.parts, self.terms)
+        for term in self.terms:
+            count, own = len(term.columns), np.ix_(term.places, term.places)
+            excess = group_blocks(inverse, term.columns).sum(axis=0) - np.diag(count / term.diagonal)
+            shares = term.slopes / term.diagonal
+            gradient[term.places] = np.tensordot(term.slopes, excess)
+            hessian[own] += np.tensordot(term.bends, excess) + count * np.einsum("jab,kba", shares, shares)
+            # These parameters have no plateau.
+            penalised_edf[term.places] = 1.0
+        return Volume(value, gradient, hessian, penalised_edf)
+
+
+class TurnedFactor:
+    """The factor of H, from that of R'·H·R."""
+
+    __slots__ = ("_axes", "logdet", "principal")
+
+    def __init__(self, principal: Factor, axes: Axes) -> None:
+        self.principal, self._axes, self.logdet = principal, axes, principal.logdet
+
+    def solve(self, right: Array) -> Array:
+        return self._axes.inverse().turn(self.principal.solve(self._axes.turn(right)))
+
+    def inverse(self) -> Symmetric:
+        return self._axes.inverse().turn_symmetric(self.principal.inverse())
+
+
+def group_blocks(matrix: Symmetric, columns: Index) -> Array:
+    """The q × q block of the matrix for each row of `columns`."""
+    if isinstance(matrix, Dense):
+        return matrix.matrix[columns[:, :, None], columns[:, None]]
+    if (members := columns[0] - matrix.first)[0] < 0:
+        return matrix.parts[0][columns[:, :, None], columns[:, None]]
+    own = slice(members[0], members[-1] + 1)
+    return matrix.parts[2][:, own, own]
+
+
+def _pair_traces(inverse: Symmetric, diagonals: Array, terms: tuple[Precision, ...]) -> Array:
+    """tr(V·∂ⱼS·V·∂ₖS), but for zeros where both derivatives are among the `diagonals`.
+
+    For V = E + U·K·U', it is tr(K·U'∂ⱼS·U·K·U'∂ₖS·U), and a sum over the blocks of E.
+    """
+    size = diagonals.shape[1]
+    if isinstance(inverse, Dense):
+        tall, core, first = np.eye(size), inverse.matrix, size
+    else:
+        tall, core, first = inverse.factor, inverse.core, inverse.first
+    traces, smooth = np.zeros((len(diagonals), len(diagonals))), np.flatnonzero(diagonals.any(axis=1))
+    mixed = tall @ core if first < size else core
+    inner = np.zeros((len(diagonals), len(core), len(core)))
+    for term in terms:
+        left, right = mixed[term.columns.T], tall[term.columns.T]
+        for a, b in product(range(len(left)), repeat=2):
+            inner[term.places] += term.slopes[:, a, b, None, None] * (left[a].T @ right[b])
+    own = np.concatenate([term.places for term in terms])
+    traces[np.ix_(own, own)] = np.einsum("jab,kba", inner[own], inner[own])
+    for j in own if len(smooth) else ():
+        traces[j] += diagonals @ np.einsum("ij,ij->i", tall @ inner[j], mixed)
+    if not isinstance(inverse, Dense):
+        (count, width, _), blocks = inverse.groups.shape, inverse.groups
+        others, slopes = 2 * inverse.parts[2] - blocks, np.zeros((len(diagonals), width, width))
+        for term in terms:
+            if (members := term.columns[0] - first)[0] >= 0:
+                slopes[np.ix_(term.places, members, members)] = term.slopes
+        sums = (blocks.reshape(count, -1).T @ others.reshape(count, -1)).reshape((width,) * 4)
+        traces += np.einsum("jda,kbc,abcd->jk", slopes, slopes, sums)
+        for j in own if diagonals[smooth, first:].any() else ():
+            traces[j] += diagonals[:, first:] @ np.einsum("gia,gia->gi", blocks @ slopes[j], others).ravel()
+    traces[np.ix_(smooth, own)] = traces[np.ix_(own, smooth)].T
+    return traces
