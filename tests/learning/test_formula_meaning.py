@@ -14,8 +14,8 @@ import batten as bt
     ["(x | visit)", "(x || visit)", "(x + z | visit)", "(flag | visit/g)", "(x > 0 | visit)", "x | visit"],
 )
 def test_a_bar_is_not_taken_for_a_logical_or(data, term):
-    with pytest.raises(bt.BattenError, match="random effects"):
-        bt.gam(f"y ~ z + {term}", data)
+    with pytest.raises(bt.BattenError, match="random term"):
+        bt.lm(f"y ~ z + {term}", data)
 
 
 def test_a_bar_between_conditions_is_a_logical_or(data):

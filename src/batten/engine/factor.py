@@ -30,6 +30,8 @@ class Factor(Protocol):
 
 def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Factor:
     """The factor without the `dropped` columns. Raises `LinAlgError` unless H is positive definite."""
+    if (own := penalty.own_factor(gram, dropped)) is not None:
+        return own
     if gram.groups is None:
         return DenseFactor(gram.dense.copy(), penalty, dropped)
     if gram.is_sparse:

@@ -26,6 +26,7 @@ from batten.engine.solve import blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
 from batten.fitting.basis_size import fit_growing, grows
+from batten.fitting.covariances import along_principal_axes, with_covariances
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
@@ -86,8 +87,9 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
         if (optimum := solution.optimum) is not None and request.method == "REML":
             score = optimum.score - training.design.log_jacobian(solution.aliased)
             solution = replace(solution, optimum=replace(optimum, score=score))
+        design, penalties, solution = along_principal_axes(training.design, problem, solution)
         return Fit(
-            request, training.formula, training.frame, training.design, problem.penalties, solution,
+            request, training.formula, training.frame, design, penalties, solution,
             training.rows, training.total, training.kinds, data, estimate,
         )  # fmt: skip
 
@@ -127,7 +129,8 @@ def pose(
         criterion = CRITERIA[request.method](float(request.gamma))
     many = training.rows > CHEAP_PASS_ROWS or not source.in_memory
     accuracy = Accuracy.of(training.total, one_pass=many and not (criterion and criterion.needs_rows))
-    return Problem(likelihood, penalties, criterion, order, accuracy, shapes_of(design), trace=trace)
+    problem = Problem(likelihood, penalties, criterion, order, accuracy, shapes_of(design), trace=trace)
+    return with_covariances(problem, design, request)
 
 
 def problem_of(fit: Fit) -> Problem:
