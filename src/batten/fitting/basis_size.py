@@ -84,9 +84,10 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
             tests += [(j, _cells(span, numeric, each, training)) for each in CELLS_PER_COLUMN]
     tests = [each for each in tests if each[0] not in found]
     if tests:
-        summing = _Scores(fit.design, fit.family, fit.solution.coef, [cells for _, cells in tests])
-        sums = training.source.sum(summing)
-        found |= {j for (j, _), own in zip(tests, sums, strict=True) if _has_pattern(own)}
+        own = fit.independent
+        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests])
+        sums = (training.source if own is fit else own.source()).sum(summing)
+        found |= {j for (j, _), each in zip(tests, sums, strict=True) if _has_pattern(each)}
     return found
 
 

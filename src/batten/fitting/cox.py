@@ -14,6 +14,7 @@ from batten.design.frame import Frame, Rows
 from batten.design.layout import lay_out
 from batten.design.variables import Variable
 from batten.engine.likelihoods.cox import CoxBatch, CoxLikelihood, Pile
+from batten.engine.problem import Solution
 from batten.engine.risk_sets import EventTimes, Timeline, time_order
 from batten.engine.symmetric import Dense
 from batten.errors import BattenError
@@ -26,6 +27,7 @@ from batten.learning.sample import stacked, take_rows
 
 MOST_RISK_SUMS = 250_000_000
 """The distinct event times multiplied by the columns. A table of so many takes 2 GB."""
+FEWEST_SAMPLE_EVENTS = 500
 BATCH_ROWS = 16384
 MOST_MERGED_COLUMNS = 64
 MOST_MERGED_BYTES = 64 * 2**20
@@ -107,6 +109,28 @@ def _timeline(times: EventTimes, family: Cox, design: Design) -> Timeline:
     return Timeline.of(times, family.ties == "efron")
 
 
+def centred(solution: Solution, likelihood: CoxLikelihood) -> Solution:
+    """With the intercept, which the likelihood leaves open, set to make the mean of eta zero.
+
+    Predictions and their errors are then those of a row's hazard relative to the average row's.
+    """
+    shift, optimum = partial(_levelled, likelihood.mean_row()), solution.optimum
+    inverse = Dense(shift(shift(solution.inverse.block(np.arange(likelihood.size))).T))
+    optimum = optimum and replace(optimum, coef_slopes=shift(optimum.coef_slopes))
+    return replace(solution, coef=shift(solution.coef), inverse=inverse, optimum=optimum)
+
+
+def _levelled(mean_row: Array, coef: Array) -> Array:
+    coef = coef.copy()
+    coef[0] = -mean_row[1:] @ coef[1:]
+    return coef
+
+
+def few_events(sample: Rows) -> bool:
+    """Whether a fit to these rows would be too wild to start from."""
+    return np.count_nonzero(Lifetimes.of(np.asarray(sample.y)).event) < FEWEST_SAMPLE_EVENTS
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CoxFit(Fit):
     """Its deviance is −2 × the log partial likelihood, and exp(eta) is the hazard over the average row's."""
@@ -114,23 +138,12 @@ class CoxFit(Fit):
     def partial_likelihood(self) -> CoxLikelihood:
         return cox_likelihood(self.design, self.frame, self.source(), self.family)
 
-    def centred(self, means: Array) -> "CoxFit":
-        """With the intercept, which the likelihood leaves open, set to make the mean of eta zero.
+    def levelled(self, coef: Array) -> Array:
+        return _levelled(self._mean_row, coef)
 
-        `means` is the mean row of the terms' own columns.
-        """
-        solution, row = self.solution, self.design.whitened_row(means)
-
-        def shifted(values: Array) -> Array:
-            values = values.copy()
-            values[0] = -row[1:] @ values[1:] / row[0]
-            return values
-
-        inverse = Dense(shifted(shifted(solution.inverse.block(np.arange(len(row)))).T))
-        optimum = solution.optimum
-        optimum = optimum and replace(optimum, coef_slopes=shifted(optimum.coef_slopes))
-        solution = replace(solution, coef=shifted(solution.coef), inverse=inverse, optimum=optimum)
-        return replace(self, solution=solution)
+    @cached_property
+    def _mean_row(self) -> Array:
+        return self.partial_likelihood().mean_row()
 
     @property
     def deviance(self) -> float:
@@ -160,11 +173,7 @@ class CoxFit(Fit):
         return Null(likelihood.deviance(np.zeros(1)), self.goodness.residual, np.nan)
 
     @cached_property
-    def baseline(self) -> Baseline:
-        return baseline_of(self)
-
-    @cached_property
-    def independent(self) -> Fit:
+    def independent(self) -> Fit:  # type: ignore[override]
         """Given the baseline, each row's event is a Poisson count with its cumulative hazard as exposure."""
         likelihood = self.partial_likelihood()
         timeline, hazards = likelihood.timeline, likelihood.risk_sums(self.solution.coef).hazards

@@ -17,6 +17,7 @@ from batten.engine.accuracy import Accuracy
 from batten.engine.criteria import CRITERIA
 from batten.engine.guess import from_sample, from_tails
 from batten.engine.likelihoods.base import Likelihood
+from batten.engine.likelihoods.cox import CoxLikelihood
 from batten.engine.likelihoods.firth import Firth
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.likelihoods.quantile import solve_calibrated
@@ -27,6 +28,7 @@ from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
 from batten.fitting.basis_size import fit_growing, grows
 from batten.fitting.covariances import along_principal_axes, with_covariances
+from batten.fitting.cox import CoxFit, centred, cox_likelihood, few_events
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
@@ -88,7 +90,10 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
             score = optimum.score - training.design.log_jacobian(solution.aliased)
             solution = replace(solution, optimum=replace(optimum, score=score))
         design, penalties, solution = along_principal_axes(training.design, problem, solution)
-        return Fit(
+        kind: type[Fit] = Fit
+        if isinstance(problem.likelihood, CoxLikelihood):
+            kind, solution = CoxFit, centred(solution, problem.likelihood)
+        return kind(
             request, training.formula, training.frame, design, penalties, solution,
             training.rows, training.total, training.kinds, data, estimate,
         )  # fmt: skip
@@ -136,6 +141,9 @@ def pose(
 def problem_of(fit: Fit) -> Problem:
     """The problem of a fit's columns with no penalty, and the family's parameters held at their estimates."""
     design, order = fit.design, priority(fit.design)
+    if isinstance(fit, CoxFit):
+        unpenalised = Penalties.none(design.size), None, order, Accuracy.of(fit.total)
+        return Problem(fit.partial_likelihood(), *unpenalised).without(fit.solution.aliased)
     batches = _batches(design, fit.source(), fit.rows, len(order))
     batches = batches.cache() if fit.rows <= FEW_ROWS else batches
     likelihood = (Firth if fit.request.firth else MeanLikelihood)(batches, fit.family.fixed(), fit.total)
@@ -146,6 +154,9 @@ def problem_of(fit: Fit) -> Problem:
 def likelihood_of(request: Request, training: Training, width: int) -> Likelihood:
     """The likelihood of the training rows, whose model matrix has `width` columns outside its group block."""
     design, rows = training.design, training.rows
+    if request.family.has_baseline:
+        with single_blas():
+            return cox_likelihood(design, training.frame, training.source, request.family)
     batches = _batches(design, training.source, rows, width)
     if batches.in_memory and (
         rows <= FEW_ROWS
@@ -186,6 +197,9 @@ def _guess(request: Request, training: Training, problem: Problem) -> Start | No
     def posed(rows: Rows) -> Problem:
         return pose(replace(request, firth=False), on_rows(training, rows), problem.penalties)
 
+    if request.family.has_baseline:
+        # Risk sets join the rows, so that those of a tail cannot be fitted apart from the others.
+        return None if few_events(sample) else from_sample(posed(sample), training.total)
     share = size / training.rows
     if (tails := long_tails(sample, share, training.ranges)) is None:
         return from_sample(posed(sample), training.total)

@@ -141,6 +141,20 @@ class Fit:
         return int(self.total) if self.total == int(self.total) else self.total
 
     @property
+    def informative_rows(self) -> float:
+        """The n of Schwarz's criterion. For Cox's model it is the events (Volinsky and Raftery 2000)."""
+        return self.total
+
+    @property
+    def independent(self) -> "Fit":
+        """The fit as one of independent rows, whose residuals can be judged one by one."""
+        return self
+
+    def levelled(self, coef: Array) -> Array:
+        """Other coefficients, with any level that the likelihood leaves open set as it is in this fit."""
+        return coef
+
+    @property
     def penalised(self) -> bool:
         return bool(self.penalties.labels)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.data.columns import Column
 from batten.errors import BattenError, listing, suggestion, unknown
-from batten.formula import bases, constants, elementwise, factors
+from batten.formula import bases, constants, elementwise, factors, survival
 from batten.formula.arguments import Options, Training, constant_value
 from batten.formula.constants import limits, sd, statistic
 from batten.formula.deparse import Value
@@ -65,6 +65,8 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "as.character": Elementwise("x", elementwise.as_character),
     "as.Date": Elementwise("x", elementwise.as_date),
     "cbind": Elementwise("...", on_numbers(elementwise.cbind), matrices=True),
+    "Surv": Elementwise("time time2? event?; type?", survival.surv),
+    "strata": Learner("...", factors.interaction),
     "c": Learner("...?", constants.combine),
     "list": Learner("...?", constants.collect),
     ":": Learner("; from to", constants.sequence),
@@ -99,12 +101,20 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
 # Spellings from Python's formula libraries, which are too far from R's for the nearest name to help.
 ALIASES = {"C": "factor", "center": "scale", "standardize": "scale", "cr": "ns"}
 
+SURVIVAL_HINTS = {
+    "cluster": 'Fit without it, and then call `robust_coefficients(cluster="id")`.',
+    "frailty": 'In `gam`, a frailty is the random effect s(g, bs = "re").',
+    "pspline": "In `gam`, write s(x).",
+}
+
 
 def is_smooth(expr: Expr) -> TypeGuard[Call]:
     return isinstance(expr, Call) and expr.function in SMOOTHS
 
 
 def unknown_function(name: str) -> BattenError:
+    if name in SURVIVAL_HINTS:
+        return BattenError(f"There is no function `{name}`. {SURVIVAL_HINTS[name]}")
     hint = suggestion(ALIASES.get(name, name), [*FUNCTIONS, *(SMOOTHS - {BAR}), "offset"])
     return BattenError(
         f"There is no function `{name}`.{hint} A formula calls only the functions that the manual lists."

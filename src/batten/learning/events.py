@@ -21,7 +21,7 @@ MOST_STATUSES = 7
 """How many distinct values of a status each chunk reports, which is enough to name a stray one."""
 
 
-def family_for(formula: Formula, family: Family, kind: str) -> Family:
+def family_for(formula: Formula, family: Family, kind: str, method: str, firth: bool) -> Family:
     """The family in the form that the response needs, if they suit each other."""
     assert formula.response is not None
     strata = [each for term in formula.terms for each in term.variables if is_strata(each)]
@@ -39,6 +39,13 @@ def family_for(formula: Formula, family: Family, kind: str) -> Family:
         return family
     if kind not in ("glm", "gam"):
         raise BattenError(f"`{kind}` does not fit a censored response. Use `glm` or `gam`.")
+    if method not in ("REML", "ML") or firth:
+        raise BattenError(
+            "firth=True is not available for a censored response. Merge rare levels, or give them a random "
+            "effect."
+            if firth
+            else f'{method} is not available for a censored response. Use method="REML".'
+        )
     return family.for_censored()
 
 

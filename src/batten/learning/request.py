@@ -19,6 +19,7 @@ from batten.engine.criteria import Method
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression
+from batten.learning.events import family_for
 from batten.learning.uses import for_formula
 
 Kind: TypeAlias = Literal["lm", "glm", "gam", "backfit"]
@@ -71,6 +72,8 @@ class Request:
     def __post_init__(self) -> None:
         if self.formula.response is None:
             raise BattenError(f"The formula `{self.formula}` has no response. Write one before the `~`.")
+        family = family_for(self.formula, self.family, self.kind, self.method, self.firth)
+        object.__setattr__(self, "family", family)
         if self.kind != "gam" and (bars := [term.label for term in self.formula.terms if term.is_bar]):
             raise BattenError(f"`{bars[0]}` is a random term, which `{self.kind}` does not fit. Use `gam`.")
         smooths = [term.smooth for term in self.formula.terms if term.smooth is not None]

@@ -35,7 +35,7 @@ from batten.families.working import Saturated
 
 P = TypeVar("P", bound=tuple)
 
-NO_INFORMATION = 1e-12
+ROUNDING = 1e-12
 """A column that varies within the risk sets by less than this share of its size is constant in each."""
 CELLS_AT_ONCE = 16384
 
@@ -116,18 +116,17 @@ class CoxLikelihood(Likelihood):
     """Whether the batches are in memory and no two meet one cell, so that all can write into one table."""
 
     def expand(self, coef: Array, wanted: Wanted) -> Expansion:
-        """`expected` is the same Hessian, but with exact zeros for a column that has no information."""
+        """`expected` is the Hessian less its possible rounding, which shows an aliased column to be so."""
         sums = self.risk_sums(coef)
         fitted, score, squares = self._row_sums(coef, sums.hazards)
         observed = squares - _between(sums)
-        informed = observed.diagonal() > NO_INFORMATION * squares.diagonal()
         observed[0] = observed[:, 0] = score[0] = 0.0
         return Expansion(
             2 * (sums.hazards.log_denominators - fitted),
             score,
             Gram(observed),
             Least(1.0),
-            Gram(observed * informed * informed[:, None]) if wanted.expected else None,
+            Gram(observed - ROUNDING * np.diag(squares.diagonal())) if wanted.expected else None,
             None,
             None if wanted.scale is None else Saturated(0.0, np.zeros(0), np.zeros((0, 0))),
             None if wanted.middle is None else self._weight_gradient(coef, wanted.middle, sums),
@@ -143,16 +142,12 @@ class CoxLikelihood(Likelihood):
         return Regression(expansion.information, expansion.score, zero, zero, expansion.deviance)
 
     def cross_products(self) -> Gram:
-        """The Hessian at zero, plus vv' for v = √diag(X'·diag(mu)·X).
+        return self.regression().gram
 
-        Eliminating the intercept takes vv' away again. So what a column has left is measured against its
-        whole size, and one that is constant within every risk set is aliased with the baseline hazard.
-        """
-        zero = np.zeros(self.size)
-        sums = self.risk_sums(zero)
-        squares = self._row_sums(zero, sums.hazards)[2]
-        sizes = np.sqrt(np.abs(squares.diagonal()))
-        return Gram(squares - _between(sums) + np.outer(sizes, sizes))
+    def mean_row(self) -> Array:
+        """The weighted mean of the rows of X."""
+        sums = self.batches.sum(_column_sums)
+        return sums / sums[0]
 
     def weighted_hessian(self, coef: Array, sums: RiskSums, by_cell: Array) -> Array:
         """The Hessian with each event time's share multiplied by a number, which two tied cells share."""
@@ -192,6 +187,10 @@ class CoxLikelihood(Likelihood):
             timeline.accumulated(timeline.times_k(hazards, each))
         gradient += self.batches.sum(partial(_gradient_rows, coef, middle, hazard, table, mixed))
         return WeightGradient(gradient, np.zeros(0))
+
+
+def _column_sums(batch: CoxBatch) -> Array:
+    return batch.matrix.transpose_matvec(np.ones(batch.matrix.rows) if batch.mass is None else batch.mass)
 
 
 @np.errstate(all="ignore")

@@ -40,6 +40,8 @@ class Summary:
     smooths_title: str = "Approximate significance of smooth terms"
     smooths_headers: dict[str, str] | None = None
     """The printed name of each column of `smooths`, if not mgcv's."""
+    concordance: float = math.nan
+    """For a survival model, the share of comparable pairs of rows that it puts in the right order."""
 
     def sections(self) -> list[Section]:
         """The tables that have any rows."""
@@ -85,6 +87,10 @@ def summarise(fit: Fit) -> Summary:
         _heading(fit), coefficients, smooth_table(fit), footer,
         _notes(fit, coefficients), r_squared, adjusted, explained, fit.family.known_scale,
     )  # fmt: skip
+    if fit.family.censored:
+        from batten.inference.survival.summary import with_survival
+
+        return with_survival(fit, summary)
     if fit.nonlinear is None:
         return summary
     headers = ("Df", "Npar Df", "Npar Chisq" if fit.family.known_scale else "Npar F", "p-value")

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
 from batten.arrays import Array
@@ -16,10 +17,12 @@ from batten.design.frame import Rows
 from batten.design.layout import lay_out
 from batten.engine.likelihoods.cox import CoxBatch
 from batten.engine.risk_sets import Timeline, last_reached
+from batten.errors import BattenError
 from batten.families import Cox
 from batten.fitting.cox import CoxFit, cox_likelihood
 from batten.fitting.fit import Fit, stored
-from batten.inference.diagnostics.sampling import sample_rows
+from batten.inference.diagnostics.sampling import repeated, sample_rows
+from batten.inference.intervals import quantile
 from batten.inference.survival.residuals import RiskSets
 
 COLUMNS = ("statistic", "df", "p_value")
@@ -112,27 +115,52 @@ def _unweighted(rows: Rows) -> Rows:
     return rows._replace(weights=None, offset=None)
 
 
-def scaled_residuals(fit: CoxFit) -> pd.DataFrame:
-    """For each event, `g` and each tested column's scaled Schoenfeld residual, indexed by time.
+@dataclass(frozen=True)
+class ScaledResiduals:
+    """Scaled Schoenfeld residuals. Their local mean estimates each coefficient at that time."""
 
-    Their local mean estimates the coefficient at that time; for a smooth, the multiple of its curve.
-    """
-    sets, solution = RiskSets.of(fit), fit.solution
-    cells, values = sets.schoenfeld(sample_rows(fit, MOST_ROWS))
-    order = np.argsort(sets.timeline.time[cells], kind="stable")
-    times, spans = sets.timeline.time[cells[order]], [fit.design.spans[each] for each in tested_terms(fit)]
-    directions = np.hstack(
-        [np.zeros((fit.design.size, 0)), *(_directions(fit, each.label) for each in spans)]
-    )
-    estimates, names = fit.design.unwhitened(solution.coef), {}
-    for span in spans:
-        own = zip(span.names, span.columns, strict=True)
-        plain = {name: estimates[column] for name, column in own if not solution.aliased[column]}
-        names |= plain if span.part is None else {span.label: 1.0}
-    information = directions.T @ solution.information.dot(directions)
-    sizes = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), np.inf))
-    inverse = np.linalg.pinv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
-    scaled = sets.timeline.weight.sum() * values[order] @ directions @ inverse + list(names.values())
-    table = pd.DataFrame(scaled, pd.Index(times, name="time"), list(names))
-    table.insert(0, "(g)", TimeScale.of(fit)(times))
-    return table
+    table: pd.DataFrame
+    """A row for each event, indexed by time, and a column for each tested coefficient or smooth."""
+    g: Array
+    estimates: dict[str, float]
+    """For a smooth it is 1, as its residuals estimate a multiple of its curve."""
+    terms: dict[str, str]
+    smooths: frozenset[str]
+
+    @staticmethod
+    def of(fit: CoxFit) -> "ScaledResiduals":
+        sets, solution = RiskSets.of(fit), fit.solution
+        cells, values = sets.schoenfeld(repeated(sample_rows(fit, MOST_ROWS), MOST_ROWS))
+        order = np.argsort(sets.timeline.time[cells], kind="stable")
+        times, spans = (
+            sets.timeline.time[cells[order]],
+            [fit.design.spans[each] for each in tested_terms(fit)],
+        )
+        coef, estimates, terms = fit.design.unwhitened(solution.coef), {}, {}
+        for span in spans:
+            columns = zip(span.names, span.columns, strict=True)
+            own = {name: coef[column] for name, column in columns if not solution.aliased[column]}
+            own = own if span.part is None else {span.label: 1.0}
+            estimates, terms = estimates | own, terms | dict.fromkeys(own, span.label)
+        directions = np.hstack([np.zeros((len(coef), 0)), *(_directions(fit, each.label) for each in spans)])
+        information = directions.T @ solution.information.dot(directions)
+        sizes = np.sqrt(np.where(information.diagonal() > 0, information.diagonal(), np.inf))
+        inverse = np.linalg.pinv(information / np.outer(sizes, sizes)) / np.outer(sizes, sizes)
+        scaled = sets.timeline.weight.sum() * values[order] @ directions @ inverse + list(estimates.values())
+        table = pd.DataFrame(scaled, pd.Index(times, name="time"), list(estimates))
+        smooths = frozenset(span.label for span in spans if span.part)
+        return ScaledResiduals(table, TimeScale.of(fit)(times), estimates, terms, smooths)
+
+    def trend(self, name: str) -> pd.DataFrame:
+        """`g fit se lower upper` for a cubic in g through one column's residuals."""
+        g, values = self.g, self.table[name].to_numpy()
+        if not len(g):
+            raise BattenError("The sample of the rows that is drawn has no event.")
+        grid, degree = np.linspace(g[0], g[-1], 100), min(3, len(np.unique(g)) - 1)
+        rows, at = (legvander(2 * (each - g[0]) / (np.ptp(g) or 1.0) - 1, degree) for each in (g, grid))
+        weights = np.linalg.pinv(rows)
+        coef = weights @ values
+        spread = np.sum((values - rows @ coef) ** 2) / max(len(g) - degree - 1, 1)
+        fit, se = at @ coef, np.sqrt(spread * np.einsum("ij,ij->i", at @ (weights @ weights.T), at))
+        margin = quantile(0.95) * se
+        return pd.DataFrame({"g": grid, "fit": fit, "se": se, "lower": fit - margin, "upper": fit + margin})

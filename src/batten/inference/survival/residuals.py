@@ -10,8 +10,12 @@ from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.variables import Variable
 from batten.engine.risk_sets import Timeline
+from batten.errors import unknown
 from batten.families.lifetimes import Lifetimes
 from batten.fitting.cox import CoxFit, cox_batch
+from batten.fitting.residuals import by_row, chunk_residuals
+
+TYPES = ("deviance", "martingale", "schoenfeld")
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,20 @@ class RiskSets:
         matrix, risk = batch.matrix.dense(), batch.risk(batch.eta(self.coef))
         expected = matrix * batch.exposed(self.hazard)[:, None] - batch.exposed(self.slopes)
         return batch.events[:, None] * (matrix - self.means[batch.exits]) - risk[:, None] * expected
+
+
+def cox_residuals(fit: CoxFit, type: str) -> Array | pd.DataFrame:
+    """As in R, the martingale and deviance residuals are not weighted."""
+    if type not in TYPES:
+        raise unknown("residual type of a Cox model called", type, TYPES)
+    if type == "schoenfeld":
+        return schoenfeld_table(fit)
+    counts, own = fit.independent, "response" if type == "martingale" else type
+
+    def compute(rows: Rows) -> Array:
+        return chunk_residuals(counts.family, 1.0, own, rows._replace(weights=None), counts.eta(rows))
+
+    return by_row(counts, compute)
 
 
 def schoenfeld_table(fit: CoxFit) -> pd.DataFrame:
