@@ -11,6 +11,7 @@ from batten.data.convert import (
     Converted,
     days,
     from_categories,
+    from_cells,
     from_few_labels,
     from_list,
     unsupported,
@@ -67,7 +68,17 @@ def from_arrow(values: Any, name: str, *, text: bool = False, unordered: bool = 
     if types.is_decimal(dtype) or types.is_null(dtype):
         # By way of text, which alone gives the nearest float to a decimal.
         return from_arrow(values.cast(pa.string()).cast(pa.float64()), name)
+    if types.is_list(dtype) or types.is_large_list(dtype) or types.is_fixed_size_list(dtype):
+        return _from_lists(values, name)
     raise unsupported(name, f"values of type {dtype}")
+
+
+def _from_lists(values: Any, name: str) -> Converted:
+    compute: Any = import_extra("pyarrow.compute", "files")
+    cells, kind = from_arrow(compute.list_flatten(values), name)
+    if kind != "number":
+        raise unsupported(name, "lists of other things than numbers")
+    return from_cells(cells, np.asarray(compute.list_value_length(values).fill_null(0)), name)
 
 
 def dictionary_parts(values: Any) -> tuple[Index, Any]:

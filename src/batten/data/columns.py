@@ -12,8 +12,11 @@ from batten.errors import BattenError
 
 T = TypeVar("T")
 
-Kind: TypeAlias = Literal["number", "logical", "text", "category", "date", "instant"]
-"""A `date` is a day or a time with no zone, and an `instant` is a time with one."""
+Kind: TypeAlias = Literal["number", "logical", "text", "category", "date", "instant", "matrix"]
+"""A `date` is a day or a time with no zone, and an `instant` is a time with one.
+
+A `matrix` has equally many numbers in each row. With only one, or none to tell by, it is held as a vector.
+"""
 
 TIMES = ("date", "instant", "time")
 """The kinds that are days since 1970. A model file says `time` if it does not know which of the two it is."""

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import numbers
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,9 +46,13 @@ def unsupported(name: str, what: object) -> BattenError:
 
 
 def from_numpy(values: NDArray[Any], name: str) -> Converted:
+    if values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind in "fiub":
+        return values, "matrix"
     if values.ndim != 1:
         if values.shape[1:] != (1,):
-            raise BattenError(f"The column `{name}` has shape {values.shape}. Give one value per row.")
+            raise BattenError(
+                f"The column `{name}` has shape {values.shape}. Give a value or a row of numbers each."
+            )
         values = values[:, 0]
     code = values.dtype.kind
     if code in "fiu":
@@ -59,6 +64,34 @@ def from_numpy(values: NDArray[Any], name: str) -> Converted:
     if code in "OUT":
         return _from_objects(values.astype(object, copy=False), name)
     raise unsupported(name, f"values of type {values.dtype}")
+
+
+def from_cells(cells: Any, lengths: Any, name: str) -> Converted:
+    """A matrix from the lists that a column holds, laid end to end. A length of 0 is a missing row."""
+    widths = np.unique(lengths[lengths > 0])
+    if len(widths) > 1:
+        raise unsupported(name, f"lists of different lengths, such as {widths[0]} and {widths[-1]}")
+    matrix = np.full((len(lengths), widths.max(initial=1)), np.nan)
+    matrix[lengths > 0] = np.reshape(cells, (-1, matrix.shape[1]))
+    return matrix if matrix.shape[1] > 1 else matrix[:, 0], "matrix"
+
+
+def _from_lists(values: NDArray[Any], name: str) -> Converted:
+    lists = [each if isinstance(each, list | tuple | np.ndarray) else () for each in values]
+    lengths = np.array([len(each) for each in lists])
+    cells = np.fromiter(chain.from_iterable(lists), dtype=object)
+    others = [each for each, own in zip(values, lists, strict=True) if each is not own]
+    if not all(map(pd.api.types.is_scalar, others)) or not pd.isna(others).all():
+        raise unsupported(name, "containers other than lists of numbers")
+    if pd.api.types.infer_dtype(cells) not in (
+        "floating",
+        "integer",
+        "mixed-integer-float",
+        "boolean",
+        "empty",
+    ):
+        raise unsupported(name, "lists of other things than numbers")
+    return from_cells(_floats(cells, name), lengths, name)
 
 
 def days(values: NDArray[Any]) -> Array:
@@ -130,7 +163,7 @@ def _from_objects(values: NDArray[Any], name: str) -> Converted:
     try:
         codes, distinct = pd.factorize(values)
     except TypeError:
-        raise unsupported(name, "lists or other containers") from None
+        return _from_lists(values, name)
     types = set(map(type, distinct))
 
     def all_are(*kinds: type) -> bool:
@@ -139,6 +172,8 @@ def _from_objects(values: NDArray[Any], name: str) -> Converted:
     def spread(per_value: Array) -> Array:
         return np.append(per_value, np.nan)[codes]
 
+    if types == {tuple}:
+        return _from_lists(values, name)
     if types and all_are(*_BOOLEANS):
         return as_logical(spread(distinct.astype(np.float64)) == 1, codes < 0), "logical"
     if types and all_are(*_DURATIONS):

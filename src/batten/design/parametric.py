@@ -12,9 +12,12 @@ from batten.design.variables import Variable
 from batten.engine.blocks import Block, dense_block, indicator_block, kronecker
 from batten.errors import BattenError
 from batten.formula import Term, coding, column_suffixes
+from batten.formula.contrasts import Contrasts
 
 MOST_ORDERED_LEVELS = 95
 """As in R: polynomial contrasts of a higher degree mean nothing."""
+MOST_CHOSEN_LEVELS = 2000
+"""Chosen contrasts are a dense matrix, and give dense columns."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,19 @@ class Coded:
     skipped: int | None = None
     """For indicators, how many leading levels have none: 1 for treatment contrasts."""
     contrasts: Array | None = None
-    """For an ordered factor, the columns' values at each level."""
+    """For an ordered factor or chosen contrasts, the columns' values at each level."""
+
+    def numbers(self, column: Array) -> Array:
+        if column.size != len(column) * len(self.suffixes):
+            raise BattenError(
+                f"`{self.label}` needs {len(self.suffixes)} numbers in each row. Give a matrix."
+            )
+        return column.reshape(len(column), len(self.suffixes))
 
     def block(self, variables: Columns) -> Block:
         column = variables[self.label]
         if not isinstance(column, Factor):
-            return dense_block(column.reshape(len(column), len(self.suffixes)))
+            return dense_block(self.numbers(column))
         if self.contrasts is not None:
             return dense_block(self.contrasts[column.codes])
         return indicator_block(
@@ -73,9 +83,11 @@ class Parametric:
 
     def write(self, variables: Columns, out: Array) -> None:
         """Put the term's columns into the zeroed array `out`."""
-        numbers = [each for own in self.factors if not isinstance(each := variables[own.label], Factor)]
+        numbers = [
+            own.numbers(each) for own in self.factors if not isinstance(each := variables[own.label], Factor)
+        ]
         if len(numbers) == len(self.factors) and (len(numbers) == 1 or self.size == 1):
-            out[:] = reduce(np.multiply, [each.reshape(out.shape) for each in numbers])
+            out[:] = reduce(np.multiply, numbers)
         else:
             self.block(variables).times(None, out)
 
@@ -101,8 +113,38 @@ def _coded(variable: Variable, contrasts: bool) -> Coded:
             f"`{label}` is constant: it has the one level `{levels[0]}` in the rows used. "
             "Take it out of the formula."
         )
-    if not variable.ordered:
-        return Coded(label, levels[1:], 1)
+    chosen = getattr(variable.expr, "rule", None)
+    if isinstance(chosen, Contrasts):
+        return _chosen(label, levels, chosen)
+    return _polynomial(label, levels) if variable.ordered else Coded(label, levels[1:], 1)
+
+
+def _chosen(label: str, levels: tuple[str, ...], chosen: Contrasts) -> Coded:
+    """The contrasts that `C()` asks for. As in R, sums and Helmert's are numbered."""
+    count = len(levels)
+    if count > MOST_CHOSEN_LEVELS:
+        raise BattenError(
+            f"`{label}` has {count:,} levels, and C() allows {MOST_CHOSEN_LEVELS:,}. Use relevel()."
+        )
+    names = tuple(map(str, range(1, count + 1)))
+    if chosen.coding == "poly":
+        polynomial = _polynomial(label, levels)
+        names, matrix = polynomial.suffixes, np.asarray(polynomial.contrasts)
+    elif chosen.coding == "sum":
+        matrix = np.vstack([np.eye(count - 1), -np.ones(count - 1)])
+    elif chosen.coding == "helmert":
+        matrix = (np.diag(np.arange(count)) - np.triu(np.ones((count, count)), 1))[:, 1:]
+    elif chosen.base in levels:
+        others = np.flatnonzero([each != chosen.base for each in levels])
+        names = tuple(levels[each] for each in others)
+        matrix = np.eye(count)[:, others]
+    else:
+        raise BattenError(f"`{label}` has the base level `{chosen.base}`, which no row that is used has.")
+    matrix = np.ascontiguousarray(matrix[:, : chosen.count])
+    return Coded(label, names[: matrix.shape[1]], contrasts=matrix)
+
+
+def _polynomial(label: str, levels: tuple[str, ...]) -> Coded:
     if len(levels) > MOST_ORDERED_LEVELS:
         raise BattenError(
             f"The ordered factor `{label}` has {len(levels)} levels, and polynomial contrasts allow "

@@ -22,6 +22,7 @@ from batten.design.values import (
 from batten.errors import BattenError
 from batten.formula import Call, Constant, Expr, freeze, pending
 from batten.formula.functions import HELD
+from batten.formula.lags import Lag
 
 
 class NoRowsError(BattenError):
@@ -53,6 +54,8 @@ class Selection:
     subset: Expr | None = None
     weights: Expr | None = None
     frequencies: Expr | None = None
+    lags: tuple[Lag, ...] = ()
+    """What is looked up in other rows, before any row is left out."""
 
     def __call__(self, columns: Columns) -> Selected:
         columns = self.in_subset(columns)

@@ -9,6 +9,7 @@ from batten.data import ROW, Column, Columns, Factor, missing
 from batten.errors import BattenError
 from batten.formula import Constant, Expr, Learned, Name, evaluate
 from batten.formula.expr import walk
+from batten.formula.lags import lags_in
 
 LARGEST_VALUE = 1e100
 """Sums of squares of numbers up to this size cannot overflow."""
@@ -61,6 +62,7 @@ def gaps(expr: Expr, value: Column, columns: Columns) -> Mask | None:
         for each in nodes
         if isinstance(each, Name) or (isinstance(each, Learned) and _makes_gaps(each, columns))
     ]
+    sources += [Name(each.key) for each in lags_in([expr]) if each.key in columns]
     explained = incomplete(column_of(each, columns) for each in sources)
     return None if explained is None else absent & explained
 

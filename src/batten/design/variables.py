@@ -9,7 +9,7 @@ from batten.arrays import Array, Mask
 from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_logical, stray_words
 from batten.design.values import all_finite, as_numbers, column_of, not_finite
 from batten.errors import BattenError, listing
-from batten.formula import Expr, Name
+from batten.formula import Expr, Name, column_suffixes
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,12 @@ class Variable:
         if self.levels is None:
             if isinstance(column, Factor):
                 return as_numbers(column, self.label, "its values, like those that the model was fitted to,")
+            if column.ndim > 1 and column.shape[1] > 1 and not column_suffixes(self.expr):
+                raise BattenError(f"`{self.label}` is a matrix, and the model takes one number in each row.")
             return column
         if not isinstance(column, Factor):
+            if column.ndim > 1:
+                raise BattenError(f"`{self.label}` is a matrix, and the model takes one label in each row.")
             logical = self.levels == ("FALSE", "TRUE") and np.isin(column[column == column], (0, 1)).all()
             column = as_logical(column == 1, np.isnan(column)) if logical else as_factor(column)
         codes = column.recode(self.levels)

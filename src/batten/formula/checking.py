@@ -8,6 +8,8 @@ from typing import Any
 
 from batten.data.columns import by_identity
 from batten.errors import BattenError, unknown
+from batten.formula import contrasts, lags
+from batten.formula.arguments import constant_value
 from batten.formula.environment import Environment
 from batten.formula.evaluation import blaming
 from batten.formula.expr import Call, Constant, Expr, Name
@@ -70,10 +72,26 @@ class Checker:
             return self.column(tree)
         if smooth and is_smooth(tree):
             keywords = tuple(
-                (name, self.extra(each) if name == "xt" else self.inner(each)) for name, each in tree.keywords
+                (name, {"xt": self.extra, "pc": self.point}.get(name, self.inner)(each))
+                for name, each in tree.keywords
             )
-            return replace(tree, args=tuple(map(self.inner, tree.args)), keywords=keywords)
+            return self.with_lags(replace(tree, args=tuple(map(self.inner, tree.args)), keywords=keywords))
         return self.inner(tree)
+
+    def with_lags(self, call: Call) -> Call:
+        if not lags.is_lag(call):
+            return call
+        with self.pointing(call.position):
+            return lags.checked(call)
+
+    def point(self, tree: Expr) -> Expr:
+        """A smooth's `pc`, whose values may be named after its variables."""
+        if not (isinstance(tree, Call) and tree.function in ("c", "list") and tree.keywords):
+            return self.inner(tree)
+        with self.pointing(tree.position):
+            values = tuple(constant_value(self.inner(each)) for _, each in tree.arguments)
+        named: Any = NamedList(tuple(name for name, _ in tree.arguments), values)
+        return Constant(named, tree.label, tree.position)
 
     def extra(self, tree: Expr) -> Constant:
         """A smooth's `xt`: the one place for lists with names, and for the objects of `env=`."""
@@ -120,7 +138,10 @@ class Checker:
             tree = replace(tree, operators=())  # These take a constant, so they are in the function table.
         if not tree.operators:
             self.signature(tree)
-        call = tree.mapped(self.inner)
+        if tree.function == "C":
+            with self.pointing(tree.position), blaming(tree):
+                tree = contrasts.quoted(tree)
+        call = self.with_lags(tree.mapped(self.inner))
         with self.pointing(call.position):
             if not call.operators:
                 with blaming(call):

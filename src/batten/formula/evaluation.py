@@ -10,6 +10,7 @@ from batten.errors import BattenError, unknown
 from batten.formula.elementwise import ARITHMETIC, LOGICAL, UNARY
 from batten.formula.expr import Call, Constant, Expr, Learned, Name
 from batten.formula.functions import FUNCTIONS, HELD, Elementwise, as_options, bind, parameters
+from batten.formula.lags import LAG, LAG_STEPS, lag_suffixes, lagged
 from batten.formula.values import numbers, to_column
 
 
@@ -33,8 +34,12 @@ def evaluate(expr: Expr, columns: Columns) -> Column | float:
 def column_suffixes(expr: Expr) -> tuple[str, ...] | None:
     """What R appends to the label for each column, if the frozen expression gives a matrix."""
     found: tuple[str, ...] = ()
-    if isinstance(expr, Learned):
+    if isinstance(expr, Name):
+        found = tuple(map(str, range(1, expr.width + 1)))
+    elif isinstance(expr, Learned):
         found = expr.rule.suffixes
+    elif isinstance(expr, Call) and expr.function in (LAG, LAG_STEPS):
+        found = lag_suffixes(expr)
     elif isinstance(expr, Call) and expr.function == "cbind":
         for keyword, each in expr.arguments:
             own = each.name if isinstance(each, Name) else str(len(found) + 1)
@@ -56,9 +61,16 @@ def blaming(expr: Expr) -> Iterator[None]:
 
 def _column(name: Name, columns: Columns) -> Column:
     try:
-        return columns[name.name]
+        column = columns[name.name]
     except KeyError:
         raise unknown("column", name.name, filter(None, columns)) from None
+    if name.width == 1 or isinstance(column, Factor) or column.shape[1:] == (name.width,):
+        return column
+    if column.ndim > 1:
+        raise BattenError(
+            f"`{name.name}` has {column.shape[1]} numbers in a row, and the model takes {name.width}."
+        )
+    return np.full((len(column), name.width), np.nan) if np.isnan(column).all() else column
 
 
 def compute(expr: Expr, columns: Columns) -> Column:
@@ -74,6 +86,8 @@ def compute(expr: Expr, columns: Columns) -> Column:
             return expr.rule.apply(_aligned(expr.args, inputs, matrices=False))
     if expr.operators:
         return _operate(expr, [compute(each, columns) for each in expr.args])
+    if expr.function in (LAG, LAG_STEPS):
+        return lagged(expr, columns, compute)
     function = FUNCTIONS.get(expr.function)
     if not isinstance(function, Elementwise):
         raise BattenError(f"`{expr.label}` depends on all the rows. Compute it as a column of the data.")

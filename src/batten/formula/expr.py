@@ -19,6 +19,8 @@ class Name:
 
     name: str
     position: int = field(default=0, compare=False, repr=False)
+    width: int = 1
+    """The numbers in each row of a matrix, once the data has been seen."""
 
     @cached_property
     def label(self) -> str:

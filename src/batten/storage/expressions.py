@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from batten.formula import Call, Constant, Expr, Formula, Learned, Name, Term, bases, factors
+from batten.formula import Call, Constant, Expr, Formula, Learned, Name, Term, bases, contrasts, factors
 from batten.formula.elementwise import ARITHMETIC, LOGICAL, UNARY
 from batten.formula.functions import FUNCTIONS, SMOOTHS
+from batten.formula.lags import LAG_STEPS, is_sound
 from batten.formula.objects import Matrix, NamedList
 from batten.storage.entries import Document, Entry, Kind, attributes, read_kind, write_kind
 
@@ -103,8 +104,10 @@ def _read_call(entry: Entry) -> Call:
         fits = len(operators) == max(len(arguments) - 1, 1) and function.text() == operators[0]
         entry.require(arguments and fits, "has the wrong number of operators")
     else:
-        function.choice(FUNCTIONS.keys() | SMOOTHS)
-    return Call(function.text(), arguments, keywords, operators, entry["label"].text())
+        function.choice(FUNCTIONS.keys() | SMOOTHS | {LAG_STEPS})
+    call = Call(function.text(), arguments, keywords, operators, entry["label"].text())
+    entry.require(is_sound(call), "is not a lag")
+    return call
 
 
 def _write_learned(call: Learned) -> Document:
@@ -120,7 +123,11 @@ def _read_learned(entry: Entry) -> Learned:
 
 
 EXPRESSIONS = {
-    "column": Kind(Name, lambda column: {"name": column.name}, lambda entry: Name(entry["name"].text())),
+    "column": Kind(
+        Name,
+        lambda column: {"name": column.name} | ({"width": column.width} if column.width > 1 else {}),
+        lambda entry: Name(entry["name"].text(), width=entry["width"].optional(Entry.whole, 2, 10**6) or 1),
+    ),
     "constant": Kind(
         Constant,
         lambda constant: {"label": constant.label, "value": _write_value(constant.value)},
@@ -195,6 +202,16 @@ RULES = {
         bases.Spline, lambda rule: attributes(rule, "knots", "degree", "intercept", "natural"), _read_spline
     ),
     "factor": Kind(factors.Categories, _write_factor, _read_factor),
+    "contrasts": Kind(
+        contrasts.Contrasts,
+        lambda rule: {**_write_factor(rule.categories), **attributes(rule, "coding", "base", "count")},
+        lambda entry, inputs: contrasts.Contrasts(
+            _read_factor(entry, inputs),
+            entry["coding"].choice(contrasts.CODINGS),
+            entry["base"].text(),
+            entry["count"].optional(Entry.whole),
+        ),
+    ),
     "interaction": Kind(
         factors.Interaction,
         lambda rule: {"parts": [_write_factor(each) for each in rule.parts], "separator": rule.separator},

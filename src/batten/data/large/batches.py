@@ -10,7 +10,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, TIMES, Column, Columns, Factor, Kind, as_logical, by_identity, missing
-from batten.data.convert import Converted, Stored, widen
+from batten.data.convert import Converted, Stored, unsupported, widen
 from batten.data.sketches import LevelCounts, scramble
 from batten.data.source import add
 from batten.data.table import RowFunction, cut, spans
@@ -77,6 +77,8 @@ def _checksums(chunk: Columns, stored: Mapping[str, Stored]) -> dict[tuple[str, 
     for name in sorted(stored):
         column = chunk[name]
         values = _level_keys(column.levels).take(column.codes) if isinstance(column, Factor) else column
+        if values.ndim > 1:
+            values = np.where(np.isnan(values), _ABSENT, values.clip(-1e100, 1e100)).sum(axis=1)
         if not (squares := np.einsum("i,i", values, values)) < 1e200:
             values = np.where(np.isnan(values), _ABSENT, values.clip(-1e100, 1e100))
             squares = np.einsum("i,i", values, values)
@@ -93,7 +95,9 @@ def blank(kind: Kind, rows: int) -> Column:
     if kind == "logical":
         return as_logical(np.zeros(rows, dtype=bool), np.ones(rows, dtype=bool))
     return (
-        np.full(rows, np.nan) if kind in ("number", *TIMES) else Factor(np.full(rows, -1, dtype=np.int8), ())
+        np.full(rows, np.nan)
+        if kind in ("number", "matrix", *TIMES)
+        else Factor(np.full(rows, -1, dtype=np.int8), ())
     )
 
 
@@ -123,5 +127,14 @@ def concatenate(chunks: Sequence[Mapping[str, Any]]) -> Columns:
             codes: Index = np.concatenate([part.recode(union.levels) for part in parts])
             joined[name] = Factor(codes, union.levels, union.ordered, union.numbers)
         else:
-            joined[name] = np.concatenate(parts)
+            joined[name] = np.concatenate(_equally_wide(parts, name))
     return joined
+
+
+def _equally_wide(parts: list[Array], name: str) -> list[Array]:
+    """A piece of a matrix that has no values does not know its width."""
+    shapes = {part.shape[1:] for part in parts if part.ndim > 1 or not np.isnan(part).all()}
+    if len(shapes) > 1:
+        raise unsupported(name, "lists of different lengths")
+    shape = max(shapes, default=())
+    return [part if part.shape[1:] == shape else np.full((len(part), *shape), np.nan) for part in parts]
