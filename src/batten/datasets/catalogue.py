@@ -42,6 +42,10 @@ CATALOGUE = {
     "co2_uptake": Entry("Carbon dioxide uptake of chilled and unchilled grasses", _base_r("CO2")),
     "ethanol": Entry("Exhaust of an engine that burns ethanol", "Brinkman (1981), via R's lattice package"),
     "insurance": Entry("Car insurance claims and holders", f"Baxter, Coutts and Ross (1980), via {_MASS}"),
+    "lung": Entry(
+        "Days of survival of patients with advanced lung cancer",
+        "Loprinzi et al. (1994), via R's survival package, with six of its columns renamed or recoded",
+    ),
     "mcycle": Entry("Head acceleration in a simulated motorcycle crash", f"Silverman (1985), via {_MASS}"),
     "nottem": Entry("Monthly air temperature at Nottingham", _base_r("nottem")),
     "plasma": Entry(
@@ -52,6 +56,10 @@ CATALOGUE = {
     "quine": Entry("Days absent from school", f"S. Quine, quoted in Aitkin (1978), via {_MASS}"),
     "simulated": Entry(
         "Known smooth functions, with one response column per family", "simulated for batten's tests"
+    ),
+    "transplant": Entry(
+        "Survival on the Stanford heart transplant list, as start–stop rows",
+        "Crowley and Hu (1977), via `heart` in R's survival package",
     ),
     "trees": Entry("Girth, height and volume of black cherry trees", _base_r("trees")),
     "wage": Entry("Wages of men in the mid-Atlantic United States", _ISLR),

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 class Check(Diagnosis):
     def plot(self, ax: Any = None, *, managed: bool = True) -> "Figure":
-        """Four panels of residuals. A figure that is not `managed` is unknown to pyplot."""
+        """Four panels of residuals; or for a Cox model, each effect against time.
+
+        A figure that is not `managed` is unknown to pyplot.
+        """
         from batten.plots.checks import plot_check
 
         return plot_check(self, ax, managed)

@@ -7,11 +7,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from batten.fitting.cox import CoxFit
 from batten.inference.diagnostics.checks import Diagnosis
 from batten.plots import panels, style
 
 
 def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure:
+    if isinstance(check.fit, CoxFit):
+        from batten.plots.survival import plot_proportional_hazards
+
+        return plot_proportional_hazards(check.fit, check.proportional_hazards, ax, managed)
     sample, fit = check.sample, check.fit
     figure, axes = panels.canvas(4, ax, managed=managed)
     name = f"{sample.type.capitalize()} residual"

@@ -19,6 +19,7 @@ from batten.inference.printing import LEGEND, Section, number, printable
 from batten.inference.summaries.summary import Summary, summarise
 from batten.output.replacing import check_report_path, replacing
 from batten.plots.checks import plot_check
+from batten.plots.survival import plot_average
 from batten.plots.terms import plot_terms
 
 DPI = 160
@@ -53,13 +54,14 @@ def _page(fit: Fit) -> str:
     environment.filters["printable"] = printable
     template = resources.files("batten.plots").joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
-        kind=_KINDS[fit.request.kind],
+        kind="Survival model" if fit.family.censored else _KINDS[fit.request.kind],
         formula=str(fit.formula),
-        link=fit.family.link.name,
+        link="log hazard" if fit.family.has_baseline else fit.family.link.name,
         facts=_facts(fit, summary),
         summary=summary,
         legend=LEGEND,
         terms=_picture(lambda: plot_terms(fit, managed=False)),
+        survival=_picture(lambda: plot_average(fit)) if fit.family.censored and fit.data else None,
         version=metadata.version("batten"),
         **_checks(fit),
     )
@@ -70,6 +72,7 @@ def _facts(fit: Fit, summary: Summary) -> dict[str, str]:
     facts = {
         "Rows used": f"{fit.nobs:,}" if fit.total % 1 == 0 else number(fit.total, 6),
         explained: f"{100 * summary.deviance_explained:.1f}%",
+        "Concordance": number(summary.concordance, 3),
         "Degrees of freedom used": number(fit.edf, 3),
         "AIC": number(aic(fit), 5),
     }
@@ -83,6 +86,7 @@ def _checks(fit: Fit) -> dict[str, Any]:
         "has_rows": fit.data is not None,
         "problems": check.problems,
         "basis": Section("Is each smooth's basis large enough?", check.basis, headers),
+        "hazards": check.hazards_section(),
         "residuals": _picture(lambda: plot_check(check, None, managed=False)),
     }
 

@@ -9,10 +9,12 @@ from matplotlib.figure import Figure
 
 from batten.arrays import Array
 from batten.errors import BattenError
+from batten.fitting.cox import CoxFit
 from batten.fitting.fit import Fit
 from batten.formula.functions import bind
 from batten.formula.survival import is_surv
 from batten.inference.printing import p_value
+from batten.inference.survival.curves import survival_table
 from batten.inference.survival.proportional_hazards import ScaledResiduals
 from batten.plots import panels, style, wording
 
@@ -55,11 +57,19 @@ def plot_survival(fit: Fit, table: pd.DataFrame, ax: Any = None, managed: bool =
     return figure
 
 
+def plot_average(fit: Fit) -> Figure:
+    """For a report."""
+    return plot_survival(
+        fit, survival_table(fit, None, None, True, None, 0.95, False, None, None), managed=False
+    )
+
+
 def plot_proportional_hazards(
-    residuals: ScaledResiduals, tests: pd.DataFrame, time: str, ax: Any = None, managed: bool = True
+    fit: CoxFit, tests: pd.DataFrame, ax: Any = None, managed: bool = True
 ) -> Figure:
     """Each coefficient against time. Under proportional hazards the curve follows the dashed estimate."""
-    if not len(residuals.estimates):
+    residuals, time = ScaledResiduals.of(fit), time_name(fit)
+    if not residuals.estimates:
         raise BattenError("The model has no term whose effect could change with time.")
     names = list(residuals.estimates)[: panels.MOST_PANELS]
     figure, axes = panels.canvas(len(names), ax, managed=managed)

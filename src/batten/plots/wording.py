@@ -26,6 +26,8 @@ def outcome(fit: Fit, level: str | None = None) -> str:
 
 def scale_name(fit: Fit, type: str) -> str:
     """What a value on the link or the response scale is."""
+    if fit.family.has_baseline:
+        return "Hazard ratio" if type == "response" else "log hazard ratio"
     name, link = outcome(fit), fit.family.link.name
     if type == "response" or link == "identity":
         return f"Probability of {name}" if fit.family.binomial else name

@@ -37,6 +37,10 @@ def require_same_rows(fits: Sequence[Fit], weighted: bool) -> None:
 def _difference(a: Fit, b: Fit, number: int, weighted: bool) -> str | None:
     if not np.isclose(a.total, b.total, rtol=1e-12):
         return _rows(a, b, number)
+    if a.family.has_baseline != b.family.has_baseline:
+        return "a Cox model's partial likelihood is not on the scale of another model's likelihood."
+    if a.family.has_baseline and _risk_sets(a) != _risk_sets(b):
+        return "they have different strata or methods for ties, and so different partial likelihoods."
     if a.data is None or b.data is None:
         # A saved model keeps no rows, but it keeps sums over them.
         alike = np.isclose(a.goodness.mean, b.goodness.mean) and np.isclose(a.null.squares, b.null.squares)
@@ -55,6 +59,11 @@ def _difference(a: Fit, b: Fit, number: int, weighted: bool) -> str | None:
     if weighted and not same.weights:
         return "they have different weights or numbers of trials. Fit both with the same."
     return None
+
+
+def _risk_sets(fit: Fit) -> tuple[str, set[str]]:
+    strata = {each.label for own in fit.frame.strata for each in getattr(own.expr, "args", ())}
+    return getattr(fit.family, "ties", ""), strata
 
 
 def _same_columns(a: Fit, b: Fit) -> bool:
@@ -130,7 +139,10 @@ def _digest(shared: list[str], rows: Rows) -> Array:
         np.asarray(rows.variables[ROW]),
         [c.codes if isinstance(c, Factor) else c for c in columns],
     )
-    hashes = np.array([_hash(each) for each in ([position], [position, y], [y, *values], [y, weights])])
+    own = [y] if y.ndim == 1 else list(y.T)
+    hashes = np.array(
+        [_hash(each) for each in ([position], [position, *own], [*own, *values], [*own, weights])]
+    )
     return hashes.sum(axis=1) if rows.frequencies is None else hashes @ rows.frequencies
 
 

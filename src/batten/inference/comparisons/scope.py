@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.formula import Call, Environment, Expr, Formula, Term, column_names, update_formula, with_terms
+from batten.formula.survival import only_strata
 from batten.smooths.spec import FUNCTIONS
 
 
@@ -47,19 +48,21 @@ def by_variable(smooth: Call) -> dict[str, Expr]:
 
 
 def droppable(formula: Formula, lower: Sequence[Term] = ()) -> list[Term]:
-    """The terms outside `lower` that no other needs."""
+    """The terms outside `lower` that no other needs. Strata stay, as they change the likelihood itself."""
     kept = {term.key for term in lower}
     return [
         term
         for term in formula.terms
-        if term.key not in kept and not any(is_margin(term, other) for other in formula.terms)
+        if term.key not in kept
+        and not only_strata(term)
+        and not any(is_margin(term, other) for other in formula.terms)
     ]
 
 
 def addable(formula: Formula, upper: Sequence[Term]) -> list[Term]:
     """The terms of `upper` that are absent, and whose margins in `upper` are not."""
     present = {_identity(term) for term in formula.terms}
-    absent = [term for term in upper if _identity(term) not in present]
+    absent = [term for term in upper if _identity(term) not in present and not only_strata(term)]
     return [term for term in absent if not any(is_margin(other, term) for other in absent)]
 
 

@@ -46,6 +46,8 @@ class Submodels:
         self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
         self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else {}
         self.parametric = fit.request.kind in ("lm", "glm") and not any(t.smooth for t in self.whole.terms)
+        # A Cox model's design and likelihood are not those of the rows that submodels share.
+        self.parametric &= not fit.family.has_baseline
         self._fits: dict[frozenset[frozenset[str]], Fit] = {}
         self._near: tuple[Fit, Neighbourhood | None] | None = None
         further = lacking(self.formula, self.gaps)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array
-from batten.errors import listing
+from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import separated
 from batten.inference.arguments import seeds
@@ -42,9 +42,10 @@ class Diagnosis:
     def of(cls, fit: Fit, seed: int | None) -> Self:
         rng = np.random.default_rng(seeds(seed))
         testable = fit.data is not None and any(span.part for span in fit.design.spans.values())
-        rows = sample_rows(fit, MOST_ROWS) if testable else None
+        own = fit.independent if testable else fit
+        rows = sample_rows(own, MOST_ROWS) if testable else None
         return cls(
-            fit, basis_table(fit, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
+            fit, basis_table(own, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
         )
 
     @cached_property
@@ -84,11 +85,24 @@ class Diagnosis:
         tests = self.tests[["k", "edf", "mixed_index", "mixed_p_value"]]
         smooths = [_basis_problem(self.fit, *row) for row in tests.itertuples(name=None)]
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
+        found.append(self._hazards_problem())
         return [each for each in found if each]
+
+    @cached_property
+    def proportional_hazards(self) -> pd.DataFrame:
+        """For a Cox model, `statistic df p_value` for a change in time of each term's effect, and of any."""
+        from batten.inference.survival.proportional_hazards import proportional_hazards_table
+
+        return proportional_hazards_table(self.fit)
 
     @cached_property
     def sample(self) -> Residuals:
         """The rows that the residual plots show."""
+        if self.fit.family.has_baseline:
+            raise BattenError(
+                "A Cox model gives its residuals no distribution to be compared with. Look at "
+                '`proportional_hazards`, `plot()`, or the model\'s residuals("martingale").'
+            )
         return Residuals.of(self.fit, self.seed)
 
     @cached_property
@@ -117,15 +131,36 @@ class Diagnosis:
         return self.sample.calibration()
 
     def __repr__(self) -> str:
-        table = [self._section().text()] if len(self.basis) else []
+        table = [section.text() for section in self._sections()]
         return "\n\n".join(["\n".join(self._facts()), *table, "\n".join(self._verdict())])
 
     def _repr_html_(self) -> str:
         facts, verdict = ("<br>".join(map(escape, lines)) for lines in (self._facts(), self._verdict()))
-        return f"<p>{facts}</p>{self._section().html() if len(self.basis) else ''}<p>{verdict}</p>"
+        return f"<p>{facts}</p>{''.join(each.html() for each in self._sections())}<p>{verdict}</p>"
 
-    def _section(self) -> Section:
-        return Section("Basis sizes (a k-index below 1 means pattern in the residuals)", self.basis, _HEADERS)
+    def _sections(self) -> list[Section]:
+        basis = Section(
+            "Basis sizes (a k-index below 1 means pattern in the residuals)", self.basis, _HEADERS
+        )
+        return [each for each in (basis, self.hazards_section()) if each is not None and len(each.table)]
+
+    def hazards_section(self) -> Section | None:
+        if not self.fit.family.has_baseline or len(self.proportional_hazards) < 2:
+            return None
+        headers = {"statistic": "Chi.sq", "df": "df", "p_value": "p-value"}
+        return Section("Does any effect change with time?", self.proportional_hazards, headers)
+
+    def _hazards_problem(self) -> str | None:
+        if not self.fit.family.has_baseline:
+            return None
+        *terms, overall = p_values = self.proportional_hazards["p_value"]
+        if not overall < PATTERN:
+            return None
+        changing = p_values.index[:-1][np.array(terms) <= max(np.nanmin(terms), PATTERN)]
+        return (
+            f"The hazards are not proportional: the effect of {listing(changing)} changes with time, so its "
+            "hazard ratio is only an average. Put a factor in `strata()`, or split the rows in time."
+        )
 
     def _verdict(self) -> list[str]:
         if not self.problems:
@@ -213,7 +248,8 @@ def _coefficient_problems(fit: Fit) -> list[str]:
             "Drop the repeated terms, or merge levels that have no rows."
         )
     if running := separated(fit):
-        remedy = "Use firth=True, merge" if fit.request.kind == "glm" and fit.family.known_scale else "Merge"
+        firth = fit.request.kind == "glm" and fit.family.known_scale and not fit.family.censored
+        remedy = "Use firth=True, merge" if firth else "Merge"
         found.append(
             f"Some responses are predicted perfectly, so the estimates of {listing(running)} are infinite. "
             f"{remedy} rare levels, or drop terms."

@@ -56,12 +56,20 @@ def log_spreads(fit: Fit) -> Array:
     """For each parametric term, the log-determinant of its columns' cross-products about their means."""
     design, gram, found = fit.design, fit.solution.information, []
     sums = gram.dot(np.eye(1, design.size)[0])
+    if design.relative:
+        # Cox's information is already about the means of the risk sets.
+        sums[0] = 1.0
     for index, (term, columns) in enumerate(zip(design.terms, design.places, strict=True)):
         if not isinstance(term, Parametric):
             continue
         if fit.solution.aliased[columns].any():
             found.append(np.nan)
-        elif index not in design.dense and len(term.factors) == 1 and term.has_indicators:
+        elif (
+            index not in design.dense
+            and len(term.factors) == 1
+            and term.has_indicators
+            and not design.relative
+        ):
             # For one factor's indicators the matrix is diag(sums) − sums·sums'/weight, however wide.
             found.append(np.log(sums[columns]).sum() + np.log1p(-sums[columns].sum() / sums[0]))
         else:

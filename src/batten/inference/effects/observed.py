@@ -9,10 +9,12 @@ import pandas as pd
 from batten.arrays import Array, Index, Mask
 from batten.data import Columns, Factor, as_factor
 from batten.design.frame import Rows
+from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals
 from batten.formula import column_names
+from batten.formula.survival import is_surv
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
 from batten.inference.effects.grids import Grid
 from batten.learning.training import sample_columns
@@ -52,11 +54,17 @@ class Observed:
 
     @cached_property
     def _working(self) -> Array:
+        if self.fit.family.has_baseline:
+            # As in R, a Cox model's partial residuals are made of its martingale residuals.
+            counts = self.fit.independent
+            rows = counts.frame.conform(self.rows)
+            return chunk_residuals(counts.family, 1.0, "response", rows, counts.eta(rows))
         return chunk_residuals(self.fit.family, 1.0, "working", self.rows, self.fit.eta(self.rows))
 
     @np.errstate(all="ignore")
     def responses(self, grid: Grid) -> Array:
         """The response; under a log or identity link, moved from its own offset to the grid's."""
+        refuse_censored(self.fit)
         y, offset, held = np.asarray(self.rows.y), self.rows.offset, self.held_offset(grid)
         link = self.fit.family.link.name
         if offset is None or held is None or link not in ("log", "identity"):
@@ -80,9 +88,18 @@ class Observed:
     @property
     def are_ratios(self) -> bool:
         """Whether the rows are proportions, or events per unit of exposure. One such row says little."""
+        refuse_censored(self.fit)
         family, rows = self.fit.family, self.rows
         weighted_rates = rows.weights is not None and bool((np.asarray(rows.y) == 0).any())
         return family.binomial or (family.link.name == "log" and (rows.offset is not None or weighted_rates))
+
+
+def refuse_censored(fit: Fit) -> None:
+    if is_surv(fit.frame.response.expr):
+        raise BattenError(
+            "A censored response has no observed value to set beside a curve. Use `plot_survival(by=...)`, "
+            "or `plot(residuals=True)`."
+        )
 
 
 def row_values(columns: Columns, rows: Rows, axis: Axis) -> Axis:

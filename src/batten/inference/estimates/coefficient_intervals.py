@@ -16,7 +16,7 @@ from batten.inference.uncertainty import covariance
 
 def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
     design, glm = fit.design, fit.request.kind == "glm"
-    method = method or ("profile" if glm else "wald")
+    method = method or ("profile" if glm and not fit.family.censored else "wald")
     require_choice("method", method, ("profile", "wald"))
     if method == "profile" and fit.request.kind not in ("lm", "glm"):
         raise BattenError('Profile intervals are for `glm`. For a model with smooths, use method="wald".')

@@ -48,7 +48,7 @@ def profile_limits(fit: Fit, columns: Index, critical: float) -> Array:
     problem, limits = problem_of(fit), np.full((len(columns), 2), np.nan)
     running = fit.request.firth or bool(separated(fit))
     with single_blas():
-        if fit.converged and not (running or fit.solution.on_edge):
+        if fit.converged and not (running or fit.solution.on_edge or fit.family.has_baseline):
             together = max(MOST_HELD // (2 * fit.design.size * len(problem.order) or 1), 1)
             for first in range(0, len(columns), together):
                 some = slice(first, first + together)

@@ -40,6 +40,8 @@ def tested_terms(fit: Fit) -> list[str]:
 
 
 def proportional_hazards_table(fit: Fit) -> pd.DataFrame:
+    if not fit.family.has_baseline:
+        raise BattenError(f'This test is for family="cox", and the model is {fit.family.name}.')
     return pd.DataFrame(proportional_hazards(fit), [*tested_terms(fit), "GLOBAL"], list(COLUMNS), copy=True)
 
 
