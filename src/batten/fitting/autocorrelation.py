@@ -14,7 +14,7 @@ from batten.design.frame import TIME, Rows
 from batten.engine.likelihoods.autoregressive import Decay
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
-from batten.fitting.residuals import chunk_residuals
+from batten.fitting.residuals import by_row, chunk_residuals
 from batten.formula import Expr, Name, column_names
 from batten.learning.correlation import holds_dates
 from batten.learning.series import OrderError, Series, starts
@@ -80,6 +80,14 @@ def innovations_at(fit: Fit, positions: Index) -> Array:
     order = np.argsort(rows)
     at = order[np.searchsorted(rows, positions, sorter=order).clip(max=len(rows) - 1)]
     return np.where(rows[at] == positions, values[at], np.nan)
+
+
+def normalized_residuals(fit: Fit) -> Array:
+    """One for each row of the data."""
+    rows = fit.training_data().table.rows
+    if fit.serial is None or rows is None:
+        return by_row(fit, Standardised.of(fit)) / fit.noise_scale**0.5
+    return innovations_at(fit, np.arange(rows)) / fit.noise_scale**0.5
 
 
 def _chosen(residuals: Standardised, positions: Index, run: Rows) -> dict[int, tuple[Index, Array]]:

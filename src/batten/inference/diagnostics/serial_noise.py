@@ -8,7 +8,7 @@ from scipy.linalg import solve_banded
 
 from batten.arrays import Array, Index
 from batten.data import Columns
-from batten.inference.forecasts import Forecast
+from batten.fitting.forecasts import Forecast
 
 
 def places(forecast: Forecast, columns: Columns) -> pd.DataFrame:

@@ -96,6 +96,9 @@ class Forecast(Replay):
             series, serial.decay.correlation(np.where(known & (gaps > 0) & (gaps < np.inf), gaps, 0.0))
         )
 
+    def open_share(self, columns: Columns) -> Array:
+        return 1 - self.carry(columns).correlation ** 2
+
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> NewRows:
         rows, (series, phi), ends, family = (
@@ -125,9 +128,8 @@ class Forecast(Replay):
 
 
 def forecasting(fit: Fit, replay: Replay, new: Any) -> Replay:
-    """The replay as a `Forecast`, if it is of a whole AR(1) model and the new rows have their times."""
-    if fit.serial is None or replay.without:
-        return replay
+    """The replay as a `Forecast`, if the new rows have their times and series."""
+    assert fit.serial is not None
     table = fit.training_data().table if new is None else open_like(fit, new)
 
     def readable(*exprs: Expr) -> bool:
@@ -144,8 +146,3 @@ def forecasting(fit: Fit, replay: Replay, new: Any) -> Replay:
         coef=fit.solution.coef,
         weights=weights if weights is not None and readable(weights) else None,
     )
-
-
-def new_share(replay: Replay, columns: Columns) -> Array | float:
-    """The share of each row's variance that its series so far leaves open."""
-    return 1 - replay.carry(columns).correlation ** 2 if isinstance(replay, Forecast) else 1.0
