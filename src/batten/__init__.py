@@ -8,6 +8,7 @@ from batten.errors import BattenError, BattenWarning
 
 if TYPE_CHECKING:
     from batten import datasets, families
+    from batten.learning.correlation import AR1
     from batten.model.comparisons import aic_table, anova, plot_models, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from batten.storage import load
 
 __all__ = [
+    "AR1",
     "BattenError",
     "BattenWarning",
     "Model",
@@ -44,6 +46,7 @@ __all__ = [
 # Each name is imported when it is first used, so that a program loads only what it calls.
 _PACKAGES = ("datasets", "families", "sklearn")
 _HOMES = {
+    "AR1": "learning.correlation",
     "Model": "model.model",
     "aic_table": "model.comparisons",
     "anova": "model.comparisons",

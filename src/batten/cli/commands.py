@@ -59,6 +59,9 @@ def demo() -> None:
 @click.option("--frequencies", metavar="EXPR", help="How many times each row counts.")
 @click.option("--offset", metavar="EXPR", help="A known part of the linear predictor.")
 @click.option("--subset", metavar="EXPR", help="The rows to use, as in 'age > 40'.")
+@click.option("--ar1", metavar="TIME", help="Let the residuals be AR(1) along this column of times.")
+@click.option("--series", metavar="EXPR", help="With --ar1, what tells several series apart.")
+@click.option("--rho", type=float, help="With --ar1, the correlation, if it is not to be estimated.")
 @click.option("--save", metavar="MODEL", help="Write a model file, for `batten predict`.")
 @click.option("--report", metavar="PAGE", help="Write an HTML page of the summary, figures and checks.")
 def fit(formula: str, file: str, save: str | None, report: str | None, **options: Any) -> None:

@@ -9,6 +9,7 @@ from batten.formula import column_names
 from batten.formula.expr import walk
 from batten.formula.functions import is_smooth
 from batten.formula.parser import expression_tree, formula_trees
+from batten.learning.correlation import AR1
 from batten.learning.request import ROW_ARGUMENTS
 from batten.model.fitters import gam, glm, lm
 from batten.model.model import Model
@@ -17,8 +18,14 @@ from batten.model.model import Model
 def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool, **options: Any) -> Model:
     """A GAM if the formula has a smooth or an option asks for one; otherwise a linear model or a GLM."""
     rows = {name: options.pop(name) for name in ROW_ARGUMENTS}
+    time, group, rho = (options.pop(name, None) for name in ("ar1", "series", "rho"))
+    if time is None and (group is not None or rho is not None):
+        raise BattenError("--series and --rho describe AR(1) residuals. Name their time with --ar1.")
+    options["correlation"] = None if time is None else AR1(time, group, rho)
     smoothness = {name: value for name, value in options.items() if value is not None and value is not False}
-    table = open_table(file, needed=_mentioned(formula, [text for text in rows.values() if text is not None]))
+    table = open_table(
+        file, needed=_mentioned(formula, [text for text in (*rows.values(), time, group) if text is not None])
+    )
     if smoothness or any(map(is_smooth, walk(formula_trees(formula)[1]))):
         if firth:
             raise BattenError(

@@ -60,6 +60,9 @@ class Gram(NamedTuple):
         left = (self.dense[np.ix_(others, others)] - shared.T @ shared) / sizes / sizes[:, None]
         return int(np.count_nonzero(kept) - np.count_nonzero(np.linalg.eigvalsh(left) < 1e-9))
 
+    def scaled(self, factor: float) -> "Gram":
+        return self._make(None if each is None else factor * each for each in self)
+
     def ridged(self, ridge: float) -> "Gram":
         """X'WX + ridge·I."""
         groups = self.groups

@@ -163,7 +163,7 @@ class Matrix:
         for piece in head.pieces:
             block = piece.product()
             coupling[:, piece.columns] = np.vstack([cross(each.block, block, weights) for each in tail])
-        rows = _side_by_side(tail, first)
+        rows = side_by_side(tail, first)
         own = rows.T.tocsr()
         own.data *= weights[own.indices]
         return Gram(head.gram(weights).dense, coupling, own @ rows)
@@ -200,7 +200,7 @@ def _places(pieces: tuple[Piece, ...], first: int) -> tuple[Index, Array]:
     return np.hstack(columns), np.hstack([each.block.values for each in pieces])
 
 
-def _side_by_side(pieces: tuple[Piece, ...], first: int) -> "csr_array":
+def side_by_side(pieces: tuple[Piece, ...], first: int) -> "csr_array":
     from scipy.sparse import csr_array
 
     columns, values = _places(pieces, first)

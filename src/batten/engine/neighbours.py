@@ -8,22 +8,33 @@ from batten.arrays import Array, Mask
 from batten.data import add
 from batten.engine.blocks import Block, dense_block
 from batten.engine.gram import Gram
-from batten.engine.matrix import Matrix, Piece
+from batten.engine.matrix import Matrix, Piece, side_by_side
 from batten.engine.predictors import ungrouped_cross
 
 
 def neighbour_gram(matrix: Matrix, weights: Array) -> Gram:
     """Σ weightᵢ·(xᵢxᵢ₋₁' + xᵢ₋₁xᵢ'). Where a weight is not 0, the two rows must `share_groups`."""
     if matrix.group is None:
-        rows = slice(1, None), slice(matrix.rows - 1)
-        half = ungrouped_cross(*(_sliced(matrix, each) for each in rows), weights[1:])
-        return Gram(half + half.T)
+        return _ungrouped(_sliced(matrix, slice(1, None)), _sliced(matrix, slice(-1)), weights[1:])
     # xy' + yx' = xx' + yy' − (x − y)(x − y)', and each of these has the form of the group block.
-    differences = less_previous(matrix, (weights != 0) * 1.0)
+    differences = _less_previous(matrix, (weights != 0) * 1.0)
     return add(matrix.gram(weights + np.roll(weights, -1)), differences.gram(-weights))
 
 
-def less_previous(matrix: Matrix, multiples: Array) -> Matrix:
+def _ungrouped(later: Matrix, earlier: Matrix, weights: Array) -> Gram:
+    count = len(later.pieces) - later.sparse
+    heads = [Matrix(each.rows, each.pieces[:count]) for each in (later, earlier)]
+    half = ungrouped_cross(heads[0], heads[1], weights)
+    if not later.sparse:
+        return Gram(half + half.T)
+    left, right = (side_by_side(each.pieces[count:], len(half)) for each in (later, earlier))
+    left = left.T.multiply(weights).tocsr()
+    coupling = left @ heads[1].ungrouped() + right.T @ (weights[:, None] * heads[0].ungrouped())
+    own = left @ right
+    return Gram(half + half.T, coupling, (own + own.T).tocsr())
+
+
+def _less_previous(matrix: Matrix, multiples: Array) -> Matrix:
     """The rows xᵢ − multipleᵢ·xᵢ₋₁. Where a multiple is not 0, the two rows must `share_groups`."""
 
     def reduced(block: Block) -> Block:
@@ -43,4 +54,4 @@ def share_groups(matrix: Matrix) -> Mask:
 def _sliced(matrix: Matrix, rows: slice) -> Matrix:
     """All the rows but one, with no copy."""
     pieces = tuple(replace(each, block=each.block.take(rows)) for each in matrix.pieces)
-    return Matrix(matrix.rows - 1, pieces)
+    return Matrix(matrix.rows - 1, pieces, None, matrix.sparse)

@@ -102,7 +102,7 @@ class Predictors:
         for (k, m), each in pairs:
             if k == m:
                 continue
-            block = _cross(self.matrices[k], self.matrices[m], each)
+            block = ungrouped_cross(self.matrices[k], self.matrices[m], each)
             gram.dense[self._head(k), self._head(m)] += block
             gram.dense[self._head(m), self._head(k)] += block.T
             for group, other in self._across_group(k, m):
@@ -164,7 +164,7 @@ def _without_group(matrix: Matrix) -> Matrix:
     return Matrix(matrix.rows, (*matrix.pieces, Piece(matrix.group, None, slice(matrix.width, matrix.size))))
 
 
-def _cross(a: Matrix, b: Matrix, weights: Array) -> Array:
+def ungrouped_cross(a: Matrix, b: Matrix, weights: Array) -> Array:
     """A'·diag(weights)·B, over the columns before any group block."""
     if a is b:
         return a.gram(weights).dense

@@ -1,7 +1,7 @@
 """What the fitter is asked, where it stands, and what it answers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -151,3 +151,5 @@ class Solution:
     optimum: Optimum | None = None
     on_edge: bool = False
     """Whether some fitted means are at the edge of those that the link allows."""
+    free: Array = field(default_factory=lambda: np.zeros(0))
+    """The likelihood's free parameters. A model file keeps them under their own names."""

@@ -149,6 +149,7 @@ def _solution(
         last_step=descent.step.change * (not likelihood.quadratic),
         optimum=optimum,
         on_edge=iterate.edges is not None and iterate.edges.binding(coef),
+        free=likelihood.free,
     )
 
 

@@ -46,9 +46,8 @@ def solve_serial(
     problem: Problem, training: Training, rho: float | None, guess: Start | None = None
 ) -> tuple[Solution, Serial]:
     """The solution of a problem that was posed for independent rows, with AR(1) residuals in their place."""
-    series, spacing, design = training.series, training.spacing, training.design
-    assert series is not None
-    assert spacing is not None
+    assert training.timing is not None
+    series, spacing, design = training.timing.series, training.timing.spacing, training.design
     family, decay = problem.likelihood.family, _first_decay(spacing, rho, series)
     runs, width = series.runs(), len(problem.order)
     merge = training.rows * width**2 <= MOST_DENSE_WORK or training.rows < 200

@@ -99,6 +99,12 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
         )  # fmt: skip
 
     with blas_threads(problem):
+        if request.correlation is not None:
+            from batten.fitting.autoregression import solve_serial
+
+            guess = start or _guess(request, training, problem)
+            solution, serial = solve_serial(problem, training, request.correlation.rho, guess)
+            return replace(fit_of(solution), serial=serial)
         if request.family.calibrated:
             return fit_of(solve_calibrated(problem))
         guess = None if start else _guess(request, training, problem)

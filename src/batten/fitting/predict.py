@@ -61,6 +61,10 @@ class Replay:
         exprs = [*(each.expr for each in self.design.needed(self.without)), *self.offsets]
         return list({name: None for expr in exprs for name in column_names(expr)})
 
+    def open_share(self, columns: Columns) -> Array | float:
+        """The share of a new response's variance that earlier responses say nothing about."""
+        return 1.0
+
     def __call__(self, columns: Columns) -> NewRows:
         strict = OWN not in columns
         variables, absent = read(self.design.needed(self.without), columns, strict)
@@ -96,6 +100,16 @@ def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[
             raise unknown("term", name, design.spans)
         labels.update(found)
     return frozenset(labels)
+
+
+def replay_for(fit: Fit, new: Any, exclude: str | Iterable[str] | None = None) -> Replay:
+    """That of the whole linear predictor. After the end of a series with AR(1) residuals, it forecasts."""
+    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+    if fit.serial is None or replay.without:
+        return replay
+    from batten.fitting.forecasts import forecasting
+
+    return forecasting(fit, replay, new)
 
 
 def open_like(fit: Fit, new: Any) -> Table:

@@ -13,7 +13,7 @@ from batten.errors import unknown
 from batten.families import Family
 from batten.fitting.fit import Fit
 
-TYPES = ("deviance", "pearson", "working", "response", "quantile")
+TYPES = ("deviance", "pearson", "working", "response", "quantile", "normalized")
 
 
 def by_row(fit: Fit, fn: Callable[[Rows], Array]) -> Array:
@@ -34,6 +34,10 @@ def fitted_means(fit: Fit) -> Array:
 def residuals(fit: Fit, type: str, seed: int | None = 0) -> Array:
     if type not in TYPES:
         raise unknown("residual type", type, TYPES)
+    if type == "normalized":
+        from batten.fitting.autocorrelation import normalized_residuals
+
+        return normalized_residuals(fit)
     entropy = np.random.SeedSequence(seed).entropy
     compute = partial(chunk_residuals, fit.family, fit.noise_scale if type == "quantile" else 1.0, type)
     return by_row(fit, lambda rows: compute(rows, fit.eta(rows), entropy))

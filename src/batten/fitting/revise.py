@@ -13,7 +13,7 @@ from batten.learning.request import ROW_ARGUMENTS, Data, Kind, Request, with_opt
 from batten.smooths import Smooth, parse_smooth
 
 _OF_GLM = ("family", "link", "firth")
-_OF_GAM = ("method", "gamma", "select", "knots", "sp")
+_OF_GAM = ("method", "gamma", "select", "knots", "sp", "correlation")
 _ARGUMENTS = ("formula", "data", *_OF_GLM, *_OF_GAM, *ROW_ARGUMENTS, "env", "trace")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.data.columns import Column
 from batten.errors import BattenError, listing, suggestion, unknown
-from batten.formula import bases, constants, elementwise, factors, survival
+from batten.formula import bases, calendar, constants, elementwise, factors, survival
 from batten.formula.arguments import Options, Training, constant_value
 from batten.formula.constants import limits, sd, statistic
 from batten.formula.deparse import Value
@@ -64,6 +64,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "as.logical": Elementwise("x", lambda column: elementwise.negation(elementwise.negation(column))),
     "as.character": Elementwise("x", elementwise.as_character),
     "as.Date": Elementwise("x", elementwise.as_date),
+    **{name: Elementwise("x; tz?", calendar.calendar_part(name)) for name in calendar.PARTS},
     "cbind": Elementwise("...", on_numbers(elementwise.cbind), matrices=True),
     "Surv": Elementwise("time time2? event?; type?", survival.surv),
     "strata": Learner("...", factors.interaction),

@@ -1,6 +1,9 @@
 """A fit's degrees of freedom other than its edf: for tests, and for AIC and BIC."""
 
+from collections.abc import Iterable
+
 from batten.arrays import Array
+from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
 from batten.inference.uncertainty import corrected_edf, has_posterior
 
@@ -14,13 +17,29 @@ def reference_df(fit: Fit) -> Array:
     return solution.edf + solution.penalty.sandwich(solution.inverse).product_diagonal(solution.information)
 
 
+def require_likelihood(fits: Iterable[Fit]) -> None:
+    """Refuse to compare fits whose correlation was found in working residuals."""
+    for fit in fits:
+        if fit.serial is not None and not fit.family.linear:
+            raise BattenError(
+                f"With AR(1) residuals, this {fit.family.name} model has no likelihood to compare. Test its "
+                "terms with `summary()` or `anova(m)`, or compare forecasts with `holdout_error`."
+            )
+
+
 def aic(fit: Fit) -> float:
     return 2 * (aic_df(fit) - fit.likelihood)
 
 
 def aic_df(fit: Fit) -> float:
-    """The `edf2`, plus one for an unknown scale and for each estimated parameter of the family."""
-    return edf2(fit) + (not fit.family.known_scale) + len(fit.family.free)
+    """The `edf2`, plus one for an unknown scale and for each of the `free_parameters`."""
+    return edf2(fit) + (not fit.family.known_scale) + free_parameters(fit)
+
+
+def free_parameters(fit: Fit) -> int:
+    """The estimated parameters of the family and of the residuals' correlation."""
+    correlation = fit.request.correlation
+    return len(fit.family.free) + (correlation is not None and correlation.rho is None)
 
 
 @stored("aic_edf")

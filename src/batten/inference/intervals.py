@@ -93,6 +93,8 @@ class Prediction:
     def __call__(self, columns: Columns) -> dict[str, Array]:
         family, linear = self.family, self.link_scale(columns)
         eta, weights = linear["fit"], self._weights(columns, len(linear["fit"]))
+        if not family.known_scale:
+            weights = weights / self.link_scale.replay.open_share(columns)
         mu = family.link.inverse(eta)
         slope = family.link.derivatives(eta, mu, 1)[0]
         noise = np.sqrt(self.scale * family.variance(mu) / weights)

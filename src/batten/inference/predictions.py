@@ -15,7 +15,7 @@ from batten.data.table import MemoryTable, RowFunction
 from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting.fit import Fit
-from batten.fitting.predict import Replay, as_own, map_new, open_new, span_labels
+from batten.fitting.predict import Replay, as_own, map_new, open_new, replay_for
 from batten.formula import column_names
 from batten.inference import intervals
 from batten.inference.arguments import check_scale, require_choice
@@ -38,7 +38,7 @@ def predict(
     keep: str | Iterable[str] | None,
 ) -> Any:
     check_scale(type)
-    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+    replay = replay_for(fit, new, exclude)
     names = replay.names
     compute = partial(_predict, replay, fit.solution.coef, fit.family.link if type == "response" else None)
     result = map_new(fit, open_new(fit, new, names, offset), names, compute, ["fit"], to, keep)
@@ -60,7 +60,7 @@ def predict_interval(
 ) -> Any:
     check_scale(type)
     require_choice("kind of interval", kind, ("confidence", "prediction"))
-    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+    replay = replay_for(fit, new, exclude)
     names, family = replay.names, fit.family
     band = partial(intervals.Confidence, replay, fit.solution.coef, covariance(fit, unconditional))
     data = open_new(fit, new, names, offset)

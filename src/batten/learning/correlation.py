@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 
 from batten.data import TIMES, Table
 from batten.errors import BattenError
+from batten.families import Family
+from batten.families.distribution import Distribution
 from batten.formula import Call, Environment, Expr, Name, parse_expression
+from batten.learning.calendars import zoned
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,8 @@ def parse_order(
     require_names(time, group)
     texts = [time] if group is None else [time, group]
     return tuple(
-        Name(text) if text in table.names else parse_expression(text, table.names, env) for text in texts
+        Name(text) if text in table.names else zoned(parse_expression(text, table.names, env), table)
+        for text in texts
     )
 
 
@@ -68,6 +72,26 @@ def parse_correlation(given: Any, table: Table, env: Environment) -> Correlation
     return Correlation(
         parse_order(given.time, given.group, table, env), None if given.rho is None else float(given.rho)
     )
+
+
+def refuse_correlation(
+    correlation: Correlation, family: Family, method: str, frequencies: Expr | None
+) -> None:
+    """Refuse what has no meaning beside AR(1) residuals."""
+    if isinstance(family, Distribution) or family.calibrated or family.censored:
+        raise BattenError(
+            f"AR(1) residuals are for a model of the mean alone, with one formula, and this {family.name} "
+            "model is not one. Leave out `correlation=`, or choose another family."
+        )
+    if frequencies is not None:
+        raise BattenError(
+            "A series has one row at each time, so `frequencies=` cannot go with `correlation=`. For a row "
+            "that is the mean of several, use `weights=`."
+        )
+    if method == "LOOCV":
+        raise BattenError('LOOCV is for independent rows. With `correlation=`, use method="REML".')
+    if method == "GCV" and correlation.rho is None:
+        raise BattenError('GCV cannot estimate rho. Use method="REML", or give `AR1` a rho.')
 
 
 def holds_dates(time: Expr, kinds: dict[str, str]) -> bool:

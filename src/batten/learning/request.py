@@ -19,6 +19,8 @@ from batten.engine.criteria import Method
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression
+from batten.learning.calendars import zoned, zoned_formula
+from batten.learning.correlation import Correlation, parse_correlation, refuse_correlation
 from batten.learning.events import family_for
 from batten.learning.uses import for_formula
 
@@ -68,6 +70,7 @@ class Request:
     firth: bool = False
     env: dict[str, Value] = field(default_factory=dict)
     """The values that the formula and the other expressions took from `env=`."""
+    correlation: Correlation | None = None
 
     def __post_init__(self) -> None:
         if self.formula.response is None:
@@ -95,6 +98,8 @@ class Request:
             )
         if self.method == "LOOCV" and self.gamma != 1:
             raise BattenError('gamma has no meaning for LOOCV. Leave it at 1, or use method="GCV" or "REML".')
+        if self.correlation is not None:
+            refuse_correlation(self.correlation, self.family, self.method, self.frequencies)
         if self.firth and (not self.family.known_scale or len(self.family.free)):
             raise BattenError(
                 f"firth=True is for families with nothing else to estimate, such as binomial and poisson, "
@@ -114,13 +119,17 @@ def with_options(
             labelled.pop(name, None)
             if isinstance(options[name], pd.Series | pd.DataFrame | pd.Index):
                 labelled[name] = options[name].copy()
-            options[name] = _by_row(name, options[name], data.table, extra, env)
+            options[name] = zoned(_by_row(name, options[name], data.table, extra, env), data.table)
     for name, convert in (("method", _method), ("knots", partial(_knots, data.table)), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
+    if "correlation" in options:
+        options["correlation"] = parse_correlation(options["correlation"], data.table, env)
     request = replace(request, env=env.used, **options)
     by_row = [getattr(request, name) for name in ROW_ARGUMENTS]
     table = for_formula(data.table, request.formula, by_row, request.kind == "gam")
+    if (formula := zoned_formula(request.formula, table)) is not request.formula:
+        request = replace(request, formula=formula)
     return request, replace(data, table=table, extra=extra, labelled=labelled)
 
 

@@ -58,7 +58,7 @@ class Series:
             return pieces[0]
         rows = stacked(tuple(pieces), self.frame)
         keys = [
-            {key: each.variables[key] for key in (TIME, SERIES)[: len(self.frame.order)]} for each in pieces
+            {key: each.variables[key] for key in (TIME, SERIES) if key in each.variables} for each in pieces
         ]
         return rows._replace(variables=rows.variables | concatenate(keys))
 

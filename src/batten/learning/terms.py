@@ -77,13 +77,29 @@ def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: S
             knots[labels[name]] = values
     if not specs:
         return []
-    smooths = construct_smooths(specs, found, knots, source.map(_counted), request.select)
+    smooths = construct_smooths(_told_apart(specs), found, knots, source.map(_counted), request.select)
     seen: set[str] = set()
     for part in (part for smooth in smooths for part in smooth.parts):
         if part.label in seen:
-            raise BattenError(f"The formula has two smooths called `{part.label}`. Keep one of them.")
+            raise BattenError(
+                f"The formula has two smooths called `{part.label}`. Keep one of them, or for a trend and a "
+                "cycle, give the cycle its `period`."
+            )
         seen.add(part.label)
     return smooths
+
+
+def _told_apart(specs: list[SmoothSpec]) -> list[SmoothSpec]:
+    """A cycle that shares its name with a trend, or with another cycle, has its period in its label."""
+    names = [(spec.label, spec.by) for spec in specs]
+
+    def named(spec: SmoothSpec) -> SmoothSpec:
+        periods = ",".join(f"{each.period:g}" for each in spec.margins if each.period)
+        if not periods or names.count((spec.label, spec.by)) < 2:
+            return spec
+        return replace(spec, label=f"{spec.label[:-1]},period={periods})")
+
+    return list(map(named, specs))
 
 
 def _counted(rows: Rows) -> tuple[Columns, Array | None]:

@@ -6,8 +6,12 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array
-from batten.design.frame import TIME, Rows
+from batten.data import Source
+from batten.design.design import Design
+from batten.design.frame import TIME, Frame, Rows
 from batten.engine.likelihoods.base import Least
+from batten.engine.neighbours import share_groups
+from batten.learning.correlation import holds_dates
 from batten.learning.series import Series, starts
 
 OFF_GRID = 1e-4
@@ -84,6 +88,27 @@ class Spacing:
     """How many different gaps there are, if they are on a grid and few."""
     whole: bool = True
     """Whether they are all whole numbers."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A model's rows in order of time, and the gaps between them."""
+
+    series: Series
+    spacing: Spacing
+
+    @classmethod
+    def of(cls, source: Source[Rows], frame: Frame, kinds: dict[str, str]) -> "Timing":
+        series = Series(source, frame, holds_dates(frame.order[0], kinds))
+        return cls(series, spacing_of(series))
+
+    def crosses_groups(self, design: Design) -> bool:
+        """Whether a series passes from one group of the group block to another, which ties them together."""
+        return bool(design.grouped) and self.series.runs().sum(partial(_crossings, design)) > 0
+
+
+def _crossings(design: Design, run: Rows) -> int:
+    return int((~share_groups(design.matrix(run.variables)) & ~starts(run)).sum())
 
 
 def spacing_of(series: Series) -> Spacing:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,9 @@ from batten.learning.tails import ranges_of
 from batten.learning.terms import build_smooths, with_main_effects
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
 
+if TYPE_CHECKING:
+    from batten.learning.timeline import Timing
+
 FEW_ROWS = 40_000
 """Up to this many rows are held, and no sample is drawn."""
 
@@ -62,14 +65,17 @@ class Training:
     """What each column of the data that is used held."""
     ranges: dict[str, Array] = field(default_factory=dict)
     """The ends of each smoothed variable, by its label."""
+    timing: "Timing | None" = None
+    """The rows in order of time, if their residuals are correlated."""
 
 
 def used_columns(request: Request) -> tuple[str, ...]:
-    """The columns that the formula, weights, frequencies and offset read."""
+    """The columns that the formula, weights, frequencies, offset and correlation read."""
     formula = request.formula
     exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
     exprs += [request.weights, request.frequencies, request.offset]
-    return tuple({name: None for expr in exprs if expr is not None for name in column_names(expr)})
+    exprs += request.correlation.order if request.correlation else ()
+    return tuple({name: None for expr in exprs if expr is not None for name in column_names(expr) if name})
 
 
 def raw_source(data: Data, selection: Selection) -> Source[Columns]:
@@ -108,6 +114,8 @@ def _train(
         parse = parse_smooth if build is None else build.parse
         specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
     frame = frame_of(formula, specs, selection, offsets, request.family)
+    if request.correlation is not None:
+        frame = replace(frame, order=tuple(selection.learn(list(request.correlation.order), raw)))
     if request.family.open_support and request.family.mean_range == (0.0, 1.0):
         frame = moved_inside(frame, raw)
     kinds = {name: str(data.table.kind(name)) for name in selection.names if name not in data.extra}
@@ -152,7 +160,27 @@ def _train(
     design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
     if relative:
         design = replace(design, relative=True)
-    return Training(formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found))
+    timing = None
+    if frame.order:
+        from batten.learning.timeline import Timing
+
+        whole = source
+        if data.table.rows is not None and not few:
+            # In one chunk, rows that are in order need no copy.
+            whole = in_memory([frame(sample_columns(data, selection, data.table.rows))])
+        timing = Timing.of(whole, frame, kinds)
+        if timing.crosses_groups(design):
+            if any(index in design.parametric for index in design.grouped):
+                design = lay_out(
+                    frame.variables, formula.intercept, terms, sample.variables, found.rows, False
+                )
+            else:
+                design = replace(
+                    design, local=design.local + design.grouped, grouped=(), sparse=len(design.grouped)
+                )
+    return Training(
+        formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found), timing
+    )
 
 
 def table_columns(data: Data, selection: Selection) -> list[str]:

@@ -8,6 +8,7 @@ from batten.families import Family, Link, resolve_family
 from batten.fitting.estimate import estimate
 from batten.formula import Environment, parse_formula
 from batten.formula.checking import require_text
+from batten.learning.correlation import AR1
 from batten.learning.request import Data, Kind, Request, with_options
 from batten.model.model import Model
 
@@ -79,6 +80,7 @@ def gam(
     select: bool = False,
     knots: Mapping[str, Any] | None = None,
     sp: Any = None,
+    correlation: AR1 | None = None,
     weights: Any = None,
     frequencies: Any = None,
     offset: Any = None,
@@ -94,9 +96,11 @@ def gam(
         select: Also penalise each smooth's straight part, so that a term can vanish.
         knots: Maps a variable to its knots. Two values give the range.
         sp: Smoothing parameters to hold fixed, as in `m.sp`. A negative one is still chosen.
+        correlation: `AR1(time, group)`, for residuals that follow those before them in time.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
     options = {"method": method, "gamma": gamma, "select": bool(select), "knots": knots, "sp": sp}
+    options["correlation"] = correlation
     return Model(estimate(*open_request("gam", formula, data, family, link, **options, **rows), trace))
 
 

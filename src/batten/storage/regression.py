@@ -25,6 +25,7 @@ from batten.storage.covariances import read_covariance, write_covariance
 from batten.storage.entries import Document, Entry, TooNewError, attributes, not_storable, pairs
 from batten.storage.expressions import read_expression, read_formula, write_expression, write_formula
 from batten.storage.results import read_results, write_results
+from batten.storage.serial import read_correlation, read_order, read_serial, write_correlation, write_serial
 from batten.storage.terms import read_design, write_design
 
 _SELECTION = ("subset", "weights", "frequencies")
@@ -64,6 +65,8 @@ def write_regression(fit: Fit) -> Document:
         },
         "results": write_results(fit),
     }
+    if fit.serial is not None:
+        document["autoregression"] = write_serial(fit.serial, frame.order, fit.design)
     if fit.nonlinear is not None:
         document["nonlinear"] = fit.nonlinear._asdict()
     return document
@@ -94,6 +97,9 @@ def read_regression(entry: Entry) -> Fit:
         _read_solution(entry, family, design, penalties), rows, total,
         data["columns"].named(Entry.text), None, _estimator(kind), nonlinear,
     )  # fmt: skip
+    if fit.request.correlation is not None:
+        own = entry["autoregression"]
+        fit = replace(fit, frame=replace(fit.frame, order=read_order(own)), serial=read_serial(own, design))
     results = read_results(entry["results"], fit)
     entry.require(results["profile"].keys() >= set(predictors(fit)), "lacks the profile of a column")
     entry.require(not (results["scale"] or 0) < 0, "has a negative scale")
@@ -184,6 +190,7 @@ def _write_request(request: Request) -> Document:
         "env": pairs({name: write_expression(Constant(value)) for name, value in request.env.items()}),
         "sp": sp if isinstance(sp, tuple) else None,
         "sp_by_label": pairs(sp) if isinstance(sp, dict) else None,
+        **({} if request.correlation is None else {"correlation": write_correlation(request.correlation)}),
     }
 
 
@@ -202,6 +209,7 @@ def _read_request(entry: Entry, kind: Any) -> Request:
         env=entry["env"].optional(Entry.named, lambda each: constant(read_expression(each))) or {},
         knots=entry["knots"].named(lambda knots: knots.finite(*[None] * min(np.ndim(knots.value), 2))),
         sp=entry["sp_by_label"].optional(Entry.named, Entry.number) if sp is None else sp,
+        correlation=entry["correlation"].optional(read_correlation),
     )
 
 

@@ -13,9 +13,7 @@ from batten.storage.entries import Document, Entry, attributes
 from batten.storage.expressions import read_expression, write_expression
 
 
-def write_correlation(correlation: Correlation | None) -> Document | None:
-    if correlation is None:
-        return None
+def write_correlation(correlation: Correlation) -> Document:
     return {"order": [write_expression(each) for each in correlation.order], "rho": correlation.rho}
 
 

@@ -19,7 +19,7 @@ from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparisons.same_rows import require_same_rows
 from batten.inference.comparisons.submodels import calibrated_alike, maximum_likelihood
-from batten.inference.degrees_of_freedom import residual_df
+from batten.inference.degrees_of_freedom import free_parameters, require_likelihood, residual_df
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""
@@ -146,19 +146,21 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     """Each model against the one before it, with the scale of the largest."""
     require_choice("kind of df", df, ("reference", "edf"))
     require_same_rows(fits, weighted=True)
+    require_likelihood(fits)
     fits = calibrated_alike([maximum_likelihood(fit) for fit in fits])
     resid_df = np.array([residual_df(fit, df) for fit in fits])
     deviance = np.array([fit.deviance for fit in fits])
     table = {"resid_df": resid_df, "resid_deviance": deviance}
     used, fall = -np.diff(resid_df), -np.diff(deviance)
-    if len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
+    correlated = any(fit.serial for fit in fits)
+    if not correlated and len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
         largest = fits[int(resid_df.argmin())]
         scale = None if largest.family.known_scale else largest.scale
         statistic, p_value = deviance_test(fall, used, scale, resid_df.min())
     else:
         # Deviances are then measured from different saturated models, and only likelihoods can be compared.
         table["loglik"] = loglik = np.array([fit.likelihood for fit in fits])
-        extra = np.diff([len(fit.family.free) for fit in fits])
+        extra = np.diff([free_parameters(fit) for fit in fits])
         used, fall = used + extra, 2 * np.diff(loglik)
         statistic, p_value = deviance_test(fall, used)
         # Poisson is at the edge of the negative binomial's parameters (Self and Liang 1987, case 5).
@@ -166,6 +168,8 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
             extra * used > 0
         )
         p_value = np.where(edge, (p_value + np.nan_to_num(deviance_test(fall, used - extra)[1])) / 2, p_value)
+    if len({fit.frame.order for fit in fits} - {()}) > 1:
+        raise BattenError("Models with different times or series are not nested. Use `aic_table`.")
     nested = np.array([_can_nest(a, b) for a, b in pairwise(fits)])
     if not nested.all():
         warn("Models with different families or links are not nested, and have no test. Use `aic_table`.")

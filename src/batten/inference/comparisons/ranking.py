@@ -11,7 +11,7 @@ import pandas as pd
 from batten.errors import BattenError, unknown, warn
 from batten.fitting.fit import Fit
 from batten.inference.comparisons.same_rows import require_same_rows
-from batten.inference.degrees_of_freedom import aic_df
+from batten.inference.degrees_of_freedom import aic_df, require_likelihood
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Criterion:
 
     @classmethod
     def named(cls, criterion: str | float, first: Fit, scale: float) -> "Criterion":
+        require_likelihood([first])
         charges = {"aic": 2.0, "bic": math.log(first.total)}
         if isinstance(criterion, Real) and 0 <= criterion < math.inf:
             return cls(float(criterion), scale, first)
@@ -71,6 +72,7 @@ def aic_table(fits: Mapping[str, Fit]) -> pd.DataFrame:
     """The df, AIC and BIC of each model, with Akaike's weights (Burnham and Anderson 2002, section 2.9)."""
     models = list(fits.values())
     require_same_rows(models, weighted=False)
+    require_likelihood(models)
     df = np.array([aic_df(fit) for fit in models])
     if all(fit.family.has_likelihood for fit in models):
         misfit, prefix = -2 * np.array([fit.likelihood for fit in models]), ""

@@ -76,7 +76,7 @@ def _test(small: Fit, large: Fit) -> tuple[float, float, float]:
     """As in R, F divides by the mean deviance of a GLM, and by the scale of a GAM."""
     left = residual_df(large)
     df = round(residual_df(small) - left, 8)
-    if len(large.family.free):
+    if len(large.family.free) or large.serial:
         fall, scale = 2 * (large.likelihood - small.likelihood), None
     else:
         fall, scale = small.deviance - large.deviance, None if large.family.known_scale else large.scale

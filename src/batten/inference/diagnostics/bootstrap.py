@@ -11,6 +11,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import Factor
+from batten.design.frame import SERIES
 from batten.errors import BattenError, listing, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, span_labels
@@ -44,6 +45,7 @@ class Resamples:
         draw: Callable[[np.random.Generator], Refit | None]
         if groups is None:
             draw, renamed, unit = partial(_draw_rows, resampler), frozenset[str](), "rows"
+            unit = "innovations" if fit.serial else unit
             if factors := random_factors(fit):
                 warn(
                     f"The rows are resampled as if the groups of {listing(factors)} were fixed, so bands "
@@ -244,5 +246,10 @@ class _Clusters:
             column = rows.variables[label]
             assert isinstance(column, Factor)
             rows.variables[label] = replace(column, codes=labels)
+        if resampler.fit.serial is not None:
+            # Each copy of a group has series of its own.
+            own = rows.variables.get(SERIES, np.zeros(len(labels)))
+            codes = np.unique(own.codes if isinstance(own, Factor) else own, return_inverse=True)[1]
+            rows.variables[SERIES] = codes * float(count) + labels
         spans = resampler.fit.design.spans
         return resampler.refit(rows, np.concatenate([spans[label].columns for label in self.terms]))

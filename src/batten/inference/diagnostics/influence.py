@@ -7,6 +7,7 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.design.frame import Rows
+from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.residuals import by_row, chunk_residuals
 
@@ -15,6 +16,11 @@ FULL_LEVERAGE = 1 - 1e-10
 
 
 def influence(fit: Fit) -> pd.DataFrame:
+    if fit.serial is not None:
+        raise BattenError(
+            "These measures are for independent rows, and here each row also bears on its neighbours. "
+            'To find rows that surprise the model, look at residuals("normalized").'
+        )
     measures = by_row(fit, partial(_measures, fit, fit.scale, fit.deviance))
     return pd.DataFrame(measures, columns=["leverage", "cooks_distance", "studentized"])
 

@@ -5,7 +5,7 @@ and no basis is built twice. Only a backfit, which has its own fitter, is fitted
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -17,15 +17,17 @@ from batten.data.progress import progress
 from batten.data.source import not_in_memory
 from batten.data.table import spans
 from batten.data.threads import parallel_each, without_threads
-from batten.design.frame import Rows
-from batten.engine.problem import Problem, Solution
+from batten.design.frame import TIME, Rows
+from batten.engine.problem import Solution
 from batten.engine.solve import solve
 from batten.engine.start import Start
 from batten.errors import BattenError
+from batten.fitting.autoregression import solve_serial
 from batten.fitting.estimate import pose
 from batten.fitting.fit import Fit
 from batten.learning.request import array_column, with_options
 from batten.learning.sample import take_rows
+from batten.learning.timeline import Timing
 from batten.learning.training import Training, sample_columns
 
 T = TypeVar("T")
@@ -94,6 +96,11 @@ class Resampler:
             raise BattenError("`groups=` has only one group, and resampling needs several.")
         return codes
 
+    def periods(self, count: int) -> Index:
+        """Each row's place among `count` stretches of time that have about the same number of rows."""
+        times = np.asarray(self.rows.variables[TIME])
+        return np.unique(np.sort(times).searchsorted(times) * count // len(times), return_inverse=True)[1]
+
     def each(self, label: str, task: Callable[[int], T], count: int) -> list[T]:
         """`task(0)`, `task(1)` and so on, on threads if that pays, with a progress bar."""
         results: list[T] = []
@@ -109,35 +116,53 @@ class Resampler:
                 without_threads(parallel_each, task, range(count), keep)
         return results
 
-    def counted(self, counts: Array) -> Refit | None:
-        """The refit with these frequencies, or None if it fails."""
+    def counted(self, counts: Array, seen: bool = True) -> Refit | None:
+        """The refit with these frequencies, or None if it fails.
+
+        In a series, it is a row's innovation that is counted. A row that counts for nothing still precedes
+        the next, unless such rows are not to be `seen`.
+        """
         if self.fit.request.kind == "backfit":
             return self._afresh(counts)
-        index = np.flatnonzero(counts)
+        index = np.arange(len(counts)) if self.fit.serial and seen else np.flatnonzero(counts)
         return self.refit(take_rows(self.rows, index)._replace(frequencies=counts[index]))
 
     def refit(self, rows: Rows, renamed: Index | None = None) -> Refit | None:
         """The refit to these rows. The `renamed` columns stand for other groups than they did."""
         fit, original = self.fit, self.fit.solution
-        problem, coef = self._problem(rows), original.coef.copy()
+        training, coef = self._training(rows), original.coef.copy()
+        penalties = fit.penalties.held_at(original.log_sp) if self.hold else fit.penalties
+        problem = pose(fit.request, training, penalties).without(original.aliased)
         if renamed is not None:
             coef[renamed] = 0.0
+        start = Start(coef, original.family.free, fit.scale if fit.scale > 0 else 1.0)
         try:
-            solution = solve(problem, Start(coef, original.family.free, fit.scale if fit.scale > 0 else 1.0))
+            if fit.request.correlation is None:
+                solution = solve(problem, start)
+            else:
+                solution = solve_serial(problem, training, fit.request.correlation.rho, start)[0]
         except (BattenError, np.linalg.LinAlgError):
             return None
         if not solution.converged:
             return None
         return Refit(fit, solution.coef, float(solution.edf.sum()), self._lost(solution, renamed))
 
-    def _problem(self, rows: Rows) -> Problem:
+    def _training(self, rows: Rows) -> Training:
         fit, count = self.fit, len(rows.y)
-        penalties = fit.penalties.held_at(fit.solution.log_sp) if self.hold else fit.penalties
         pieces = spans(count)
         source = in_memory([rows] if len(pieces) == 1 else [take_rows(rows, each) for each in pieces])
         total = float(rows.counts().sum())
         training = Training(fit.formula, fit.frame, fit.design, source, rows, count, total, fit.kinds)
-        return pose(fit.request, training, penalties).without(fit.solution.aliased)
+        if fit.serial is None:
+            return training
+        # Time is counted as it was for all the rows.
+        return replace(
+            training, timing=replace(self.timing, series=replace(self.timing.series, source=source))
+        )
+
+    @cached_property
+    def timing(self) -> Timing:
+        return Timing.of(in_memory([self.rows]), self.fit.frame, self.fit.kinds)
 
     def _lost(self, solution: Solution, renamed: Index | None) -> Array | None:
         """An aliased column, less its regression on the others, is zero in every row."""

@@ -7,16 +7,19 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.special import ndtr
 
 from batten.arrays import Array
 from batten.data import Columns, Factor
 from batten.design.frame import Rows
 from batten.design.values import column_of
-from batten.errors import BattenError
+from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
-from batten.fitting.predict import NewRows, Replay, as_own, open_new, span_labels
+from batten.fitting.forecasts import Forecast
+from batten.fitting.predict import NewRows, Replay, as_own, open_new, replay_for
 from batten.fitting.residuals import by_row
 from batten.inference.arguments import check_scale, seeds, whole_number
+from batten.inference.diagnostics.serial_noise import SerialNoise, places
 from batten.inference.groups import NewGroups
 from batten.inference.uncertainty import covariance
 
@@ -54,12 +57,28 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
     refuse_too_many(len(eta), n)
     unseen, values = [each for each in unseen if each.nnz], np.full((n, len(eta)), np.nan)
     mu, (low, high) = family.link.inverse(eta), family.mean_range
+    noise = None if fit.serial is None else _serial_noise(fit, new, offset)
     for draw in values:
         if unseen:
             mu = family.link.inverse(eta + sum(each @ rng.standard_normal(each.shape[1]) for each in unseen))
         known = np.isfinite(mu) & (mu >= low) & (mu <= high)
-        draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
+        if noise is None:
+            draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
+        else:
+            shares = np.clip(ndtr(noise.draw(rng)[known]), 1e-16, 1 - 1e-16)
+            draw[known] = family.quantile(shares, mu[known], prior[known], fit.noise_scale)
     return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+
+
+def _serial_noise(fit: Fit, new: Any, offset: Any) -> SerialNoise:
+    forecast = replay_for(fit, new)
+    if not isinstance(forecast, Forecast):
+        names = listing(each.label for each in fit.frame.order)
+        raise BattenError(
+            f"The model's residuals are correlated along {names}, so the new rows need that too."
+        )
+    rows = pd.concat(_collect(fit, new, offset, forecast.names, partial(places, forecast)))
+    return SerialNoise.of(forecast, rows, fit.scale)
 
 
 def _eta_and_weights(fit: Fit, rows: Rows) -> Array:
@@ -98,8 +117,8 @@ def _weights(given: Any, rows: int) -> Array:
     return values
 
 
-def _rows(fit: Fit, new: Any, offset: Any, exclude: str | Iterable[str] | None = None) -> list[NewRows]:
-    replay = Replay(fit.design, fit.frame.offsets, span_labels(fit.design, exclude))
+def _rows(fit: Fit, new: Any, offset: Any) -> list[NewRows]:
+    replay = Replay(fit.design, fit.frame.offsets)
     return _collect(fit, new, offset, replay.names, replay)
 
 
@@ -123,7 +142,8 @@ def posterior(
 ) -> Array:
     """A column of predictions for each draw of the coefficients from N(coef, covariance)."""
     check_scale(type)
-    n, chunks = whole_number(n, "n", 1), _rows(fit, new, offset, exclude)
+    replay = replay_for(fit, new, exclude)
+    n, chunks = whole_number(n, "n", 1), _collect(fit, new, offset, replay.names, replay)
     refuse_too_many(max(sum(each.matrix.rows for each in chunks), fit.design.size), n)
     if not fit.scale >= 0:
         raise BattenError("The model has no residual degrees of freedom to give its uncertainty. Drop terms.")

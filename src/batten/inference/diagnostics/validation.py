@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array
-from batten.data import ROW
-from batten.design.design import Design
-from batten.design.frame import Rows, check
+from batten.data import ROW, Columns
+from batten.design.frame import Frame, Rows, check
+from batten.design.values import take
 from batten.errors import BattenError, warn
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
-from batten.fitting.predict import OFFSET, Replay, open_like, open_new
+from batten.fitting.predict import OFFSET, Replay, open_like, open_new, replay_for
 from batten.formula import Name
 from batten.inference.arguments import seeds, whole_number
 from batten.inference.diagnostics.resampling import Refit, Resampler
@@ -75,23 +75,32 @@ def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
         raise BattenError(
             "The model's weights were given as an array, so pass the new rows' own as `weights=`."
         )
-    frame = replace(fit.frame, selection=selection)
-    score = partial(_holdout_sums, fit.design, fit.family, fit.solution.coef, frame.response.label)
-    sums = raw_source(Data(table, extra), selection).map(frame).sum(score)
+    frame, replay = replace(fit.frame, selection=selection), replay_for(fit, table)
+    score = partial(_holdout_sums, replay, fit.family, fit.solution.coef, frame, fit.serial is not None)
+    sums = raw_source(Data(table, extra), selection).sum(score)
     if not sums[0]:
         raise BattenError("The new data has no complete row to score. Check it for missing values.")
     return pd.Series(_measures(sums), ["rows", *MEASURES])
 
 
 @np.errstate(all="ignore")
-def _holdout_sums(design: Design, family: Family, coef: Array, response: str, rows: Rows) -> Array:
+def _holdout_sums(
+    replay: Replay, family: Family, coef: Array, frame: Frame, forecasts: bool, columns: Columns
+) -> Array:
+    rows, response = frame(columns), frame.response.label
     labelled = rows.variables[response]
     if hasattr(labelled, "levels") and (np.asarray(rows.y) < 0).any():
         raise BattenError(
             f"`{response}` has a label that the model was not fitted to. Use the same two labels."
         )
     check(family, response, rows)
-    return _sums(family, rows, family.link.inverse(linear_predictor(design, coef, rows)))
+    if forecasts:
+        eta = replay(take(columns, np.isin(np.asarray(columns[ROW]), np.asarray(rows.variables[ROW])))).eta(
+            coef
+        )
+    else:
+        eta = linear_predictor(replay.design, coef, rows)
+    return _sums(family, rows, family.link.inverse(eta))
 
 
 def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | None) -> Validation:
@@ -133,6 +142,11 @@ class _Folds:
         frequencies = resampler.frequencies
         dealt = groups is None and not (frequencies % 1).any()
         codes = np.arange(len(frequencies)) if groups is None else resampler.group_codes(groups)
+        if groups is None and resampler.fit.serial is not None:
+            # A row's neighbours would give its residual away, so each fold is a stretch of time.
+            if (codes := resampler.periods(k)).max() + 1 < k:
+                raise BattenError(f"k is {k}, and the rows are at too few different times. Lower k.")
+            return cls(k, codes, frequencies, False)
         sizes = frequencies if dealt else np.ones(codes.max() + 1)
         if k > sizes.sum():
             units = "rows" if groups is None else "groups"
@@ -156,7 +170,7 @@ def _fold(resampler: Resampler, held: Array) -> tuple[Array, Rows, Array]:
     """The sums of the errors in the held rows that can be predicted, those rows, and their means."""
     index, family = np.flatnonzero(held), resampler.fit.family
     rows = take_rows(resampler.rows, index)._replace(frequencies=held[index])
-    refit = resampler.counted(resampler.frequencies - held)
+    refit = resampler.counted(resampler.frequencies - held, seen=False)
     mu = np.full(len(index), np.nan) if refit is None else family.link.inverse(_eta(refit, rows))
     known = np.flatnonzero(~np.isnan(mu))
     rows = take_rows(rows, known)

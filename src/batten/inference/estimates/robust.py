@@ -1,8 +1,8 @@
-"""Sandwich covariances, which hold when the variance is wrong or rows share a cluster (Zeileis 2006)."""
+"""Sandwich covariances, which hold when the variance is wrong or rows are dependent (Zeileis 2006)."""
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,7 @@ from batten.fitting.fit import Fit
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, scale_df, variances
 from batten.inference.diagnostics.influence import FULL_LEVERAGE
+from batten.inference.estimates.newey_west import newey_west_meat
 from batten.inference.intervals import quantile
 from batten.learning.request import Data, array_column
 from batten.learning.training import raw_source
@@ -59,13 +60,34 @@ class _Totals:
         return _Totals(self.table.add(other.table, fill_value=0.0))
 
 
-def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | None]:
+class Lagged(NamedTuple):
+    """The options of Newey–West errors."""
+
+    time: str | None = None
+    group: str | None = None
+    lags: int | None = None
+
+
+def sandwich(
+    fit: Fit, type: str | None, cluster: Any, lagged: Lagged | None = None
+) -> tuple[Dense, int | None]:
     """The engine's coefficients' covariance V·meat·V, where V = (X'WX + S)⁻¹, and the number of clusters.
 
     The meat of a GAM includes scale·S, so that its intervals still allow for the bias of smoothing.
     """
-    type = type or ("HC3" if cluster is None else "HC1" if fit.request.kind == "lm" else "HC0")
-    require_choice("type of robust covariance", type, TYPES)
+    lagged = lagged or Lagged()
+    in_time = fit.serial is not None or any(each is not None for each in lagged)
+    type = (
+        type
+        or ("HAC" if in_time else None)
+        or ("HC3" if cluster is None else "HC1" if fit.request.kind == "lm" else "HC0")
+    )
+    require_choice("type of robust covariance", type, [*TYPES, "HAC"])
+    if (in_time or type == "HAC") and (type != "HAC" or cluster is not None):
+        raise BattenError(
+            'Rows in order of time take Newey–West errors: type="HAC", with no `cluster=`. '
+            "`group=` keeps several series apart."
+        )
     solution, size = fit.solution, fit.design.size
     if size > MOST_COLUMNS:
         raise BattenError(
@@ -74,7 +96,9 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
         )
     scores, count = _Scores(fit.design, fit.family, solution.coef), None
     left = fit.df_residual if fit.df_residual > 1e-8 else np.nan
-    if cluster is None:
+    if type == "HAC":
+        meat = newey_west_meat(fit, *lagged)
+    elif cluster is None:
         gram, exact = fit.source().sum(partial(_meat, scores, solution.inverse, TYPES[type]))
         meat = gram.dot(np.eye(size)) * (fit.total / left if type == "HC1" else 1.0)
         if exact:
@@ -91,9 +115,11 @@ def sandwich(fit: Fit, type: str | None, cluster: Any) -> tuple[Dense, int | Non
     return Dense(solution.inverse.dot(solution.inverse.dot(meat).T)), count
 
 
-def robust_table(fit: Fit, type: str | None, cluster: Any, level: float) -> pd.DataFrame:
+def robust_table(
+    fit: Fit, type: str | None, cluster: Any, level: float, lagged: Lagged | None = None
+) -> pd.DataFrame:
     """Wald tests: normal for a known scale, and otherwise t, on the residual df or on clusters − 1."""
-    covariance, clusters = sandwich(fit, type, cluster)
+    covariance, clusters = sandwich(fit, type, cluster, lagged)
     df = scale_df(fit) if clusters is None or fit.family.known_scale else clusters - 1
     coef, order = estimates(fit), fit.design.order
     with np.errstate(all="ignore"):

@@ -136,9 +136,23 @@ def _heading(fit: Fit) -> tuple[str, ...]:
             lines.append(
                 f"{name.capitalize()}: {'an array' if expr.label.strip('`') == f'({name})' else expr.label}"
             )
+    if fit.serial is not None:
+        lines.append(_correlation(fit))
     if fit.request.firth:
         lines.append("Fitted by Firth's penalised likelihood")
     return tuple(lines)
+
+
+def _correlation(fit: Fit) -> str:
+    serial, correlation = fit.serial, fit.request.correlation
+    assert serial is not None
+    assert correlation is not None
+    along = " within ".join(each.label for each in correlation.order)
+    rho = f"rho = {number(serial.decay.rho)} ({'estimated' if correlation.rho is None else 'given'})"
+    text = f"Residuals: AR(1) along {along}, with {rho} at a gap of {serial.timeline.unit}"
+    if 0.5 < (gap := serial.decay.typical) < 2:
+        return text
+    return f"{text}, and so {number(serial.decay.correlation(np.array([gap]))[0])} at a typical {number(gap)}"
 
 
 def _lm_footer(fit: Fit, r_squared: float, adjusted: float) -> tuple[str, ...]:
