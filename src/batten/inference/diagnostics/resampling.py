@@ -116,16 +116,22 @@ class Resampler:
                 without_threads(parallel_each, task, range(count), keep)
         return results
 
-    def counted(self, counts: Array, seen: bool = True) -> Refit | None:
+    def counted(self, counts: Array) -> Refit | None:
         """The refit with these frequencies, or None if it fails.
 
         In a series, it is a row's innovation that is counted. A row that counts for nothing still precedes
-        the next, unless such rows are not to be `seen`.
+        the next.
         """
         if self.fit.request.kind == "backfit":
             return self._afresh(counts)
-        index = np.arange(len(counts)) if self.fit.serial and seen else np.flatnonzero(counts)
+        index = np.arange(len(counts)) if self.fit.serial else np.flatnonzero(counts)
         return self.refit(take_rows(self.rows, index)._replace(frequencies=counts[index]))
+
+    def without(self, held: Array) -> Refit | None:
+        """The refit that never sees these copies of the rows."""
+        if self.fit.serial:
+            return self.refit(take_rows(self.rows, np.flatnonzero(held == 0)))
+        return self.counted(self.frequencies - held)
 
     def refit(self, rows: Rows, renamed: Index | None = None) -> Refit | None:
         """The refit to these rows. The `renamed` columns stand for other groups than they did."""

@@ -170,7 +170,7 @@ def _fold(resampler: Resampler, held: Array) -> tuple[Array, Rows, Array]:
     """The sums of the errors in the held rows that can be predicted, those rows, and their means."""
     index, family = np.flatnonzero(held), resampler.fit.family
     rows = take_rows(resampler.rows, index)._replace(frequencies=held[index])
-    refit = resampler.counted(resampler.frequencies - held, seen=False)
+    refit = resampler.without(held)
     mu = np.full(len(index), np.nan) if refit is None else family.link.inverse(_eta(refit, rows))
     known = np.flatnonzero(~np.isnan(mu))
     rows = take_rows(rows, known)
