@@ -15,7 +15,7 @@ from batten.smooths import parse_smooth
 from batten.smooths.bases import BASES, tp
 from batten.smooths.bases.distances import radial
 
-CURVES = [f's(x, bs = "{name}")' for name, kind in BASES.items() if kind.numeric] + [
+CURVES = [f's(x, bs = "{name}")' for name, kind in BASES.items() if kind.numeric and kind.splines] + [
     "s(x, m = 3)",
     's(x, bs = "bs", m = c(4, 2))',
     "s(x, by = g)",
@@ -25,7 +25,15 @@ CURVES = [f's(x, bs = "{name}")' for name, kind in BASES.items() if kind.numeric
     's(h, x, bs = "re")',
     'te(x, g, bs = c("cr", "re"))',
 ]
-SURFACES = ["te(x, z)", 'te(x, z, bs = "tp")', "ti(x, z)", "t2(x, z)", "s(x, z, w, k = 20)"]
+SURFACES = [
+    's(x, z, bs = "gp")',
+    's(x, z, bs = "ds", m = c(1, 0.5))',
+    "te(x, z)",
+    'te(x, z, bs = "tp")',
+    "ti(x, z)",
+    "t2(x, z)",
+    "s(x, z, w, k = 20)",
+]
 
 
 def penalties(smooth):

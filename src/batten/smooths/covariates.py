@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from batten.smooths.basis import Basis
 from batten.smooths.distinct import distinct_points, distinct_values
 from batten.smooths.draft import BasisDraft, Draft
 from batten.smooths.local import Indicator
+
+T = TypeVar("T")
 
 MAX_K = 2000
 MAX_ORDER = 8
@@ -50,6 +52,12 @@ class BasisType:
     """The names that it reads in `xt = list(...)`."""
     whole_m: bool = True
     """Its `m` holds orders. If not, it holds any numbers, which are the margin's `parameters`."""
+    several_k: bool = False
+    """It has parts, each of which may be given its own k."""
+    splines: bool = True
+    """In one variable it is made of B-splines, and so can have a shape."""
+    all_levels: Callable[[str, "Margin", Levels], Levels] | None = None
+    """For a term, its factor's levels with any that it knows beyond the data's."""
 
     @property
     def numeric(self) -> bool:
@@ -72,6 +80,7 @@ class Margin:
     curve: BasisType | None = None  # The basis of each curve, which the other options then belong to.
     parameters: tuple[float | None, ...] = ()
     xt: NamedList = NO_EXTRAS
+    further_k: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -217,13 +226,20 @@ class Covariates:
 
     def orders(self, *defaults: int, least: int = 0) -> list[int]:
         """The values of `m`, with a default for each that is absent or NA."""
-        given = self.margin.m
+        filled = self._filled(self.margin.m, defaults)
+        if any(each is not None and not least <= each <= MAX_ORDER for each in self.margin.m):
+            raise self.error(f"needs `m` from {least} to {MAX_ORDER}.")
+        return filled
+
+    def parameters(self, *defaults: float) -> list[float]:
+        """The same for an `m` that need not be whole."""
+        return self._filled(self.margin.parameters, defaults)
+
+    def _filled(self, given: tuple[T | None, ...], defaults: tuple[T, ...]) -> list[T]:
         if len(given) > len(defaults):
             raise self.error(
                 f'has {len(given)} values of `m`, and bs = "{self.margin.kind.name}" takes {len(defaults)}.'
             )
-        if any(each is not None and not least <= each <= MAX_ORDER for each in given):
-            raise self.error(f"needs `m` from {least} to {MAX_ORDER}.")
         padded = given + (None,) * (len(defaults) - len(given))
         return [default if each is None else each for each, default in zip(padded, defaults, strict=True)]
 

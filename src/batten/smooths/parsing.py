@@ -46,7 +46,7 @@ def _parse(call: Call, text: str) -> SmoothSpec:
         id=_id(options),
         sp=tuple(None if each is None or each < 0 else each for each in options.numbers("sp")),
         shape=shape,
-        auto=auto and not all(each.random and each.of_levels for each in kinds),
+        auto=auto and not all(each.of_levels for each in kinds),
         by_values=options.one("np", options.flags("np"), True),
         centred_margins=options.spread("mc", options.flags("mc"), len(groups), form.interaction),
         full=options.one("full", options.flags("full"), False),
@@ -62,6 +62,8 @@ def _check(spec: SmoothSpec, options: TermOptions) -> None:
     if spec.shape:
         kind = spec.margins[0].kind
         curve = len(spec.variables) == 1 and not spec.form.product and kind.numeric and not kind.cyclic
+        if curve and not kind.splines:
+            raise options.error(f'cannot have a `shape` with bs = "{kind.name}". Leave `bs` out.')
         check_shape(spec.text, spec.shape, curve)
     if fixed and (spec.is_random or spec.form.by_blocks):
         raise options.error(
@@ -178,7 +180,9 @@ def _margins(
     count, curve = len(groups), _curve(kinds[0], options)
     if any(isinstance(each, str) for each in options.vector("k")) and not auto:
         raise options.wrong("k", 'whole numbers or "auto"')
-    sizes = options.spread("k", () if auto else options.wholes("k"), count, None)
+    asked = () if auto else options.wholes("k")
+    further_k = tuple(each or 0 for each in asked[1:]) if kinds[0].several_k and not product else ()
+    sizes = options.spread("k", asked[: len(asked) - len(further_k)], count, None)
     # A random effect's size is that of its groups, whatever k is.
     sizes = tuple(
         None if k == -1 or (kind.random and kind.of_levels) else k
@@ -207,6 +211,7 @@ def _margins(
             curve=curve,
             parameters=options.numbers("m", given[i]),
             xt=extras[i],
+            further_k=further_k,
         )
         for i in range(count)
     )

@@ -11,7 +11,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns
 from batten.engine.blocks import cross, kronecker
-from batten.smooths.basis import Basis, constrained, kron, reparameterised
+from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
 from batten.smooths.covariates import MAX_K, Covariates
 from batten.smooths.draft import BasisDraft, ColumnSums
 from batten.smooths.local import Product
@@ -67,7 +67,7 @@ class Tensor:
         if self.spec.form.by_blocks:
             return _with_uncorrelated_null_space(margin, sums)
         if self.spec.centred_margins[index] and options.kind.centred:
-            margin = constrained(margin, sums.totals)
+            margin = constrained(margin, sums.totals) if len(margin.scales) == 1 else centred(margin)
         if span is not None:
             margin = _by_values(margin, options.variables[0], span)
         return margin.without_penalties() if options.fixed else margin
@@ -161,7 +161,7 @@ def _block_penalties(margins: list[Basis], full: bool) -> tuple[list[Array], lis
     spaces = []
     for margin in margins:
         free = margin.unpenalised
-        own = [("r", margin.diagonals[0], margin.scales[0])]
+        own = [("r", margin.diagonals.sum(axis=0), margin.scales[0])]
         if full:
             own += [(str(count), row, 1.0) for count, row in enumerate(np.eye(margin.size)[free], 1)]
         elif free.any():

@@ -1,7 +1,13 @@
 """The table of bases. Each has a file with one function, from its `Covariates` to a `Basis` or a draft."""
 
-from batten.smooths.bases import ad, bs, cc, cp, cr, fs, ps, re, sz, tp
+from typing import Any
+
+from batten.smooths.bases import ad, bs, cc, cp, cr, ds, fs, gp, mrf, ps, re, so, sos, sz, tp
 from batten.smooths.covariates import BasisType
+from batten.smooths.graphs import SOURCES
+
+_OF_DISTANCE: dict[str, Any] = {"isotropic": True, "splines": False, "whole_m": False, "extras": tp.EXTRAS}
+_FILM: dict[str, Any] = {"isotropic": True, "splines": False, "several_k": True, "extras": so.EXTRAS}
 
 BASES = {
     each.name: each
@@ -17,6 +23,13 @@ BASES = {
         BasisType("ad", ad.construct, one_penalty=False),
         BasisType("re", re.construct, of_levels=True, random=True, centred=False),
         BasisType("fs", fs.construct, of_curves=True, random=True, centred=False, one_penalty=False),
+        BasisType("mrf", mrf.construct, of_levels=True, extras=SOURCES, all_levels=mrf.all_levels),
+        BasisType("gp", gp.construct, **_OF_DISTANCE),
+        BasisType("ds", ds.construct, **_OF_DISTANCE),
+        BasisType("sos", sos.construct, **_OF_DISTANCE),
+        BasisType("so", so.construct, **_FILM),
+        BasisType("sf", so.construct_shore, **_FILM),
+        BasisType("sw", so.construct_inner, **_FILM),
         BasisType("sz", sz.construct, of_curves=True, centred=False, one_penalty=False),
     ]
 }

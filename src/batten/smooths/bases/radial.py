@@ -37,14 +37,14 @@ class ThinPlate:
 
     @property
     def size(self) -> int:
-        return self.delta.shape[1] + math.comb(self.order + len(self.variables) - 1, len(self.variables))
+        return self.delta.shape[1] + math.comb(self.order + len(self.knots) - 1, len(self.knots))
 
     def rows(self, variables: Columns, derivative: int = 0) -> Block:
         points, repeats = _distinct(self._points(variables))
         count, wiggly = self.delta.shape
         values = np.empty((points.shape[1], self.size))
         for part in slabs(len(values), count):
-            np.matmul(radial(points[:, part], self.knots, self.order), self.delta, out=values[part, :wiggly])
+            np.matmul(self._radial(points[:, part]), self.delta, out=values[part, :wiggly])
         values[:, wiggly:] = monomials(points, self.order)
         return dense_block(values if repeats is None else values[repeats])
 
@@ -54,8 +54,11 @@ class ThinPlate:
         weights = weights if repeats is None else np.bincount(repeats, weights).astype(np.float64)
         sums = np.zeros(len(self.delta))
         for part in slabs(len(weights), len(sums)):
-            sums += weights[part] @ radial(points[:, part], self.knots, self.order)
+            sums += weights[part] @ self._radial(points[:, part])
         return np.concatenate([sums @ self.delta, weights @ monomials(points, self.order)])
+
+    def _radial(self, points: Array) -> Array:
+        return radial(points, self.knots, self.order)
 
     def _points(self, variables: Columns) -> Array:
         return np.array([numbers(variables, label) for label in self.variables]) - self.centre[:, None]

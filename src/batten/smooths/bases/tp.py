@@ -1,6 +1,7 @@
 """`tp`: the thin plate regression spline (Wood 2003)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import cast
@@ -75,13 +76,14 @@ def _thin_plate(covariates: Covariates) -> Basis:
             f"{dimension} and k > {free:,}, up to {MAX_K:,}. Change m, or use te()."
         )
     covariates.check_unit(max(2 * order - dimension, order))
-    k, knots, weights = _knots(covariates, free + (8, 27, 100)[min(dimension, 3) - 1], free + 1)
+    default = free + (8, 27, 100)[min(dimension, 3) - 1]
+    k, knots, weights = choose_knots(covariates, default, free + 1, EXACT_POINTS * (dimension > 1))
     shares = weights / weights.sum()
     centre = shares.dot(knots)
     points, roots = np.ascontiguousarray((knots - centre).T), np.sqrt(shares)
     polynomials = monomials(points, order).T * roots
     polynomial_norms = np.sqrt(np.vecdot(polynomials, polynomials))
-    if dimension > 1 and not _independent(polynomials.T, polynomial_norms):
+    if dimension > 1 and not independent(polynomials.T, polynomial_norms):
         raise covariates.error(
             f"has collinear variables, {listing(variables)}, or too few values of one. Drop one."
         )
@@ -174,7 +176,7 @@ def _without_null_space(basis: Basis, sums: ColumnSums) -> Basis:
 
 def _wiggly_columns(values: Array, constraints: Array) -> tuple[Array, Array, Array]:
     """The combinations of E's eigenvectors with T'δ = 0, their falling penalties, and the textbook map."""
-    allowed = _null_space(constraints)
+    allowed = null_space(constraints)
     columns = values[:, None] * allowed
     norms = np.sqrt(np.vecdot(columns.T, columns.T))
     allowed /= norms
@@ -185,13 +187,19 @@ def _wiggly_columns(values: Array, constraints: Array) -> tuple[Array, Array, Ar
     return allowed.dot(vectors[:, ::-1]), penalty[::-1], rotation
 
 
-def _knots(covariates: Covariates, default: int, least: int) -> tuple[int, Array, Array]:
-    """k, the knots (one row each) and the number of distinct values that each stands for."""
-    knots, dimension = covariates.values, len(covariates.margin.variables)
+def choose_knots(
+    covariates: Covariates, default: int, least: int, exact: int, place: Callable[[Array], Array] = np.asarray
+) -> tuple[int, Array, Array]:
+    """k, the knots (one row each) and the number of distinct values that each stands for.
+
+    Up to `exact` values are all knots. `place` takes them to the space in which distance is measured.
+    """
+    knots = place(covariates.values)
+    dimension = knots.size // len(knots)
     k = covariates.size(default, least)
     # A thin plate spline has no range to set, so two knots change nothing.
     if covariates.knots is not None and len(covariates.knots) > 2:
-        knots = np.unique(covariates.knots, axis=0)
+        knots = place(np.unique(covariates.knots, axis=0))
         needed = covariates.margin.k or least
         if not needed <= len(knots) <= MAX_KNOTS:
             raise covariates.error(
@@ -199,8 +207,8 @@ def _knots(covariates: Covariates, default: int, least: int) -> tuple[int, Array
             )
         k = min(k, len(knots))
         return k, knots.reshape(-1, dimension), np.ones(len(knots))
-    count = min(max(LINE_KNOTS if dimension == 1 else SURFACE_KNOTS, KNOTS_PER_COLUMN * k), MAX_KNOTS)
-    exact = count if dimension == 1 else max(count, EXACT_POINTS)
+    count = min(max(SURFACE_KNOTS if exact else LINE_KNOTS, KNOTS_PER_COLUMN * k), MAX_KNOTS)
+    exact = max(count, exact)
     if asked := covariates.count("max.knots", k):
         count = exact = min(asked, MAX_KNOTS)
     if len(knots) <= exact:
@@ -226,11 +234,11 @@ def _eigenpairs(points: Array, roots: Array, order: int, k: int) -> tuple[Array,
     return greatest_eigenpairs(matrix, k)
 
 
-def _independent(columns: Array, norms: Array) -> bool:
+def independent(columns: Array, norms: Array) -> bool:
     return bool(norms.all() and np.linalg.svd(columns / norms, compute_uv=False)[-1] > 1e-7)
 
 
-def _null_space(constraints: Array) -> Array:
+def null_space(constraints: Array) -> Array:
     """Orthonormal columns that are orthogonal to those of `constraints`, by Householder's reflections."""
     size, count = constraints.shape
     packed, tau, _, _ = lapack.dgeqrf(constraints)
