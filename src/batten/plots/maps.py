@@ -16,12 +16,11 @@ from matplotlib.path import Path
 
 from batten.arrays import Array
 from batten.data import Factor
-from batten.design.variables import Variable
 from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.formula import column_names, label_of
 from batten.formula.objects import plain
-from batten.inference.effects.axes import Axis
+from batten.inference.effects.axes import Axis, across
 from batten.inference.effects.grids import Grid
 from batten.inference.effects.places import coordinates, fields, film_of, on_sphere
 from batten.plots import marks, panels, style
@@ -60,10 +59,10 @@ def colours(cmap: Any, default: Any) -> Colormap:
         ) from None
 
 
-def as_map(fit: Fit, grid: Grid, sure: bool = False, polys: Any = None) -> tuple[Grid, Map | None]:
+def as_map(fit: Fit, grid: Grid, sure: bool = False, polys: Any = None, turn: bool = True) -> tuple[Grid, Map | None]:
     """The grid to draw, and its map if it runs over regions with outlines or over coordinates.
 
-    With `sure`, any two numbers are coordinates.
+    With `sure`, any two numbers are coordinates. With `turn`, latitude is moved to the vertical axis.
     """
     if grid.along == 1 or grid.axes[0].discrete:
         return _of_regions(fit, grid, polys) if grid.along == 1 else (grid, None)
@@ -72,11 +71,11 @@ def as_map(fit: Fit, grid: Grid, sure: bool = False, polys: Any = None) -> tuple
         return grid, None
     names, shore = (x.name, y.name), None
     if film := film_of(fit, names):
-        turn = slice(None, None, 1 if film[0] == names else -1)
-        shore = _path([(each * film[1].cell + film[1].origin)[:, turn] for each in film[1].mesh.loops])
+        order = slice(None, None, 1 if film[0] == names else -1)
+        shore = _path([(each * film[1].cell + film[1].origin)[:, order] for each in film[1].mesh.loops])
         x, y = (_to_shore(fit, axis, ends) for axis, ends in zip((x, y), np.transpose(shore.vertices), strict=True))
     sphere = on_sphere(fit, names)
-    if (sphere == names if sphere else is_latitude(x.name) and is_longitude(y.name)) and (grid.term or sure):
+    if (sphere == names if sphere else is_latitude(x.name) and is_longitude(y.name)) and turn:
         x, y, shore = y, x, None if shore is None else Path(np.asarray(shore.vertices)[:, ::-1], shore.codes)
     low, high = (np.array([end(x.numbers), end(y.numbers)]) for end in (np.min, np.max))
     found, in_degrees = Map(low, high, shore=shore), False
@@ -112,7 +111,8 @@ def _of_regions(fit: Fit, grid: Grid, polys: Any) -> tuple[Grid, Map | None]:
     )
     if not axis.discrete or (polys is None and given is None):
         return grid, None
-    if variable is not None and len(axis) == len(set(variable.levels or ())) - _unseen(fit, axis, variable):
+    if variable is not None and grid.term is None and len(axis) == len(across(fit, axis.name, 2)):
+        # The regions that have no data are drawn too.
         levels = variable.levels or ()
         axis = replace(axis, values=Factor(np.arange(len(levels), dtype=np.int32), levels))
     labels = [label_of(each) for each in axis.items()]
@@ -127,13 +127,6 @@ def _of_regions(fit: Fit, grid: Grid, polys: Any) -> tuple[Grid, Map | None]:
     points = np.concatenate([each.vertices for each in regions])
     low, high = points.min(axis=0), points.max(axis=0)
     return replace(grid, axes=(axis, *grid.axes[1:])), Map(low, high, regions=regions)
-
-
-def _unseen(fit: Fit, axis: Axis, variable: Variable) -> int:
-    """The regions that the graph has and the data has not."""
-    profile = fit.profile_of(axis.name) if axis.name in column_names(variable.expr) else None
-    seen = () if profile is None else profile.levels or profile.values
-    return 0 if profile is None or seen is None else len(variable.levels or ()) - len(seen)
 
 
 def _path(loops: Rings) -> Path:
@@ -192,10 +185,11 @@ def _frame(ax: Axes, where: Map) -> None:
     ax.xaxis.set_major_formatter(style.InFull())
 
 
-def fit_figure(figure: Figure, where: Map, count: int, columns: int) -> None:
+def fit_figure(figure: Figure, where: Map) -> None:
     """Size a figure of maps to their shape, so that no gaps open between them."""
-    side = 4.4 if count == 1 else 3.4
+    rows, columns = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    side = 4.4 if rows * columns == 1 else 3.4
     width = float(np.clip(side / math.sqrt(where.tallness), 0.6 * side, 1.3 * side))
     height = float(np.clip(width * where.tallness, 1.4, 1.4 * side))
     across, up = (1.1, 0.6) if where.regions else (1.7, 1.0)
-    figure.set_size_inches(columns * (width + across), -(-count // columns) * (height + up))
+    figure.set_size_inches(columns * (width + across), rows * (height + up))

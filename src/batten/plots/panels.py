@@ -40,7 +40,7 @@ class _Sheet(Figure):
         return {}
 
 
-def canvas(count: int, ax: Any, remedy: str = "", managed: bool = True) -> tuple[Figure, list[Axes]]:
+def canvas(count: int, ax: Any, remedy: str = "", managed: bool = True, columns: int | None = None) -> tuple[Figure, list[Axes]]:
     """`count` panels: the user's `ax`, one Axes or several, left in their own style; or a new figure's.
 
     pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.
@@ -48,7 +48,7 @@ def canvas(count: int, ax: Any, remedy: str = "", managed: bool = True) -> tuple
     if count > MOST_PANELS:
         raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
     if ax is None:
-        return _new_figure(count, managed)
+        return _new_figure(count, managed, columns or column_count(count))
     axes = list(np.ravel(ax))
     if not all(isinstance(each, Axes) for each in axes):
         raise BattenError("`ax` must be a Matplotlib Axes, or a list or array of them.")
@@ -63,8 +63,7 @@ def column_count(count: int) -> int:
     return 2 if count == 4 else min(count, 3 if count <= 12 else 4)
 
 
-def _new_figure(count: int, managed: bool) -> tuple[Figure, list[Axes]]:
-    columns = column_count(count)
+def _new_figure(count: int, managed: bool, columns: int) -> tuple[Figure, list[Axes]]:
     rows = -(-count // columns)
     width, height = _ONE_PANEL if count == 1 else _EACH_PANEL
     # With no `rect`, the tight layout measures the labels once. The constrained one does so twice.

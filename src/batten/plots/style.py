@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
-from matplotlib.contour import ContourSet
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 from matplotlib.ticker import ScalarFormatter
@@ -22,7 +22,7 @@ from numpy.typing import ArrayLike
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
 INK, MUTED, POINTS, GRID = "#262626", "#6B6B6B", "#7A7A7A", "#ECECEC"
-SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+SEQUENTIAL, DIVERGING, UNCERTAINTY = "viridis", "RdBu_r", "Purples"
 DENSITY = LinearSegmentedColormap.from_list("batten_density", ["#EBEBEB", "#949494"])
 LABEL_SIZE, TICK_SIZE = 10, 9
 TICKS: dict[str, Any] = {"color": MUTED, "labelcolor": INK, "labelsize": TICK_SIZE, "width": 0.7}
@@ -42,7 +42,7 @@ def series(index: int) -> dict[str, Any]:
     return {"color": colour(index), "linestyle": DASHES[index // len(PALETTE) % len(DASHES)]}
 
 
-class _InFull(ScalarFormatter):
+class InFull(ScalarFormatter):
     """Tick labels that each carry their power of ten, which Matplotlib would put where the title is."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ def restyle(ax: Axes, ticks: int) -> Axes:
     # The tick labels reach further than the spines, which are slow to measure.
     ax.spines[["left", "bottom"]].set(color=MUTED, linewidth=0.7, in_layout=False)
     ax.locator_params(nbins=ticks, steps=[1, 2, 5, 10])
-    ax.yaxis.set_major_formatter(_InFull())
+    ax.yaxis.set_major_formatter(InFull())
     ax.tick_params(**TICKS, length=3, grid_color=GRID, grid_linewidth=0.6)
     ax.grid(True)
     ax.set_axisbelow(True)
@@ -92,7 +92,7 @@ def label(ax: Axes, x: object = None, y: object = None, heading: object = None) 
 def title(ax: Axes, text: str, **look: Any) -> None:
     """Text from `plain`, above the panel."""
     # With no height given, Matplotlib measures every tick label on each draw, to clear a power of ten.
-    height = 1.0 if isinstance(ax.yaxis.get_major_formatter(), _InFull) else None
+    height = 1.0 if isinstance(ax.yaxis.get_major_formatter(), InFull) else None
     ax.set_title(text, **{"loc": "left", "y": height, "fontsize": LABEL_SIZE, **LITERAL, **look})
 
 
@@ -164,9 +164,10 @@ def scatter(ax: Axes, x: ArrayLike, y: ArrayLike, color: str = POINTS) -> Artist
     return ax.scatter(x, y, s=size, color=color, alpha=float(alpha), linewidths=0, zorder=1)
 
 
-def colour_bar(ax: Axes, filled: ContourSet, name: str, format: Any = None) -> None:
+def colour_bar(ax: Axes, filled: ScalarMappable, name: str, format: Any = None) -> None:
     """A slim key to the colours, just right of the panel."""
-    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format or _InFull())
+    bar = ax.figure.colorbar(filled, cax=ax.inset_axes((1.03, 0.0, 0.04, 1.0)), format=format or InFull())
+    bar.minorticks_off()
     bar.outline.set_visible(False)
     bar.ax.tick_params(**TICKS, length=2)
     label(bar.ax, y=name)

@@ -18,10 +18,12 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import term_table
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
 from batten.inference.effects.observed import Observed
-from batten.plots import marks, panels, style, wording
-from batten.plots.surfaces import SIDE, blanked
+from batten.plots import maps, marks, panels, style, wording
+from batten.plots.maps import Map
+from batten.plots.surfaces import SIDE, blanked, paint_errors, sites
 
 MOST_RANDOM_INTERVALS = 100
+MOST_REGIONS = 60
 MOST_CURVES = 300
 """Of more curves by group than this, an even choice is drawn."""
 
@@ -33,15 +35,22 @@ class _Panel:
     span: Span
     grid: Grid
     table: pd.DataFrame
+    where: Map | None
     slice: int = 0
+    column: str = "fit"
 
     @property
     def is_surface(self) -> bool:
-        return _is_surface(self.grid)
+        return self.where is not None or _is_surface(self.grid)
 
 
 def _is_surface(grid: Grid) -> bool:
     return grid.along == 2 and not grid.axes[0].discrete
+
+
+def _has_many_regions(panel: _Panel) -> bool:
+    """With no outlines to draw them by, and too many to name."""
+    return panel.span.part is not None and panel.grid.axes[0].discrete and len(panel.grid.axes[0]) > MOST_REGIONS
 
 
 def _same_view(a: Grid, b: Grid) -> bool:
@@ -60,30 +69,37 @@ def plot_terms(
     with_mean: bool = True,
     too_far: float | None = 0.1,
     same_scale: bool = False,
+    se: bool = False,
+    cmap: Any = None,
     ax: Any = None,
     managed: bool = True,
 ) -> Figure:
     """See `Model.plot`. A figure that is not `managed` is unknown to pyplot."""
     drawn: list[_Panel] = []
+    cmap = maps.colours(cmap, style.DIVERGING)
     for span in _spans(fit, terms):
-        grid = _grid(fit, span, n)
+        grid, where = maps.as_map(fit, _grid(fit, span, n))
         if any(_same_view(grid, each.grid) for each in drawn):
             continue
         table = term_table(fit, grid, band or Band(), with_mean)
-        slices = grid.size // grid.curve_size if _is_surface(grid) else 1
-        drawn += [_Panel(span, grid, table, each) for each in range(slices)]
+        panel = _Panel(span, grid, table, where)
+        slices = range(grid.size // grid.curve_size if panel.is_surface else 1)
+        for column in ("fit", "se") if se and panel.is_surface else ("fit",):
+            drawn += [replace(panel, slice=each, column=column) for each in slices]
         if len(drawn) > panels.MOST_PANELS:
             warn(f"Only the first {panels.MOST_PANELS} panels are drawn. Choose others with `terms`.")
             del drawn[panels.MOST_PANELS :]
             break
     observed = Observed.of(fit) if residuals or fit.data is not None else None
     figure, axes = panels.canvas(len(drawn), ax, "Choose fewer terms with `terms`.", managed)
+    if ax is None and drawn[0].where is not None and all(each.where for each in drawn):
+        maps.fit_figure(figure, drawn[0].where)
     scales: dict[int, list[Axes]] = {}
     for panel, each in zip(drawn, axes, strict=True):
         if panel.is_surface:
-            _surface(each, fit, panel, observed, too_far, rug)
+            _surface(each, fit, panel, observed, too_far, rug, cmap)
             continue
-        if is_random(panel.span) and len(panel.table) > 1:
+        if (is_random(panel.span) and len(panel.table) > 1) or _has_many_regions(panel):
             _quantiles(each, panel.table)
         else:
             _curves(each, fit, panel, observed, residuals, rug)
@@ -136,9 +152,13 @@ def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
                 " * ".join(span.variables) if len(span.variables) > 1 else " + ".join((title, *grid.partners))
             )
     room = max(int(12 * panels.inches(ax)) - 9 * (part is not None), 16)
+    edf = f"edf {fit.solution.edf[span.columns].sum():.1f}"
+    if panel.where is not None:
+        # A map may be too narrow for a title at each side.
+        style.title(ax, style.plain(f"{title}, {edf}" if panel.column == "fit" else title, room + 3))
+        return
     style.title(ax, style.plain(title, room))
     if part is not None:
-        edf = f"edf {fit.solution.edf[span.columns].sum():.1f}"
         style.title(ax, edf, loc="right", fontsize=style.TICK_SIZE, color=style.MUTED)
 
 
@@ -185,18 +205,17 @@ def _quantiles(ax: Axes, table: pd.DataFrame) -> None:
 
 
 def _surface(
-    ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, too_far: float | None, rug: bool
+    ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, too_far: float | None, rug: bool, cmap: Any
 ) -> None:
-    grid = panel.grid
-    x, y = grid.axes[:2]
-    surfaces = blanked(grid, panel.table, observed, too_far)
+    grid, where = panel.grid, panel.where
+    surfaces = blanked(grid, where, panel.table[panel.column], observed, too_far)
+    if panel.column == "se":
+        paint_errors(ax, grid, where, surfaces, panel.slice)
+        return
     reach = float(np.ma.filled(np.abs(surfaces), 0.0).max()) or 1.0
     levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
-    filled = marks.contours(ax, x, y, surfaces[panel.slice], levels, style.DIVERGING)
+    filled = maps.paint(ax, grid, where, surfaces[panel.slice], levels, cmap)
     if panel.slice == len(surfaces) - 1:
         style.colour_bar(ax, filled, _effect_name(fit, grid))
-    if rug and observed is not None:
-        own = observed.curves(grid.axes[2:]) == panel.slice
-        if own.sum() <= marks.MOST_RUG_ROWS:
-            across, up = (observed.column(each).numbers[own] for each in (x, y))
-            ax.scatter(across, up, s=3, color=style.INK, alpha=0.45, linewidths=0, zorder=3)
+    if rug and observed is not None and grid.along == 2:
+        sites(ax, observed, grid, observed.curves(grid.axes[2:]) == panel.slice)

@@ -22,6 +22,7 @@ from batten.formula import Name, column_names
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.centring import mean_row
+from batten.inference.effects.places import within_boundaries
 from batten.inference.groups import grouping_factors, occurring
 from batten.inference.intervals import OUTPUTS
 
@@ -159,7 +160,8 @@ def effect_grid(
     varying = [chosen.get(name) or axes.across(fit, name, count, log and name == along[0]) for name in along]
     varying += [chosen.get(name) or axes.groups(fit, name) for name in grouping]
     others = [name for name in others if name not in grouping and (name in chosen or not average)]
-    fixed = [chosen.get(name) or axes.typical(fit, name) for name in others]
+    typical = within_boundaries(fit, {name: axes.typical(fit, name) for name in others if name not in chosen})
+    fixed = [chosen.get(name) or typical[name] for name in others]
     population = tuple(dict.fromkeys(name for names in unnamed.values() for name in names))
     return Grid(tuple(varying), len(along), tuple(fixed), without, average=average, population=population)
 

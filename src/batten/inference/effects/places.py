@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from batten.design.variables import Variable
+from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.formula import Name
+from batten.formula import Name, column_names
 from batten.inference.effects.axes import Axis
 from batten.smooths import Smooth, parse_smooth
 from batten.smooths.bases.film import Film
@@ -62,9 +63,17 @@ def fields(fit: Fit) -> list[tuple[Variable, Any]]:
     return [(variables[each.variables[0]], each.xt.get("polys")) for each in margins]
 
 
+def default_place(fit: Fit) -> list[str]:
+    """The columns of the first Markov field, or else of the first smooth of two coordinates."""
+    found = [*(column_names(variable.expr) for variable, _ in fields(fit)), *coordinates(fit)]
+    if not found:
+        raise BattenError('The model has no smooth of space. Name the place, as in plot_map(["lon", "lat"]).')
+    return list(found[0])
+
+
 def within_boundaries(fit: Fit, typical: dict[str, Axis]) -> dict[str, Axis]:
     """Typical values, by column. The medians of a horseshoe lie on land, and so move to the nearest water."""
-    if (found := film_of(fit, list(typical))) is None:
+    if len(typical) < 2 or (found := film_of(fit, list(typical))) is None:
         return typical
     names, film = found
     point = (np.array([typical[each].numbers[0] for each in names]) - film.origin) / film.cell
