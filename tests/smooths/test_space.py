@@ -59,7 +59,7 @@ def test_the_sphere_has_no_seam():
     ("term", "message"),
     [
         ('s(lon, lat, bs = "sos")', "look swapped: put `lat` first"),
-        ('s(I(lon / 4), lat, bs = "sos")', "by their names these are swapped"),
+        ('s(I(lon / 4), lat, bs = "sos")', "these names look swapped"),
         ('s(lat, bs = "sos")', "two variables"),
         ('s(lat, lon, bs = "sos", m = 5)', "from -2 to 4"),
         ('s(lat, bs = "gp", m = 6)', "covariance is 1"),
@@ -77,7 +77,9 @@ def lattice(rows, columns):
     cells = [(i, j) for i in range(rows) for j in range(columns)]
     steps = ((0, 1), (1, 0), (0, -1), (-1, 0))
     return {
-        i * columns + j: [(i + a) * columns + j + b for a, b in steps if 0 <= i + a < rows and 0 <= j + b < columns]
+        i * columns + j: [
+            (i + a) * columns + j + b for a, b in steps if 0 <= i + a < rows and 0 <= j + b < columns
+        ]
         for i, j in cells
     }
 
@@ -93,19 +95,26 @@ def on_lattice(count, rows=400):
     rng = np.random.default_rng(0)
     r, x = rng.permutation(np.arange(rows) % count), rng.random(rows)
     y = np.sin(6 * r / count) + x + rng.normal(0, 0.5, rows)
-    return pd.DataFrame({"r": r, "x": x, "g": rng.choice(list("ab"), rows), "y": y, "n": rng.poisson(np.exp(y))})
+    return pd.DataFrame(
+        {"r": r, "x": x, "g": rng.choice(list("ab"), rows), "y": y, "n": rng.poisson(np.exp(y))}
+    )
 
 
 def test_every_way_to_give_a_graph_gives_one_fit():
     nb, data = lattice(1, 12), on_lattice(12)
     boxes = {each: shapely.box(each, 0, each + 1, 1) for each in nb}
-    features = [{"id": 99, "properties": {"r": key}, "geometry": box.__geo_interface__} for key, box in boxes.items()]
+    features = [
+        {"id": 99, "properties": {"r": key}, "geometry": box.__geo_interface__} for key, box in boxes.items()
+    ]
     matrix, expected = laplacian(nb), bt.gam(FIELD.format(""), data, env={"nb": nb}).fitted
     for name, given in [
         ("nb", pd.Series(nb)[::-1]),
         ("nb", {f"{key:03}": {f"{each:03}" for each in own} for key, own in nb.items()}),
         ("polys", boxes),
-        ("polys", {"type": "FeatureCollection", "features": [{"type": "Feature"} | each for each in features]}),
+        (
+            "polys",
+            {"type": "FeatureCollection", "features": [{"type": "Feature"} | each for each in features]},
+        ),
         ("penalty", matrix.iloc[::-1, np.roll(range(12), 3)]),
         ("penalty", 7 * matrix.to_numpy()),
         ("penalty", sparse.csr_array(matrix.to_numpy())),
@@ -139,12 +148,16 @@ def test_the_sparse_eigenvectors_are_the_dense_ones(monkeypatch):
 
 
 def test_a_proper_penalty_gives_the_generalised_ridge():
-    tree = pd.DataFrame(np.linalg.inv(0.5 ** np.abs(np.subtract.outer(range(6), range(6)))), columns=list("fedcba"))
+    tree = pd.DataFrame(
+        np.linalg.inv(0.5 ** np.abs(np.subtract.outer(range(6), range(6)))), columns=list("fedcba")
+    )
     data = on_lattice(5, 60).assign(r=lambda d: np.array(list("fedcb"))[d.r])
     model = bt.gam('y ~ s(r, bs = "mrf", sp = 3, xt = list(penalty = tree))', data, env={"tree": tree})
     columns = (data.r.to_numpy()[:, None] == np.array(list(tree))).astype(float)
     sums = columns.sum(axis=0)
-    system = np.block([[columns.T @ columns + 3 * tree.to_numpy() / np.linalg.eigvalsh(tree)[-1], sums[:, None]], [sums, 0]])
+    system = np.block(
+        [[columns.T @ columns + 3 * tree.to_numpy() / np.linalg.eigvalsh(tree)[-1], sums[:, None]], [sums, 0]]
+    )
     effects = np.linalg.solve(system, np.append(columns.T @ data.y, 0))[:-1]
     assert_allclose(model.predict({"r": list(tree)}), data.y.mean() + effects, atol=1e-8)
 
@@ -154,7 +167,9 @@ def test_codes_that_are_mostly_numbers_are_regions():
     nb = {names[key]: [names[each] for each in own] for key, own in lattice(5, 6).items()}
     data = on_lattice(30)
     expected = bt.gam(FIELD.format(""), data, env={"nb": lattice(5, 6)}).fitted
-    assert_allclose(bt.gam(FIELD.format(""), data.assign(r=np.take(names, data.r)), env={"nb": nb}).fitted, expected)
+    assert_allclose(
+        bt.gam(FIELD.format(""), data.assign(r=np.take(names, data.r)), env={"nb": nb}).fitted, expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -185,7 +200,9 @@ def lake():
     data = pd.DataFrame({"x": x, "y": y})[shapely.contains_xy(LAKE, x, y)].reset_index(drop=True)
     truth = np.arctan2(data.x - 1, data.y - 0.7) * np.hypot(data.x - 1, data.y - 0.7)
     size = len(data)
-    return data.assign(truth=truth, v=truth + rng.normal(0, 0.1, size), t=rng.random(size), g=np.arange(size) % 2 > 0)
+    return data.assign(
+        truth=truth, v=truth + rng.normal(0, 0.1, size), t=rng.random(size), g=np.arange(size) % 2 > 0
+    )
 
 
 def test_a_film_keeps_a_step_across_a_thin_wall(lake, tmp_path):
@@ -203,7 +220,10 @@ def test_a_film_keeps_a_step_across_a_thin_wall(lake, tmp_path):
 
 def test_a_boundary_may_be_tables_and_its_unit_changes_nothing(lake):
     expected = bt.gam(SOAP.format(""), lake, env={"shore": LAKE}).fitted
-    loops = [pd.DataFrame(1000 * np.array(each.coords) + 4e6, columns=["x", "y"]) for each in shapely.get_rings(LAKE)]
+    loops = [
+        pd.DataFrame(1000 * np.array(each.coords) + 4e6, columns=["x", "y"])
+        for each in shapely.get_rings(LAKE)
+    ]
     moved = lake.assign(x=1000 * lake.x + 4e6, y=1000 * lake.y + 4e6)
     found = bt.gam(SOAP.format(""), moved, env={"shore": [each[["y", "x"]] for each in loops]}).fitted
     assert_allclose(found, expected, atol=0.02)
@@ -211,7 +231,9 @@ def test_a_boundary_may_be_tables_and_its_unit_changes_nothing(lake):
 
 def test_other_curves_are_shown_at_a_place_within_the_boundary(lake):
     ring = shapely.box(0, 0, 2, 1) - shapely.box(0.7, 0.3, 1.3, 0.7)
-    model = bt.gam(SOAP.format("") + " + s(t)", lake[shapely.contains_xy(ring, lake.x, lake.y)], env={"shore": ring})
+    model = bt.gam(
+        SOAP.format("") + " + s(t)", lake[shapely.contains_xy(ring, lake.x, lake.y)], env={"shore": ring}
+    )
     assert np.isfinite(model.effect("t")["fit"]).all()
 
 
@@ -238,7 +260,7 @@ def test_a_bad_boundary_is_named(lake, options, message):
         's(r, bs = "mrf", xt = list(nb = nb)) + s(r, g, bs = "re")',
         'ti(r, t, bs = c("mrf", "cr"), k = c(12, 3), xt = list(nb = nb))',
         's(x, y, bs = "so", by = g, k = 6, xt = list(bnd = shore, nmax = 30, n.knots = 5))',
-        'te(x, y, t, d = c(2, 1), bs = c("so", "cr"), k = c(5, 3), xt = list(bnd = shore, nmax = 30, n.knots = 5))',
+        'te(x, y, t, d = c(2, 1), bs = c("so", "cr"), k = c(5, 3), xt = list(bnd = shore, nmax = 30))',
         'ti(x, y, t, d = c(2, 1), bs = c("sf", "cr"), k = c(5, 3), xt = list(bnd = shore, nmax = 30))',
         't2(x, y, t, d = c(2, 1), bs = c("sw", "cr"), k = 3, xt = list(bnd = shore, nmax = 30, n.knots = 5))',
         's(y, x, bs = "sos", k = 8, by = g)',
@@ -249,7 +271,9 @@ def test_each_basis_works_in_other_terms_and_from_pieces(lake, term, tmp_path):
     counts = np.random.default_rng(1).poisson(np.exp(lake.v))
     data, env = lake.assign(r=(6 * lake.x).astype(int), n=counts), {"nb": lattice(1, 12), "shore": LAKE}
     data.to_parquet(tmp_path / "d.parquet", row_group_size=300)
-    model, pieces = (bt.gam(f"n ~ {term}", each, family="poisson", env=env) for each in (data, tmp_path / "d.parquet"))
+    model, pieces = (
+        bt.gam(f"n ~ {term}", each, family="poisson", env=env) for each in (data, tmp_path / "d.parquet")
+    )
     assert model.converged
     assert_allclose(pieces.predict(data), model.fitted, rtol=1e-3)
     assert model.summary().smooths["p_value"].between(0, 1).all()

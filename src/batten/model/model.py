@@ -477,6 +477,8 @@ class Model:
         with_mean: bool = True,
         too_far: float | None = 0.1,
         same_scale: bool = False,
+        se: bool = False,
+        cmap: Any = None,
         level: float = 0.95,
         simultaneous: bool = False,
         unconditional: bool = False,
@@ -489,6 +491,8 @@ class Model:
             residuals: Add the partial residuals.
             too_far: Blank a surface beyond this distance from the data, as a share of the axes' length.
             same_scale: Give all the curves one vertical scale.
+            se: Add a panel of the standard error for each surface or map.
+            cmap: The colours of surfaces and maps: a Matplotlib colour map, or its name.
             ax: An Axes for each panel.
         """
         from batten.inference.effects.bands import Band
@@ -504,6 +508,8 @@ class Model:
             with_mean=with_mean,
             too_far=too_far,
             same_scale=same_scale,
+            se=se,
+            cmap=cmap,
             ax=ax,
         )
 
@@ -561,6 +567,8 @@ class Model:
         n: int | None = None,
         observed: bool = True,
         too_far: float | None = 0.1,
+        se: bool = False,
+        cmap: Any = None,
         exclude: str | Iterable[str] | None = None,
         ax: Any = None,
     ) -> "Figure":
@@ -569,17 +577,48 @@ class Model:
         Args:
             facet: Gives a panel for each level of a factor, or at a few values of a number.
             too_far: Blank the surface beyond this distance from the data, as a share of the axes' length.
+            se: Add a panel of the standard error.
+            cmap: A Matplotlib colour map, or its name.
             ax: An Axes for each panel.
         """
         from batten.inference.effects import axes, grids
-        from batten.plots.surfaces import SIDE, plot_surface
+        from batten.plots.surfaces import SIDE, Look, plot_surface
 
         pair = grids.named(self._fit, x) + grids.named(self._fit, y)
         if len(pair) < 2:
             spare = [name for name in axes.numbers_first(self._fit, 2) if name not in pair][: 2 - len(pair)]
             pair = spare + pair if x is None else pair + spare
         grid = grids.effect_grid(self._fit, pair, facet, at, SIDE if n is None else n, exclude)
-        return plot_surface(self._fit, grid, type, observed, too_far, ax)
+        return plot_surface(self._fit, grid, Look(type, observed, too_far, se, cmap), x is y is None, ax)
+
+    def plot_map(
+        self,
+        place: Names | None = None,
+        *,
+        polys: Any = None,
+        facet: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        n: int | None = None,
+        observed: bool = True,
+        too_far: float | None = 0.1,
+        se: bool = True,
+        cmap: Any = None,
+        exclude: str | Iterable[str] | None = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Map the `effect` of a place, beside its standard error. The other options are `plot_surface`'s.
+
+        Args:
+            place: A column of regions, or two of coordinates. By default, those of the spatial smooth.
+            polys: The regions' outlines by label, if the formula was not given them.
+        """
+        from batten.inference.effects import grids, places
+        from batten.plots.surfaces import MAP_SIDE, Look, plot_map
+
+        names = grids.named(self._fit, place) or places.default_place(self._fit)
+        grid = grids.effect_grid(self._fit, names, facet, at, MAP_SIDE if n is None else n, exclude)
+        return plot_map(self._fit, grid, Look(type, observed, too_far, se, cmap), polys, ax)
 
     # Diagnostics and resampling
 

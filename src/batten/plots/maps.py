@@ -29,7 +29,7 @@ from batten.smooths.geometry import Rings, outlines
 from batten.smooths.graphs import as_levels
 
 MOST_ELONGATED = 6
-"""Variables whose ranges differ by more are not taken for coordinates, unless the basis says that they are."""
+"""Variables whose ranges differ by more are not taken for coordinates, unless their basis says so."""
 _PAIRS = ({"x", "y"}, {"easting", "northing"}, {"east", "north"})
 
 
@@ -55,11 +55,13 @@ def colours(cmap: Any, default: Any) -> Colormap:
         return colormaps.get_cmap(default if cmap is None else cmap)
     except (ValueError, TypeError, KeyError):
         raise BattenError(
-            f'`cmap` must be a Matplotlib colour map, or the name of one such as "magma", and is {cmap!r:.60}.'
+            f'`cmap` must be a Matplotlib colour map, or a name such as "magma", and is {cmap!r:.60}.'
         ) from None
 
 
-def as_map(fit: Fit, grid: Grid, sure: bool = False, polys: Any = None, turn: bool = True) -> tuple[Grid, Map | None]:
+def as_map(
+    fit: Fit, grid: Grid, sure: bool = False, polys: Any = None, turn: bool = True
+) -> tuple[Grid, Map | None]:
     """The grid to draw, and its map if it runs over regions with outlines or over coordinates.
 
     With `sure`, any two numbers are coordinates. With `turn`, latitude is moved to the vertical axis.
@@ -73,7 +75,10 @@ def as_map(fit: Fit, grid: Grid, sure: bool = False, polys: Any = None, turn: bo
     if film := film_of(fit, names):
         order = slice(None, None, 1 if film[0] == names else -1)
         shore = _path([(each * film[1].cell + film[1].origin)[:, order] for each in film[1].mesh.loops])
-        x, y = (_to_shore(fit, axis, ends) for axis, ends in zip((x, y), np.transpose(shore.vertices), strict=True))
+        x, y = (
+            _to_shore(fit, axis, ends)
+            for axis, ends in zip((x, y), np.transpose(shore.vertices), strict=True)
+        )
     sphere = on_sphere(fit, names)
     if (sphere == names if sphere else is_latitude(x.name) and is_longitude(y.name)) and turn:
         x, y, shore = y, x, None if shore is None else Path(np.asarray(shore.vertices)[:, ::-1], shore.codes)
@@ -122,7 +127,9 @@ def _of_regions(fit: Fit, grid: Grid, polys: Any) -> tuple[Grid, Map | None]:
         raise BattenError(f"`polys` {str(error).rstrip('.')}.") from None
     shapes = dict(zip(as_levels(list(shapes), labels), shapes.values(), strict=True))
     if absent := [each for each in labels if each not in shapes]:
-        raise BattenError(f"`polys` has no outline for {listing(absent, 5)} of `{axis.name}`. Add each region.")
+        raise BattenError(
+            f"`polys` has no outline for {listing(absent, 5)} of `{axis.name}`. Add each region."
+        )
     regions = [_path(shapes[each]) for each in labels]
     points = np.concatenate([each.vertices for each in regions])
     low, high = points.min(axis=0), points.max(axis=0)
@@ -143,7 +150,13 @@ def _path(loops: Rings) -> Path:
 
 
 def paint(
-    ax: Axes, grid: Grid, where: Map | None, values: Any, levels: Array, cmap: Colormap, extend: str = "neither"
+    ax: Axes,
+    grid: Grid,
+    where: Map | None,
+    values: Any,
+    levels: Array,
+    cmap: Colormap,
+    extend: str = "neither",
 ) -> ScalarMappable:
     """One slice's masked values: as contours, cut to any shore, or as a choropleth."""
     filled: Any

@@ -40,7 +40,9 @@ class _Sheet(Figure):
         return {}
 
 
-def canvas(count: int, ax: Any, remedy: str = "", managed: bool = True, columns: int | None = None) -> tuple[Figure, list[Axes]]:
+def canvas(
+    count: int, ax: Any, remedy: str = "", managed: bool = True, columns: int | None = None
+) -> tuple[Figure, list[Axes]]:
     """`count` panels: the user's `ax`, one Axes or several, left in their own style; or a new figure's.
 
     pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -125,7 +125,9 @@ def _draw(fit: Fit, grid: Grid, where: Map | None, look: Look, ax: Any) -> Figur
         if look.points and observed is not None:
             own = observed.curves(grid.axes[2:]) == index
             if where is None and own.sum() <= MOST_MARKERS:
-                _observations(each, observed, grid, own, filled if look.type == "response" else None, not index)
+                _observations(
+                    each, observed, grid, own, filled if look.type == "response" else None, not index
+                )
             else:
                 sites(each, observed, grid, own)
     if look.se:
@@ -140,7 +142,9 @@ def _draw(fit: Fit, grid: Grid, where: Map | None, look: Look, ax: Any) -> Figur
     return figure
 
 
-def paint_errors(ax: Axes, grid: Grid, where: Map | None, errors: Any, index: int, format: Any = None) -> None:
+def paint_errors(
+    ax: Axes, grid: Grid, where: Map | None, errors: Any, index: int, format: Any = None
+) -> None:
     """One slice of the standard errors, in colours that all the slices share. The last has the key."""
     levels, _ = _levels(errors, errors)
     filled = maps.paint(ax, grid, where, errors[index], levels, maps.colours(None, style.UNCERTAINTY))

@@ -50,7 +50,9 @@ def _is_surface(grid: Grid) -> bool:
 
 def _has_many_regions(panel: _Panel) -> bool:
     """With no outlines to draw them by, and too many to name."""
-    return panel.span.part is not None and panel.grid.axes[0].discrete and len(panel.grid.axes[0]) > MOST_REGIONS
+    return (
+        panel.span.part is not None and panel.grid.axes[0].discrete and len(panel.grid.axes[0]) > MOST_REGIONS
+    )
 
 
 def _same_view(a: Grid, b: Grid) -> bool:

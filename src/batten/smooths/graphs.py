@@ -73,8 +73,8 @@ def _from_neighbours(nb: Any) -> tuple[tuple[str, ...], Any]:
             if each not in known:
                 if label_of(each) not in places:
                     raise BattenError(
-                        f"gives `{labels[place]}` the neighbour `{label_of(each)}`, which has no entry of its "
-                        "own. Name neighbours by their labels, and list every region."
+                        f"gives `{labels[place]}` the neighbour `{label_of(each)}`, which has no entry. "
+                        "Name neighbours by their labels, and list every region."
                     )
                 known[each] = places[label_of(each)]
             first.append(place)

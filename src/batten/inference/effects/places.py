@@ -20,7 +20,9 @@ from batten.smooths.local import Product
 
 def _within(local: Any) -> Iterator[Any]:
     yield local
-    for each in local.factors if isinstance(local, Product) else [local.inner] if hasattr(local, "inner") else ():
+    for each in (
+        local.factors if isinstance(local, Product) else [local.inner] if hasattr(local, "inner") else ()
+    ):
         yield from _within(each)
 
 

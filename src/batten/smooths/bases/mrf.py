@@ -102,7 +102,7 @@ def _checked(covariates: Covariates, values: Array, size: float) -> Array:
     """The rising eigenvalues, with exact zeros."""
     if values[0] < -1e-6 * abs(size):
         raise covariates.error(
-            "has a `penalty` with a negative eigenvalue. Give a precision matrix: the inverse of a covariance, "
+            "has a `penalty` with a negative eigenvalue. Give the inverse of a covariance, "
             "or the numbers of neighbours on the diagonal with -1 for each pair."
         )
     values = np.where(values > max(ROUNDING * size, -2 * values[0]), values, 0.0)
@@ -115,7 +115,7 @@ def _checked(covariates: Covariates, values: Array, size: float) -> Array:
 
 
 def _smoothest(covariates: Covariates, penalty: Any, counts: Array, k: int) -> tuple[Array, Array]:
-    """The k least λ of S·v = λ·diag(counts)·v, with each v of mean square 1 over the rows (Wood 2017, §5.4.2)."""
+    """The k least λ of S·v = λ·diag(counts)·v, with each v of mean square 1 (Wood 2017, §5.4.2)."""
     from scipy import linalg, sparse
     from scipy.sparse.linalg import eigsh
 

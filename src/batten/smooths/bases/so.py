@@ -84,7 +84,7 @@ def _empty_film(covariates: Covariates) -> Film:
     loops = [geos.get_coordinates(each) for each in geos.get_rings(geos.get_parts(region))]
     if cells > MOST_CELLS or len(loops) > MOST_LOOPS:
         raise covariates.error(
-            f"has nmax = {cells:,} and {len(loops):,} loops, and the limits are {MOST_CELLS:,} and {MOST_LOOPS}."
+            f"has nmax = {cells} and {len(loops)} loops. The limits are {MOST_CELLS:,} and {MOST_LOOPS}."
         )
     low, high = np.reshape(region.bounds, (2, 2))
     cell = float((high - low).max() / cells)

@@ -21,7 +21,7 @@ def construct(covariates: Covariates) -> Basis:
     check_degrees(labels, *covariates.values.T)
     if is_longitude(labels[0]) and is_latitude(labels[1]):
         raise covariates.error(
-            f"takes latitude and then longitude, and by their names these are swapped. Put `{labels[1]}` first."
+            f"takes latitude and then longitude, and these names look swapped. Put `{labels[1]}` first."
         )
     name, shape = ("wahba", m) if m > 0 else ("duchon", 3 + m) if m else ("wendelberger", 0.0)
     order = 2 if m == -1 else 1
