@@ -11,7 +11,10 @@ from typing import TypeAlias
 from batten.design.variables import Variable
 from batten.engine.splines import BSplines
 from batten.formula import column_suffixes
+from batten.smooths.bases.film import Film, Mesh
+from batten.smooths.bases.kernels import KERNELS, Kernel, KernelSpline
 from batten.smooths.bases.radial import ThinPlate
+from batten.smooths.bases.so import MOST_CELLS
 from batten.smooths.local import Curve, Indicator, Local, Product, Projected, Scaled, Slope
 from batten.storage.entries import LARGEST_INDEX, Document, Entry, Kind, attributes, read_kind, write_kind
 
@@ -68,6 +71,30 @@ def _read_thin_plate(entry: Entry, variables: Variables) -> ThinPlate:
     )
 
 
+def _write_kernel(spline: KernelSpline) -> Document:
+    own = attributes(spline, "variables", "centre", "knots", "order")
+    return {**own, "weights": spline.delta, **attributes(spline.kernel, "name", "shape", "range", "on_sphere")}
+
+
+def _read_kernel(entry: Entry, variables: Variables) -> KernelSpline:
+    labels, on_sphere = entry["variables"].each(_numeric, variables), entry["on_sphere"].flag()
+    kernel = Kernel(entry["name"].choice(KERNELS), entry["shape"].number(), entry["range"].number(), on_sphere)
+    entry.require(kernel.is_valid and (len(labels) == 2 or not on_sphere), "has a kernel that does not exist")
+    knots = entry["knots"].finite(len(labels) + on_sphere, None)
+    entry.require(knots.size, "has no knots")
+    centre, weights = entry["centre"].finite(len(knots)), entry["weights"].numbers(knots.shape[1], None)
+    return KernelSpline(labels, centre, knots, entry["order"].whole(1, MOST_DEGREE), weights, kernel)
+
+
+def _read_film(entry: Entry, variables: Variables) -> Film:
+    labels, cell = entry["variables"].each(_numeric, variables), entry["cell"].number()
+    loops = entry["loops"].each(Entry.finite, None, 2)
+    fits = all(len(each) > 3 and 1 <= each.min() <= each.max() <= MOST_CELLS + 2 for each in loops)
+    entry.require(len(labels) == 2 and cell > 0 and loops and fits, "has a boundary that is off its mesh")
+    mesh = Mesh(loops)
+    return Film(labels, entry["origin"].finite(2), cell, mesh, entry["values"].numbers(mesh.size, None))
+
+
 def read_indicator(entry: Entry, variables: Variables) -> Indicator:
     factors = entry["variables"].each(read_variable, variables)
     counts = tuple(len(each.levels or ()) for each in factors)
@@ -97,6 +124,12 @@ BASES = {
         ThinPlate,
         lambda plate: {**attributes(plate, "variables", "centre", "knots", "order"), "weights": plate.delta},
         _read_thin_plate,
+    ),
+    "kernel": Kind(KernelSpline, _write_kernel, _read_kernel),
+    "soap_film": Kind(
+        Film,
+        lambda film: {**attributes(film, "variables", "origin", "cell", "values"), "loops": film.mesh.loops},
+        _read_film,
     ),
     "linear": Kind(
         Slope,

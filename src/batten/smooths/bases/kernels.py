@@ -80,6 +80,11 @@ class Kernel:
     range: float = 1.0
     on_sphere: bool = False
 
+    @property
+    def is_valid(self) -> bool:
+        shapes = {"matern": (1.5, 2.5, 3.5), "wahba": (1, 2, 3, 4)}.get(self.name)
+        return self.range > 0 and (self.shape in shapes if shapes else 0 <= self.shape <= 100)
+
     def __call__(self, a: Array, b: Array) -> Array:
         return KERNELS[self.name](np.sqrt(squared_distances(a, b)) / self.range, self.shape)
 
