@@ -126,8 +126,11 @@ def test_awkward_labels_stay_text(d):
 def test_many_rows_from_a_file_are_drawn_as_densities(tmp_path):
     simulated(30_000).to_parquet(tmp_path / "d.parquet")
     m = bt.gam("y ~ s(x) + z + g", tmp_path / "d.parquet")
-    for figure in (m.plot(residuals=True), m.plot_effect(observed=True, log=True), m.plot_surface()):
+    for figure in (m.plot(residuals=True), m.plot_effect(observed=True, log=True)):
         assert not any(markers(ax) for ax in drawn(figure))
+    (ax,) = drawn(m.plot_surface())
+    assert [len(each.get_offsets()) for each in ax.collections][-1] == 1000
+    assert not ax.texts
 
 
 def test_a_loaded_model_draws_the_same_curves(d, tmp_path):

@@ -112,6 +112,11 @@ def survey_rows(
     )
     if not found.rows:
         raise NoRowsError
+    for spec in specs:
+        for margin in spec.margins:
+            seen = found.columns[margin.variables[0]]
+            if margin.kind.all_levels and isinstance(seen, Levels):
+                found.columns[margin.variables[0]] = margin.kind.all_levels(spec.text, margin, seen)
     return found
 
 
@@ -155,12 +160,14 @@ def with_levels(
 ) -> Frame:
     closed = {each.label for term in formula.terms for each in term.plain_variables}
     closed.update(e.label for spec in specs for e in _spec_variables(spec) if e.label not in spec.open_levels)
+    # A graph vouches for its regions, though their codes be numbers with a few others, such as 2A.
+    listed = {each.variables[0] for spec in specs for each in spec.margins if each.kind.all_levels}
     variables = []
     for variable in frame.variables:
         levels = found.columns.get(variable.label)
         if isinstance(levels, Levels):
             expr = variable.expr
-            if variable.label in closed and isinstance(expr, Name) and kinds[expr.name] == "text":
+            if variable.label in closed - listed and isinstance(expr, Name) and kinds[expr.name] == "text":
                 refuse_stray_words(expr, levels)
             variable = Variable(expr, levels.levels, levels.ordered, variable.label not in closed)
         variables.append(variable)

@@ -189,7 +189,7 @@ def _label_risks(ax: Axes, grid: Grid, surface: Any, levels: Array, observed: Ob
             if observed is None
             else [observed.column(each).numbers for each in grid.axes[:2]]
         )
-        taken, places = (np.column_stack(rows)[:500] - low) / size, []
+        taken, places = (np.column_stack(rows)[:500] - low) / size, list[Array]()
         for path in lines.get_paths():
             # Each label goes where its line is farthest from the rows, the edges and the other labels.
             along = (np.asarray(path.vertices) - low) / size

@@ -73,12 +73,18 @@ def _read_thin_plate(entry: Entry, variables: Variables) -> ThinPlate:
 
 def _write_kernel(spline: KernelSpline) -> Document:
     own = attributes(spline, "variables", "centre", "knots", "order")
-    return {**own, "weights": spline.delta, **attributes(spline.kernel, "name", "shape", "range", "on_sphere")}
+    return {
+        **own,
+        "weights": spline.delta,
+        **attributes(spline.kernel, "name", "shape", "range", "on_sphere"),
+    }
 
 
 def _read_kernel(entry: Entry, variables: Variables) -> KernelSpline:
     labels, on_sphere = entry["variables"].each(_numeric, variables), entry["on_sphere"].flag()
-    kernel = Kernel(entry["name"].choice(KERNELS), entry["shape"].number(), entry["range"].number(), on_sphere)
+    kernel = Kernel(
+        entry["name"].choice(KERNELS), entry["shape"].number(), entry["range"].number(), on_sphere
+    )
     entry.require(kernel.is_valid and (len(labels) == 2 or not on_sphere), "has a kernel that does not exist")
     knots = entry["knots"].finite(len(labels) + on_sphere, None)
     entry.require(knots.size, "has no knots")
