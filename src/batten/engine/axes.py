@@ -1,12 +1,18 @@
 """Rotations of each group's coefficients, and what they do to the engine's vectors and matrices."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine.gram import Gram
 from batten.engine.symmetric import Dense, Grouped, Symmetric
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from batten.engine.sparse.selected import Selected
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,13 +41,29 @@ class Axes:
         if gram.groups is None or gram.coupling is None:
             return Gram(dense)
         coupling = self.turn(self.turn(gram.coupling.T).T, len(dense))
+        if gram.is_sparse:
+            tail = self._sparse(len(dense) + len(coupling))[len(dense) :, len(dense) :]
+            return Gram(dense, coupling, (tail.T @ gram.groups @ tail).tocsr())
         return Gram(dense, coupling, self._each_group(gram.groups, len(dense)))
 
     def turn_symmetric(self, matrix: Symmetric) -> Symmetric:
         """R'·matrix·R."""
         if isinstance(matrix, Dense):
             return Dense(self._both_sides(matrix.matrix))
-        return Grouped(self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core)
+        if isinstance(matrix, Grouped):
+            return Grouped(self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core)
+        selected = cast("Selected", matrix)
+        return selected.turned(self._sparse(selected.factor.size))
+
+    def _sparse(self, size: int) -> "csr_array":
+        from scipy.sparse import csr_array
+
+        rest = np.setdiff1d(np.arange(size), np.concatenate([each.ravel() for each in self.columns]))
+        entries = [(np.ones(len(rest)), rest, rest)]
+        for columns, block in zip(self.columns, self.blocks, strict=True):
+            entries.append(np.broadcast_arrays(block, columns[:, :, None], columns[:, None]))
+        values, rows, across = (np.concatenate(each, axis=None) for each in zip(*entries, strict=True))
+        return csr_array((values, (rows, across)), (size, size))
 
     def _both_sides(self, head: Array) -> Array:
         return self.turn(self.turn(head).T)

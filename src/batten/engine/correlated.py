@@ -7,7 +7,6 @@ that a huge one costs no digits.
 """
 
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +17,15 @@ from batten.engine.factor import Factor, factorise
 from batten.engine.gram import Gram
 from batten.engine.penalty import Penalties, Penalty, Volume
 from batten.engine.problem import Solution
-from batten.engine.symmetric import Dense, Symmetric
+from batten.engine.symmetric import Grouped, Symmetric
 
 LEAST_VARIANCE = 1e-9
 """It is added along every axis, so that Σ has an inverse. It leaves a group 10⁻⁹ degrees of freedom."""
 REACH = 20.0
 """The bound of a parameter. At it, the groups differ by 10⁸ times the error in one group's estimate."""
+PROBES = 16
+MOST_EXACT_VALUES = 200_000
+"""Up to this many of a term's columns times the model's, the Hessian takes every column, and no probes."""
 
 
 class Precision(NamedTuple):
@@ -36,6 +38,7 @@ class Precision(NamedTuple):
     diagonal: Array
     slopes: Array
     bends: Array
+    weight: float
 
     def products(self, left: Array, right: Array) -> Array:
         """The sum over the groups of left·right', along the axes."""
@@ -83,9 +86,8 @@ class Covariance:
         half = moves[:, None] @ moves.mT
         half[range(count), range(count)] += np.tanh(own)[:, None, None] * first / 2
         second, outer = (first * diagonal)[:, None] @ first - half, self.weight * np.outer(diagonal, diagonal)
-        return Precision(
-            self.columns, free[1], axes, self.weight * diagonal, -outer * first, outer * (second + second.mT)
-        )
+        slopes, bends = -outer * first, outer * (second + second.mT)
+        return Precision(self.columns, free[1], axes, self.weight * diagonal, slopes, bends, self.weight)
 
 
 @dataclass(frozen=True)
@@ -191,7 +193,13 @@ class CorrelatedPenalty(Penalty):
         assert isinstance(factor, TurnedFactor)
         value, gradient, hessian, penalised_edf = self.principal.volume(factor.principal)
         inverse = factor.principal.inverse()
-        hessian -= _pair_traces(inverse, self.parts, self.terms)
+        if isinstance(inverse, Grouped):
+            traces = _grouped_traces(inverse, self.parts, self.terms)
+        else:
+            traces = _probed_traces(inverse, self.parts, self.terms)
+        places = np.concatenate([term.places for term in self.terms])
+        traces[:, places] /= 2
+        hessian -= traces + traces.T
         for term in self.terms:
             count, own = len(term.columns), np.ix_(term.places, term.places)
             excess = group_blocks(inverse, term.columns).sum(axis=0) - np.diag(count / term.diagonal)
@@ -220,44 +228,70 @@ class TurnedFactor:
 
 def group_blocks(matrix: Symmetric, columns: Index) -> Array:
     """The q × q block of the matrix for each row of `columns`."""
-    if isinstance(matrix, Dense):
-        return matrix.matrix[columns[:, :, None], columns[:, None]]
-    if (members := columns[0] - matrix.first)[0] < 0:
-        return matrix.parts[0][columns[:, :, None], columns[:, None]]
-    own = slice(members[0], members[-1] + 1)
-    return matrix.parts[2][:, own, own]
+    if isinstance(matrix, Grouped) and (members := columns[0] - matrix.first)[0] >= 0:
+        own = slice(members[0], members[-1] + 1)
+        return matrix.parts[2][:, own, own]
+    rows, across = np.broadcast_arrays(columns[:, :, None], columns[:, None])
+    return matrix.entries(rows.ravel(), across.ravel()).reshape(rows.shape)
 
 
-def _pair_traces(inverse: Symmetric, diagonals: Array, terms: tuple[Precision, ...]) -> Array:
-    """tr(V·∂ⱼS·V·∂ₖS), but for zeros where both derivatives are among the `diagonals`.
+def _block_traces(left: Array, right: Array, slopes: Array) -> Array:
+    """The sum over the groups of tr(slopes[j]·left·slopes[k]·right)."""
+    count, width, _ = left.shape
+    sums = (left.reshape(count, -1).T @ right.reshape(count, -1)).reshape((width,) * 4)
+    return np.einsum("kad,jda->jk", np.tensordot(slopes, sums, ([1, 2], [1, 2])), slopes)
+
+
+def _grouped_traces(inverse: Grouped, diagonals: Array, terms: tuple[Precision, ...]) -> Array:
+    """tr(V·∂ⱼS·V·∂ₖS) for each j of the terms and every k. The other parameters' ∂ₖS are `diagonals`.
 
     For V = E + U·K·U', it is tr(K·U'∂ⱼS·U·K·U'∂ₖS·U), and a sum over the blocks of E.
     """
-    size = diagonals.shape[1]
-    if isinstance(inverse, Dense):
-        tall, core, first = np.eye(size), inverse.matrix, size
-    else:
-        tall, core, first = inverse.factor, inverse.core, inverse.first
-    traces, smooth = np.zeros((len(diagonals), len(diagonals))), np.flatnonzero(diagonals.any(axis=1))
-    mixed = tall @ core if first < size else core
-    inner = np.zeros((len(diagonals), len(core), len(core)))
+    blocks, tall, first, count = inverse.groups, inverse.factor, inverse.first, len(diagonals)
+    mixed, others = tall @ inverse.core, 2 * inverse.parts[2] - blocks
+    inner, slopes = np.zeros((count, *inverse.core.shape)), np.zeros((count, *blocks.shape[1:]))
     for term in terms:
-        left, right = mixed[term.columns.T], tall[term.columns.T]
-        for a, b in product(range(len(left)), repeat=2):
-            inner[term.places] += term.slopes[:, a, b, None, None] * (left[a].T @ right[b])
-    own = np.concatenate([term.places for term in terms])
-    traces[np.ix_(own, own)] = np.einsum("jab,kba", inner[own], inner[own])
-    for j in own if len(smooth) else ():
-        traces[j] += diagonals @ np.einsum("ij,ij->i", tall @ inner[j], mixed)
-    if not isinstance(inverse, Dense):
-        (count, width, _), blocks = inverse.groups.shape, inverse.groups
-        others, slopes = 2 * inverse.parts[2] - blocks, np.zeros((len(diagonals), width, width))
-        for term in terms:
-            if (members := term.columns[0] - first)[0] >= 0:
-                slopes[np.ix_(term.places, members, members)] = term.slopes
-        sums = (blocks.reshape(count, -1).T @ others.reshape(count, -1)).reshape((width,) * 4)
-        traces += np.einsum("jda,kbc,abcd->jk", slopes, slopes, sums)
-        for j in own if diagonals[smooth, first:].any() else ():
-            traces[j] += diagonals[:, first:] @ np.einsum("gia,gia->gi", blocks @ slopes[j], others).ravel()
-    traces[np.ix_(smooth, own)] = traces[np.ix_(own, smooth)].T
+        left, right = mixed.take(term.columns.T, 0), tall.take(term.columns.T, 0)
+        inner[term.places] = np.tensordot(term.slopes, left.mT[:, None] @ right, 2)
+        if (members := term.columns[0] - first)[0] >= 0:
+            slopes[np.ix_(term.places, members, members)] = term.slopes
+    traces = np.einsum("jab,kba", inner, inner) + _block_traces(blocks, others, slopes)
+    for j in np.concatenate([term.places for term in terms]) if diagonals.any() else ():
+        own = np.einsum("ij,ij->i", tall @ inner[j], mixed)
+        own[first:] += np.einsum("gia,gia->gi", blocks @ slopes[j], others).ravel()
+        traces[j] += diagonals @ own
     return traces
+
+
+def _probed_traces(inverse: Symmetric, diagonals: Array, terms: tuple[Precision, ...]) -> Array:
+    """The same from products with V. The groups' own blocks give nearly all of it, and are taken exactly.
+
+    For a term of many columns, the rest is a mean over random signs (Hutchinson 1989).
+    """
+    size, traces = diagonals.shape[1], np.zeros((len(diagonals),) * 2)
+    for term in terms:
+        blocks, count = group_blocks(inverse, term.columns), term.columns.size
+        if count <= max(4 * PROBES, MOST_EXACT_VALUES // size):
+            probes = np.eye(count).reshape(*term.columns.shape, count)
+        else:
+            probes = np.random.default_rng(0).choice([-1.0, 1.0], (*term.columns.shape, PROBES)) / PROBES**0.5
+        # In these units, the entries of V between groups are alike along a wide axis and a vanishing one.
+        units = np.sqrt(term.diagonal * (term.diagonal + term.weight))[:, None]
+        left = _between_groups(inverse, term.columns, blocks, probes * units, size)
+        for place, slope in zip(term.places, term.slopes, strict=True):
+            right = _between_groups(inverse, term.columns, blocks, slope @ (probes / units), size)
+            traces[place] = diagonals @ np.einsum("ij,ij->i", left, right)
+            for other in terms:
+                sums = np.tensordot(left[other.columns], right[other.columns], ([0, 2], [0, 2]))
+                traces[place, other.places] = np.tensordot(other.slopes, sums)
+        traces[np.ix_(term.places, term.places)] += _block_traces(blocks, blocks, term.slopes)
+    return traces
+
+
+def _between_groups(inverse: Symmetric, columns: Index, blocks: Array, values: Array, size: int) -> Array:
+    """V less the groups' own `blocks`, times a matrix that has these `values` in the term's columns."""
+    right = np.zeros((size, values.shape[-1]))
+    right[columns] = values
+    product = inverse.dot(right)
+    product[columns] -= blocks @ values
+    return product
