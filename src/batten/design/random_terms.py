@@ -9,12 +9,13 @@ from scipy.linalg import lapack
 
 from batten.arrays import Array
 from batten.data import ROW, Columns, Levels, Source, Survey
+from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric, parametric_terms
 from batten.design.variables import Variable
 from batten.engine.blocks import Block, dense_block, kronecker
 from batten.errors import BattenError
-from batten.formula import Term
+from batten.formula import Term, parse_formula
 from batten.smooths import Groups, Part, Smooth, TermPenalty
 from batten.smooths.bases.re import Occurring
 from batten.smooths.local import Indicator
@@ -163,3 +164,16 @@ def _finish(label: str, draft: GroupEffects, occurring: Occurring | None, sums: 
     labels = tuple(dict.fromkeys([*groups.factors, *(v for each in local.effects for v in each.variables)]))
     part = Part(label, slice(0, local.size), labels, None, None, "re", local.size, tuple(penalties))
     return Smooth(local, None, (part,), (), Groups(groups.factors, groups.size, width))
+
+
+def bars(design: Design) -> list[tuple[Span, GroupEffects]]:
+    """The design's terms in lme4's notation."""
+    return [(span, own) for span in design.spans.values() if span.part and (own := group_effects(span.term))]
+
+
+def bar_labels(design: Design, name: str) -> list[str]:
+    """The labels that a name stands for, however its bar is written: `(1 | a/b)` is two terms."""
+    if not isinstance(name, str) or "|" not in name or name in design.spans:
+        return [name]
+    terms = parse_formula(f"~ ({name})").terms
+    return [term.label for term in terms] if all(term.is_bar for term in terms) else [name]
