@@ -51,7 +51,9 @@ class Axes:
         if isinstance(matrix, Dense):
             return Dense(self._both_sides(matrix.matrix))
         if isinstance(matrix, Grouped):
-            return Grouped(self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core)
+            return Grouped(
+                self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core
+            )
         selected = cast("Selected", matrix)
         return selected.turned(self._sparse(selected.factor.size))
 

@@ -178,6 +178,13 @@ class CorrelatedPenalty(Penalty):
                 slopes[place][term.columns] = own @ slope @ term.axes.T
         return slopes
 
+    def congruences(self, tall: Array) -> Array:
+        found = self.principal.congruences(tall)
+        for term in self.terms:
+            own = np.tensordot(term.axes.T, tall[term.columns.T], 1)
+            found[term.places] = np.tensordot(term.slopes, own.mT[:, None] @ own, 2)
+        return found
+
     def product_diagonal(self, matrix: Symmetric) -> Array:
         """Along the axes, which leaves each term's sum as it is."""
         return self.principal.product_diagonal(self.axes.turn_symmetric(matrix))

@@ -9,6 +9,7 @@ import numpy as np
 from batten.arrays import Array, Index, Mask
 from batten.data import ROW, Columns, Factor
 from batten.design.design import Design, Span
+from batten.design.random_terms import group_effects
 from batten.design.variables import Variable, read
 from batten.fitting.fit import Fit, stored
 from batten.fitting.predict import OWN
@@ -23,6 +24,8 @@ def grouping_factors(design: Design, span: Span) -> tuple[Variable, ...]:
     if part is None:
         return ()
     variables = {each.label: each for each in design.variables}
+    if (effects := group_effects(span.term)) is not None:
+        return tuple(variables[label] for label in effects.groups.factors)
     own = [variables[label] for label in part.variables]
     return tuple(each for each in own if each.levels and (part.is_random or each.open))
 
@@ -31,6 +34,8 @@ def occurring(span: Span) -> Index | None:
     """For a random effect of several factors, the combinations of their levels that have a coefficient."""
     if span.part is None or not span.part.is_random_effect or not isinstance(span.term, Smooth):
         return None
+    if (effects := group_effects(span.term)) is not None:
+        return effects.groups.kept
     local = span.term.local
     if span.part.level is not None and isinstance(local, Product):
         local = local.factors[1]

@@ -23,6 +23,8 @@ class Section:
     title: str
     table: pd.DataFrame
     headers: Mapping[str, str]
+    missing: str = "NA"
+    """What is printed for NaN."""
 
     def cells(self) -> list[list[str]]:
         """The header, then the rows that are shown. Each row begins with its label."""
@@ -31,7 +33,8 @@ class Section:
         values = dict(zip(self.table.columns, self.table.to_numpy(float)[shown].T.tolist(), strict=True))
         columns = [["", *(printable(str(label)) for label in self.table.index[shown])]]
         for name, header in self.headers.items():
-            columns.append([header, *_column(name, values[name])])
+            cells = _column(name, values[name])
+            columns.append([header, *(self.missing if cell == "NA" else cell for cell in cells)])
             if name == "p_value":
                 columns.append(["", *map(stars, values[name])])
         rows = [list(row) for row in zip(*columns, strict=True)]
@@ -95,7 +98,8 @@ def _column(name: str, values: list[float]) -> list[str]:
     if name == "p_value":
         return [p_value(value) for value in values]
     sizes = [abs(value) for value in values if value and math.isfinite(value)] or [1.0]
-    decimals = max(3 - math.floor(math.log10(min(sizes))), 0) if name in ("estimate", "std_error") else 3
-    wide = decimals + max(math.log10(max(sizes)), 0) > (8 if name in ("estimate", "std_error") else 10)
+    estimated = name in ("estimate", "std_error", "variance", "std_dev")
+    decimals = max(3 - math.floor(math.log10(min(sizes))), 0) if estimated else 1 if name == "df" else 3
+    wide = decimals + max(math.log10(max(sizes)), 0) > (8 if estimated else 10)
     form = ".3e" if wide else f".{decimals}f"
     return [format(value, form) if value == value else "NA" for value in values]

@@ -42,7 +42,9 @@ def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
     ranks = np.unique(np.linspace(0, count - 1, min(count, MOST_INTERVALS)).round().astype(np.intp))
     estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy()[ranks].T
     ax.axvline(0.0, color=style.MUTED, linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
-    ax.hlines(ranks + 1, lower, upper, color=colour, alpha=0.6 if named else 0.25, linewidth=1.2 if named else 0.8)
+    ax.hlines(
+        ranks + 1, lower, upper, color=colour, alpha=0.6 if named else 0.25, linewidth=1.2 if named else 0.8
+    )
     ax.plot(estimate, ranks + 1, "o", color=colour, markersize=4 if named else 2, markeredgewidth=0)
     group = term.effects.group_name
     if named:
@@ -50,4 +52,6 @@ def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
         ax.set_yticks(ranks + 1, names, fontsize=min(style.TICK_SIZE, 150 / count + 1), **style.LITERAL)
         ax.set_ylim(0.3, count + 0.7)
     effect = table["effect"].iloc[0]
-    style.label(ax, x=f"Random effect: {effect}", y=group if named else f"{group}, by rank", heading=term.label)
+    style.label(
+        ax, x=f"Random effect: {effect}", y=group if named else f"{group}, by rank", heading=term.label
+    )

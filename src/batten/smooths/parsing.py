@@ -8,6 +8,8 @@ from itertools import accumulate
 from batten.errors import BattenError, unknown
 from batten.formula import Call, Constant, Expr, NamedList, column_names, constant
 from batten.formula.expr import Learned
+from batten.formula.functions import BAR
+from batten.smooths.bars import BarSpec
 from batten.smooths.bases import BASES
 from batten.smooths.covariates import MAX_K, NO_EXTRAS, BasisType, Margin
 from batten.smooths.options import TermOptions, is_absent
@@ -19,6 +21,8 @@ COMMON_OPTIONS = ("k", "bs", "m", "by", "id", "fx", "sp", "period", "xt", "shape
 
 def parse_smooth(call: Call) -> SmoothSpec:
     """The checked options of a call to s, te, ti or t2."""
+    if call.function == BAR:
+        return BarSpec.of(call)
     # The text is part of the cache's key, because 1 and TRUE are equal and are not the same option.
     return _parse(call, call.label)
 

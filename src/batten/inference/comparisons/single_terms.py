@@ -8,7 +8,7 @@ import pandas as pd
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Term
-from batten.inference.comparisons.anova import deviance_test
+from batten.inference.comparisons.anova import deviance_test, parametric_tests
 from batten.inference.comparisons.ranking import Criterion
 from batten.inference.comparisons.scope import (
     addable,
@@ -21,6 +21,7 @@ from batten.inference.comparisons.scope import (
 from batten.inference.comparisons.screening import Bound
 from batten.inference.comparisons.submodels import Submodels
 from batten.inference.degrees_of_freedom import residual_df
+from batten.inference.mixed.comparisons import are_mixed, term_test
 
 
 def drop1(fit: Fit, scope: str | Iterable[str] | None, criterion: str | float) -> pd.DataFrame:
@@ -74,6 +75,8 @@ def _table(models: Submodels, terms: Sequence[Term], criterion: str | float, add
 
 def _test(small: Fit, large: Fit) -> tuple[float, float, float]:
     """As in R, F divides by the mean deviance of a GLM, and by the scale of a GAM."""
+    if are_mixed([small, large]):
+        return term_test(small, large, parametric_tests(large))
     left = residual_df(large)
     df = round(residual_df(small) - left, 8)
     if len(large.family.free) or large.serial:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.special import ndtr
 
 from batten.arrays import Array
 from batten.engine.blocks import Block
@@ -13,6 +14,7 @@ from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 from batten.inference.arguments import seeds
 from batten.inference.intervals import critical_value, response_band
+from batten.inference.mixed.satterthwaite import Satterthwaite, quantiles, satterthwaite
 from batten.inference.uncertainty import covariance
 
 DRAWS = 10_000
@@ -71,13 +73,30 @@ def band_columns(
     spread = _Spread(linear, covariance(fit, band.unconditional))
     variance = [spread.variance(rows) for rows in _runs(linear, _BATCH)]
     se = np.where(np.isnan(linear.values), np.nan, np.sqrt(np.maximum(np.concatenate(variance), 0.0)))
+    if (mixed := satterthwaite(fit)) is not None:
+        df = _mixed_df(mixed, linear)
+        multiple = quantiles(band.level, df)
     if band.simultaneous:
         for rows in _runs(linear, curve_size):
-            multiple[rows] = np.maximum(multiple[rows], _simultaneous(fit, spread, rows, se[rows], band))
+            joint = _simultaneous(fit, spread, rows, se[rows], band)
+            # A point with few degrees of freedom keeps the same tail area as the others.
+            own = joint if mixed is None else quantiles(2 * ndtr(joint) - 1, df[rows])
+            multiple[rows] = np.maximum(multiple[rows], own)
     values = linear.values
     if response:
         return response_band(fit.family, values, se, multiple)
     return {"fit": values, "se": se, "lower": values - multiple * se, "upper": values + multiple * se}
+
+
+def _mixed_df(mixed: Satterthwaite, linear: Linear) -> Array:
+    """Satterthwaite's for a value of the population, and infinite for one with a group's own effect in it."""
+    rows, common = (
+        sparse.csr_array(linear.rows),
+        0.0 if linear.common is None else linear.common[mixed.columns],
+    )
+    own = rows[:, mixed.columns]
+    df = np.concatenate([mixed.df(own[each].toarray() + common) for each in _runs(linear, _BATCH)])
+    return np.where(np.diff(own.indptr) == np.diff(rows.indptr), df, np.inf)
 
 
 def _runs(linear: Linear, size: int) -> Iterator[slice]:

@@ -22,7 +22,7 @@ def likelihood_ratios(fits: Sequence[Fit]) -> pd.DataFrame:
     methods = {fit.request.method for fit in fits if fit.request.kind == "gam"}
     if len(methods) > 1 or not methods <= {"REML", "ML"}:
         raise BattenError(
-            f"Mixed models are compared by one likelihood, and these were fitted by {listing(sorted(methods))}. "
+            f"Mixed models are compared by one likelihood, and these are by {listing(sorted(methods))}. "
             'Fit all with method="ML", or all with method="REML".'
         )
     (method,) = methods

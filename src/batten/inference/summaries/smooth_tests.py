@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
+from batten.design.random_terms import bars, group_effects
 from batten.fitting.fit import Fit, NonlinearParts, stored
 from batten.inference.coefficients import scale_df
 from batten.inference.comparisons.anova import deviance_test
@@ -18,12 +19,14 @@ COLUMNS = pd.Index(["edf", "ref_df", "statistic", "p_value"])
 
 def smooth_table(fit: Fit) -> pd.DataFrame:
     labels = [span.label for span in fit.design.spans.values() if span.part is not None]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         smooth_tests(fit) if fit.nonlinear is None else _nonlinear_tests(fit, fit.nonlinear),
         labels,
         COLUMNS,
         copy=True,
     )
+    # lme4's terms have a table of their own, and are tested by comparing models.
+    return table.drop(mixed) if (mixed := [span.label for span, _ in bars(fit.design)]) else table
 
 
 @stored("smooth_tests")
@@ -35,7 +38,7 @@ def smooth_tests(fit: Fit) -> Array:
     reference = reference_df(fit) if spans else solution.edf
     for span in spans:
         columns = span.columns[~solution.aliased[span.columns]]
-        if not len(columns):
+        if not len(columns) or group_effects(span.term):
             test = Test(np.nan, 0.0, np.nan)
         elif not solution.penalty.unpenalised[columns].any():
             test = variance_test(fit, span, columns)

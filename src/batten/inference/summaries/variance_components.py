@@ -7,6 +7,7 @@ from batten.arrays import Array
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
 from batten.inference.intervals import quantile
+from batten.inference.mixed.effects import named_by_effect, with_correlated
 from batten.inference.uncertainty import parameter_covariance
 
 
@@ -21,7 +22,7 @@ def variance_components(fit: Fit, level: float) -> pd.DataFrame:
     critical = quantile(level)
     if not fit.penalised:
         raise BattenError(
-            'The model has no penalised terms, so no variance components. Fit `gam` with s(group, bs = "re").'
+            "The model has no penalised terms, so no variance components. Fit `gam` with (1 | group)."
         )
     deviations, errors = standard_deviations(fit).T
     factor = np.exp(critical * errors)
@@ -29,7 +30,7 @@ def variance_components(fit: Fit, level: float) -> pd.DataFrame:
         {"std_dev": deviations, "lower": deviations / factor, "upper": deviations * factor},
         [*fit.penalties.labels, "scale"],
     )
-    return table.iloc[:-1] if fit.family.known_scale else table
+    return named_by_effect(fit, table.iloc[:-1] if fit.family.known_scale else table)
 
 
 @stored("variance_components")
@@ -53,4 +54,4 @@ def standard_deviations(fit: Fit) -> Array:
         spread = np.sqrt(np.einsum("ij,ij->i", slopes @ covariance, slopes))
         errors[chosen] = np.where(covariance.diagonal()[: len(chosen)] > 0, spread[chosen], np.inf)
         errors[-1] = spread[-1]
-    return np.column_stack([deviations, errors])
+    return with_correlated(fit, np.column_stack([deviations, errors]))
