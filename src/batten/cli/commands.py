@@ -72,6 +72,7 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
 
     \b
         batten fit "chd ~ dibpat + s(age)" heart.csv --family binomial
+        batten fit "list(bmi ~ s(age), sigma ~ s(age))" boys.csv --family box_cox
     """
     from batten.cli.fitting import fit_file
     from batten.cli.paths import check_outputs
@@ -98,6 +99,11 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
 @click.option("--interval", type=click.Choice(["confidence", "prediction"]), help="Add se, lower and upper.")
 @click.option("--level", type=float, help="The interval's coverage.  [default: 0.95]")
 @click.option("--exclude", metavar="TERM", multiple=True, help="A term to set to zero. May be repeated.")
+@click.option("--parameter", metavar="NAME", help="A parameter or a class to predict, in place of the mean.")
+@click.option(
+    "--quantile", type=float, metavar="P", multiple=True, help="A quantile to predict. May be repeated."
+)
+@click.option("--z-scores", is_flag=True, help="Give the normal score of each row's own response.")
 @click.option("--keep/--no-keep", default=True, show_default=True, help="Write FILE's own columns too.")
 def predict(model: str, file: str, output: str | None, **options: Any) -> None:
     """Predict each row of FILE from a saved MODEL, and write CSV."""

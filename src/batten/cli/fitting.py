@@ -5,9 +5,10 @@ from typing import Any
 
 from batten.data import open_table
 from batten.errors import BattenError
-from batten.formula import column_names
+from batten.formula import Expr, column_names
 from batten.formula.expr import walk
 from batten.formula.functions import is_smooth
+from batten.formula.lists import formula_texts
 from batten.formula.parser import expression_tree, formula_trees
 from batten.learning.correlation import AR1
 from batten.learning.request import ROW_ARGUMENTS
@@ -23,23 +24,24 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
         raise BattenError("--series and --rho describe AR(1) residuals. Name their time with --ar1.")
     options["correlation"] = None if time is None else AR1(time, group, rho)
     smoothness = {name: value for name, value in options.items() if value is not None and value is not False}
+    trees = [tree for each in formula_texts(formula) for tree in formula_trees(each) if tree is not None]
     table = open_table(
-        file, needed=_mentioned(formula, [text for text in (*rows.values(), time, group) if text is not None])
+        file, needed=_mentioned(trees, [text for text in (*rows.values(), time, group) if text is not None])
     )
-    if smoothness or any(map(is_smooth, walk(formula_trees(formula)[1]))):
+    if smoothness or any(is_smooth(node) for tree in trees for node in walk(tree)):
         if firth:
             raise BattenError(
                 "--firth is for a GLM. Leave it out, or take out the smooths and their options."
             )
         return gam(formula, table, family, link, **smoothness, **rows)
-    if family == "gaussian" and link in (None, "identity") and not firth:
+    if family == "gaussian" and link in (None, "identity") and not firth and len(formula_texts(formula)) == 1:
         return lm(formula, table, **rows)
     return glm(formula, table, family, link, firth=firth, **rows)
 
 
-def _mentioned(formula: str, expressions: list[str]) -> list[str]:
+def _mentioned(trees: list[Expr], expressions: list[str]) -> list[str]:
     """The names that may be columns, by which the file's header is found."""
-    trees = [tree for tree in formula_trees(formula) if tree is not None]
+    trees = list(trees)
     for text in expressions:
         # A column's bare name need not parse.
         with suppress(BattenError):

@@ -19,7 +19,7 @@ from batten.storage import load
 
 def predict_file(
     saved: str, file: str, output: str | None, interval: str | None, level: float | None, keep: bool,
-    type: str, exclude: tuple[str, ...],
+    type: str, exclude: tuple[str, ...], parameter: str | None, quantile: tuple[float, ...], z_scores: bool,
 ) -> None:  # fmt: skip
     model = load(saved)
     if isinstance(model, Model):
@@ -28,9 +28,14 @@ def predict_file(
         ).names
         if OFFSET in names:
             raise BattenError("The model's offset was an array. Fit it again with the offset as a column.")
-        options = {"type": type, "exclude": exclude}
+        options = {"type": type, "exclude": exclude, "parameter": parameter}
+        names += column_names(fit_of(model).frame.response.expr) if z_scores else ()
     elif exclude:
         raise BattenError("A scatterplot smoother has no terms to exclude. Leave out --exclude.")
+    elif parameter or quantile or z_scores:
+        raise BattenError(
+            "A scatterplot smoother fits only a mean. Leave out --parameter, --quantile and --z-scores."
+        )
     else:
         names, options = [n for each in model.sample.predictors for n in column_names(each)], {}
     if output is not None:
@@ -42,6 +47,11 @@ def predict_file(
         str(name): each.to_numpy()
         for name, each in _predictions(model, table, interval, level, options).items()
     }
+    if quantile:
+        quantiles = model.predict_quantiles(table, quantile, exclude=exclude)
+        results |= {f"quantile_{p}": each.to_numpy() for p, each in quantiles.items()}
+    if z_scores:
+        results["z_score"] = model.z_scores(table, exclude=exclude)
     kept = cells if keep else cells.select([])
     if output is None:
         csv_writer(sys.stdout.buffer)(beside(kept, results))
@@ -54,6 +64,7 @@ def _predictions(
     model: Any, table: Table, interval: str | None, level: float | None, options: dict[str, Any]
 ) -> pd.DataFrame:
     if interval is None and level is None:
-        return pd.DataFrame({"fit": model.predict(table, **options)})
+        found = model.predict(table, **options)
+        return found if isinstance(found, pd.DataFrame) else pd.DataFrame({"fit": found})
     level = 0.95 if level is None else level
     return model.predict_interval(table, kind=interval or "confidence", level=level, **options)

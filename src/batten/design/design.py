@@ -1,9 +1,9 @@
 """The frozen recipe for a model matrix, and where each term's columns lie in it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -34,12 +34,14 @@ class Span:
     variables: tuple[str, ...] = ()
     term: Parametric | Smooth | None = None
     part: Part | None = None
+    prefix: str = ""
+    """With which its label begins if it belongs to a further parameter, as in `sigma: `."""
 
     @property
     def names(self) -> list[str]:
         """Its coefficients' names."""
         if isinstance(self.term, Parametric):
-            return self.term.names
+            return [self.prefix + name for name in self.term.names] if self.prefix else self.term.names
         return (
             [self.label] if self.part is None else [f"{self.label}.{j + 1}" for j in range(len(self.columns))]
         )
@@ -66,6 +68,9 @@ class Design:
     """Whether the intercept only centres the other columns, as in Cox's model. It is then not reported."""
     sparse: int = 0
     """How many of the last `local` terms have sparse cross-products. If any has, none is `grouped`."""
+
+    additive = True
+    """Whether its linear predictor is the sum of its terms' parts."""
 
     @cached_property
     def parametric(self) -> dict[int, Parametric]:
@@ -111,6 +116,10 @@ class Design:
         """The coefficients' names, in R's order."""
         return [name for span in self.spans.values() for name in span.names]
 
+    def with_terms(self, terms: Sequence[Parametric | Smooth]) -> Self:
+        """The design with others of the same sizes in the places of its terms."""
+        return replace(self, terms=tuple(terms))
+
     def unwhitened(self, internal: Array) -> Array:
         """The engine's coefficients (the first axis) as those of the terms' own columns."""
         size = len(self.whitening.centre)
@@ -147,6 +156,11 @@ class Design:
             else shifted[:0]
         )
         return np.concatenate([head, shifted[size:]])
+
+    @property
+    def mixes_only_head(self) -> bool:
+        """Whether the whitening of the first columns is all that `unwhitened` has to undo."""
+        return not self.shifts
 
     @cached_property
     def mixed(self) -> Index:
@@ -227,6 +241,17 @@ class Design:
             terms = [self.terms[index] for index in self.grouped]
             group = _interleaved([_block(term, variables, without, group_width(term))[0] for term in terms])
         return Matrix.of(rows, parts, group, self.sparse)
+
+    def eta(self, coef: Array, variables: Columns, offset: Array | None) -> Array:
+        """The linear predictor."""
+        eta = self.matrix(variables).matvec(coef)
+        return eta if offset is None else eta + offset
+
+    def linear_form(
+        self, variables: Columns, offset: Array | None, without: Collection[str] = (), whitened: bool = True
+    ) -> tuple[Matrix, Array | None]:
+        """The matrix and the offset that give the linear predictor."""
+        return self.matrix(variables, without, whitened), offset
 
     def dense_columns(self, variables: Columns, without: Collection[str] = (), shifted: bool = True) -> Array:
         """The intercept and the dense terms, not whitened."""

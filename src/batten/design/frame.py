@@ -1,6 +1,6 @@
 """From a chunk of the user's columns to the training rows: response, variables, weights and offset."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -65,6 +65,8 @@ class Frame:
     binomial: bool
     grouping: tuple[str, ...] = ()
     """The labels of the variables whose whole numbers name groups."""
+    classes: bool = field(default=False, kw_only=True)
+    """Whether the response's values name classes, even if they are numbers."""
     order: tuple[Expr, ...] = ()
     """The time that puts the rows in order, if they are a series, and then any group that makes several."""
 
@@ -99,7 +101,9 @@ class Frame:
         for expr in self.offsets:
             part = as_numbers(values[expr.label], expr.label, "an offset")
             offset = part if offset is None else offset + part
-        if isinstance(y, Factor) and y.logical:
+        if self.classes:
+            y = values[self.response.label] = y if isinstance(y, Factor) else as_factor(y)
+        elif isinstance(y, Factor) and y.logical:
             y = y.codes.astype(np.float64)
         return Rows(values, y, weights, frequencies, offset, trials)
 
@@ -148,7 +152,8 @@ def labelled_response(expr: Expr, levels: Levels, family: Family) -> Variable:
     if not family.binomial:
         raise BattenError(
             f"The response `{expr.label}` holds the labels {listing(levels.levels, 5)}, and the "
-            f'{family.name} family needs numbers. Convert it, or use family="binomial" for two labels.'
+            f'{family.name} family needs numbers. Convert it, or use family="binomial" for two labels, and '
+            '"multinomial" or "ordinal" for more.'
         )
     if len(levels.levels) != 2:
         raise BattenError(

@@ -213,6 +213,10 @@ class Family:
         """The family's own parameters by name, whether estimated or fixed."""
         return {}
 
+    def scale_parameter(self, scale: float) -> dict[str, float]:
+        """An unknown scale as a parameter, by the name that it has in `joint()`."""
+        return {"scale": scale}
+
     @property
     def free(self) -> Array:
         """The estimated parameters, on an unconstrained scale."""

@@ -67,6 +67,8 @@ class Distribution(Family):
     null_is_mean = False
     categorical: ClassVar[bool] = False
     """Whether the response is a class. See `Classes`."""
+    formula_serves_all: ClassVar[bool] = False
+    """Whether a parameter with no formula of its own takes the first, where otherwise it is a constant."""
     spread: ClassVar[str | None] = None
     """The parameter that makes the likelihood infinite by falling to zero on tied responses."""
     spread_is_precision: ClassVar[bool] = False
@@ -112,6 +114,20 @@ class Distribution(Family):
     def modelled(self) -> tuple[str, ...]:
         """Those of `predictors` that may have a formula. The rest are always constants."""
         return self.predictors
+
+    @property
+    def cut_names(self) -> list[str]:
+        """For ordered classes, the names of the cut points between them."""
+        return []
+
+    @cached_property
+    def mean_is_first(self) -> bool:
+        """Whether the first parameter is the response's mean, as `expectation` shows by giving it back."""
+        if self.categorical or type(self).expectation is Distribution.expectation:
+            return False
+        parameters = self._complete(list(np.full((len(self.predictors), 1), 0.5)))
+        with np.errstate(all="ignore"):
+            return self.expectation(*parameters) is parameters[0]
 
     def joint(self) -> Self:
         return self
@@ -172,6 +188,10 @@ class Distribution(Family):
     def with_precision(self, weights: Array, *parameters: Number) -> tuple[Number, ...] | None:
         """The parameters of rows with these prior weights; None if a weight multiplies the log-likelihood."""
         return None
+
+    @property
+    def weights_are_precisions(self) -> bool:
+        return type(self).with_precision is not Distribution.with_precision
 
     # Fitting
 
@@ -309,6 +329,16 @@ class Distribution(Family):
 
     def sample(self, rng: np.random.Generator, values: Array, weights: Array, scale: float = 1.0) -> Array:
         return self.quantile(rng.random(values.shape[1:]), values, weights)
+
+
+def values_at(family: Family, eta: Array) -> Array:
+    """What the family's `cdf`, `quantile` and `sample` take: the mean, or a `Distribution`'s parameters."""
+    return family.values(eta) if isinstance(family, Distribution) else family.link.inverse(eta)
+
+
+def mean_at(family: Family, eta: Array) -> Array:
+    """E(y) at the linear predictor or predictors. For classes it is classes × n."""
+    return family.mean(family.values(eta)) if isinstance(family, Distribution) else family.link.inverse(eta)
 
 
 def _inverse(link: Link, eta: Taylor) -> Number:

@@ -31,6 +31,9 @@ class Gaussian(Family):
     def for_censored(self) -> Family:
         return CensoredGaussian(link=self.link)
 
+    def scale_parameter(self, scale: float) -> dict[str, float]:
+        return {"sigma": math.sqrt(scale)}
+
     def variance(self, mu: Array) -> Array:
         return np.ones_like(mu)
 

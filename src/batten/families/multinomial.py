@@ -21,6 +21,7 @@ class Multinomial(Classes):
     name = "multinomial"
     default_link = "logit"
     most_classes = 30
+    formula_serves_all = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

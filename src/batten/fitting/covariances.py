@@ -59,4 +59,4 @@ def along_principal_axes(
     terms = list(design.terms)
     for (index, term), block in zip(_correlated(design).items(), axes.blocks, strict=True):
         terms[index] = turned(term, block)
-    return replace(design, terms=tuple(terms)), penalties, solution
+    return design.with_terms(terms), penalties, solution

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from batten.data import Source, in_memory, single_blas
 from batten.design.aliasing import CrossProducts, settled, watched
 from batten.design.design import Design
 from batten.design.frame import Rows
+from batten.design.joint import JointDesign
 from batten.design.layout import MOST_DENSE_WORK
 from batten.engine.accuracy import Accuracy
 from batten.engine.criteria import CRITERIA
@@ -19,6 +21,7 @@ from batten.engine.guess import from_sample, from_tails
 from batten.engine.likelihoods.base import Likelihood
 from batten.engine.likelihoods.cox import CoxLikelihood
 from batten.engine.likelihoods.firth import Firth
+from batten.engine.likelihoods.joint import JointLikelihood
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.likelihoods.quantile import solve_calibrated
 from batten.engine.penalty import Penalties
@@ -26,13 +29,16 @@ from batten.engine.problem import Problem, Solution
 from batten.engine.solve import blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
+from batten.families import Family, Gaussian
 from batten.fitting.basis_size import fit_growing, grows
 from batten.fitting.covariances import along_principal_axes, with_covariances
 from batten.fitting.cox import CoxFit, centred, cox_likelihood, few_events
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
+from batten.fitting.joint import JointFit, joint_batches
 from batten.fitting.penalties import penalties_of, priority, shapes_of
+from batten.learning.predictors import joint_family
 from batten.learning.request import Data, Request
 from batten.learning.sample import gathered
 from batten.learning.tails import counted, long_tails
@@ -90,7 +96,7 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
             score = optimum.score - training.design.log_jacobian(solution.aliased)
             solution = replace(solution, optimum=replace(optimum, score=score))
         design, penalties, solution = along_principal_axes(training.design, problem, solution)
-        kind: type[Fit] = Fit
+        kind: type[Fit] = JointFit if isinstance(design, JointDesign) else Fit
         if isinstance(problem.likelihood, CoxLikelihood):
             kind, solution = CoxFit, centred(solution, problem.likelihood)
         return kind(
@@ -115,6 +121,14 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
 
 def settle(request: Request, training: Training) -> tuple[Training, Mask]:
     """The training with its design as it is to be fitted, and the aliased columns."""
+    if isinstance(joint := training.design, JointDesign):
+        plain, aliased = Request("gam", request.formula, Gaussian()), np.zeros(joint.size, bool)
+        own = {id(p.design): p.design for p in joint.predictors}
+        found = {key: settle(plain, replace(training, design=each)) for key, each in own.items()}
+        joint = joint.with_designs([found[id(p.design)][0].design for p in joint.predictors])
+        for columns, predictor in zip(joint.columns, training.design.predictors, strict=True):
+            aliased[columns] = found[id(predictor.design)][1]
+        return replace(training, design=joint), aliased
 
     def examine(design: Design) -> CrossProducts:
         problem = pose(request, replace(training, design=design))
@@ -152,7 +166,7 @@ def problem_of(fit: Fit) -> Problem:
         return Problem(fit.partial_likelihood(), *unpenalised).without(fit.solution.aliased)
     batches = _batches(design, fit.source(), fit.rows, len(order))
     batches = batches.cache() if fit.rows <= FEW_ROWS else batches
-    likelihood = (Firth if fit.request.firth else MeanLikelihood)(batches, fit.family.fixed(), fit.total)
+    likelihood = _likelihood(design, fit.request.firth, batches, fit.family.fixed(), fit.total)
     problem = Problem(likelihood, Penalties.none(design.size), None, order, Accuracy.of(fit.total))
     return problem.without(fit.solution.aliased)
 
@@ -170,10 +184,23 @@ def likelihood_of(request: Request, training: Training, width: int) -> Likelihoo
     ):
         with single_blas():
             batches = batches.cache()
-    return (Firth if request.firth else MeanLikelihood)(batches, request.family, training.total)
+    family = (
+        joint_family(request.family, training.frame) if isinstance(design, JointDesign) else request.family
+    )
+    return _likelihood(design, request.firth, batches, family, training.total)
 
 
-def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Source[Batch]:
+def _likelihood(
+    design: Design, firth: bool, batches: Source[Any], family: Family, total: float
+) -> Likelihood:
+    if isinstance(design, JointDesign):
+        return JointLikelihood(batches, family.joint(), total)
+    return (Firth if firth else MeanLikelihood)(batches, family, total)
+
+
+def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Source[Any]:
+    if isinstance(design, JointDesign):
+        return joint_batches(design, source, rows, width)
     return source.map(partial(batch_of, design, rows * width**2 <= MOST_DENSE_WORK or rows < 200))
 
 
@@ -207,7 +234,8 @@ def _guess(request: Request, training: Training, problem: Problem) -> Start | No
         # Risk sets join the rows, so that those of a tail cannot be fitted apart from the others.
         return None if few_events(sample) else from_sample(posed(sample), training.total)
     share = size / training.rows
-    if (tails := long_tails(sample, share, training.ranges)) is None:
+    tails = None if isinstance(training.design, JointDesign) else long_tails(sample, share, training.ranges)
+    if tails is None:
         return from_sample(posed(sample), training.total)
     tail_rows = gathered(training.source, tails.positions, training.frame)
     start = from_sample(posed(tails.joined(sample, tail_rows, share, training.frame)), training.total)
@@ -216,7 +244,7 @@ def _guess(request: Request, training: Training, problem: Problem) -> Start | No
 
 def _beats_null_model(fit: Fit) -> bool:
     """Where the deviance is not convex, a zero gradient does not show that a guess led the right way."""
-    if fit.family.canonical:
+    if fit.family.canonical or isinstance(fit, JointFit):
         return True
     null = null_objective(fit.responses(), fit.family, fit.design.intercept, bool(fit.frame.offsets))
     return not fit.solution.deviance > null + 1e-9 * abs(null)
@@ -224,6 +252,8 @@ def _beats_null_model(fit: Fit) -> bool:
 
 def _row_bytes(design: Design, sample: Rows) -> int:
     """The size of one row of a batch."""
+    if isinstance(design, JointDesign):
+        return sum({id(each.design): _row_bytes(each.design, sample) for each in design.predictors}.values())
     matrix = design.matrix({label: column[:1] for label, column in sample.variables.items()})
     blocks = [piece.block for piece in matrix.pieces] + ([] if matrix.group is None else [matrix.group])
     return 8 + sum(4 + 8 * len(block.offsets) for block in blocks)

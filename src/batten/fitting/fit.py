@@ -14,7 +14,7 @@ from batten.design.frame import Frame, Rows
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Solution
 from batten.engine.symmetric import Symmetric
-from batten.errors import BattenError
+from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
 from batten.fitting.profile import Profile, column_means, profile_columns
@@ -39,6 +39,7 @@ def stored(name: str) -> Callable[[Callable[["Fit"], T]], Callable[["Fit"], T]]:
     def decorate(compute: Callable[["Fit"], T]) -> Callable[["Fit"], T]:
         @wraps(compute)
         def result(fit: "Fit") -> T:
+            fit = fit.whole
             if name not in fit.results:
                 return fit._computed_once(name, compute)
             if fit.results[name] is None:
@@ -81,6 +82,39 @@ class Fit:
     """None if the rows are taken to be independent."""
     results: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     """What that file held of the results that are marked `stored`."""
+
+    @property
+    def whole(self) -> "Fit":
+        """The fit of which this may be a view. See `fitting/joint.py` for the next few."""
+        return self
+
+    @property
+    def formulas(self) -> list[Formula]:
+        return [self.formula]
+
+    @property
+    def shows_response(self) -> bool:
+        """Whether the rows' responses are on the scale of its predictions."""
+        return True
+
+    def view(self, parameter: object = None, type: str = "response") -> "Fit":
+        """The fit with one linear predictor whose predictions are those of this parameter."""
+        if parameter not in (None, "mu"):
+            raise unknown("parameter with a linear predictor called", parameter, ["mu"])
+        return self
+
+    def predictor(self, parameter: object = None) -> "Fit":
+        """The view that has the terms of this parameter's formula, or by default of the first."""
+        return self.view_of_term("", parameter)[0]
+
+    def view_of_term(self, term: Any, parameter: object = None) -> tuple["Fit", Any]:
+        """The view that has this term, and the term's name there."""
+        return self.view(parameter), term
+
+    @property
+    def predictor_views(self) -> list["Fit"]:
+        """A view for each parameter that can have a formula."""
+        return [self]
 
     def refit(self, request: Request | None = None, data: Data | None = None) -> "Fit":
         """A fresh fit, with another request or other data."""
@@ -303,5 +337,4 @@ class Fit:
 
 
 def linear_predictor(design: Design, coef: Array, rows: Rows) -> Array:
-    eta = design.matrix(rows.variables).matvec(coef)
-    return eta if rows.offset is None else eta + rows.offset
+    return design.eta(coef, rows.variables, rows.offset)

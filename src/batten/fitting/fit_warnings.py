@@ -9,7 +9,7 @@ from batten.data import Columns, Factor, Tally, survey
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
-from batten.families import Family, resolve_link
+from batten.families import Distribution, Family, resolve_link
 from batten.fitting.fit import Fit, stored
 
 HUGE_COEF = 30
@@ -20,12 +20,16 @@ SEPARATING_DEVIANCE = 2 * np.log(2)
 
 def refuse_constants(fit: Fit) -> None:
     """A constant covariate is aliased with the intercept, but it is a mistake and not a choice."""
-    if not fit.design.intercept or not fit.solution.aliased.any():
+    if not fit.solution.aliased.any():
         return
-    for span in fit.design.spans.values():
+    spans = [
+        span for view in fit.predictor_views if view.formula.intercept for span in view.design.spans.values()
+    ]
+    for span in spans:
         plain = isinstance(span.term, Parametric) and len(span.variables) == len(span.columns) == 1
         if plain and fit.solution.aliased[span.columns[0]]:
-            tally = survey(fit.source().map(partial(_extremes, span.label)), [span.label]).columns[span.label]
+            (label,) = span.variables
+            tally = survey(fit.source().map(partial(_extremes, label)), [label]).columns[label]
             values = tally.values if isinstance(tally, Tally) else np.zeros(0)
             if len(values) == 1:
                 raise BattenError(
@@ -79,6 +83,9 @@ def _why_not_converged(fit: Fit) -> str:
 
 
 def _can_separate(family: Family) -> bool:
+    if isinstance(family, Distribution):
+        # Its likelihood tethers the predictors that could run away.
+        return False
     return family.discrete or family.binomial or family.mean_range[0] == 0
 
 

@@ -18,6 +18,7 @@ from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
 from batten.families import Family
 from batten.families.base import is_whole, row_weights, total
+from batten.families.distribution import values_at
 
 
 @dataclass(frozen=True)
@@ -155,10 +156,15 @@ def log_likelihood(
     return float(source.sum(partial(_log_likelihood, family, predictor, scale)))
 
 
-@np.errstate(all="ignore")
 def _log_likelihood(family: Family, predictor: Callable[[Rows], Array], scale: float, rows: Rows) -> float:
-    y, weights, mu = np.asarray(rows.y), rows.prior(), family.link.inverse(predictor(rows))
+    return total(log_densities(family, rows, predictor(rows), scale), rows.frequencies)
+
+
+@np.errstate(all="ignore")
+def log_densities(family: Family, rows: Rows, eta: Array, scale: float) -> Array:
+    """Each row's part of the log-likelihood, before its frequency."""
+    y, weights, mu = np.asarray(rows.y), rows.prior(), values_at(family, eta)
     if rows.trials is None:
-        return total(family.loglik(y, mu, weights, scale), rows.frequencies)
+        return family.loglik(y, mu, weights, scale)
     # Beside counts of successes and failures, weights multiply the log-likelihood.
-    return total(family.loglik(y, mu, rows.trials, scale) * (weights / rows.trials), rows.frequencies)
+    return family.loglik(y, mu, rows.trials, scale) * (weights / rows.trials)

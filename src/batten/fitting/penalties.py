@@ -5,6 +5,7 @@ from scipy.linalg import block_diag
 
 from batten.arrays import Array, Index
 from batten.design.design import Design
+from batten.design.joint import JointDesign
 from batten.engine.constraints import Constraints
 from batten.engine.penalty import Penalties, Root
 from batten.errors import BattenError, listing, unknown
@@ -79,6 +80,10 @@ def shapes_of(design: Design) -> Constraints | None:
 
 def priority(design: Design) -> Index:
     """The ungrouped columns, those to keep first: parametric ones, then smooths of few variables."""
+
+    if isinstance(design, JointDesign):
+        pairs = zip(design.predictors, design.columns, strict=True)
+        return np.concatenate([columns[priority(each.design)] for each, columns in pairs])
 
     def rank(index: int) -> tuple[int, int]:
         term = design.terms[index]

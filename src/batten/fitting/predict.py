@@ -6,9 +6,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from batten.arrays import Array, Mask
 from batten.data import ROW, TIMES, Column, Columns, Table, missing, open_table
+from batten.data.table import MemoryTable, RowFunction
 from batten.data.zones import require_same_zoning
 from batten.design.design import Design
 from batten.design.values import as_numbers, column_of
@@ -66,6 +68,11 @@ class Replay:
         return 1.0
 
     def __call__(self, columns: Columns) -> NewRows:
+        variables, offset, absent = self.read(columns)
+        return NewRows(*self.design.linear_form(variables, offset, self.without, self.whitened), absent)
+
+    def read(self, columns: Columns) -> tuple[Columns, Array | None, Mask | None]:
+        """The rows' variables and offset, and which rows have a missing value."""
         strict = OWN not in columns
         variables, absent = read(self.design.needed(self.without), columns, strict)
         variables[ROW], offset = columns[ROW], None
@@ -76,7 +83,7 @@ class Replay:
             offset = part if offset is None else offset + part
             if gaps is not None:
                 absent = gaps if absent is None else absent | gaps
-        return NewRows(self.design.matrix(variables, self.without, self.whitened), offset, absent)
+        return variables, offset, absent
 
 
 def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[str]:
@@ -170,6 +177,17 @@ def _is_empty(column: Column) -> bool:
 def as_own(fn: Callable[[Columns], Any], columns: Columns) -> Any:
     """`fn` on a chunk of the model's own data, in which a row that was left out may have no answer."""
     return fn(columns | {OWN: columns[ROW]})
+
+
+def frame_new(
+    fit: Fit, data: Data, names: list[str], fn: RowFunction, outputs: Sequence[str], to: Any, keep: Any
+) -> Any:
+    """What `map_new` gives, but for data in memory a frame that lines up with it."""
+    result = map_new(fit, data, names, fn, outputs, to, keep)
+    if not isinstance(result, dict):
+        return result
+    assert isinstance(data.table, MemoryTable)
+    return pd.DataFrame(result, data.table.row_labels, copy=False)
 
 
 def map_new(

@@ -28,7 +28,7 @@ def variances(fit: Fit, covariance: Symmetric) -> Array:
     """The variances of `estimates`, given the covariance of the engine's coefficients."""
     design, values = fit.design, covariance.diagonal().copy()
     mixed = design.mixed
-    if design.shifts:
+    if not design.mixes_only_head:
         # A reported coefficient is a combination of the mixed ones, plus its own if it is not one of them.
         units = np.zeros((design.size, len(mixed)))
         units[mixed, np.arange(len(mixed))] = 1.0
@@ -69,7 +69,7 @@ def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:
     design, kept = fit.design, ~fit.solution.aliased[columns]
     wanted = np.union1d(design.mixed, columns)
     block = covariance.block(wanted)
-    if design.shifts:
+    if not design.mixes_only_head:
         shares = design.reporting[:, wanted][columns]
         return shares @ (shares @ block).T * kept * kept[:, None]
     at = np.searchsorted(wanted, columns)

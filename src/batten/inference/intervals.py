@@ -92,7 +92,7 @@ class Prediction:
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> dict[str, Array]:
         family, linear = self.family, self.link_scale(columns)
-        eta, weights = linear["fit"], self._weights(columns, len(linear["fit"]))
+        eta, weights = linear["fit"], read_weights(family, self.weights, columns, len(linear["fit"]))
         if not family.known_scale:
             weights = weights / self.link_scale.replay.open_share(columns)
         mu = family.link.inverse(eta)
@@ -132,18 +132,18 @@ class Prediction:
         inverse_df = (1 / df) @ shares**2 + (1 - shares.sum(axis=0)) ** 2 / self.scale_df
         return -stdtrit(1 / np.maximum(inverse_df, 1e-12), (1 - self.level) / 2)
 
-    def _weights(self, columns: Columns, rows: int) -> Array:
-        """NaN where a weight is missing or zero."""
-        if self.weights is None:
-            return np.ones(rows)
-        label = self.weights.label
-        column = column_of(self.weights, columns)
-        if self.family.binomial and isinstance(column, np.ndarray) and column.ndim > 1:
-            column = column.sum(axis=1)
-        values = as_numbers(column, label, "a weight")
-        if (values < 0).any() or np.isinf(values).any():
-            raise BattenError(f"The weights `{label}` must be finite and not negative.")
-        return np.broadcast_to(np.where(values > 0, values, np.nan), rows)
+
+def read_weights(family: Family, weights: Expr | None, columns: Columns, rows: int) -> Array:
+    """The prior weights of new rows, with NaN where one is missing or zero."""
+    if weights is None:
+        return np.ones(rows)
+    column = column_of(weights, columns)
+    if family.binomial and isinstance(column, np.ndarray) and column.ndim > 1:
+        column = column.sum(axis=1)
+    values = as_numbers(column, weights.label, "a weight")
+    if (values < 0).any() or np.isinf(values).any():
+        raise BattenError(f"The weights `{weights.label}` must be finite and not negative.")
+    return np.broadcast_to(np.where(values > 0, values, np.nan), rows)
 
 
 def _around(fit: Array, se: Array, lower: Array, upper: Array) -> dict[str, Array]:

@@ -1,6 +1,6 @@
 """Predictions for new rows: means, intervals, each term's part, and the model matrix."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -11,18 +11,17 @@ import pandas as pd
 from batten.arrays import Array
 from batten.data import ROW, Columns
 from batten.data.source import not_in_memory
-from batten.data.table import MemoryTable, RowFunction
 from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting.fit import Fit
-from batten.fitting.predict import Replay, as_own, map_new, open_new, replay_for
+from batten.fitting.joint import JointFit
+from batten.fitting.predict import Replay, as_own, frame_new, map_new, open_new, replay_for, span_labels
 from batten.formula import column_names
-from batten.inference import intervals
+from batten.inference import distributions, intervals
 from batten.inference.arguments import check_scale, require_choice
 from batten.inference.coefficients import scale_df
 from batten.inference.groups import NewGroups
 from batten.inference.uncertainty import covariance
-from batten.learning.request import Data
 
 MOST_CELLS = 2_000_000_000
 """A model matrix of this many takes 16 GB."""
@@ -36,8 +35,17 @@ def predict(
     offset: Any,
     to: Any,
     keep: str | Iterable[str] | None,
+    parameter: object = None,
 ) -> Any:
     check_scale(type)
+    without = span_labels(fit.design, exclude)
+    if (
+        isinstance(fit, JointFit)
+        and parameter is None
+        and (type == "response" or fit.family.formula_serves_all)
+    ):
+        return distributions.predict_means(fit, new, type, without, offset, to, keep)
+    fit = fit.view(parameter, type)
     replay = replay_for(fit, new, exclude)
     names = replay.names
     compute = partial(_predict, replay, fit.solution.coef, fit.family.link if type == "response" else None)
@@ -57,9 +65,19 @@ def predict_interval(
     offset: Any,
     to: Any,
     keep: str | Iterable[str] | None,
+    parameter: object = None,
 ) -> Any:
     check_scale(type)
     require_choice("kind of interval", kind, ("confidence", "prediction"))
+    without = span_labels(fit.design, exclude)
+    if isinstance(fit, JointFit) and kind == "prediction":
+        if parameter is not None or type == "link":
+            raise BattenError(
+                "A prediction interval is for a new response. Leave out `parameter=` and `type=`."
+            )
+        spread = covariance(fit, unconditional)
+        return distributions.prediction_intervals(fit, new, level, spread, weights, without, offset, to, keep)
+    fit = fit.view(parameter, type)
     replay = replay_for(fit, new, exclude)
     names, family = replay.names, fit.family
     band = partial(intervals.Confidence, replay, fit.solution.coef, covariance(fit, unconditional))
@@ -82,7 +100,7 @@ def predict_interval(
         compute = intervals.Prediction(
             link_scale, family, fit.noise_scale, expr, groups, level, scale_df(fit)
         )
-    return _frame(fit, data, names, compute, intervals.OUTPUTS, to, keep)
+    return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep)
 
 
 def predict_terms(fit: Fit, new: Any, to: Any, keep: str | Iterable[str] | None) -> Any:
@@ -90,14 +108,14 @@ def predict_terms(fit: Fit, new: Any, to: Any, keep: str | Iterable[str] | None)
 
     terms = TermValues.of(fit)
     names = terms.replay.names
-    result = _frame(fit, open_new(fit, new, names), names, terms, list(terms.centres), to, keep)
+    result = frame_new(fit, open_new(fit, new, names), names, terms, list(terms.centres), to, keep)
     if isinstance(result, pd.DataFrame):
         result.attrs["constant"] = terms.constant
     return result
 
 
 def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
-    replay = Replay(fit.design, whitened=False)
+    replay, columns = Replay(fit.design, whitened=False), fit.design.order
     data = open_new(fit, new, replay.names)
     if data.table.rows is None:
         raise not_in_memory("A model matrix")
@@ -106,11 +124,11 @@ def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
             f"A model matrix of {data.table.rows:,} rows and {fit.design.size:,} columns is too large: "
             f"it may have {MOST_CELLS:,} cells. Pass fewer rows as `new`, or use `predict_terms`."
         )
-    matrix = np.empty((data.table.rows, fit.design.size))
+    matrix = np.empty((data.table.rows, len(columns)))
 
-    def fill(columns: Columns) -> None:
-        rows = as_own(replay, columns) if data.own else replay(columns)
-        matrix[np.asarray(columns[ROW])] = rows.blanked(rows.matrix.dense().take(fit.design.order, 1))
+    def fill(chunk: Columns) -> None:
+        rows = as_own(replay, chunk) if data.own else replay(chunk)
+        matrix[np.asarray(chunk[ROW])] = rows.blanked(rows.matrix.dense().take(columns, 1))
 
     data.table.source(replay.names).collect(fill)
     return pd.DataFrame(matrix, columns=fit.design.names, copy=False)
@@ -120,14 +138,3 @@ def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
 def _predict(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
     eta = replay(columns).eta(coef)
     return {"fit": eta if link is None else link.inverse(eta)}
-
-
-def _frame(
-    fit: Fit, data: Data, names: list[str], fn: RowFunction, outputs: Sequence[str], to: Any, keep: Any
-) -> Any:
-    """What `map_new` gives, but for data in memory a frame that lines up with it."""
-    result = map_new(fit, data, names, fn, outputs, to, keep)
-    if not isinstance(result, dict):
-        return result
-    assert isinstance(data.table, MemoryTable)
-    return pd.DataFrame(result, data.table.row_labels, copy=False)

@@ -31,6 +31,7 @@ def widened_for_shapes(fit: Fit, covariance: Symmetric) -> Symmetric:
 
 def shape_widening(fit: Fit) -> Widening | None:
     """What the covariance given the constraints lacks, or None for a model with no shape."""
+    fit = fit.whole
     if "shape_widening" in fit.results:
         return fit.results["shape_widening"]
     design, solution = fit.design, fit.solution

@@ -7,6 +7,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
+from batten.design.design import INTERCEPT
 from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay
 
@@ -27,11 +28,12 @@ class TermValues:
         As in mgcv, a GAM's are left as they are.
         """
         design = fit.design
-        coef, centred = design.unwhitened(fit.solution.coef), design.intercept and fit.request.kind != "gam"
+        ones = [span.columns[0] for span in design.spans.values() if span.label == span.prefix + INTERCEPT]
+        coef, centred = design.unwhitened(fit.solution.coef), bool(ones) and fit.request.kind != "gam"
         means = fit.means if centred else np.zeros(design.size)
         spans = [span for span in design.spans.values() if span.term is not None]
         centres = {span.label: float(means[span.columns] @ coef[span.columns]) for span in spans}
-        constant = float(coef[0]) + sum(centres.values()) if design.intercept else 0.0
+        constant = float(coef[ones].sum()) + sum(centres.values())
         return cls(Replay(design, whitened=False), coef, centres, constant)
 
     def __call__(self, columns: Columns) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from batten.design.frame import Frame, Rows, check, labelled_response
 from batten.design.selection import NoRowsError, Selection, released
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError
-from batten.families import Family
+from batten.families import Classes, Family
 from batten.formula import Call, Expr, Formula, Name, Term, column_names
 from batten.learning.request import Data, Request
 from batten.smooths import SmoothSpec
@@ -22,7 +22,7 @@ def frozen_formula(
     request: Request, selection: Selection, source: Source[Columns]
 ) -> tuple[Formula, tuple[Expr, ...]]:
     """The formula with its learned calls frozen, and all the offsets."""
-    formula = request.formula
+    formula = request.whole
     calls = {
         each.label: each for term in formula.terms for each in term.variables if not isinstance(each, Name)
     }
@@ -48,12 +48,13 @@ def frame_of(
     exprs += [each for spec in specs for each in _spec_variables(spec)]
     grouping = tuple(label for spec in specs for label in spec.as_factor)
     variables = tuple({each.label: Variable(each) for each in exprs}.values())
-    return Frame(selection, Variable(formula.response), variables, offsets, family.binomial, grouping)
+    response, classes = Variable(formula.response), isinstance(family, Classes)
+    return Frame(selection, response, variables, offsets, family.binomial, grouping, classes=classes)
 
 
 def refuse_mixed_times(request: Request, data: Data) -> None:
     """One expression, such as `end - start`, must not read times both with and without a zone."""
-    formula = request.formula
+    formula = request.whole
     exprs = [formula.response, *formula.offsets, request.weights, request.frequencies, request.offset]
     exprs.append(released(request.subset)[0])
     for term in formula.terms:
@@ -101,6 +102,7 @@ def survey_rows(
         each.label
         for each in (frame.response, *frame.variables)
         if each.label in smoothed
+        or (frame.classes and each is frame.response)
         or not isinstance(each.expr, Name)
         or kinds[each.expr.name] not in ("number", *TIMES)
     ]
@@ -108,6 +110,7 @@ def survey_rows(
     found = survey(
         source.map(partial(_for_survey, family, frame.response.label, labels, smoothed, specs)),
         labels,
+        counted=[frame.response.label] * frame.classes,
         points=points,
     )
     if not found.rows:
@@ -172,6 +175,8 @@ def with_levels(
             variable = Variable(expr, levels.levels, levels.ordered, variable.label not in closed)
         variables.append(variable)
     response, labels = frame.response, found.columns.get(frame.response.label)
-    if isinstance(labels, Levels) and not labels.logical:
+    if isinstance(labels, Levels) and frame.classes:
+        response = Variable(response.expr, labels.levels, labels.ordered)
+    elif isinstance(labels, Levels) and not labels.logical:
         response = labelled_response(response.expr, labels, family)
     return replace(frame, response=response, variables=tuple(variables))

@@ -1,7 +1,7 @@
 """What the user asked for, checked and held as plain data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from numbers import Real
@@ -16,9 +16,9 @@ from batten.data.alignment import aligned, labelled_rows
 from batten.data.table import MemoryTable
 from batten.data.zones import refuse_mixed_zones
 from batten.engine.criteria import Method
-from batten.errors import BattenError, unknown
-from batten.families import Family
-from batten.formula import Constant, Environment, Expr, Formula, Name, Value, parse_expression
+from batten.errors import BattenError, listing, unknown
+from batten.families import Classes, Distribution, Family
+from batten.formula import Constant, Environment, Expr, Formula, Name, Term, Value, parse_expression
 from batten.learning.calendars import zoned, zoned_formula
 from batten.learning.correlation import Correlation, parse_correlation, refuse_correlation
 from batten.learning.events import family_for
@@ -71,15 +71,25 @@ class Request:
     env: dict[str, Value] = field(default_factory=dict)
     """The values that the formula and the other expressions took from `env=`."""
     correlation: Correlation | None = None
+    further: tuple[Formula, ...] = field(default=(), kw_only=True)
+    """The formulas for other parameters. In the place of a response each has its parameter, or nothing."""
+
+    @property
+    def whole(self) -> Formula:
+        """One formula with the terms of all. A further formula's offsets follow its terms, as terms."""
+        if not self.further:
+            return self.formula
+        terms = [t for each in self.further for t in (*each.terms, *(Term((e,)) for e in each.offsets))]
+        return replace(self.formula, terms=(*self.formula.terms, *terms))
 
     def __post_init__(self) -> None:
         if self.formula.response is None:
             raise BattenError(f"The formula `{self.formula}` has no response. Write one before the `~`.")
         family = family_for(self.formula, self.family, self.kind, self.method, self.firth)
         object.__setattr__(self, "family", family)
-        if self.kind != "gam" and (bars := [term.label for term in self.formula.terms if term.is_bar]):
+        if self.kind != "gam" and (bars := [term.label for term in self.whole.terms if term.is_bar]):
             raise BattenError(f"`{bars[0]}` is a random term, which `{self.kind}` does not fit. Use `gam`.")
-        smooths = [term.smooth for term in self.formula.terms if term.smooth is not None]
+        smooths = [term.smooth for term in self.whole.terms if term.smooth is not None]
         if smooths and self.kind in ("lm", "glm"):
             raise BattenError(
                 f"`{smooths[0].label}` is a smooth, which `{self.kind}` does not fit. Use `gam`."
@@ -91,6 +101,8 @@ class Request:
                 )
         if not isinstance(self.gamma, Real) or not 0 < self.gamma < math.inf:
             raise BattenError(f"gamma is {self.gamma!r}. It must be a positive number, such as 1.4.")
+        if self.further or isinstance(self.family, Distribution):
+            self._settle_joint()
         if self.method in ("GCV", "LOOCV") and len(self.family.free):
             raise BattenError(
                 f"{self.method} cannot estimate the parameters of the {self.family.name} family. "
@@ -105,6 +117,43 @@ class Request:
                 f"firth=True is for families with nothing else to estimate, such as binomial and poisson, "
                 f"and this one is {self.family.name}."
             )
+
+    def _settle_joint(self) -> None:
+        """Give the family the form in which each parameter has a predictor, if the other options allow."""
+        if self.kind in ("lm", "backfit"):
+            raise BattenError(f"`{self.kind}` fits one linear predictor. For several, use `glm` or `gam`.")
+        object.__setattr__(self, "family", family := self.family.joint())
+        if not isinstance(family, Classes):
+            by_parameter(self.further, family)
+        if self.method in ("GCV", "LOOCV"):
+            raise BattenError(
+                f'{self.method} is for a model of the mean alone. Use method="REML" for the {family.name} '
+                "family with a linear predictor for each parameter."
+            )
+        if self.firth:
+            raise BattenError("firth=True is for a family with one linear predictor, such as binomial.")
+
+
+def by_parameter(further: Sequence[Formula], family: Distribution) -> dict[str, Formula]:
+    """The further formulas, in their order. As in mgcv, one with no left side goes by its position."""
+    names, found = family.modelled, dict[str, Formula]()
+    for position, formula in enumerate(further, 1):
+        name = formula.response.name if isinstance(formula.response, Name) else None
+        if name is None and position >= len(names):
+            raise BattenError(
+                f"There are {len(further) + 1} formulas, and the {family.name} family takes at most "
+                f"{len(names)}, for {listing(names)}."
+            )
+        name = names[position] if name is None else name
+        if name in family.parameters:
+            raise BattenError(f"The family fixes `{name}`, so it can have no formula. Leave one of them out.")
+        if name not in names:
+            raise unknown(f"parameter of the {family.name} family called", name, names)
+        if name == names[0] or name in found:
+            first = " The first formula, which has the response, is its own." * (name == names[0])
+            raise BattenError(f"`{name}` has two formulas. Keep one of them.{first}")
+        found[name] = formula
+    return found
 
 
 def with_options(
@@ -127,9 +176,11 @@ def with_options(
         options["correlation"] = parse_correlation(options["correlation"], data.table, env)
     request = replace(request, env=env.used, **options)
     by_row = [getattr(request, name) for name in ROW_ARGUMENTS]
-    table = for_formula(data.table, request.formula, by_row, request.kind == "gam")
+    table = for_formula(data.table, request.whole, by_row, request.kind == "gam")
     if (formula := zoned_formula(request.formula, table)) is not request.formula:
         request = replace(request, formula=formula)
+    if request.further:
+        request = replace(request, further=tuple(zoned_formula(each, table) for each in request.further))
     return request, replace(data, table=table, extra=extra, labelled=labelled)
 
 

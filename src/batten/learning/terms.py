@@ -47,6 +47,16 @@ def _has_means(spec: SmoothSpec) -> bool:
     return not isinstance(spec, BarSpec) or spec.term.effects.intercept
 
 
+def knots_by_label(knots: dict[str, Array], specs: list[SmoothSpec]) -> dict[str, Array]:
+    """The user's knots, which may be given under a column's bare name."""
+    labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
+    labels |= {label: label for label in labels.values()}
+    for name in knots:
+        if name not in labels:
+            raise unknown("smoothed variable for the knots", name, labels)
+    return {labels[name]: values for name, values in knots.items()}
+
+
 def build_smooths(
     request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]
 ) -> list[Smooth]:
@@ -67,17 +77,12 @@ def build_smooths(
 
 
 def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: Source[Rows]) -> list[Smooth]:
-    knots = {}
-    if request.knots:
-        labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
-        labels |= {label: label for label in labels.values()}
-        for name, values in request.knots.items():
-            if name not in labels:
-                raise unknown("smoothed variable for the knots", name, labels)
-            knots[labels[name]] = values
+    """The request's knots are those of `knots_by_label`."""
     if not specs:
         return []
-    smooths = construct_smooths(_told_apart(specs), found, knots, source.map(_counted), request.select)
+    smooths = construct_smooths(
+        _told_apart(specs), found, request.knots, source.map(_counted), request.select
+    )
     seen: set[str] = set()
     for part in (part for smooth in smooths for part in smooth.parts):
         if part.label in seen:

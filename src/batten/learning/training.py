@@ -15,6 +15,7 @@ from batten.design.parametric import parametric_terms
 from batten.design.rounded_ends import moved_inside
 from batten.design.selection import NoRowsError, Selection
 from batten.errors import warn
+from batten.families import Classes, Distribution
 from batten.formula import Call, Formula, column_names
 from batten.formula.survival import only_strata
 from batten.learning.events import refuse_no_events, with_coded_event
@@ -27,10 +28,11 @@ from batten.learning.framing import (
     with_levels,
 )
 from batten.learning.omissions import no_rows
+from batten.learning.predictors import check_classes, joint_design
 from batten.learning.request import Data, Request
 from batten.learning.sample import sample_of, sample_size
 from batten.learning.tails import ranges_of
-from batten.learning.terms import build_smooths, with_main_effects
+from batten.learning.terms import build_smooths, knots_by_label, with_main_effects
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
 
 if TYPE_CHECKING:
@@ -71,7 +73,7 @@ class Training:
 
 def used_columns(request: Request) -> tuple[str, ...]:
     """The columns that the formula, weights, frequencies, offset and correlation read."""
-    formula = request.formula
+    formula = request.whole
     exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
     exprs += [request.weights, request.frequencies, request.offset]
     exprs += request.correlation.order if request.correlation else ()
@@ -138,28 +140,42 @@ def _train(
         )
     if request.family.censored:
         refuse_no_events(frame.response.label, sample, source)
+    if isinstance(request.family, Classes):
+        response = frame.response
+        check_classes(response.expr, found, sample.variables[response.label], kinds, request.family)
     doubt = request.family.doubt(np.asarray(sample.y), sample.prior())
     if doubt:
         warn(doubt)
 
     variables = {each.label: each for each in frame.variables}
-    if relative := request.family.has_baseline:
-        # As in R, factors take contrasts whether or not the formula has an intercept.
-        formula = replace(formula, intercept=True)
-    formula = with_main_effects(formula, specs, variables, source)
-    terms: list[Any] = parametric_terms(
-        [t for t in formula.terms if t.smooth is None], formula.intercept, variables
-    )
-    if relative:
-        strata = {term.label for term in formula.terms if only_strata(term)}
-        terms = [term for term in terms if term.label not in strata]
-    if specs and build is None:
-        refuse_hopeless(terms, specs)
-    terms += build_smooths(request, specs, found, source) if build is None else build.smooths(found, source)
-    eliminate = request.method != "LOOCV" and build is None and not relative
-    design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
-    if relative:
-        design = replace(design, relative=True)
+    request = replace(request, knots=knots_by_label(request.knots, specs)) if request.knots else request
+
+    def learn(formula: Formula, specs: list[SmoothSpec], eliminate: bool) -> tuple[Formula, Design]:
+        if relative := request.family.has_baseline:
+            # As in R, factors take contrasts whether or not the formula has an intercept.
+            formula = replace(formula, intercept=True)
+        formula = with_main_effects(formula, specs, variables, source)
+        terms: list[Any] = parametric_terms(
+            [t for t in formula.terms if t.smooth is None], formula.intercept, variables
+        )
+        if relative:
+            strata = {term.label for term in formula.terms if only_strata(term)}
+            terms = [term for term in terms if term.label not in strata]
+        if specs and build is None:
+            refuse_hopeless(terms, specs)
+        terms += (
+            build_smooths(request, specs, found, source) if build is None else build.smooths(found, source)
+        )
+        eliminate = eliminate and not relative
+        design = lay_out(frame.variables, formula.intercept, terms, sample.variables, found.rows, eliminate)
+        return formula, replace(design, relative=True) if relative else design
+
+    design: Design
+    if isinstance(request.family, Distribution):
+        design = joint_design(request, formula, specs, frame, learn)
+        formula = design.predictors[0].formula
+    else:
+        formula, design = learn(formula, specs, request.method != "LOOCV" and build is None)
     timing = None
     if frame.order:
         from batten.learning.timeline import Timing
@@ -172,7 +188,7 @@ def _train(
         if timing.crosses_groups(design):
             if any(index in design.parametric for index in design.grouped):
                 design = lay_out(
-                    frame.variables, formula.intercept, terms, sample.variables, found.rows, False
+                    frame.variables, formula.intercept, [*design.terms], sample.variables, found.rows, False
                 )
             else:
                 design = replace(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
+from batten.formula.lists import list_text
 from batten.inference.comparisons import ranking, stepwise
 from batten.inference.comparisons.anova import compare, sequential, term_tests
 from batten.inference.summaries.smooth_tests import smooth_table
@@ -41,7 +42,7 @@ def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFr
     for each in (*models, named):
         labelled += each.items() if isinstance(each, Mapping) else [(None, each)]
     fits = _fits("aic_table", [model for _, model in labelled])
-    labels = [str(model.formula) if label is None else label for label, model in labelled]
+    labels = [list_text(fit_of(model).formulas) if label is None else label for label, model in labelled]
     if len(set(labels)) < len(labels):
         labels = [f"{number}: {label}" for number, label in enumerate(labels, 1)]
     return ranking.aic_table(dict(zip(labels, fits, strict=True)))
@@ -55,7 +56,7 @@ class Steps:
     path: pd.DataFrame
 
     def __repr__(self) -> str:
-        return f"{self.model.formula}\n\n{self.path.to_string(index=False, na_rep='')}"
+        return f"{list_text(fit_of(self.model).formulas)}\n\n{self.path.to_string(index=False, na_rep='')}"
 
 
 def step(
@@ -65,6 +66,7 @@ def step(
     direction: str | None = None,
     criterion: str | float = "aic",
     *,
+    parameter: str | None = None,
     trace: bool = False,
 ) -> Steps:
     """Add and drop one term at a time while the criterion falls. Gives the `.model` and the `.path` to it.
@@ -74,10 +76,11 @@ def step(
         lower: The terms that must stay.
         direction: `"backward"`, `"forward"`, or `"both"`, which is the default if there is an `upper`.
         criterion: `"aic"`, `"bic"`, or a charge for each degree of freedom. A quasi family uses QAIC.
+        parameter: The one whose formula is changed, if not the first.
         trace: Print each step.
     """
     (fit,) = _fits("step", [model])
-    chosen, path = stepwise.step(fit, upper, lower, direction, criterion, trace)
+    chosen, path = stepwise.step(fit.predictor(parameter), upper, lower, direction, criterion, trace)
     return Steps(model if chosen is fit else Model(chosen), path)
 
 
@@ -95,6 +98,7 @@ def plot_models(
     ticks: str | None = None,
     log: bool = False,
     rug: bool = True,
+    parameter: str | None = None,
     ax: Any = None,
 ) -> "Figure":
     """Draw several models' `effect` along one variable, on one set of axes.
@@ -113,7 +117,10 @@ def plot_models(
     )
     if not listed or not all(isinstance(each, Model) for each in listed):
         raise BattenError("`models` must be a list or a dict of fits from `lm`, `glm`, `gam` or `backfit`.")
-    fits, names = [fit_of(each) for each in listed], list(models) if isinstance(models, Mapping) else None
+    fits, names = (
+        [fit_of(each).view(parameter, type) for each in listed],
+        list(models) if isinstance(models, Mapping) else None,
+    )
     look = Look(type, ticks, observed, rug, log)
     return plot_fits(fits, names, variable, at, n, level, simultaneous, average, look, ax)
 

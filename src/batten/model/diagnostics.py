@@ -20,6 +20,18 @@ class Check(Diagnosis):
 
         return plot_check(self, ax, managed)
 
+    def plot_worm(self, by: str | None = None, ax: Any = None) -> "Figure":
+        """Draw the `worm`: one panel, or one for each level or quarter of the variable `by`."""
+        from batten.plots.checks import plot_worms
+
+        return plot_worms(self, by, ax)
+
+    def plot_rootogram(self, ax: Any = None) -> "Figure":
+        """Draw the `rootogram`. Each count's bar hangs from the fitted curve, and should end at zero."""
+        from batten.plots.checks import plot_rootogram
+
+        return plot_rootogram(self, ax)
+
 
 class Bootstrap(Resamples):
     def plot(
@@ -45,11 +57,13 @@ class Bootstrap(Resamples):
         exclude: str | Iterable[str] | None = None,
         level: float = 0.95,
         simultaneous: bool = False,
+        parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
         """The curves of `effect`."""
         from batten.plots.bootstrap import plot_effect
 
+        seen = self.seen_as(self.fit.view(parameter, type))
         return plot_effect(
-            self, self.effect_grid(variable, by, at, None, exclude), type, level, simultaneous, ax
+            seen, seen.effect_grid(variable, by, at, None, exclude), type, level, simultaneous, ax
         )

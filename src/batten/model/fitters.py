@@ -7,10 +7,12 @@ from batten.data import open_table
 from batten.families import Family, Link, resolve_family
 from batten.fitting.estimate import estimate
 from batten.formula import Environment, parse_formula
-from batten.formula.checking import require_text
+from batten.formula.lists import Formulas, formula_texts, parse_further
 from batten.learning.correlation import AR1
 from batten.learning.request import Data, Kind, Request, with_options
 from batten.model.model import Model
+
+Links = str | Link | Mapping[str, str | Link]
 
 
 def lm(
@@ -43,10 +45,10 @@ def lm(
 
 
 def glm(
-    formula: str,
+    formula: Formulas,
     data: Any,
     family: str | Family = "gaussian",
-    link: str | Link | None = None,
+    link: Links | None = None,
     *,
     firth: bool = False,
     weights: Any = None,
@@ -59,8 +61,9 @@ def glm(
     """Fit a generalised linear model by maximum likelihood. Other arguments are those of `lm`.
 
     Args:
+        formula: One, or a list with others for the family's parameters: `["y ~ x", "sigma ~ x"]`.
         family: A name such as `"binomial"`, or an object from `batten.families`.
-        link: A name such as `"probit"`, if not the family's default.
+        link: A name such as `"probit"`, if not the family's default; or a dict of them by parameter.
         firth: Use Firth's penalised likelihood, whose estimates are finite even for separated data.
     """
     rows = {"weights": weights, "frequencies": frequencies, "offset": offset, "subset": subset, "env": env}
@@ -70,10 +73,10 @@ def glm(
 
 
 def gam(
-    formula: str,
+    formula: Formulas,
     data: Any,
     family: str | Family = "gaussian",
-    link: str | Link | None = None,
+    link: Links | None = None,
     *,
     method: str = "REML",
     gamma: float = 1.0,
@@ -105,11 +108,13 @@ def gam(
 
 
 def open_request(
-    kind: Kind, formula: str, data: Any, family: str | Family, link: str | Link | None, **options: Any
+    kind: Kind, formula: Formulas, data: Any, family: str | Family, link: Links | None, **options: Any
 ) -> tuple[Request, Data]:
     """A fitting call's arguments, checked."""
-    require_text(formula)
+    text, *others = formula_texts(formula)
     table = open_table(data)
     env = None if (given := options.pop("env", None)) is None else Environment(given)
-    request = Request(kind, parse_formula(formula, table.names, env), resolve_family(family, link))
+    first = parse_formula(text, table.names, env)
+    further = tuple(parse_further(each, first, table.names, env) for each in others)
+    request = Request(kind, first, resolve_family(family, link), further=further)
     return with_options(request, Data(table), env, **options)

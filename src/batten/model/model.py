@@ -10,11 +10,12 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data.table import Path
-from batten.families import Family
+from batten.families import Distribution, Family
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
 from batten.formula import Formula
-from batten.inference import predictions
+from batten.formula.lists import Formulas, list_text
+from batten.inference import distributions, predictions
 from batten.inference.coefficients import coefficients, covariance_table
 from batten.inference.degrees_of_freedom import aic, aic_df
 from batten.inference.printing import number, printable
@@ -37,6 +38,9 @@ class Model:
     Every table of a curve has the columns `fit se lower upper`, and takes the band's options. `level` is its
     confidence level. `simultaneous` makes it hold for each whole curve at once, by posterior draws from
     `seed`. `unconditional` adds the uncertainty of the smoothing parameters.
+
+    For a family with several linear predictors, `parameter` names the parameter or the class that a method
+    is about. By default that is the mean on the response's scale, and otherwise the first parameter.
     """
 
     __slots__ = ("_fit",)
@@ -50,6 +54,12 @@ class Model:
     def formula(self) -> Formula:
         """With `.` expanded, and with any main effect that a smooth's `by` brought in."""
         return self._fit.formula
+
+    @property
+    def formulas(self) -> dict[str, Formula]:
+        """The formula of each parameter that has a linear predictor."""
+        names = self.family.modelled if isinstance(self.family, Distribution) else ["mu"]
+        return {name: each.formula for name, each in zip(names, self._fit.predictor_views, strict=True)}
 
     @property
     def family(self) -> Family:
@@ -154,7 +164,7 @@ class Model:
             f"{'df' if kind in ('lm', 'glm') else 'edf'} = {number(self.edf)}",
         ]
         facts += [] if self.converged else ["not converged"]
-        return printable(f"<{kind}: {self.formula}; {', '.join(facts)}>")
+        return printable(f"<{kind}: {list_text(self._fit.formulas)}; {', '.join(facts)}>")
 
     # Predictions and residuals
 
@@ -176,6 +186,7 @@ class Model:
         offset: Any = None,
         to: Any = None,
         keep: str | Iterable[str] | None = None,
+        parameter: str | None = None,
     ) -> Any:
         """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
 
@@ -186,8 +197,10 @@ class Model:
             to: A Parquet, CSV, TSV or Excel file to write, as data from Parquet or a LazyFrame needs. A Dask
                 frame gives a lazy Dask Series.
             keep: Columns of `new` to write beside the predictions, such as an identifier.
+            parameter: A parameter or a class to predict, in place of the mean. For classes, the default is
+                a frame with each one's probability.
         """
-        return predictions.predict(self._fit, new, type, exclude, offset, to, keep)
+        return predictions.predict(self._fit, new, type, exclude, offset, to, keep, parameter)
 
     def predict_interval(
         self,
@@ -202,6 +215,7 @@ class Model:
         offset: Any = None,
         to: Any = None,
         keep: str | Iterable[str] | None = None,
+        parameter: str | None = None,
     ) -> Any:
         """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
 
@@ -213,26 +227,73 @@ class Model:
                 array, a column's name or an expression. By default, the model's own are read from `new`.
         """
         return predictions.predict_interval(
-            self._fit, new, type, kind, level, unconditional, weights, exclude, offset, to, keep
+            self._fit, new, type, kind, level, unconditional, weights, exclude, offset, to, keep, parameter
         )
 
+    def predict_parameters(
+        self,
+        new: Any = None,
+        *,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+    ) -> Any:
+        """A frame with a column for each parameter, on its natural scale. See `predict` for the options."""
+        return distributions.predict_parameters(self._fit, new, exclude, offset, to, keep)
+
+    def predict_quantiles(
+        self,
+        new: Any = None,
+        p: float | Sequence[float] = distributions.CENTILES,
+        *,
+        weights: Any = None,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+    ) -> Any:
+        """The response's fitted quantiles, with a column for each `p`. See `predict_interval` for options."""
+        return distributions.predict_quantiles(self._fit, new, p, weights, exclude, offset, to, keep)
+
+    def z_scores(
+        self,
+        new: Any = None,
+        *,
+        weights: Any = None,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+    ) -> Any:
+        """The normal score of each row's own response, at the middle of its step if it is a count."""
+        return distributions.z_scores(self._fit, new, weights, exclude, offset, to, keep)
+
     def predict_terms(
-        self, new: Any = None, *, to: Any = None, keep: str | Iterable[str] | None = None
+        self,
+        new: Any = None,
+        *,
+        to: Any = None,
+        keep: str | Iterable[str] | None = None,
+        parameter: str | None = None,
     ) -> Any:
         """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
 
         Its rows, `attrs["constant"]` and any offset add up to the linear predictor.
         """
-        return predictions.predict_terms(self._fit, new, to, keep)
+        return predictions.predict_terms(self._fit.predictor(parameter), new, to, keep)
 
-    def model_matrix(self, new: Any = None) -> pd.DataFrame:
+    def model_matrix(self, new: Any = None, *, parameter: str | None = None) -> pd.DataFrame:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
-        return predictions.model_matrix(self._fit, new)
+        return predictions.model_matrix(self._fit.predictor(parameter), new)
 
     # Refitting and selection
 
-    def update(self, formula: str | None = None, *, trace: bool = False, **changes: Any) -> "Model":
-        """Refit with another formula, in which `.` is what was there, or with any other argument changed."""
+    def update(self, formula: Formulas | None = None, *, trace: bool = False, **changes: Any) -> "Model":
+        """Refit with another formula, in which `.` is what was there, or with any other argument changed.
+
+        A formula such as `"sigma ~ . + x"` changes that parameter's, and a list changes several.
+        """
         from batten.fitting.revise import revised
         from batten.inference.comparisons.complete_rows import releasing_rows
 
@@ -242,7 +303,11 @@ class Model:
         return Model(self._fit.estimator(request, data, trace))
 
     def drop1(
-        self, scope: str | Iterable[str] | None = None, *, criterion: str | float = "aic"
+        self,
+        scope: str | Iterable[str] | None = None,
+        *,
+        criterion: str | float = "aic",
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The model without each term that no other term needs, on the same rows.
 
@@ -252,13 +317,15 @@ class Model:
         """
         from batten.inference.comparisons.single_terms import drop1
 
-        return drop1(self._fit, scope, criterion)
+        return drop1(self._fit.predictor(parameter), scope, criterion)
 
-    def add1(self, scope: str | Iterable[str], *, criterion: str | float = "aic") -> pd.DataFrame:
+    def add1(
+        self, scope: str | Iterable[str], *, criterion: str | float = "aic", parameter: str | None = None
+    ) -> pd.DataFrame:
         """The model with each term of `scope`, such as `"~ .^2"`, whose margins it already has."""
         from batten.inference.comparisons.single_terms import add1
 
-        return add1(self._fit, scope, criterion)
+        return add1(self._fit.predictor(parameter), scope, criterion)
 
     # Intervals, doses, influence and collinearity
 
@@ -295,6 +362,7 @@ class Model:
         *,
         by: str | Sequence[str] | None = None,
         level: float = 0.95,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The value of `variable` at which the mean is `p`: `dose se lower upper`, by the delta method.
 
@@ -305,7 +373,7 @@ class Model:
         """
         from batten.inference.estimates.doses import effective_dose
 
-        return effective_dose(self._fit, variable, p, at, by, level)
+        return effective_dose(self._fit.view(parameter), variable, p, at, by, level)
 
     def influence(self) -> pd.DataFrame:
         """The `leverage`, `cooks_distance` and `studentized` residual of each row of the data."""
@@ -332,17 +400,17 @@ class Model:
 
         return robust_table(self._fit, type, cluster, level)
 
-    def correlation(self) -> pd.DataFrame:
+    def correlation(self, *, parameter: str | None = None) -> pd.DataFrame:
         """The correlations of the parametric columns of the model matrix."""
         from batten.inference.diagnostics.collinearity import correlation
 
-        return correlation(self._fit)
+        return correlation(self._fit.predictor(parameter))
 
-    def vif(self) -> pd.DataFrame:
+    def vif(self, *, parameter: str | None = None) -> pd.DataFrame:
         """Each parametric term's generalised variance inflation factor `vif`, its `df` and `se_factor`."""
         from batten.inference.diagnostics.collinearity import vif
 
-        return vif(self._fit)
+        return vif(self._fit.predictor(parameter))
 
     # Effects and their figures
 
@@ -360,6 +428,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The prediction along one or two variables. `attrs["at"]` says where the others are held.
 
@@ -374,12 +443,13 @@ class Model:
             average: Average over the training rows, which keep their own values of the other variables.
             exclude: Terms to set to zero.
         """
-        from batten.inference.effects import bands, curves, grids
+        from batten.inference.effects import bands, classes, curves, grids
 
-        grid = grids.effect_grid(self._fit, variable, by, at, n, exclude, average=average)
-        return curves.effect_table(
-            self._fit, grid, type, bands.Band(level, simultaneous, unconditional, seed)
-        )
+        def table(fit: Fit) -> pd.DataFrame:
+            grid = grids.effect_grid(fit, variable, by, at, n, exclude, average=average)
+            return curves.effect_table(fit, grid, type, bands.Band(level, simultaneous, unconditional, seed))
+
+        return classes.by_class(self._fit, parameter, type, table)
 
     def partial_effect(
         self,
@@ -392,6 +462,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """One term's centred curve on the link scale, over its variables in their own units.
 
@@ -404,7 +475,7 @@ class Model:
         from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return curves.partial_effect(self._fit, term, n, with_mean, joint, band)
+        return curves.partial_effect(*self._fit.view_of_term(term, parameter), n, with_mean, joint, band)
 
     def derivative(
         self,
@@ -416,12 +487,16 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """A term's first or second derivative on the link scale, per unit of its column or per day."""
         from batten.inference.effects import bands, curves
 
         return curves.derivative(
-            self._fit, term, order, n, bands.Band(level, simultaneous, unconditional, seed)
+            *self._fit.view_of_term(term, parameter),
+            order,
+            n,
+            bands.Band(level, simultaneous, unconditional, seed),
         )
 
     def difference(
@@ -438,6 +513,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The `effect` of `variable` at the first of two `levels` of `by`, minus that at the second.
 
@@ -446,26 +522,32 @@ class Model:
         from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return curves.difference(self._fit, variable, by, levels, at, n, type, exclude, band)
+        return curves.difference(
+            self._fit.view(parameter, type), variable, by, levels, at, n, type, exclude, band
+        )
 
-    def partial_residuals(self, term: str) -> pd.DataFrame:
+    def partial_residuals(self, term: str, *, parameter: str | None = None) -> pd.DataFrame:
         """The term's value plus the working residual, for each row used; for a sample above 100,000 rows."""
         from batten.inference.effects import grids, observed
 
-        spans = grids.term_spans(self._fit, term)
-        return observed.partial_residual_table(
-            self._fit, [grids.term_grid(self._fit, span, 2, True) for span in spans]
-        )
+        fit, term = self._fit.view_of_term(term, parameter)
+        spans = grids.term_spans(fit, term)
+        return observed.partial_residual_table(fit, [grids.term_grid(fit, span, 2, True) for span in spans])
 
-    def observed_means(self, variable: str, by: Names | None = None) -> pd.DataFrame:
+    def observed_means(
+        self, variable: str, by: Names | None = None, *, parameter: str | None = None
+    ) -> pd.DataFrame:
         """The `observed` mean or proportion, and its `weight`, at each value of a variable or in ten bins.
 
         Under a log link with an offset it is the total response over the total exposure, which is the
         `weight`, times the exposure at which `effect` is held.
         """
-        from batten.inference.effects import grids, observed_means
+        from batten.inference.effects import classes, grids, observed_means
 
-        return observed_means.observed_table(self._fit, grids.effect_grid(self._fit, [variable], by, n=2))
+        def table(fit: Fit) -> pd.DataFrame:
+            return observed_means.observed_table(fit, grids.effect_grid(fit, [variable], by, n=2))
+
+        return classes.by_class(self._fit, parameter, "response", table)
 
     def plot(
         self,
@@ -483,6 +565,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the joint `partial_effect` of each term, or of those in `terms`, in a panel of its own.
@@ -510,6 +593,7 @@ class Model:
             same_scale=same_scale,
             se=se,
             cmap=cmap,
+            parameter=parameter,
             ax=ax,
         )
 
@@ -532,6 +616,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the `effect` of a variable, by default the first number. A second variable acts as a `by`.
@@ -543,17 +628,67 @@ class Model:
             log: Make the variable's axis logarithmic.
             ax: An Axes for each panel.
         """
-        from batten.inference.effects import axes, bands, grids
-        from batten.plots.effects import Look, plot_effect
+        from batten.inference.effects import axes, bands, classes, grids
+        from batten.plots.effects import Look, plot_classes, plot_effect
 
-        along, *others = grids.named(self._fit, variable) or axes.numbers_first(self._fit)[:1]
-        facets = grids.named(self._fit, facet)
+        views = {
+            each: self._fit.view(each, type) for each in classes.shown_classes(self._fit, parameter, type)
+        }
+        fit = self._fit if views else self._fit.view(parameter, type)
+        along, *others = grids.named(fit, variable) or axes.numbers_first(fit)[:1]
+        facets = grids.named(fit, facet)
         grid = grids.effect_grid(
-            self._fit, along, others + grids.named(self._fit, by) + facets, at, n, exclude, log, average
+            fit, along, others + grids.named(fit, by) + facets, at, n, exclude, log, average
         )
-        band = bands.Band(level, simultaneous, unconditional, seed)
-        return plot_effect(
-            self._fit, grid.ending_with(facets), len(facets), band, Look(type, ticks, observed, rug, log), ax
+        band, look = (
+            bands.Band(level, simultaneous, unconditional, seed),
+            Look(type, ticks, observed, rug, log),
+        )
+        if views:
+            return plot_classes(views, grid, band, look, ax)
+        return plot_effect(fit, grid.ending_with(facets), len(facets), band, look, ax)
+
+    def centiles(
+        self,
+        variable: str,
+        p: float | Sequence[float] = distributions.CENTILES,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        n: int | None = None,
+        *,
+        exclude: str | Iterable[str] | None = None,
+    ) -> pd.DataFrame:
+        """The response's quantiles along a variable, with a column for each `p`. See `effect` for options."""
+        from batten.inference.effects import centiles, grids
+
+        return centiles.centile_table(
+            self._fit, grids.effect_grid(self._fit, variable, by, at, n, exclude), p
+        )
+
+    def plot_quantiles(
+        self,
+        variable: str | None = None,
+        p: float | Sequence[float] = distributions.CENTILES,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        n: int = 300,
+        *,
+        observed: bool = True,
+        exclude: str | Iterable[str] | None = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw a chart of the `centiles` along a variable, by default the first number.
+
+        Args:
+            by: Gives a panel for each level of a factor, or at a few values of a number.
+            observed: Draw the rows behind the curves, if the model has them.
+        """
+        from batten.inference.effects import axes, grids
+        from batten.plots.centiles import plot_centiles
+
+        along = axes.numbers_first(self._fit)[0] if variable is None else variable
+        return plot_centiles(
+            self._fit, grids.effect_grid(self._fit, [along], by, at, n, exclude), p, observed, ax
         )
 
     def plot_surface(
@@ -570,6 +705,7 @@ class Model:
         se: bool = False,
         cmap: Any = None,
         exclude: str | Iterable[str] | None = None,
+        parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the `effect` of two numbers, by default the first two, with the observations on top.
@@ -588,8 +724,11 @@ class Model:
         if len(pair) < 2:
             spare = [name for name in axes.numbers_first(self._fit, 2) if name not in pair][: 2 - len(pair)]
             pair = spare + pair if x is None else pair + spare
-        grid = grids.effect_grid(self._fit, pair, facet, at, SIDE if n is None else n, exclude)
-        return plot_surface(self._fit, grid, Look(type, observed, too_far, se, cmap), x is y is None, ax)
+        fit = self._fit.view(parameter, type)
+        grid = grids.effect_grid(fit, pair, facet, at, SIDE if n is None else n, exclude)
+        return plot_surface(
+            fit, grid, Look(type, observed and fit.shows_response, too_far, se, cmap), x is y is None, ax
+        )
 
     def plot_map(
         self,
@@ -605,6 +744,7 @@ class Model:
         se: bool = True,
         cmap: Any = None,
         exclude: str | Iterable[str] | None = None,
+        parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
         """Map the `effect` of a place, beside its standard error. The other options are `plot_surface`'s.
@@ -617,8 +757,9 @@ class Model:
         from batten.plots.surfaces import MAP_SIDE, Look, plot_map
 
         names = grids.named(self._fit, place) or places.default_place(self._fit)
-        grid = grids.effect_grid(self._fit, names, facet, at, MAP_SIDE if n is None else n, exclude)
-        return plot_map(self._fit, grid, Look(type, observed, too_far, se, cmap), polys, ax)
+        fit = self._fit.view(parameter, type)
+        grid = grids.effect_grid(fit, names, facet, at, MAP_SIDE if n is None else n, exclude)
+        return plot_map(fit, grid, Look(type, observed and fit.shows_response, too_far, se, cmap), polys, ax)
 
     # Diagnostics and resampling
 
@@ -628,14 +769,14 @@ class Model:
 
         return Check.of(self._fit, seed)
 
-    def concurvity(self, full: bool = True) -> pd.DataFrame:
+    def concurvity(self, full: bool = True, *, parameter: str | None = None) -> pd.DataFrame:
         """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
 
         With `full=False`, there is a row for each term against each other term.
         """
         from batten.inference.diagnostics.concurvity import concurvity
 
-        return concurvity(self._fit, full)
+        return concurvity(self._fit.predictor(parameter), full)
 
     def simulate(
         self, n: int = 1, seed: int | None = 0, *, new: Any = None, weights: Any = None, offset: Any = None
@@ -662,11 +803,12 @@ class Model:
         offset: Any = None,
         unconditional: bool = False,
         seed: int | None = 0,
+        parameter: str | None = None,
     ) -> Array:
         """Draws of `predict(new)`: a column for each of `n` draws of the coefficients."""
         from batten.inference.diagnostics.simulation import posterior
 
-        return posterior(self._fit, new, n, type, exclude, offset, unconditional, seed)
+        return posterior(self._fit.view(parameter, type), new, n, type, exclude, offset, unconditional, seed)
 
     def bootstrap(
         self, n: int = 200, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
@@ -704,7 +846,7 @@ class Model:
         save(self, path)
 
     def report(self, path: Path) -> None:
-        """Write one self._fit-contained HTML page with the summary, the figures and the checks."""
+        """Write one self-contained HTML page with the summary, the figures and the checks."""
         from batten.plots.report import write_report
 
         write_report(self._fit, path)

@@ -19,24 +19,26 @@ def plot_terms(
     """A panel for each term that is a curve or a set of levels."""
     fit = resamples.fit
     if terms is None:
-        spans = [span for span in fit.design.spans.values() if span.variables and not is_random(span)]
-    else:
         spans = [
-            span for name in ([terms] if isinstance(terms, str) else terms) for span in term_spans(fit, name)
+            (view, span)
+            for view in fit.predictor_views
+            for span in view.design.spans.values()
+            if span.variables and not is_random(span) and span.label not in resamples.renamed
         ]
-    grids = [
-        term_grid(fit, span) for span in spans if terms is not None or span.label not in resamples.renamed
-    ]
-    curves = [each for each in grids if _is_curve(each)]
+    else:
+        named = [fit.view_of_term(name) for name in ([terms] if isinstance(terms, str) else terms)]
+        spans = [(view, span) for view, name in named for span in term_spans(view, name)]
+    grids = [(view, term_grid(view, span)) for view, span in spans]
+    curves = [(view, grid) for view, grid in grids if _is_curve(grid)]
     if not curves or (terms is not None and len(curves) < len(grids)):
         raise BattenError("Bands need a term that is a curve. For a surface, use `plot_effect` with `by=`.")
-    tables = [resamples.band(grid, "link", level, simultaneous) for grid in curves]
+    tables = [resamples.seen_as(view).band(grid, "link", level, simultaneous) for view, grid in curves]
     figure, axes = panels.canvas(len(curves), ax, "Choose fewer terms with `terms`.")
     observed = Observed.of(fit)
-    for each, grid, table in zip(axes, curves, tables, strict=True):
+    for each, (view, grid), table in zip(axes, curves, tables, strict=True):
         style.reference(each)
         _draw(each, observed, grid, table)
-        style.label(each, y=f"Effect on {wording.scale_name(fit, 'link')}", heading=grid.term)
+        style.label(each, y=f"Effect on {wording.scale_name(view, 'link')}", heading=grid.term)
     if len(axes) > 1:
         panels.caption(figure, axes, _caption(resamples, level, simultaneous), ax is None)
     return figure

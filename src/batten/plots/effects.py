@@ -72,6 +72,45 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
     return figure
 
 
+def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, ax: Any) -> Figure:
+    """A curve for each class. The grid's axes after the first make the panels."""
+    axis, titles = grid.axes[0], wording.combinations(grid.axes[1:], named=True)
+    tables = [effect_table(view, grid, look.type, band) for view in views.values()]
+    fit, count = next(iter(views.values())).whole, len(views)
+    figure, axes = panels.canvas(len(titles), ax, "Choose some levels with `at`.")
+    rows = Observed.of(fit) if look.rug and fit.data is not None else None
+    means = [binned_means(Observed.of(view), grid) for view in views.values()] if look.observed else []
+    name = (
+        "Probability"
+        if look.type == "response"
+        else f"log odds against {(fit.frame.response.levels or ())[0]}"
+    )
+    for index, each in enumerate(axes):
+        marks.place_axis(each, axis, log=look.log)
+        if look.rug:
+            _rugs(each, fit, rows, grid, index, 1)
+        own, banded = slice(index * len(axis), (index + 1) * len(axis)), count <= marks.MOST_BANDS
+        handles = [
+            marks.series(each, axis, table.iloc[own], style.series(j), banded, marks.dodge(j, count))
+            for j, table in enumerate(tables)
+        ]
+        for j, (curve, position, y, _) in enumerate(means):
+            x = (
+                axis.nearest(position.numbers) + marks.dodge(j, count) + 0.06
+                if axis.discrete
+                else position.numbers
+            )
+            each.scatter(
+                x[curve == index], y[curve == index], 22, "white", edgecolors=style.colour(j), zorder=5
+            )
+        if index == panels.column_count(len(axes)) - 1:
+            marks.outside(style.legend(each, handles, list(views), wording.response_name(fit)))
+        style.label(each, y=name, heading=titles[index] if len(axes) > 1 else None)
+    panels.same_limits(axes)
+    panels.caption(figure, axes, wording.pattern(grid), ax is None)
+    return figure
+
+
 def plot_fits(
     fits: list[Fit],
     names: list[str] | None,
@@ -132,7 +171,12 @@ def plot_fits(
 def _names(fits: list[Fit]) -> list[str]:
     """Whichever of their kinds, families, links and terms tell the models apart."""
     traits = [
-        (each.request.kind, each.family.name, each.family.link.name, str(each.formula).partition("~ ")[2])
+        (
+            each.request.kind,
+            each.whole.family.name,
+            each.family.link.name,
+            "; ".join(map(str, each.whole.formulas)).partition("~ ")[2],
+        )
         for each in fits
     ]
     differing = [each for each in zip(*traits, strict=True) if len(set(each)) > 1]

@@ -8,6 +8,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.contour import ContourSet
+from matplotlib.legend import Legend
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from batten.arrays import Array, Index
@@ -70,12 +71,16 @@ def curves(
         names, title = wording.combinations(by), ", ".join(each.name for each in by)
         box = style.legend(ax, handles, names, title)
         if axis.discrete or count > 3:
-            # No corner is likely to be free.
-            box.set_loc("upper left")
-            box.set_bbox_to_anchor((1.0, 1.0))
-            box.set_in_layout(True)
+            outside(box)
             for entry, name in zip(box.get_texts(), names, strict=True):
                 entry.set_text(style.plain(name, 16))
+
+
+def outside(legend: Legend) -> None:
+    """Move a legend to the right of its panel, where no corner is likely to be free."""
+    legend.set_loc("upper left")
+    legend.set_bbox_to_anchor((1.0, 1.0))
+    legend.set_in_layout(True)
 
 
 def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = False) -> None:

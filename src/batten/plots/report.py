@@ -13,6 +13,8 @@ from matplotlib.figure import Figure
 from batten.data.table import Path
 from batten.errors import BattenError, held_warnings
 from batten.fitting.fit import Fit
+from batten.fitting.joint import JointFit
+from batten.formula.lists import list_text
 from batten.inference.degrees_of_freedom import aic
 from batten.inference.diagnostics.checks import Diagnosis
 from batten.inference.printing import LEGEND, Section, number, printable
@@ -55,8 +57,12 @@ def _page(fit: Fit) -> str:
     template = resources.files("batten.plots").joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         kind="Survival model" if fit.family.censored else _KINDS[fit.request.kind],
-        formula=str(fit.formula),
-        link="log hazard" if fit.family.has_baseline else fit.family.link.name,
+        formula=list_text(fit.formulas),
+        link="log hazard"
+        if fit.family.has_baseline
+        else "link"
+        if len(fit.predictor_views) > 1
+        else fit.family.link.name,
         facts=_facts(fit, summary),
         summary=summary,
         legend=LEGEND,
@@ -68,7 +74,9 @@ def _page(fit: Fit) -> str:
 
 
 def _facts(fit: Fit, summary: Summary) -> dict[str, str]:
-    explained = "Variation explained" if fit.family.linear else "Deviance explained"
+    explained = (
+        "Variation explained" if fit.family.linear or isinstance(fit, JointFit) else "Deviance explained"
+    )
     facts = {
         "Rows used": f"{fit.nobs:,}" if fit.total % 1 == 0 else number(fit.total, 6),
         explained: f"{100 * summary.deviance_explained:.1f}%",

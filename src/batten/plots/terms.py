@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
-from batten.design.design import INTERCEPT, Span
+from batten.design.design import Span
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
 from batten.inference.effects.bands import Band
@@ -32,6 +32,8 @@ MOST_CURVES = 300
 class _Panel:
     """One term; or one slice of it, if it is a surface with further variables."""
 
+    fit: Fit
+    """The view that has the term."""
     span: Span
     grid: Grid
     table: pd.DataFrame
@@ -75,16 +77,17 @@ def plot_terms(
     cmap: Any = None,
     ax: Any = None,
     managed: bool = True,
+    parameter: str | None = None,
 ) -> Figure:
     """See `Model.plot`. A figure that is not `managed` is unknown to pyplot."""
     drawn: list[_Panel] = []
     cmap = maps.colours(cmap, style.DIVERGING)
-    for span in _spans(fit, terms):
-        grid, where = maps.as_map(fit, _grid(fit, span, n))
+    for view, span in _spans(fit, terms, parameter):
+        grid, where = maps.as_map(view, _grid(view, span, n))
         if any(_same_view(grid, each.grid) for each in drawn):
             continue
-        table = term_table(fit, grid, band or Band(), with_mean)
-        panel = _Panel(span, grid, table, where)
+        table = term_table(view, grid, band or Band(), with_mean)
+        panel = _Panel(view, span, grid, table, where)
         slices = range(grid.size // grid.curve_size if panel.is_surface else 1)
         for column in ("fit", "se") if se and panel.is_surface else ("fit",):
             drawn += [replace(panel, slice=each, column=column) for each in slices]
@@ -92,12 +95,14 @@ def plot_terms(
             warn(f"Only the first {panels.MOST_PANELS} panels are drawn. Choose others with `terms`.")
             del drawn[panels.MOST_PANELS :]
             break
-    observed = Observed.of(fit) if residuals or fit.data is not None else None
+    views = {id(each.fit): each.fit for each in drawn} if residuals or fit.data is not None else {}
+    rows = {key: Observed.of(view) for key, view in views.items()}
     figure, axes = panels.canvas(len(drawn), ax, "Choose fewer terms with `terms`.", managed)
     if ax is None and drawn[0].where is not None and all(each.where for each in drawn):
         maps.fit_figure(figure, drawn[0].where)
     scales: dict[int, list[Axes]] = {}
     for panel, each in zip(drawn, axes, strict=True):
+        fit, observed = panel.fit, rows.get(id(panel.fit))
         if panel.is_surface:
             _surface(each, fit, panel, observed, too_far, rug, cmap)
             continue
@@ -108,18 +113,24 @@ def plot_terms(
         style.label(each, y=_effect_name(fit, panel.grid))
         scales.setdefault(0 if same_scale else id(panel.span.term), []).append(each)
     for panel, each in zip(drawn, axes, strict=True):
-        _heading(each, fit, panel)
+        _heading(each, panel.fit, panel)
     for alike in scales.values():
         panels.same_limits(alike)
     return figure
 
 
-def _spans(fit: Fit, terms: str | Iterable[str] | None) -> list[Span]:
+def _spans(fit: Fit, terms: str | Iterable[str] | None, parameter: str | None) -> list[tuple[Fit, Span]]:
     if terms is None:
-        spans = [span for span in fit.design.spans.values() if span.label != INTERCEPT]
+        views = fit.predictor_views if parameter is None else [fit.predictor(parameter)]
+        spans = [
+            (view, span) for view in views for span in view.design.spans.values() if span.term is not None
+        ]
     else:
-        names = terms if pd.api.types.is_list_like(terms) else [terms]
-        spans = [span for name in names for span in term_spans(fit, str(name))]
+        named = [
+            fit.view_of_term(each, parameter)
+            for each in (terms if pd.api.types.is_list_like(terms) else [terms])
+        ]
+        spans = [(view, span) for view, name in named for span in term_spans(view, str(name))]
     if not spans:
         raise BattenError(
             "There is no term to draw. The model, or `terms`, must have one besides the intercept."

@@ -6,18 +6,30 @@ import numpy as np
 import pandas as pd
 
 from batten.fitting.fit import Fit
+from batten.fitting.joint import View
 from batten.formula import Call, Name
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
 
 
-def outcome(fit: Fit, level: str | None = None) -> str:
-    """The response; for a binomial one, its success or another `level`."""
-    response = fit.frame.response
-    expr = response.expr
+def response_name(fit: Fit) -> str:
+    expr = fit.frame.response.expr
+    if fit.frame.classes and isinstance(expr, Call) and expr.function in ("factor", "ordered") and expr.args:
+        expr = expr.args[0]
     if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
         expr = expr.args[0]
-    name = expr.name if isinstance(expr, Name) else expr.label
+    return expr.name if isinstance(expr, Name) else expr.label
+
+
+def outcome(fit: Fit, level: str | None = None) -> str:
+    """The response; for a binomial one, its success or another `level`; or the parameter that is shown."""
+    response, name = fit.frame.response, response_name(fit)
+    if isinstance(fit, View) and fit.parameter is not None:
+        if fit.family.binomial:
+            return f"{name} = {fit.parameter}" if level in (None, fit.parameter) else f"other {name}"
+        if response.levels and fit.joint.family.formula_serves_all:
+            return f"log odds of {fit.parameter} against {response.levels[0]}"
+        return f"latent {name}" if response.levels else fit.parameter
     if response.levels is None:
         return name
     level = level or response.levels[1]

@@ -7,18 +7,20 @@ import numpy as np
 
 from batten.design.design import Design
 from batten.design.frame import Frame
+from batten.design.joint import JointDesign, Predictor
 from batten.design.selection import Selection
 from batten.design.variables import Variable
 from batten.engine.criteria import Method
 from batten.engine.gram import Gram
 from batten.engine.penalty import Penalties, Penalty
 from batten.engine.problem import Optimum, Solution
-from batten.families import Family
+from batten.families import Classes, Distribution, Family, Link
 from batten.families.links import LINKS
-from batten.families.table import FAMILIES
+from batten.families.table import DISTRIBUTIONS, FAMILIES
 from batten.fitting.estimate import estimate
 from batten.fitting.fit import Fit, NonlinearParts
-from batten.formula import Constant, constant
+from batten.fitting.joint import JointFit
+from batten.formula import Constant, Expr, Formula, constant
 from batten.inference.effects.axes import predictors
 from batten.learning.request import ROW_ARGUMENTS, Request
 from batten.storage.covariances import read_covariance, write_covariance
@@ -28,18 +30,12 @@ from batten.storage.results import read_results, write_results
 from batten.storage.serial import read_correlation, read_order, read_serial, write_correlation, write_serial
 from batten.storage.terms import read_design, write_design
 
+_NOT_NUMBERS = ("link", "estimated", "further_links", "classes")
 _SELECTION = ("subset", "weights", "frequencies")
 
 
 def write_regression(fit: Fit) -> Document:
     frame, solution, kind = fit.frame, fit.solution, fit.request.kind
-    predictor = {
-        "parameter": "mu",
-        "link": _link_name(fit.family),
-        "formula": write_formula(fit.formula),
-        "offsets": [write_expression(each) for each in frame.offsets],
-        **write_design(fit.design),
-    }
     document = {
         "kind": kind,
         "family": _write_family(fit.family),
@@ -47,7 +43,7 @@ def write_regression(fit: Fit) -> Document:
         "variables": [
             _write_variable(each) | {"grouping": each.label in frame.grouping} for each in frame.variables
         ],
-        "predictors": [predictor],
+        "predictors": _write_predictors(fit),
         "coefficients": solution.coef,
         "aliased": np.flatnonzero(solution.aliased),
         "covariance": write_covariance(solution.inverse),
@@ -72,18 +68,74 @@ def write_regression(fit: Fit) -> Document:
     return document
 
 
+def _write_predictors(fit: Fit) -> list[Document]:
+    def written(
+        name: str, link: Link, formula: Formula, offsets: tuple[Expr, ...], design: Design
+    ) -> Document:
+        return {
+            "parameter": name,
+            "link": link.name,
+            **{each.name: getattr(link, each.name) for each in fields(link)},
+            "formula": write_formula(formula),
+            "offsets": [write_expression(each) for each in offsets],
+            **write_design(design),
+        }
+
+    if not isinstance(fit, JointFit):
+        return [written("mu", fit.family.link, fit.formula, fit.frame.offsets, fit.design)]
+    return [
+        written(
+            p.name,
+            fit.family.links[p.name],
+            p.formula,
+            fit.frame.offsets if p.leading else p.offsets,
+            p.design,
+        )
+        | {"coefficients": columns, "first_formula": p.leading}
+        for p, columns in zip(fit.design.predictors, fit.design.columns, strict=True)
+    ]
+
+
+def _read_joint_design(entry: Entry, frame: Frame, family: Distribution, size: int) -> JointDesign:
+    labels = {each.label for each in frame.variables}
+
+    def read(own: Entry) -> Predictor:
+        design = read_design(own, frame.variables, len(own["coefficients"].indices(size)))
+        formula = read_formula(own["formula"])
+        predictor = Predictor(own["parameter"].text(), formula, design, own["first_formula"].flag())
+        own.require(len(formula.terms) == len(design.terms), "has other terms than its formula")
+        own.require(labels >= {each.label for each in predictor.offsets}, "has an offset that is no variable")
+        return predictor
+
+    predictors = entry.each(read)
+    entry.require(tuple(each.name for each in predictors) == family.predictors, "are not the family's")
+    entry.require(sum(bool(each.design.grouped) for each in predictors) <= 1, "interleave twice")
+    entry.require(
+        all(each.design.intercept for each in predictors) or not family.cut_names, "lack a cut point"
+    )
+    design = JointDesign.of(frame.variables, predictors, family)
+    listed = entry.each(lambda own: own["coefficients"].indices(size))
+    entry.require(design.size == size and all(map(np.array_equal, design.columns, listed)), "overlap")
+    entry.require(len(design.names) == size, "have two terms with one label")
+    return design
+
+
 def read_regression(entry: Entry) -> Fit:
     listed = entry["predictors"].each(lambda each: each)
-    if len(listed) > 1:
-        raise TooNewError("has several linear predictors, which this batten cannot use")
     entry.require(listed, "has no linear predictor")
-    (predictor,), data, kind = listed, entry["data"], entry["kind"].text()
-    predictor["parameter"].choice(("mu",))
+    predictor, data, kind = listed[0], entry["data"], entry["kind"].text()
     family, coef = _read_family(entry["family"], predictor["link"]), entry["coefficients"].numbers()
     frame = _read_frame(entry, predictor, family)
-    design = read_design(predictor, frame.variables, len(coef))
     formula = read_formula(predictor["formula"])
-    entry.require(len(formula.terms) == len(design.terms), "has other terms than its formula")
+    design: Design
+    if isinstance(family, Distribution):
+        design = _read_joint_design(entry["predictors"], frame, family, len(coef))
+    elif len(listed) > 1:
+        raise TooNewError("has several linear predictors for a family that this batten gives one")
+    else:
+        predictor["parameter"].choice(("mu",))
+        design = read_design(predictor, frame.variables, len(coef))
+        entry.require(len(formula.terms) == len(design.terms), "has other terms than its formula")
     fixed = entry["fit"]["penalties"].named(Entry.number)
     # Only fitting needs the penalties' matrices.
     penalties = Penalties(tuple(fixed), np.zeros((len(fixed), 0)), np.array(list(fixed.values()), np.float64))
@@ -92,7 +144,8 @@ def read_regression(entry: Entry) -> Fit:
         nonlinear = NonlinearParts(*(entry["nonlinear"][name].numbers(curves) for name in ("df", "rises")))
     data.require(0 < data["total"].number() < np.inf, "has no rows")
     rows, total = data["rows"].whole(1, 2**63), data["total"].number()
-    fit = Fit(
+    cls: type[Fit] = JointFit if isinstance(family, Distribution) else Fit
+    fit = cls(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
         _read_solution(entry, family, design, penalties), rows, total,
         data["columns"].named(Entry.text), None, _estimator(kind), nonlinear,
@@ -115,28 +168,52 @@ def _estimator(kind: str) -> Any:
     return estimate_by_backfitting
 
 
-def _link_name(family: Family) -> str:
-    if LINKS.get(family.link.name) is not type(family.link):
-        raise not_storable("link", family.link)
-    return family.link.name
+def _link_name(link: Link) -> str:
+    if LINKS.get(link.name) is not type(link):
+        raise not_storable("link", link)
+    return link.name
+
+
+def _arguments(family: Any) -> list[str]:
+    """The names of the numbers that a family is made with."""
+    return [each.name for each in fields(family) if each.name not in _NOT_NUMBERS]
 
 
 def _write_family(family: Family) -> Document:
     """The parameters are the arguments that the family is made with."""
-    if FAMILIES.get(family.name) is not type(family):
+    if type(family) not in (FAMILIES.get(family.name), DISTRIBUTIONS.get(family.name)):
         raise not_storable("family", family)
-    names = [each.name for each in fields(family) if each.name not in ("link", "estimated")]
-    estimated = getattr(family, "estimated", ())
-    return {"name": family.name, "parameters": attributes(family, *names), "estimated": estimated}
+    parameters, estimated = attributes(family, *_arguments(family)), getattr(family, "estimated", ())
+    document = {"name": family.name, "parameters": parameters, "estimated": estimated}
+    if isinstance(family, Distribution):
+        links = {name: _link_name(link) for name, link in family.further_links}
+        document |= {
+            "link": _link_name(family.link),
+            "further_links": pairs(links),
+            "classes": getattr(family, "classes", None),
+        }
+    return document
 
 
 def _read_family(entry: Entry, link: Entry) -> Family:
+    if entry["further_links"].value is not None:
+        return _read_distribution(entry)
     cls: Any = FAMILIES[entry["name"].choice(FAMILIES)]
-    names = [each.name for each in fields(cls) if each.name not in ("link", "estimated")]
-    arguments: dict[str, Any] = {name: entry["parameters"][name].number() for name in names}
+    arguments: dict[str, Any] = {name: entry["parameters"][name].number() for name in _arguments(cls)}
     if estimated := entry["estimated"].texts():
         arguments["estimated"] = estimated
     return cls(**arguments, link=LINKS[link.choice(LINKS)]())
+
+
+def _read_distribution(entry: Entry) -> Distribution:
+    cls: Any = DISTRIBUTIONS[entry["name"].choice(DISTRIBUTIONS)]
+    arguments: dict[str, Any] = {
+        name: entry["parameters"][name].optional(Entry.number) for name in _arguments(cls)
+    }
+    if classes := entry["classes"].optional(Entry.texts):
+        arguments["classes"] = classes
+    further = entry["further_links"].named(lambda link: LINKS[link.choice(LINKS)]())
+    return cls(**arguments, link=LINKS[entry["link"].choice(LINKS)](), further_links=tuple(further.items()))
 
 
 def _write_variable(variable: Variable) -> Document:
@@ -160,9 +237,12 @@ def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
     entry.require(len({each.label for each in variables}) == len(variables), "has two variables of one label")
     grouping = entry["variables"].each(lambda each: each["grouping"].flag())
     response = read_variable(entry["response"])
-    entry.require(
-        response.levels is None or len(response.levels) == 2, "has a response of other than two labels"
-    )
+    if isinstance(family, Classes):
+        entry.require(response.levels == family.classes, "has a response whose labels are not its classes")
+    else:
+        entry.require(
+            response.levels is None or len(response.levels) == 2, "has a response of other than two labels"
+        )
     return Frame(
         Selection(
             data["complete"].texts(), **{name: data[name].optional(read_expression) for name in _SELECTION}
@@ -172,6 +252,7 @@ def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
         predictor["offsets"].each(read_expression),
         family.binomial,
         tuple(each.label for each, groups in zip(variables, grouping, strict=True) if groups),
+        classes=isinstance(family, Classes),
     )
 
 
@@ -180,7 +261,8 @@ def _write_request(request: Request) -> Document:
     return {
         "formula": write_formula(request.formula),
         "family": _write_family(request.family),
-        "link": _link_name(request.family),
+        "link": _link_name(request.family.link),
+        **({"further": [write_formula(each) for each in request.further]} if request.further else {}),
         **{name: write_expression(getattr(request, name)) for name in ROW_ARGUMENTS},
         "method": request.method,
         "gamma": float(request.gamma),
@@ -202,6 +284,7 @@ def _read_request(entry: Entry, kind: Any) -> Request:
         read_formula(entry["formula"]),
         _read_family(entry["family"], entry["link"]),
         **rows,
+        further=entry["further"].optional(Entry.each, read_formula) or (),
         method=entry["method"].choice(get_args(Method)),
         gamma=entry["gamma"].number(),
         select=entry["select"].flag(),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from batten.engine.solve import solve
 from batten.errors import BattenError, warn
 from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit, stored
+from batten.fitting.joint import JointFit
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparisons.same_rows import require_same_rows
@@ -52,7 +54,7 @@ def deviance_test(
 def sequential(fit: Fit) -> pd.DataFrame:
     """What each term adds to those before it."""
     fit = maximum_likelihood(fit)
-    labels, (deviance, rank) = [term.label for term in fit.formula.terms], _nested(fit)
+    labels, (deviance, rank) = [term.label for term in _labelled(fit)], _nested(fit)
     df, fall = np.diff(rank), np.maximum(-np.diff(deviance), 0.0)
     statistic, p_value = deviance_test(
         fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
@@ -67,6 +69,10 @@ def sequential(fit: Fit) -> pd.DataFrame:
     df, fall, statistic, p_value = (np.r_[np.nan, each] for each in (df, fall, statistic, p_value))
     columns = {"df": df, "deviance": fall, "resid_df": fit.total - rank, "resid_deviance": deviance}
     return pd.DataFrame(columns | {"statistic": statistic, "p_value": p_value}, ["NULL", *labels])
+
+
+def _labelled(fit: Fit) -> Sequence[Any]:
+    return fit.design.terms if isinstance(fit, JointFit) else fit.formula.terms
 
 
 def _nested(fit: Fit) -> tuple[Array, Array]:
@@ -153,14 +159,14 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     table = {"resid_df": resid_df, "resid_deviance": deviance}
     used, fall = -np.diff(resid_df), -np.diff(deviance)
     correlated = any(fit.serial for fit in fits)
-    if not correlated and len({(fit.family.name, *fit.family.parameters.values()) for fit in fits}) == 1:
+    if not correlated and len({(type(fit.family), *fit.family.parameters.values()) for fit in fits}) == 1:
         largest = fits[int(resid_df.argmin())]
         scale = None if largest.family.known_scale else largest.scale
         statistic, p_value = deviance_test(fall, used, scale, resid_df.min())
     else:
         # Deviances are then measured from different saturated models, and only likelihoods can be compared.
         table["loglik"] = loglik = np.array([fit.likelihood for fit in fits])
-        extra = np.diff([free_parameters(fit) for fit in fits])
+        extra = np.diff([free_parameters(fit) + (not fit.family.known_scale) for fit in fits])
         used, fall = used + extra, 2 * np.diff(loglik)
         statistic, p_value = deviance_test(fall, used)
         # Poisson is at the edge of the negative binomial's parameters (Self and Liang 1987, case 5).

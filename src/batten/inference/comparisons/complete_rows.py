@@ -43,7 +43,7 @@ def lacking(formula: Formula, found: Gaps) -> list[Expr]:
 
 def holding_rows(request: Request, found: Gaps) -> Request:
     """The request with a subset that also leaves out the rows that have any of these gaps."""
-    return replace(request, subset=held(request.subset, lacking(request.formula, found)))
+    return replace(request, subset=held(request.subset, lacking(request.whole, found)))
 
 
 def releasing_rows(request: Request, names: Collection[str]) -> Request:

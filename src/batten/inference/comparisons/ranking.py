@@ -59,7 +59,7 @@ class Criterion:
     @np.errstate(all="ignore")
     def change_at(self, base: Fit, deviance: float, rank: float) -> float:
         """The same for an LM or GLM of this deviance. As in R, only a Gaussian scale is estimated again."""
-        if base.family.name == "gaussian":
+        if base.family.name == "gaussian" and not base.family.known_scale:
             misfit = base.total * np.log(np.divide(max(deviance, 0.0), base.deviance))
         else:
             misfit = np.divide(

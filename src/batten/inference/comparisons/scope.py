@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
+from batten.fitting.revise import own_formula
 from batten.formula import Call, Environment, Expr, Formula, Term, column_names, update_formula, with_terms
 from batten.formula.survival import only_strata
 from batten.smooths.spec import FUNCTIONS
@@ -11,7 +12,7 @@ from batten.smooths.spec import FUNCTIONS
 
 def written_formula(fit: Fit) -> Formula:
     """The fit's formula with nothing frozen, but with any main effect that a smooth's `by` brought in."""
-    formula = fit.request.formula
+    formula = own_formula(fit)
     if len(fit.formula.terms) == len(formula.terms):
         return formula
     return with_terms(formula, [*formula.terms, *fit.formula.terms])

@@ -66,7 +66,7 @@ def step(
             seen.add(key)
     table = pd.DataFrame(path, columns=["step", "df", "deviance", "resid_df", "resid_deviance", "aic"])
     unchanged = len(path) == 1 and current.rows == fit.rows
-    return fit if unchanged else fit.refit(models.request(formula)), table
+    return fit.whole if unchanged else fit.refit(models.request(formula)), table
 
 
 def _criterion(models: Submodels, criterion: str | float) -> Criterion:

@@ -9,6 +9,7 @@ from batten.design.parametric import Parametric, parametric_terms
 from batten.errors import held_warnings, listing, warn
 from batten.fitting.estimate import fit_design
 from batten.fitting.fit import Fit
+from batten.fitting.joint import JointFit
 from batten.fitting.revise import with_formula
 from batten.formula import Formula, Term, with_terms
 from batten.inference.comparisons.complete_rows import holding_rows, lacking, with_gaps
@@ -44,15 +45,17 @@ class Submodels:
             fit = replace(fit, request=replace(fit.request, family=fit.family.fixed()))
         self.origin, self.formula = fit, written_formula(fit)
         self.whole = with_terms(self.formula, [*self.formula.terms, *upper])
-        self.gaps = with_gaps(fit, self.whole) if upper or fit.missing else {}
-        self.parametric = fit.request.kind in ("lm", "glm") and not any(t.smooth for t in self.whole.terms)
-        # A Cox model's design and likelihood are not those of the rows that submodels share.
-        self.parametric &= not fit.family.has_baseline
+        self.gaps = with_gaps(fit, self.whole) if upper or fit.whole.missing else {}
+        # Submodels share the rows of one linear predictor with an ordinary likelihood.
+        plain = fit.request.kind in ("lm", "glm") and not (
+            isinstance(fit.whole, JointFit) or fit.family.has_baseline
+        )
+        self.parametric = plain and not any(t.smooth for t in self.whole.terms)
         self._fits: dict[frozenset[frozenset[str]], Fit] = {}
         self._near: tuple[Fit, Neighbourhood | None] | None = None
         further = lacking(self.formula, self.gaps)
         if not fit.request.firth and not further:
-            self._fits[_key(self.formula)] = fit
+            self._fits[_key(self.formula)] = fit.whole
         self.first = self.fit(self.formula)
         if self.first.rows < fit.rows:
             names = listing(each.label for each in further)

@@ -14,11 +14,13 @@ from batten.data import Factor
 from batten.design.frame import SERIES
 from batten.errors import BattenError, listing, warn
 from batten.fitting.fit import Fit
+from batten.fitting.joint import View
 from batten.fitting.predict import NewRows, span_labels
 from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.coefficients import estimates
 from batten.inference.diagnostics.resampling import Refit, Resampler, combined_codes, random_factors
 from batten.inference.diagnostics.simulation import refuse_too_many
+from batten.inference.effects.classes import by_class
 from batten.inference.effects.grids import Grid, effect_grid, term_grid, term_spans
 from batten.inference.intervals import quantile
 from batten.inference.printing import Section
@@ -87,12 +89,25 @@ class Resamples:
         columns = {"estimate": estimate, "std_error": error, "lower": lower, "upper": upper}
         return pd.DataFrame(columns | {"refits": np.isfinite(draws).sum(axis=1)})
 
+    def seen_as(self, view: Fit) -> Self:
+        """The same refits, for one view of a fit with several linear predictors."""
+        if view is self.fit:
+            return self
+        return replace(self, fit=view, refits=tuple(replace(each, fit=view) for each in self.refits))
+
     def partial_effect(
-        self, term: str, n: int | None = None, *, level: float = 0.95, simultaneous: bool = False
+        self,
+        term: str,
+        n: int | None = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """One term's centred curve, with `fit se lower upper`."""
-        grids = [term_grid(self.fit, span, n) for span in term_spans(self.fit, term)]
-        return pd.concat([self.band(each, "link", level, simultaneous) for each in grids], ignore_index=True)
+        view, term = self.fit.view_of_term(term, parameter)
+        grids, seen = [term_grid(view, span, n) for span in term_spans(view, term)], self.seen_as(view)
+        return pd.concat([seen.band(each, "link", level, simultaneous) for each in grids], ignore_index=True)
 
     def effect(
         self,
@@ -105,13 +120,24 @@ class Resamples:
         exclude: str | Iterable[str] | None = None,
         level: float = 0.95,
         simultaneous: bool = False,
+        parameter: str | None = None,
     ) -> pd.DataFrame:
         """The model's `effect`, with `fit se lower upper`."""
-        return self.band(self.effect_grid(variable, by, at, n, exclude), type, level, simultaneous)
+
+        def table(view: Fit) -> pd.DataFrame:
+            seen = self.seen_as(view)
+            return seen.band(seen.effect_grid(variable, by, at, n, exclude), type, level, simultaneous)
+
+        return by_class(self.fit, parameter, type, table)
 
     def effect_grid(self, variable: Any, by: Any, at: Any, n: int | None, exclude: Any) -> Grid:
         return effect_grid(
-            self.fit, variable, by, at, n, span_labels(self.fit.design, exclude) | self.renamed
+            self.fit,
+            variable,
+            by,
+            at,
+            n,
+            span_labels(self.fit.design, exclude) | (self.renamed & self.fit.design.spans.keys()),
         )
 
     @np.errstate(all="ignore")
@@ -150,7 +176,11 @@ class Resamples:
                 continue
             centre = np.zeros(fit.design.size) if grid.term is None else grid.centre(fit)
             curve, linear = rows.eta(fit.solution.coef), partial(_centred, rows, centre)
-            curves += [curve + each.values(linear) for each in members]
+            for each in members:
+                change = each.values(linear)
+                if isinstance(fit, View) and not fit.design.additive:
+                    change = grid.rows(fit.at(each.coef)).eta(each.coef) - curve + 0 * change
+                curves.append(curve + change)
         return np.column_stack(curves)
 
     @property

@@ -34,6 +34,8 @@ def vif(fit: Fit) -> pd.DataFrame:
     were orthogonal to all others but the intercept. `se_factor` is its 2·df-th root.
     """
     rows = {}
+    if fit is not fit.whole:
+        return plain_vif(fit)
     if not fit.design.intercept:
         raise BattenError(
             "Variance inflation is measured against an intercept. Add one: `update('~ . + 1')`."
@@ -44,11 +46,26 @@ def vif(fit: Fit) -> pd.DataFrame:
             continue
         together = covariance_block(fit, fit.solution.inverse, span.columns)
         rows[span.label] = alone + np.linalg.slogdet(together)[1], len(span.columns)
+    return _vif_table(rows)
+
+
+def _vif_table(rows: dict[str, tuple[float, int]]) -> pd.DataFrame:
     log_vif, df = np.array(list(rows.values())).T
     with np.errstate(over="ignore"):
         return pd.DataFrame(
             {"vif": np.exp(log_vif), "df": df, "se_factor": np.exp(log_vif / (2 * df))}, list(rows)
         )
+
+
+def plain_vif(fit: Fit) -> pd.DataFrame:
+    """The same from the columns' `correlation` alone, for a predictor with no working weights."""
+    matrix, first, rows = correlation(fit).to_numpy(), 0, {}
+    for span in _parametric_spans(fit):
+        own, first = np.arange(first, first + len(span.columns)), first + len(span.columns)
+        others = np.delete(np.arange(len(matrix)), own)
+        parts = [np.linalg.slogdet(matrix[np.ix_(each, each)])[1] for each in (own, others)]
+        rows[span.label] = sum(parts) - np.linalg.slogdet(matrix)[1], len(own)
+    return _vif_table(rows)
 
 
 @stored("log_spreads")

@@ -9,7 +9,8 @@ from batten.arrays import Array
 from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
-from batten.fitting.residuals import by_row, chunk_residuals
+from batten.fitting.joint import JointFit
+from batten.fitting.residuals import by_row, chunk_residuals, joint_scores, possible_scores
 
 FULL_LEVERAGE = 1 - 1e-10
 """A row with more is fitted exactly whatever its response, and has no residual to judge."""
@@ -25,6 +26,24 @@ def influence(fit: Fit) -> pd.DataFrame:
     return pd.DataFrame(measures, columns=["leverage", "cooks_distance", "studentized"])
 
 
+def _joint_measures(fit: JointFit, rows: Rows, eta: Array) -> Array:
+    """With a row's score s and information I, h = tr(V·I) and Cook's distance is s'Vs/(1 − h̄)²/edf.
+
+    V is the covariance of the row's K predictors, and h̄ = h/K. The studentized residual is the quantile one.
+    """
+    matrices, family = fit.design.matrices(rows.variables), fit.family
+
+    def size(scores: Array) -> Array:
+        return fit.design.combination(matrices, scores).quadratic(fit.solution.inverse)
+
+    leverage = np.sum([size(each) for each in possible_scores(family, rows, eta)], axis=0)
+    rest = np.where(leverage < FULL_LEVERAGE * len(eta), 1 - leverage / len(eta), np.nan)
+    cooks = size(joint_scores(family, rows, eta)) / rest**2 / fit.edf
+    return np.column_stack(
+        [leverage, cooks, chunk_residuals(family, 1.0, "quantile", rows, eta) / np.sqrt(rest)]
+    )
+
+
 @np.errstate(all="ignore")
 def _measures(fit: Fit, scale: float, deviance: float, rows: Rows) -> Array:
     """With h = w·x'(X'WX + S)⁻¹x and Pearson's residual r, Cook's distance is r²·h / (1 − h)² / (scale·edf).
@@ -33,6 +52,8 @@ def _measures(fit: Fit, scale: float, deviance: float, rows: Rows) -> Array:
     scale estimated without it.
     """
     family, eta = fit.family, fit.eta(rows)
+    if isinstance(fit, JointFit):
+        return _joint_measures(fit, rows, eta)
     weights = rows.prior() * family.working(np.asarray(rows.y), eta).expected
     leverage = np.clip(weights * fit.design.matrix(rows.variables).quadratic(fit.solution.inverse), 0.0, 1.0)
     rest = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)

@@ -1,6 +1,7 @@
 """New responses from a fitted model, and draws of its predictions from their posterior."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -9,17 +10,20 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import ndtr
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.data import Columns, Factor
 from batten.design.frame import Rows
+from batten.design.joint import MeanDesign
 from batten.design.values import column_of
 from batten.errors import BattenError, listing
+from batten.families import Distribution, Family
 from batten.fitting.fit import Fit
 from batten.fitting.forecasts import Forecast
-from batten.fitting.predict import NewRows, Replay, as_own, open_new, replay_for
+from batten.fitting.predict import NewRows, Replay, as_own, open_new, replay_for, span_labels
 from batten.fitting.residuals import by_row
 from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.diagnostics.serial_noise import SerialNoise, places
+from batten.inference.distributions import Fitted, as_classes
 from batten.inference.groups import NewGroups
 from batten.inference.uncertainty import covariance
 
@@ -43,31 +47,45 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
     n, rng, family = whole_number(n, "n", 1), np.random.default_rng(seeds(seed)), fit.family
     if not fit.scale >= 0:
         raise BattenError("The model has no residual degrees of freedom to give its noise. Drop terms.")
-    unseen: list[sparse.csr_array] = []
+    unseen: list[tuple[int, sparse.csr_array]] = []
     if new is None and offset is None:
-        eta, prior = by_row(fit, partial(_eta_and_weights, fit)).T
+        *predictors, prior = by_row(fit, partial(_eta_and_weights, fit)).T
+        eta = np.array(predictors)
     else:
-        eta = np.concatenate([each.eta(fit.solution.coef) for each in _rows(fit, new, offset)])
-        prior, source = (
-            np.ones(len(eta)),
-            partial(_collect, fit, new, offset, Replay(fit.design, fit.frame.offsets).names),
-        )
-        unseen = [_effects(source(partial(_labelled, each))) for each in NewGroups.of(fit)]
-    prior = prior if weights is None else _weights(weights, len(eta))
-    refuse_too_many(len(eta), n)
-    unseen, values = [each for each in unseen if each.nnz], np.full((n, len(eta)), np.nan)
-    mu, (low, high) = family.link.inverse(eta), family.mean_range
+        fitted = replace(Fitted.of(fit), replay=replay_for(fit, new))
+        source = partial(_collect, fit, new, offset, fitted.names)
+        eta = np.atleast_2d(np.concatenate(source(fitted.eta), axis=-1))
+        prior = np.ones(eta.shape[1])
+        groups = [(k, each) for k, view in enumerate(fit.predictor_views) for each in NewGroups.of(view)]
+        unseen = [(k, _effects(source(partial(_labelled, each)))) for k, each in groups]
+    prior = prior if weights is None else _weights(weights, len(prior))
+    refuse_too_many(len(prior), n)
+    unseen, draws = [(k, each) for k, each in unseen if each.nnz], np.full((n, len(prior)), np.nan)
+    values, known = _valid_values(family, eta)
     noise = None if fit.serial is None else _serial_noise(fit, new, offset)
-    for draw in values:
+    for draw in draws:
         if unseen:
-            mu = family.link.inverse(eta + sum(each @ rng.standard_normal(each.shape[1]) for each in unseen))
-        known = np.isfinite(mu) & (mu >= low) & (mu <= high)
+            moved = eta.copy()
+            for k, each in unseen:
+                moved[k] += each @ rng.standard_normal(each.shape[1])
+            values, known = _valid_values(family, moved)
         if noise is None:
-            draw[known] = family.sample(rng, mu[known], prior[known], fit.noise_scale)
+            draw[known] = family.sample(rng, values, prior[known], fit.noise_scale)
         else:
             shares = np.clip(ndtr(noise.draw(rng)[known]), 1e-16, 1 - 1e-16)
-            draw[known] = family.quantile(shares, mu[known], prior[known], fit.noise_scale)
-    return pd.DataFrame(values.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+            draw[known] = family.quantile(shares, values, prior[known], fit.noise_scale)
+    table = pd.DataFrame(draws.T, columns=[f"sim_{j + 1}" for j in range(n)], copy=False)
+    return as_classes(fit, table)
+
+
+def _valid_values(family: Family, eta: Array) -> tuple[Array, Mask]:
+    """What the family's `sample` takes, from K × n linear predictors, and the rows that have it."""
+    if isinstance(family, Distribution):
+        known = np.asarray(np.isfinite(eta).all(axis=0))
+        return family.values(eta[:, known]), known
+    mu, (low, high) = family.link.inverse(eta[0]), family.mean_range
+    known = np.isfinite(mu) & (mu >= low) & (mu <= high)
+    return mu[known], known
 
 
 def _serial_noise(fit: Fit, new: Any, offset: Any) -> SerialNoise:
@@ -82,7 +100,7 @@ def _serial_noise(fit: Fit, new: Any, offset: Any) -> SerialNoise:
 
 
 def _eta_and_weights(fit: Fit, rows: Rows) -> Array:
-    return np.column_stack([fit.eta(rows), rows.prior()])
+    return np.column_stack([fit.eta(rows).T, rows.prior()])
 
 
 def _labelled(groups: NewGroups, columns: Columns) -> tuple[Array, pd.DataFrame]:
@@ -149,7 +167,20 @@ def posterior(
         raise BattenError("The model has no residual degrees of freedom to give its uncertainty. Drop terms.")
     rng = np.random.default_rng(seeds(seed))
     errors = covariance(fit, unconditional).draw(lambda rows: rng.standard_normal((n, rows)).T)
+    if isinstance(fit.design, MeanDesign):
+        # The mean is not linear in the coefficients, so each draw goes through the family.
+        fitted = Fitted.of(fit.whole, span_labels(fit.design, exclude))
+        draw = partial(_mean_draws, fitted, fit.design, errors)
+        means = np.concatenate(_collect(fit, new, offset, fitted.names, draw))
+        return fit.family.link.link(means.ravel()).reshape(means.shape) if type == "link" else means
     eta = np.concatenate(
         [each.eta(fit.solution.coef)[:, None] + each.matrix.matmul(errors) for each in chunks]
     )
     return eta if type == "link" else fit.family.link.inverse(eta.ravel()).reshape(eta.shape)
+
+
+def _mean_draws(fitted: Fitted, design: MeanDesign, errors: Array, columns: Columns) -> Array:
+    eta, matrices = fitted.rows(columns)
+    moves = np.array([each.matmul(errors[own]) for each, own in zip(matrices, design.columns, strict=True)])
+    means = fitted.mean((eta[:, :, None] + moves).reshape(len(eta), -1))
+    return (means if design.position is None else means[design.position]).reshape(moves.shape[1:])

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.data import ROW, Columns
 from batten.design.frame import Frame, Rows, check
+from batten.design.joint import JointDesign
 from batten.design.values import take
+from batten.engine.matrix import Matrix
 from batten.errors import BattenError, warn
-from batten.families import Family
+from batten.families import Distribution, Family
+from batten.families.distribution import mean_at, values_at
 from batten.fitting.fit import Fit, linear_predictor
+from batten.fitting.goodness import log_densities
 from batten.fitting.predict import OFFSET, Replay, open_like, open_new, replay_for
 from batten.formula import Name
 from batten.inference.arguments import seeds, whole_number
@@ -34,10 +38,13 @@ class Validation:
     """`rows deviance rmse mae` for each fold."""
     predictions: Array
     """For each row of the data, the mean that was predicted while it was held out."""
+    log_score: pd.Series
+    """`estimate std_error` for minus the log density per row, which compares families. NaN if quasi."""
 
     def _section(self) -> Section:
         title = f"{len(self.folds)}-fold error over {self.folds['rows'].sum():,.0f} rows"
-        return Section(title, self.errors, {"estimate": "Estimate", "std_error": "Std. Error"})
+        table = pd.concat([self.errors, self.log_score.to_frame().T.dropna()])
+        return Section(title, table, {"estimate": "Estimate", "std_error": "Std. Error"})
 
     def __repr__(self) -> str:
         return self._section().text()
@@ -47,9 +54,15 @@ class Validation:
 
 
 @np.errstate(all="ignore")
-def _sums(family: Family, rows: Rows, mu: Array) -> Array:
+def _sums(family: Family, rows: Rows, eta: Array) -> Array:
     """The rows, their weight, and weighted sums of the deviance, the squared and the absolute error."""
-    y, weights = np.asarray(rows.y), rows.mass()
+    y, weights, mu = np.asarray(rows.y), rows.mass(), mean_at(family, eta)
+    if isinstance(family, Distribution):
+        # A class's errors are those of all its indicators, and a censored response has none.
+        gaps = (y == np.arange(len(mu))[:, None] if family.categorical else y if y.ndim == 1 else np.nan) - mu
+        errors = np.atleast_2d(gaps * gaps).sum(axis=0), np.atleast_2d(np.abs(gaps)).sum(axis=0)
+        deviance = -2 * log_densities(family, rows, eta, 1.0) @ rows.counts()
+        return np.array([rows.counts().sum(), weights.sum(), deviance, *(np.array(errors) @ weights)])
     losses = np.array([family.prediction_loss(y, mu), (y - mu) ** 2, np.abs(y - mu)])
     return np.array([rows.counts().sum(), weights.sum(), *(losses @ weights)])
 
@@ -90,9 +103,7 @@ def _holdout_sums(
     rows, response = frame(columns), frame.response.label
     labelled = rows.variables[response]
     if hasattr(labelled, "levels") and (np.asarray(rows.y) < 0).any():
-        raise BattenError(
-            f"`{response}` has a label that the model was not fitted to. Use the same two labels."
-        )
+        raise BattenError(f"`{response}` has a label that the model was not fitted to. Use the same labels.")
     check(family, response, rows)
     if forecasts:
         eta = replay(take(columns, np.isin(np.asarray(columns[ROW]), np.asarray(rows.variables[ROW])))).eta(
@@ -100,9 +111,10 @@ def _holdout_sums(
         )
     else:
         eta = linear_predictor(replay.design, coef, rows)
-    return _sums(family, rows, family.link.inverse(eta))
+    return _sums(family, rows, eta)
 
 
+@np.errstate(all="ignore")
 def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | None) -> Validation:
     k, resampler = whole_number(k, "k", 2), Resampler.of(fit, smoothness, "Cross-validation")
     folds = _Folds.of(resampler, k, groups, np.random.default_rng(seeds(seed)))
@@ -118,14 +130,19 @@ def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | N
             f"{left:,.0f} of {fit.total:,.0f} rows are left out of the error, because a refit failed or "
             "had no other row of their level. Merge rare levels, or simplify the model."
         )
-    weighted, counted = np.zeros((2, fit.training_data().table.rows or 0))
-    for _, rows, mu in results:
+    counted, scores = np.zeros(fit.training_data().table.rows or 0), np.zeros(k)
+    classes = (len(fit.frame.response.levels or ()),) if fit.frame.classes else ()
+    weighted = np.zeros((*classes, len(counted)))
+    for j, (_, rows, eta) in enumerate(results):
         counts = np.asarray(rows.frequencies)
-        weighted[np.asarray(rows.variables[ROW])] += counts * mu
+        scores[j] = -log_densities(fit.family, rows, eta, fit.scale) @ counts
+        weighted[..., np.asarray(rows.variables[ROW])] += counts * mean_at(fit.family, eta)
         counted[np.asarray(rows.variables[ROW])] += counts
     table = pd.DataFrame(_measures(sums), pd.RangeIndex(1, k + 1, name="fold"), ["rows", *MEASURES])
     errors = pd.DataFrame({"estimate": _measures(sums.sum(axis=0))[1:], "std_error": table[MEASURES].sem()})
-    return Validation(errors, table, weighted / np.where(counted > 0, counted, np.nan))
+    score = {"estimate": scores.sum() / sums[:, 0].sum(), "std_error": (scores / table["rows"]).sem()}
+    predictions = (weighted / np.where(counted > 0, counted, np.nan)).T
+    return Validation(errors, table, predictions, pd.Series(score, name="log_score"))
 
 
 @dataclass(frozen=True)
@@ -167,18 +184,25 @@ class _Folds:
 
 @np.errstate(all="ignore")
 def _fold(resampler: Resampler, held: Array) -> tuple[Array, Rows, Array]:
-    """The sums of the errors in the held rows that can be predicted, those rows, and their means."""
+    """The sums of the errors in the held rows that can be predicted, those rows, and their eta."""
     index, family = np.flatnonzero(held), resampler.fit.family
     rows = take_rows(resampler.rows, index)._replace(frequencies=held[index])
     refit = resampler.without(held)
-    mu = np.full(len(index), np.nan) if refit is None else family.link.inverse(_eta(refit, rows))
-    known = np.flatnonzero(~np.isnan(mu))
+    eta = np.nan * resampler.fit.eta(rows) if refit is None else _eta(refit, rows)
+    known = np.flatnonzero(~np.isnan(np.atleast_2d(values_at(family, eta))).any(axis=0))
     rows = take_rows(rows, known)
-    return _sums(family, rows, mu[known]), rows, mu[known]
+    return _sums(family, rows, eta[..., known]), rows, eta[..., known]
+
+
+def _product(matrix: Matrix, columns: Index, coef: Array) -> Array:
+    return matrix.matmul(coef[columns])
 
 
 def _eta(refit: Refit, rows: Rows) -> Array:
     fit, eta = refit.fit, np.full(len(rows.y), np.nan)
+    if isinstance(design := fit.design, JointDesign):
+        pairs = zip(design.matrices(rows.variables), design.columns, strict=True)
+        return fit.eta(rows) + [refit.values(partial(_product, *each)) for each in pairs]
     seen = np.ones(len(eta), bool)
     for variable in fit.design.variables:
         column: Any = rows.variables[variable.label]

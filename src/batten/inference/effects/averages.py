@@ -39,11 +39,15 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
     touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
     moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
     moved = tuple(each for each in offsets if points.keys() & column_names(each))
+    if not design.additive:
+        moving, moved = frozenset(design.spans), offsets
     points[ROW] = np.arange(grid.size)
     link = fit.family.link if response else Identity()
     sums = _Sums(
         fit.frame,
-        Replay(design, tuple(each for each in offsets if each not in moved), grid.without | moving),
+        Replay(design, tuple(each for each in offsets if each not in moved), grid.without | moving)
+        if design.additive
+        else None,
         Replay(design, moved, grid.without | (frozenset(design.spans) - moving)),
         points,
         fit.solution.coef,
@@ -60,7 +64,7 @@ class _Sums:
     """Σ μ and Σ μ′·x over a chunk. The terms that the grid leaves `still` are evaluated only once."""
 
     frame: Frame
-    still: Replay
+    still: Replay | None
     moving: Replay
     points: Columns
     coef: Array
@@ -74,8 +78,8 @@ class _Sums:
         if not rows:
             return total, gradient
         counts = np.ones(rows) if frequencies is None else frequencies
-        still = self.still(columns)
-        base, matrix = still.eta(self.coef), still.matrix
+        still = None if self.still is None else self.still(columns)
+        base = np.zeros(rows) if still is None else still.eta(self.coef)
         # Terms that read only the grid's columns are the same in every row, so one row stands for all.
         alike = self.points.keys() >= set(self.moving.names)
         for point in range(size):
@@ -85,6 +89,7 @@ class _Sums:
             mu = self.link.inverse(eta)
             slope = counts * self.link.derivatives(eta, mu, 1)[0]
             total[point] = counts @ mu
-            gradient[point] = matrix.transpose_matvec(slope)
+            if still is not None:
+                gradient[point] = still.matrix.transpose_matvec(slope)
             gradient[point] += moved.matrix.transpose_matvec(slope.sum(keepdims=True) if alike else slope)
         return total, gradient

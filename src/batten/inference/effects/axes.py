@@ -75,7 +75,7 @@ def predictors(fit: Fit) -> list[str]:
 
 def numbers_first(fit: Fit, least: int = 1) -> list[str]:
     """The predictors to draw by default: factors last, and for a surface any pair in one term first."""
-    names = list({name: None for each in fit.design.variables for name in column_names(each.expr)})
+    names = list({name: None for each in fit.design.needed() for name in column_names(each.expr)})
     if len(names) < least:
         raise BattenError(f"This figure needs {least} of the model's variables, and it has {len(names)}.")
     together = {

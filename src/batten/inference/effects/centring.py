@@ -6,6 +6,7 @@ from batten.arrays import Array, Index
 from batten.design.design import Span
 from batten.fitting.fit import Fit, stored
 from batten.fitting.fit_warnings import separated
+from batten.fitting.joint import JointFit
 
 MOST_INFLATION = 100.0
 """A plain mean with more than this many times the variance of the weighted one is as good as unknown."""
@@ -33,7 +34,7 @@ def finite_means(fit: Fit) -> Array:
     working weight, so factors then take their weighted means. So does any other term that needs to.
     """
     plain = fit.means
-    if fit.family.linear or (weighted := _weighted_means(fit)) is None:
+    if fit.family.linear or isinstance(fit, JointFit) or (weighted := _weighted_means(fit)) is None:
         return plain
     most = MOST_INFLATION * _variance(fit, weighted)
     if _variance(fit, plain) <= most and not separated(fit):

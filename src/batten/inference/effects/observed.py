@@ -12,7 +12,7 @@ from batten.design.frame import Rows
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
-from batten.fitting.residuals import chunk_residuals
+from batten.fitting.residuals import chunk_residuals, view_residuals
 from batten.formula import column_names
 from batten.formula.survival import is_surv
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
@@ -59,12 +59,16 @@ class Observed:
             counts = self.fit.independent
             rows = counts.frame.conform(self.rows)
             return chunk_residuals(counts.family, 1.0, "response", rows, counts.eta(rows))
-        return chunk_residuals(self.fit.family, 1.0, "working", self.rows, self.fit.eta(self.rows))
+        whole = self.fit.whole
+        return view_residuals(
+            self.fit, "working", self.rows if whole is self.fit else whole.frame(self.columns)
+        )
 
     @np.errstate(all="ignore")
     def responses(self, grid: Grid) -> Array:
         """The response; under a log or identity link, moved from its own offset to the grid's."""
-        refuse_censored(self.fit)
+        require_response(self.fit)
+        require_response(self.fit)
         y, offset, held = np.asarray(self.rows.y), self.rows.offset, self.held_offset(grid)
         link = self.fit.family.link.name
         if offset is None or held is None or link not in ("log", "identity"):
@@ -77,7 +81,7 @@ class Observed:
         if offset is None:
             return None
         if not grid.average:
-            held = np.asarray(grid.rows(self.fit).offset)
+            held = np.asarray(grid.rows(self.fit.whole.predictor_views[0]).offset)
             return None if np.ptp(held) else float(held[0])
         read = {name for expr in self.fit.frame.offsets for name in column_names(expr)}
         if any(each.name in read for each in grid.points):
@@ -88,13 +92,19 @@ class Observed:
     @property
     def are_ratios(self) -> bool:
         """Whether the rows are proportions, or events per unit of exposure. One such row says little."""
-        refuse_censored(self.fit)
+        require_response(self.fit)
         family, rows = self.fit.family, self.rows
         weighted_rates = rows.weights is not None and bool((np.asarray(rows.y) == 0).any())
         return family.binomial or (family.link.name == "log" and (rows.offset is not None or weighted_rates))
 
 
-def refuse_censored(fit: Fit) -> None:
+def require_response(fit: Fit) -> None:
+    """Refuse to show the responses beside curves that are on another scale, or if they are censored."""
+    if not fit.shows_response:
+        raise BattenError(
+            "The observed responses are not on the scale of this parameter. Show them beside the mean, with "
+            'no `parameter=` and with type="response".'
+        )
     if is_surv(fit.frame.response.expr):
         raise BattenError(
             "A censored response has no observed value to set beside a curve. Use `plot_survival(by=...)`, "

@@ -17,7 +17,7 @@ from batten.fitting.profile import training_columns
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
-from batten.inference.effects.observed import Observed, Placing, row_values
+from batten.inference.effects.observed import Observed, Placing, require_response, row_values
 from batten.learning.training import raw_source
 
 BINS, MOST_DOSES = 10, 40
@@ -84,7 +84,7 @@ def binned_means(sample: Observed, grid: Grid) -> Means:
     Each bin gets the level of eta at which, with its rows' own offsets, the expected total is the observed
     one. Under a log link that makes the mean the total response over the total exposure.
     """
-    fit = sample.fit
+    require_response(fit := sample.fit)
     link = fit.family.link
     held = sample.held_offset(grid) if link.bounds == (-np.inf, np.inf) else None
     bins = _Bins(fit.frame, link, Placing.of(fit, grid.axes[1:]), *_cut(sample, grid.axes[0]), held)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from batten.errors import BattenError, listing, unknown, warn
 from batten.fitting.fit import Fit
+from batten.fitting.joint import JointFit
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, variances
 from batten.inference.estimates.profile_likelihood import profile_limits
@@ -15,7 +16,7 @@ from batten.inference.uncertainty import covariance
 
 
 def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
-    design, glm = fit.design, fit.request.kind == "glm"
+    design, glm = fit.design, fit.request.kind == "glm" and not isinstance(fit, JointFit)
     method = method or ("profile" if glm and not fit.family.censored else "wald")
     require_choice("method", method, ("profile", "wald"))
     if method == "profile" and fit.request.kind not in ("lm", "glm"):
@@ -42,12 +43,20 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
 def ratios(fit: Fit, link: str, level: float, method: str | None) -> pd.DataFrame:
     """exp(coef) with its interval, for the parametric coefficients but the intercept."""
     name = "odds_ratio" if link == "logit" else "rate_ratio"
-    if fit.family.link.name != link:
+    views = [
+        each for each in fit.predictor_views if (fit if fit.frame.classes else each).family.link.name == link
+    ]
+    if not views:
         raise BattenError(
             f"exp(coef) is the {name.replace('_', ' ')} under the {link} link, and this "
             f'model has the {fit.family.link.name} link. Refit with `update(link="{link}")`.'
         )
-    spans = [span for span in fit.design.spans.values() if span.term is not None and span.part is None]
+    spans = [
+        span
+        for view in views
+        for span in view.design.spans.values()
+        if span.term is not None and span.part is None
+    ]
     table = confint(fit, [each for span in spans for each in span.names], level, method)
     table.insert(0, name, estimates(fit)[[column for span in spans for column in span.columns]])
     with np.errstate(over="ignore"):

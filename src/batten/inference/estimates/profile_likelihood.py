@@ -25,6 +25,7 @@ from batten.families import Family
 from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import separated
+from batten.fitting.joint import JointFit
 
 MOST_PROFILED = 500
 """Each limit takes a fit, so the work grows with the fourth power of the number of columns."""
@@ -53,7 +54,8 @@ def profile_limits(fit: Fit, columns: Index, critical: float) -> Array:
             for first in range(0, len(columns), together):
                 some = slice(first, first + together)
                 limits[some] = _by_newton(fit, problem, columns[some], critical)
-        for row, side in np.argwhere(np.isnan(limits)).tolist():
+        # The search in a bracket changes the columns of one linear predictor.
+        for row, side in () if isinstance(fit, JointFit) else np.argwhere(np.isnan(limits)).tolist():
             profile = _Profile.of(fit, problem, columns[row], running)
             limits[row, side] = profile.limit(2 * side - 1, critical)
     return limits
@@ -75,7 +77,10 @@ def _by_newton(fit: Fit, problem: Problem, columns: Index, critical: float) -> A
         if not waiting:
             break
         points, waiting = waiting, {}
-        found = problem.likelihood.batches.sum(partial(_expansions, fit.family, [*points.values()]))
+        if isinstance(fit, JointFit):
+            found = [problem.likelihood.expand(coef, Wanted()) for coef in points.values()]
+        else:
+            found = problem.likelihood.batches.sum(partial(_expansions, fit.family, [*points.values()]))
         for (j, coef), sums in zip(points.items(), found, strict=True):
             change = _toward_limit(sums, fit, contrasts[j], solution.deviance + rise)
             length = change @ sums.observed.dot(change) / fit.scale

@@ -12,6 +12,7 @@ from batten.arrays import Array
 from batten.data import ROW, Columns, Factor, missing
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
+from batten.design.joint import JointDesign
 from batten.engine.blocks import cross, indicator_block
 from batten.engine.gram import Gram
 from batten.engine.matrix import Matrix
@@ -19,6 +20,7 @@ from batten.engine.symmetric import Dense, Symmetric
 from batten.errors import BattenError, unknown, warn
 from batten.families import Family
 from batten.fitting.fit import Fit
+from batten.fitting.residuals import joint_scores
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, scale_df, variances
 from batten.inference.diagnostics.influence import FULL_LEVERAGE
@@ -44,6 +46,12 @@ class _Scores:
     @np.errstate(all="ignore")
     def __call__(self, rows: Rows) -> tuple[Matrix, Array, Array]:
         """The rows' matrix, their scores by eta, and their working weights."""
+        if isinstance(self.design, JointDesign):
+            scores = joint_scores(
+                self.family.joint(), rows, self.design.eta(self.coef, rows.variables, rows.offset)
+            )
+            ones = np.ones(len(rows.y))
+            return self.design.combination(self.design.matrices(rows.variables), scores), ones, ones
         matrix, weights = self.design.matrix(rows.variables), rows.prior()
         eta = matrix.matvec(self.coef) + (0.0 if rows.offset is None else rows.offset)
         found = self.family.working(np.asarray(rows.y), eta)
@@ -76,6 +84,9 @@ def sandwich(
     The meat of a GAM includes scale·S, so that its intervals still allow for the bias of smoothing.
     """
     lagged = lagged or Lagged()
+    if isinstance(fit.design, JointDesign):
+        type = type or ("HC0" if all(each is None for each in lagged) else "HAC")
+        require_choice("type of robust covariance for several linear predictors", type, ("HC0", "HC1", "HAC"))
     in_time = fit.serial is not None or any(each is not None for each in lagged)
     type = (
         type

@@ -11,6 +11,8 @@ from scipy.special import fdtrc
 from batten.errors import listing
 from batten.fitting.fit import Fit, stored
 from batten.fitting.fit_warnings import separated
+from batten.fitting.joint import JointFit
+from batten.formula.lists import list_text
 from batten.inference.coefficients import coefficient_table
 from batten.inference.degrees_of_freedom import aic
 from batten.inference.printing import LEGEND, Section, number, p_value, printable
@@ -78,7 +80,9 @@ class Summary:
 def summarise(fit: Fit) -> Summary:
     r_squared, adjusted = r_squared_of(fit)
     explained = 1 - _ratio(fit.deviance, fit.null_deviance)
-    if fit.request.kind == "lm":
+    if isinstance(fit, JointFit):
+        explained, footer = r_squared, _joint_footer(fit, r_squared)
+    elif fit.request.kind == "lm":
         footer = _lm_footer(fit, r_squared, adjusted)
     else:
         footer = _gam_footer(fit, adjusted, explained) if fit.request.kind == "gam" else _glm_footer(fit)
@@ -107,14 +111,27 @@ def family_name(fit: Fit) -> str:
     return f"{fit.family.name}({parameters})" if parameters else fit.family.name
 
 
+def link_names(fit: Fit) -> str:
+    """The link, or each parameter's, as in `identity (mu), log (sigma)`."""
+    if not isinstance(fit, JointFit) or fit.family.categorical:
+        return fit.family.link.name
+    return ", ".join(f"{link.name} ({name})" for name, link in fit.family.links.items())
+
+
 def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom > 0 else math.nan
 
 
 @stored("r_squared")
 def r_squared_of(fit: Fit) -> tuple[float, float]:
-    """For `lm`, R's. For the others mgcv's, which compares the variances of √w·(y − mu) and √w·(y − mean)."""
-    if fit.request.kind == "lm":
+    """For `lm`, R's. For the others mgcv's, which compares the variances of √w·(y − mu) and √w·(y − mean).
+
+    With several linear predictors it is Cox and Snell's (1989), from the likelihood against the null model's.
+    """
+    if isinstance(fit, JointFit):
+        unexplained = math.exp(min((fit.deviance - fit.null_deviance) / fit.total, 700.0))
+        null_df = fit.total - len(fit.design.predictors)
+    elif fit.request.kind == "lm":
         unexplained, null_df = _ratio(fit.deviance, fit.null_deviance), fit.total - fit.design.intercept
     else:
         left, whole = (each.squares - each.residual**2 / fit.total for each in (fit.goodness, fit.null))
@@ -123,12 +140,16 @@ def r_squared_of(fit: Fit) -> tuple[float, float]:
 
 
 def _heading(fit: Fit) -> tuple[str, ...]:
-    lines = [f"Formula: {fit.formula}"]
+    lines = [f"Formula: {list_text(fit.formulas)}"]
     if fit.request.kind != "lm":
         lines.append(f"Family: {family_name(fit)}")
-        lines.append(f"Link function: {fit.family.link.name}")
+        lines.append(f"Link function: {link_names(fit)}")
     response = fit.frame.response
-    if response.levels:
+    if fit.frame.classes:
+        lines.append(
+            f"Classes: {(' < ' if fit.family.joint().cut_names else ', ').join(response.levels or ())}"
+        )
+    elif response.levels:
         failure, success = response.levels
         lines.append(f'Success: {response.label} is "{success}", and not "{failure}"')
     for name in ("weights", "frequencies", "offset", "subset"):
@@ -187,6 +208,15 @@ def _gam_footer(fit: Fit, adjusted: float, explained: float) -> tuple[str, ...]:
     return (
         f"R-sq.(adj) = {number(adjusted, 3)}   Deviance explained = {number(100 * explained, 3)}%",
         f"{score}Scale est. = {number(fit.scale, 5)}   n = {number(fit.total, 6)}",
+    )
+
+
+def _joint_footer(fit: Fit, r_squared: float) -> tuple[str, ...]:
+    optimum = fit.solution.optimum
+    score = "" if optimum is None else f"-{fit.request.method} = {number(optimum.score, 5)}   "
+    return (
+        f"Log-likelihood = {number(fit.likelihood, 6)}   AIC = {number(aic(fit), 6)}",
+        f"{score}Generalised R-sq. = {number(r_squared, 3)}   n = {number(fit.total, 6)}",
     )
 
 
