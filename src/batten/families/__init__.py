@@ -14,7 +14,7 @@ from batten.families.gev import GEV
 from batten.families.gumbel import Gumbel
 from batten.families.hurdle import HurdleNegativeBinomial, HurdlePoisson
 from batten.families.inverse_gaussian import InverseGaussian
-from batten.families.links import LINKS, Link, resolve_link
+from batten.families.links import LINKS, Link, power, resolve_link
 from batten.families.multinomial import Multinomial
 from batten.families.negative_binomial import NegativeBinomial
 from batten.families.ordinal import Ordinal
@@ -66,6 +66,7 @@ __all__ = [
     "Working",
     "ZeroInflatedNegativeBinomial",
     "ZeroInflatedPoisson",
+    "power",
     "resolve_family",
     "resolve_link",
 ]

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import ClassVar
 
 import numpy as np
@@ -242,6 +243,48 @@ class InverseSquared(Link):
 
 
 @dataclass(frozen=True)
+class Power(Link):
+    """eta = mu^exponent, for a positive mean."""
+
+    exponent: float
+
+    bounds = (0.0, math.inf)
+
+    @property
+    def name(self) -> str:  # type: ignore[override]
+        return f"power({self.exponent:.6g})"
+
+    def link(self, mu: Array) -> Array:
+        return np.sign(mu) * np.abs(mu) ** self.exponent  # A negative mean falls outside the bounds.
+
+    def inverse(self, eta: Array) -> Array:
+        return np.where(eta < 0, np.nan, np.abs(eta)) ** (1 / self.exponent)
+
+    def derivatives(self, eta: Array, mu: Array, order: int) -> Derivatives:
+        root = 1 / self.exponent
+        first = root * mu / eta
+        second = (root - 1) * first / eta
+        return (first, second, (root - 2) * second / eta)[:order]
+
+
+def power(exponent: float = 1.0) -> Link:
+    """The link mu^exponent, as R's `power`. An exponent of 0 is the log link, and 1 the identity."""
+    if isinstance(exponent, bool) or not isinstance(exponent, Real) or not math.isfinite(exponent):
+        raise BattenError(f"The power link needs a finite number, such as 1/3, and was given {exponent!r}.")
+    named: dict[float, type[Link]] = {0: Log, 1: Identity, 0.5: Sqrt, -1: Inverse, -2: InverseSquared}
+    return named[exponent]() if exponent in named else Power(float(exponent))
+
+
+def _written_power(text: str) -> Link:
+    """From text such as `power(1/3)`."""
+    try:
+        above, _, below = text.removeprefix("power(").removesuffix(")").partition("/")
+        return power(float(above) / float(below or 1))
+    except (ValueError, ZeroDivisionError):
+        raise BattenError(f'The link `{text}` needs a number or a fraction, as in "power(1/3)".') from None
+
+
+@dataclass(frozen=True)
 class Above(Log):
     """eta = log(mu − floor)."""
 
@@ -290,6 +333,8 @@ _R_SPELLINGS = {"1/mu^2": "inverse_squared"}
 def resolve_link(link: str | Link | type[Link]) -> Link:
     """The link that a name, a class or an object stands for."""
     if isinstance(link, str):
+        if link.startswith("power"):
+            return _written_power(link)
         name = _R_SPELLINGS.get(link, link)
         if name not in LINKS:
             raise unknown("link", link, LINKS)

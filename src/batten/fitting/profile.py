@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
 from batten.formula import column_names, column_suffixes
 from batten.formula.calendar import is_cycle
+from batten.formula.lags import lags_in
 
 PROBABILITIES = np.linspace(0, 1, 201)
 MOST_COUNTED = 200
@@ -56,6 +58,8 @@ class Profile:
     """The position of the commonest among the levels or values."""
     exact_quantiles: Array | None = None
     """These are values of the data, so a model file leaves them out."""
+    row: Array | None = None
+    """For a matrix, the mean of each of its columns. All else is of its cells together."""
 
     @property
     def quantiles(self) -> Array:
@@ -74,7 +78,7 @@ def profile_columns(
     known: dict[str, Profile],
     only: str | None = None,
 ) -> dict[str, Profile]:
-    """By the column's name; and by label, for a number such as `I(a / b)` that is made of several columns.
+    """By the column's name; and by label, for a number such as `I(a / b)`, a lag or a place in a cycle.
 
     A number such as `yday(date)`, which goes round many times along its column, has one by its label too.
 
@@ -85,14 +89,17 @@ def profile_columns(
         each.label
         for each in frame.variables
         if not each.levels
-        and (len(column_names(each.expr)) > 1 or is_cycle(each.expr))
+        and (len(column_names(each.expr)) > 1 or is_cycle(each.expr) or lags_in([each.expr]))
         and column_suffixes(each.expr) is None
     ]
     names = list(dict.fromkeys([*(name for expr in exprs for name in column_names(expr)), *compound]))
     names = [name for name in names if only in (None, name)]
     new = [name for name in names if name not in known]
     levels, profiles = levels_by_column(frame.variables), dict(known)
-    surveyed = survey(source.map(partial(training_columns, frame, compound)), new, counted=new)
+    rows = source.map(partial(training_columns, frame, compound))
+    profiles |= {name: _matrix_profile(rows, name) for name in new if kinds.get(name) == "matrix"}
+    new = [name for name in new if name not in profiles]
+    surveyed = survey(rows, new, counted=new)
     for name, found in surveyed.columns.items():
         kind = "date" if kinds.get(name) in TIMES else kinds.get(name, "number")
         if isinstance(found, Levels):
@@ -101,6 +108,29 @@ def profile_columns(
         else:
             profiles[name] = _tally_profile(kind, found, surveyed.rows, levels.get(name, 0))
     return {name: profiles[name] for name in names}
+
+
+def _matrix_profile(rows: Source[tuple[Columns, Array | None]], name: str) -> Profile:
+    cells = survey(rows.map(partial(_cells, name)), [name], counted=[name])
+    totals, counts = rows.sum(partial(_column_totals, name))
+    profile = _tally_profile("number", cast(Tally, cells.columns[name]), cells.rows, 0)
+    return replace(profile, row=totals / np.maximum(counts, 1e-300))
+
+
+def _as_matrix(name: str, chunk: tuple[Columns, Array | None]) -> tuple[Array, Array]:
+    """A chunk's matrix, and how many times each cell counts."""
+    matrix, frequencies = np.atleast_2d(np.transpose(np.asarray(chunk[0][name]))).T, chunk[1]
+    return matrix, np.isfinite(matrix) * (1.0 if frequencies is None else frequencies[:, None])
+
+
+def _cells(name: str, chunk: tuple[Columns, Array | None]) -> tuple[Columns, Array]:
+    matrix, counts = _as_matrix(name, chunk)
+    return {name: matrix.ravel()}, counts.ravel()
+
+
+def _column_totals(name: str, chunk: tuple[Columns, Array | None]) -> tuple[Array, Array]:
+    matrix, counts = _as_matrix(name, chunk)
+    return (np.where(counts > 0, matrix, 0.0) * counts).sum(axis=0), counts.sum(axis=0)
 
 
 def levels_by_column(variables: Iterable[Variable]) -> dict[str, int]:

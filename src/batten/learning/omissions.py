@@ -26,12 +26,18 @@ def count_missing(frame: Frame, columns: Columns) -> int:
 
 def no_rows(selection: Selection, source: Source[Columns]) -> BattenError:
     """The error for a selection that keeps no row of `source`."""
-    rows, gaps = source.sum(partial(_count_gaps, selection.names))
+    rows, gaps = source.sum(partial(_count_gaps, (*selection.names, *(e.key for e in selection.lags))))
     if not rows:
         cause = "the data is empty"
+    elif lost := [each for each in selection.lags if gaps.get(each.key) == rows > gaps.get(each.column, 0)]:
+        cause = (
+            f"no row has all its lags of `{lost[0].column}`. Lags count in the units of `{lost[0].time}`, "
+            "and dates in days. For months, number them, as in `time = 12 * year + month`"
+        )
     elif empty := [name for name, count in gaps.items() if count == rows]:
         cause = f"every value of {listing(empty)} is missing. Fill in the values, or leave out the column"
     else:
+        gaps = {name: count for name, count in gaps.items() if name in selection.names}
         causes = [f"has a missing value (as in {listing(gaps)})" if gaps else "has a missing value"]
         if selection.subset is not None:
             causes.append(f"is outside the subset `{selection.subset.label.strip('`')}`")

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from batten.data import Table
 from batten.formula import Call, Constant, Expr, Formula, Name, column_names
+from batten.formula.lags import lags_in
+from batten.learning.history import Clock
 from batten.smooths import parse_smooth
 
 _FACTORS = ("factor", "ordered", "as.factor", "as.ordered", "C", "addNA", "relevel", "interaction")
@@ -23,6 +25,8 @@ def for_formula(table: Table, formula: Formula, numbers: Iterable[Expr | None], 
             found += _smooth_uses(term.smooth, table)
         else:
             found += [(name, "number") for name in column_names(term.smooth)]
+    lags = lags_in([*exprs, *(each for term in formula.terms for each in term.variables)])
+    found += [(name, "number") for each in lags for name in column_names(Clock.of(each).time)]
     return table.expecting(dict(sorted(found, key=lambda pair: ("", "category", "number").index(pair[1]))))
 
 
@@ -40,7 +44,7 @@ def _uses(expr: Expr, use: str) -> Iterator[tuple[str, str]]:
             use = "number" if numbered else "category"
         elif expr.function in ("==", "!=", "%in%") and isinstance(constants.get("levels"), str):
             use = "category"
-        elif expr.function not in ("(", "I"):
+        elif expr.function not in ("(", "I", "lag"):
             use = "" if expr.function == "is.na" else "number"
         for _, each in expr.arguments:
             yield from _uses(each, use)

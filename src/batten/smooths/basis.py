@@ -73,9 +73,14 @@ class Basis:
             change if each is None else each.dot(change) for each in (self.transform, self.textbook)
         )
         diagonals = self.diagonals if diagonals is None else diagonals
-        return Basis(
+        basis = Basis(
             self.local, transform, diagonals, self.scales, textbook, None, self.suffixes, self.totals
         )
+        if not self.roots:
+            return basis
+        from scipy.sparse import csr_array
+
+        return replace(basis, roots=tuple(csr_array(each @ change) for each in self.roots))
 
     def split_null_space(self) -> "Basis":
         """With the null space turned so that only its first function has a first textbook coefficient.

@@ -35,6 +35,8 @@ class BasisType:
     """It takes any number of numeric variables."""
     surface: str = "tp"
     """If not, this basis stands in for it in a margin of several variables."""
+    pairs: bool = False
+    """It takes two numeric variables too."""
     cyclic: bool = False
     by_values: bool = False
     """Its textbook coefficients are the function's values at its knots."""
@@ -80,6 +82,7 @@ class Margin:
     curve: BasisType | None = None  # The basis of each curve, which the other options then belong to.
     parameters: tuple[float | None, ...] = ()
     xt: NamedList = NO_EXTRAS
+    surface: tuple[str, ...] = ()  # If each group has a surface, the variables that are numbers.
     further_k: tuple[int, ...] = ()
 
 
@@ -135,14 +138,16 @@ class Covariates:
 
     def groups_and_curve(self) -> tuple[Indicator, BasisDraft]:
         """For a term with a curve for each group."""
-        if not self.factors or len(self.numeric) != 1:
+        if not self.factors or not self.numeric:
             raise self.error(
-                "needs one numeric variable and a factor. If the groups are numbers, use factor()."
+                "needs a numeric variable and a factor. If the groups are numbers, use factor()."
             )
         assert self.margin.curve is not None
-        place = self.margin.variables.index(self.numeric[0])
+        if len(self.numeric) > 1 and not self.margin.curve.isotropic:
+            raise self.error(f'has several numbers, and xt = "{self.margin.curve.name}" takes one. Use "tp".')
+        places = [self.margin.variables.index(each) for each in self.numeric]
         margin = replace(self.margin, variables=self.numeric, kind=self.margin.curve)
-        pooled = tuple(dict.fromkeys((each[place],) for each in self.pooled))
+        pooled = tuple(dict.fromkeys(tuple(each[place] for place in places) for each in self.pooled))
         return self.indicator(), cast(
             BasisDraft, replace(self, margin=margin, pooled=pooled, alone=False).draft()
         )

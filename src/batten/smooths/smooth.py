@@ -46,6 +46,8 @@ class Part:
     penalties: tuple[TermPenalty, ...]
     textbook: Array | None = None
     """The map from its coefficients to the textbook's, if those are others. See `Basis.textbook`."""
+    centred: bool = True
+    """False if its curve is not centred although its basis would be: it has `pc`, or sums over matrices."""
 
     @property
     def is_random(self) -> bool:
@@ -61,7 +63,7 @@ class Part:
     def is_centred(self) -> bool:
         """Whether a constraint makes its curve sum to zero over the rows."""
         centred = self.basis not in BASES or BASES[self.basis].centred
-        return centred and (self.by is None or self.level is not None)
+        return centred and self.centred and (self.by is None or self.level is not None)
 
     @property
     def is_tensor(self) -> bool:

@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from batten.formula import Expr
+from batten.formula import Expr, Learned, column_suffixes
 from batten.smooths.covariates import MAX_K, Margin
 
 MAX_GROWTH_OF_A_CURVE, MAX_GROWTH = 32, 8
@@ -21,12 +22,15 @@ class Form:
     """It leaves out the margins' main effects."""
     by_blocks: bool = False
     """Its penalties do not overlap."""
+    lagged: bool = False
+    """Its variables are one variable's lagged values, and their lags."""
 
 
 FUNCTIONS = {
     "s": Form(),
     "te": Form(("d", "np"), product=True),
     "ti": Form(("d", "np", "mc"), product=True, interaction=True),
+    "dlag": Form(("lags", "time", "group", "np"), product=True, lagged=True),
     "t2": Form(("d", "full"), product=True, by_blocks=True),
 }
 
@@ -43,7 +47,8 @@ class SmoothSpec:
     margins: tuple[Margin, ...]
     id: str | None = None
     sp: tuple[float | None, ...] = ()
-    shape: tuple[str, ...] = ()
+    shape: tuple[tuple[str, ...], ...] = ()  # Those of each margin, if any has one.
+    point: tuple[float, ...] = ()  # `pc`
     auto: bool = False
     by_values: bool = True  # `np`
     centred_margins: tuple[bool, ...] = ()  # `mc`
@@ -53,6 +58,12 @@ class SmoothSpec:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(each.label for each in self.variables)
+
+    @cached_property
+    def matrices(self) -> dict[str, int]:
+        """The width of each variable, or `by`, that is a matrix. Those of `poly` and its kin are not."""
+        exprs = [each for each in (*self.variables, self.by) if each and not isinstance(each, Learned)]
+        return {each.label: len(found) for each in exprs if (found := column_suffixes(each))}
 
     @property
     def form(self) -> Form:
@@ -76,7 +87,8 @@ class SmoothSpec:
     @property
     def point_sets(self) -> tuple[tuple[str, ...], ...]:
         """The variables whose distinct rows must be surveyed together."""
-        return tuple(each.variables for each in self.margins if each.kind.numeric and len(each.variables) > 1)
+        sets = (each.variables if each.kind.numeric else each.surface for each in self.margins)
+        return tuple(each for each in sets if len(each) > 1)
 
     @property
     def as_factor(self) -> tuple[str, ...]:

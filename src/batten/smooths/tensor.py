@@ -11,6 +11,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns
 from batten.engine.blocks import cross, kronecker
+from batten.smooths.bases.knots import quantiles
 from batten.smooths.basis import Basis, centred, constrained, kron, reparameterised
 from batten.smooths.covariates import MAX_K, Covariates
 from batten.smooths.draft import BasisDraft, ColumnSums
@@ -38,6 +39,8 @@ class Tensor:
     margins: tuple[BasisDraft, ...]
     spans: tuple[tuple[float, float] | None, ...]
     centred: bool
+    baseline: Array | None = None
+    """For a distributed lag that is measured from a baseline, some values of its variable."""
 
     def sums(self, variables: Columns, counts: Array) -> TensorSums:
         blocks = [each.basis.local.rows(variables) for each in self.margins]
@@ -70,6 +73,8 @@ class Tensor:
             margin = constrained(margin, sums.totals) if len(margin.scales) == 1 else centred(margin)
         if span is not None:
             margin = _by_values(margin, options.variables[0], span)
+        if index == 0 and self.baseline is not None:
+            margin = _less_baseline(margin, options.variables[0], self.baseline, self.spec.point, sums)
         return margin.without_penalties() if options.fixed else margin
 
 
@@ -86,7 +91,26 @@ def draft_tensor(spec: SmoothSpec, covariates: list[Covariates]) -> Tensor:
     if compact or math.prod(each.basis.local.size for each in margins) > MAX_LOCAL:
         margins = [each.projected() for each in margins]
     spans = tuple(_span(each) if spec.by_values else None for each in covariates)
+    if spec.form.lagged and (covariates[0].centred or spec.point):
+        return Tensor(spec, tuple(margins), spans, False, quantiles(covariates[0].values, 4 * size))
     return Tensor(spec, tuple(margins), spans, covariates[0].centred and not spec.form.interaction)
+
+
+def _less_baseline(
+    margin: Basis, variable: str, values: Array, point: tuple[float, ...], sums: ColumnSums
+) -> Basis:
+    """Each column less its mean, or its value at `point`, to make the surface f(x, lag) − f(baseline, lag).
+
+    Every row has the same lags, so the data cannot tell what a function of the lag alone adds at each of
+    them. Without it, the rows change only by a constant, and the penalties stay as they are.
+    """
+
+    def columns(x: Any) -> Array:
+        return margin.local.rows({variable: np.array(x)}).times(margin.transform)
+
+    one = margin.matrix @ np.linalg.lstsq(columns(values), np.ones(len(values)))[0]
+    baseline = columns(point)[0] if point else sums.means(margin.matrix)
+    return replace(margin, transform=margin.matrix - np.outer(one, baseline))
 
 
 def _stays_local(margin: Basis) -> bool:

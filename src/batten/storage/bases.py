@@ -6,16 +6,18 @@ whatever the new rows hold.
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import TypeAlias
 
 from batten.design.variables import Variable
 from batten.engine.splines import BSplines
-from batten.formula import column_suffixes
+from batten.formula import Constant, column_suffixes
 from batten.smooths.bases.film import Film, Mesh
 from batten.smooths.bases.kernels import KERNELS, Kernel, KernelSpline
 from batten.smooths.bases.radial import ThinPlate
 from batten.smooths.bases.so import MOST_CELLS
 from batten.smooths.local import Curve, Indicator, Local, Product, Projected, Scaled, Slope
+from batten.smooths.summed import Summed
 from batten.storage.entries import LARGEST_INDEX, Document, Entry, Kind, attributes, read_kind, write_kind
 
 Variables: TypeAlias = Mapping[str, Variable]
@@ -120,7 +122,18 @@ def _read_projected(entry: Entry, variables: Variables) -> Projected:
     return Projected(inner, entry["matrix"].numbers(inner.size, None))
 
 
+def _read_summed(entry: Entry, variables: Variables) -> Summed:
+    own = entry["variables"].each(read_variable, variables)
+    entry.require(own, "has no variables")
+    # Within the sum there are only these variables, and each is one cell.
+    cells = {each.label: replace(each, expr=Constant(0.0, each.label)) for each in own}
+    return Summed(read_basis(entry["basis"], cells), tuple(cells))
+
+
 BASES = {
+    "summed": Kind(
+        Summed, lambda own: {"basis": write_basis(own.inner), "variables": own.variables}, _read_summed
+    ),
     "bsplines": Kind(
         Curve,
         lambda curve: {"variable": curve.variable, **write_bsplines(curve.splines)},

@@ -168,7 +168,7 @@ def _write_part(part: Part) -> Document:
         "type": part.basis,
         "columns": [part.columns.start, part.columns.stop],
         "penalties": [{"label": each.label, "unit": each.scale} for each in part.penalties],
-    }
+    } | ({} if part.centred else {"centred": False})
 
 
 def _read_smooth(entry: Entry, variables: Variables) -> Smooth:
@@ -200,6 +200,7 @@ def _read_part(entry: Entry, variables: Variables) -> Part:
     return Part(
         entry["label"].text(), slice(start, stop), labels, None if by is None else by.label, level,
         entry["type"].text(), entry["k"].whole(), penalties,
+        centred=entry["centred"].optional(Entry.flag) is not False,
     )  # fmt: skip
 
 

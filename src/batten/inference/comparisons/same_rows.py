@@ -137,7 +137,7 @@ def _digest(shared: list[str], rows: Rows) -> Array:
     y, weights = np.asarray(rows.y, np.float32), rows.prior().astype(np.float32)
     position, values = (
         np.asarray(rows.variables[ROW]),
-        [c.codes if isinstance(c, Factor) else c for c in columns],
+        [each for c in columns for each in np.atleast_2d(c.codes if isinstance(c, Factor) else c.T)],
     )
     own = [y] if y.ndim == 1 else list(y.T)
     hashes = np.array(

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from batten.smooths.bases import ad, bs, cc, cp, cr, ds, fs, gp, mrf, ps, re, so, sos, sz, tp
+from batten.smooths.bases import ad, bs, cc, cp, cr, ds, fs, gp, mrf, ordered, ps, re, so, sos, sz, tp
 from batten.smooths.covariates import BasisType
 from batten.smooths.graphs import SOURCES
 
@@ -20,7 +20,8 @@ BASES = {
         BasisType("ps", ps.construct),
         BasisType("cp", cp.construct, cyclic=True),
         BasisType("bs", bs.construct),
-        BasisType("ad", ad.construct, one_penalty=False),
+        BasisType("ad", ad.construct, one_penalty=False, pairs=True, several_k=True),
+        BasisType("ord", ordered.construct, of_levels=True),
         BasisType("re", re.construct, of_levels=True, random=True, centred=False),
         BasisType("fs", fs.construct, of_curves=True, random=True, centred=False, one_penalty=False),
         BasisType("mrf", mrf.construct, of_levels=True, extras=SOURCES, all_levels=mrf.all_levels),

@@ -1,15 +1,20 @@
-"""`ad`: a P-spline whose penalty varies along x (Wood 2017, §5.3.5)."""
+"""`ad`: a P-spline of one or two variables, whose penalty varies from place to place (Wood 2017, §5.3.5)."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
 
 from batten.arrays import Array
 from batten.engine.splines import BSplines
 from batten.smooths.bases.knots import even_splines
-from batten.smooths.basis import Basis
+from batten.smooths.basis import Basis, kron
 from batten.smooths.covariates import Covariates
-from batten.smooths.local import Curve
+from batten.smooths.local import Curve, Product
 
 MAX_PENALTIES = 50
+MAX_ROOT_ROWS = 10_000
+"""Of a surface's penalties together. The engine's work grows with their square."""
 
 
 def construct(covariates: Covariates) -> Basis:
@@ -17,6 +22,10 @@ def construct(covariates: Covariates) -> Basis:
 
     Every one of the m penalties is diagonal once the second differences are the coefficients.
     """
+    if len(covariates.margin.further_k) >= len(covariates.margin.variables):
+        raise covariates.error("needs one `k`, or one for each variable.")
+    if len(covariates.margin.variables) == 2:
+        return _surface(covariates)
     splines = even_splines(covariates, 3, 40, 4)
     k = splines.size
     count, *others = covariates.margin.m or (None,)
@@ -40,6 +49,61 @@ def _weights(differences: int, count: int) -> Array:
     places = np.arange(1.0, differences + 1)
     if count <= 2:
         return np.vander(places / (differences + 2), count, increasing=True)
-    degree = min(3, count - 1)
+    return _even_weights(differences, count, min(3, count - 1))
+
+
+def _even_weights(places: int, count: int, degree: int) -> Array:
+    """`count` B-splines on even knots, at evenly spaced places."""
     knots = np.arange(-degree, count + 1) * (1.002 / (count - degree)) - 0.001
-    return BSplines(knots, degree).matrix((places - 1) / (differences - 1))
+    return BSplines(knots, degree).matrix(np.linspace(0, 1, places))
+
+
+def _surface(covariates: Covariates) -> Basis:
+    """The penalty Σ w·(f_xx² + f_zz² + 2f_xz²) in central differences of a grid of coefficients.
+
+    w is a product of quadratic splines, with m × m smoothing parameters as its coefficients. These penalties
+    cannot be diagonal together, so each is given by a root. Only planes are free of them all.
+    """
+    from scipy.sparse import csr_array
+
+    curves = [_side(covariates, index) for index in range(2)]
+    sizes, orders = [each.size for each in curves], covariates.margin.m or (None,)
+    counts = [3 if each is None else each for each in orders * (3 - len(orders))]
+    if len(counts) != 2 or min(counts) < 1 or math.prod(counts) > MAX_PENALTIES:
+        raise covariates.error(
+            f"needs an `m` for both variables or each, with a product of 1 to {MAX_PENALTIES}."
+        )
+    if any(count > size - 2 for count, size in zip(counts, sizes, strict=True)):
+        raise covariates.error("needs each k to exceed its `m` by 2 or more. Raise k, or lower m.")
+    if math.prod(sizes) * math.prod(counts) > MAX_ROOT_ROWS:
+        raise covariates.error(f"is too large: k × k × m × m may be {MAX_ROOT_ROWS:,}. Lower k or m.")
+    weights = [_even_weights(k, m, min(2, m - 1)) for k, m in zip(sizes, counts, strict=True)]
+    bends = [np.diff(np.eye(k), 2, axis=0) for k in sizes]
+    slopes = [(np.eye(k)[2:] - np.eye(k)[:-2]) / 2 for k in sizes]
+    differences = np.vstack(
+        [kron(bends[0], np.eye(sizes[1])), kron(np.eye(sizes[0]), bends[1]), math.sqrt(2) * kron(*slopes)]
+    )
+    x, z = weights
+    shares = np.vstack([kron(x[1:-1], z), kron(x, z[1:-1]), kron(x[1:-1], z[1:-1])])
+    transform = np.linalg.svd(differences)[2].T
+    differences = differences @ transform
+    differences[:, -3:] = 0.0
+    roots = [np.linalg.qr(np.sqrt(w[w > 0, None]) * differences[w > 0], "r") for w in shares.T]
+    roots = [each[: math.prod(sizes) - 3] for each in roots]
+    diagonals = np.array([np.einsum("ij,ij->j", each, each) for each in roots])
+    scales = diagonals.max(axis=1)
+    return Basis(
+        Product(tuple(curves)),
+        transform,
+        diagonals / scales[:, None],
+        tuple(scales.tolist()),
+        transform,
+        roots=tuple(csr_array(each / math.sqrt(scale)) for each, scale in zip(roots, scales, strict=True)),
+    )
+
+
+def _side(covariates: Covariates, index: int) -> Curve:
+    margin = covariates.margin
+    own = replace(margin, variables=(margin.variables[index],), k=(margin.k, *margin.further_k)[-index])
+    pooled = tuple(dict.fromkeys((each[index],) for each in covariates.pooled))
+    return Curve(own.variables[0], even_splines(replace(covariates, margin=own, pooled=pooled), 3, 15, 4))
