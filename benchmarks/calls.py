@@ -39,6 +39,8 @@ def batten(work):
         case "gam" if work.further:
             fit = partial(bt.gam, [formula, *work.further_formulas()], family=work.family)
             return Calls(fit, lambda m, d: m.predict_parameters(d)["mu"])
+        case "gam" if work.regions:
+            fit = partial(bt.gam, formula, family=work.family, env={"nb": work.neighbours()})
         case "loess":
             fit = partial(bt.loess, formula, span=SPAN)
         case _:

@@ -1,5 +1,7 @@
 """Seeded data for the workloads, with uniform, skewed and correlated covariates."""
 
+import math
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -20,6 +22,10 @@ def frame_for(workload, seed=0):
         if name.startswith("g"):
             codes = rng.integers(number, size=rows)
             columns[name] = pd.Categorical.from_codes(codes, [f"l{level:04d}" for level in range(number)])
+            if name in workload.regions:
+                across, up = np.divmod(codes, math.isqrt(number))
+                eta += np.sin(across / 5) * np.cos(up / 7) + rng.normal(0, 0.1, number)[codes]
+                continue
             eta += rng.normal(0, 0.3, number)[codes]
         else:
             x = columns[name] = _covariate(rng, number, columns, rows)

@@ -22,6 +22,7 @@ def write_job(folder, workload, frame):
         "workload": asdict(workload),
         # `cr` is mgcv's fastest basis. The bootstrap is the very same loop on both sides.
         "formula": workload.formula(None if workload.task == "bootstrap" else "cr"),
+        "neighbours": workload.neighbours(),
         "further": workload.further_formulas("cr"),
         "quantile": workloads.QUANTILE,
         "columns": list(frame),

@@ -17,6 +17,7 @@ frame <- as.data.frame(sapply(job$columns, simplify = FALSE, function(name) {
   if (is.null(levels)) values else factor(levels[values + 1], levels)
 }))
 
+nb <- job$neighbours
 formula <- as.formula(job$formula)
 if (length(job$further)) formula <- c(formula, lapply(job$further, as.formula))
 family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(),

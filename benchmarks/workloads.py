@@ -1,5 +1,6 @@
 """The timed jobs, the tools that take part in each, and the ratio that batten aims for."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -29,6 +30,8 @@ class Workload:
     smooths: tuple[str, ...] = ()
     tensor: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    regions: tuple[str, ...] = ()
+    """A factor whose levels are the cells of a square lattice, for a Markov random field."""
     linear: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
     further: tuple[tuple[str, ...], ...] = ()
@@ -36,7 +39,7 @@ class Workload:
 
     @property
     def predictors(self):
-        return [*self.tensor, *self.smooths, *self.groups, *self.linear, *self.factors]
+        return [*self.tensor, *self.smooths, *self.groups, *self.regions, *self.linear, *self.factors]
 
     def formula(self, basis=None):
         """The model as text, with smooths on `basis` unless the workload names its own."""
@@ -45,7 +48,17 @@ class Workload:
         terms = [f"te({', '.join(self.tensor)}, k = {TENSOR_K})"] if self.tensor else []
         terms += [f"s({name}{options if self.fitter == 'gam' else ''})" for name in self.smooths]
         terms += [f's({name}, bs = "re")' for name in self.groups]
+        terms += [f's({name}, bs = "mrf", xt = list(nb = nb))' for name in self.regions]
         return f"{self.response} ~ {' + '.join([*terms, *self.linear, *self.factors])}"
+
+    def neighbours(self):
+        """Those of each of its regions, if it has any."""
+        side = math.isqrt(int(self.regions[0][1:])) if self.regions else 0
+        cells = {divmod(level, side): f"l{level:04d}" for level in range(side * side)}
+        return {
+            label: [cells[each] for each in ((i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)) if each in cells]
+            for (i, j), label in cells.items()
+        }
 
     def further_formulas(self, basis=None):
         options = f', bs = "{basis}"' if basis else ""
@@ -114,6 +127,8 @@ WORKLOADS = [
     Workload("multinomial", "Multinomial, 4 classes, 4 smooths", 50_000, 20, ("gam-efs",),
              slow=("gam",), family="multinomial", smooths=FOUR, further=(FOUR, FOUR)),
     Workload("ordinal", "Ordinal, 5 classes, 4 smooths", 10**5, 30, ("bam",), family="ordinal", smooths=FOUR),
+    Workload("markov-field", "A smooth and a Markov field of 1600 regions, Poisson", 10**5, 50, ("bam",),
+             family="poisson", smooths=("x0",), regions=("g1600",)),
     Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
              task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
 ]

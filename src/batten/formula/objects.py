@@ -41,7 +41,7 @@ def is_object(value: Any) -> bool:
 
 def label_of(value: Any) -> str:
     """The level that a key or an item names: 7, 7.0 and "7" are one."""
-    return number_label(value) if isinstance(value, Real) else str(value)
+    return number_label(float(value)) if isinstance(value, Real) else str(value)
 
 
 def plain(value: Any, depth: int = 0) -> Any:

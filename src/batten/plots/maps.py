@@ -191,9 +191,11 @@ def _frame(ax: Axes, where: Map) -> None:
     (left, bottom), (right, top) = where.low - margin, where.high + margin
     ax.set(xlim=(left, right), ylim=(bottom, top))
     width = min(0.8 * panels.inches(ax), ax.bbox.height / ax.figure.dpi / where.tallness)
-    ax.set_aspect(where.aspect)
+    panels.hold_aspect(ax, where.aspect)
     digits = len(f"{max(abs(left), abs(right)):.0f}") + max(0, 2 - math.floor(math.log10(right - left)))
-    ax.locator_params("x", nbins=int(np.clip(width / (0.1 * digits + 0.3), 1, 7)), min_n_ticks=1)
+    ax.locator_params(
+        "x", nbins=int(np.clip(width / (0.1 * digits + 0.2), 1, 7)), min_n_ticks=1 + (width > 1.2)
+    )
     ax.locator_params("y", nbins=int(np.clip(width * where.tallness / 0.4, 1, 7)), min_n_ticks=1)
     ax.xaxis.set_major_formatter(style.InFull())
 

@@ -98,13 +98,21 @@ def inches(ax: Axes) -> float:
     return ax.bbox.width / ax.figure.dpi
 
 
+def hold_aspect(ax: Axes, aspect: float) -> None:
+    """The tight layout cuts off the labels of a panel of fixed shape, so our own figure takes another."""
+    ax.set_aspect(aspect)
+    if isinstance(ax.figure, _Sheet):
+        ax.figure.set_layout_engine("compressed")
+
+
 def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
     """A quiet line above the panels. A figure that is not our `own` keeps its title."""
     look: dict[str, Any] = {"fontsize": style.TICK_SIZE, "color": style.MUTED}
     if text and len(axes) == 1:
         style.title(axes[0], style.plain(text, max(int(14 * inches(axes[0])), 20), 3), **look)
     elif text and own:
-        top = 1 - 0.06 / figure.get_figheight()
+        tight = isinstance(figure.get_layout_engine(), TightLayoutEngine)
+        top = 1 - 0.06 / figure.get_figheight() if tight else None
         figure.suptitle(style.plain(text, 100, 3), x=0.01, y=top, ha="left", **look, **style.LITERAL)
 
 

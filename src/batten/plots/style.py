@@ -22,7 +22,8 @@ from numpy.typing import ArrayLike
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 DASHES = ("-", "--", "-.", ":")
 INK, MUTED, POINTS, GRID = "#262626", "#6B6B6B", "#7A7A7A", "#ECECEC"
-SEQUENTIAL, DIVERGING, UNCERTAINTY = "viridis", "RdBu_r", "Purples"
+SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
+UNCERTAINTY = LinearSegmentedColormap.from_list("batten_uncertainty", ["#E9E4F2", "#9E8FC7", "#3F1F70"])
 DENSITY = LinearSegmentedColormap.from_list("batten_density", ["#EBEBEB", "#949494"])
 LABEL_SIZE, TICK_SIZE = 10, 9
 TICKS: dict[str, Any] = {"color": MUTED, "labelcolor": INK, "labelsize": TICK_SIZE, "width": 0.7}

@@ -99,7 +99,7 @@ def _draw(fit: Fit, grid: Grid, where: Map | None, look: Look, ax: Any) -> Figur
                 f"A surface needs two numbers that each rise over a range, and `{axis.name}` does not. "
                 "Use `plot_effect` with `by`, or `plot_map` for regions."
             )
-    cmap = maps.colours(look.cmap, RISK if fit.family.binomial else style.SEQUENTIAL)
+    cmap = maps.colours(look.cmap, RISK if fit.family.binomial and where is None else style.SEQUENTIAL)
     table = effect_table(fit, grid, look.type, Band())
     observed = None if fit.data is None or of_regions else Observed.of(fit)
     surfaces = blanked(grid, where, table["fit"], observed, look.too_far)
@@ -147,7 +147,7 @@ def paint_errors(
 ) -> None:
     """One slice of the standard errors, in colours that all the slices share. The last has the key."""
     levels, _ = _levels(errors, errors)
-    filled = maps.paint(ax, grid, where, errors[index], levels, maps.colours(None, style.UNCERTAINTY))
+    filled = maps.paint(ax, grid, where, errors[index], levels, style.UNCERTAINTY)
     if index == len(errors) - 1:
         style.colour_bar(ax, filled, "Standard error", format)
 

@@ -56,6 +56,8 @@ class BasisType:
     """Its `m` holds orders. If not, it holds any numbers, which are the margin's `parameters`."""
     several_k: bool = False
     """It has parts, each of which may be given its own k."""
+    companion: bool = False
+    """A model may have it beside another basis of the same variables."""
     splines: bool = True
     """In one variable it is made of B-splines, and so can have a shape."""
     all_levels: Callable[[str, "Margin", Levels], Levels] | None = None

@@ -4,6 +4,7 @@ import math
 import re
 from functools import lru_cache
 from itertools import accumulate
+from typing import Any
 
 from batten.errors import BattenError, unknown
 from batten.formula import Call, Constant, Expr, NamedList, column_names, constant
@@ -160,6 +161,7 @@ def _extras(kinds: list[BasisType], options: TermOptions) -> list[NamedList]:
     known = [(*each.extras, *(["bs"] if isinstance(given, NamedList) else [])) for each in kinds]
     if given is None or isinstance(given, str):
         return [NO_EXTRAS] * len(kinds)
+    lists: list[Any]
     if isinstance(given, NamedList) and (len(kinds) == 1 or set(given.names) & set().union(*known)):
         lists, known = [given] * len(kinds), [sum(known, ())] * len(kinds)
     else:

@@ -22,7 +22,7 @@ BASES = {
         BasisType("bs", bs.construct),
         BasisType("ad", ad.construct, one_penalty=False, pairs=True, several_k=True),
         BasisType("ord", ordered.construct, of_levels=True),
-        BasisType("re", re.construct, of_levels=True, random=True, centred=False),
+        BasisType("re", re.construct, of_levels=True, random=True, centred=False, companion=True),
         BasisType("fs", fs.construct, of_curves=True, random=True, centred=False, one_penalty=False),
         BasisType("mrf", mrf.construct, of_levels=True, extras=SOURCES, all_levels=mrf.all_levels),
         BasisType("gp", gp.construct, **_OF_DISTANCE),
@@ -30,7 +30,7 @@ BASES = {
         BasisType("sos", sos.construct, **_OF_DISTANCE),
         BasisType("so", so.construct, **_FILM),
         BasisType("sf", so.construct_shore, **_FILM),
-        BasisType("sw", so.construct_inner, **_FILM),
+        BasisType("sw", so.construct_inner, companion=True, **_FILM),
         BasisType("sz", sz.construct, of_curves=True, centred=False, one_penalty=False),
     ]
 }

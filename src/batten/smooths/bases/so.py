@@ -5,6 +5,7 @@ each loop of the boundary. `sw` is zero on the boundary, and is bent by a load a
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from batten.smooths.bases.knots import roughness_root
 from batten.smooths.bases.thinning import thin_points
 from batten.smooths.basis import Basis, from_root
 from batten.smooths.covariates import MAX_K, Covariates
+from batten.smooths.draft import BasisDraft, ColumnSums
 from batten.smooths.local import Curve
 
 EXTRAS = ("bnd", "nmax", "n.knots")
@@ -41,7 +43,7 @@ class Piece(NamedTuple):
     rotation: Array
 
 
-def construct(covariates: Covariates, shore: bool = True, inner: bool = True) -> Basis:
+def construct(covariates: Covariates, shore: bool = True, inner: bool = True) -> BasisDraft:
     """A penalty for each loop, ∫ f″² along it, and then ∫∫ (∇²f)² over the inside."""
     film = _empty_film(covariates)
     film.require_inside((covariates.values - film.origin) / film.cell, "data")
@@ -59,14 +61,22 @@ def construct(covariates: Covariates, shore: bool = True, inner: bool = True) ->
         pieces.append(_under_loads(film, knots, solve))
     values, diagonals, scales, rotations = zip(*pieces, strict=True)
     local = replace(film, values=np.hstack(values))
-    return Basis(local, None, block_diag(*diagonals), scales, block_diag(*rotations))
+    basis = Basis(local, None, block_diag(*diagonals), scales, block_diag(*rotations))
+    return BasisDraft(basis, (partial(_all_inside, covariates.term),))
 
 
-def construct_shore(covariates: Covariates) -> Basis:
+def _all_inside(term: str, basis: Basis, sums: ColumnSums) -> Basis:
+    """The survey, which was checked first, has only a sample of very many points."""
+    if np.isnan(sums.totals).any():
+        raise BattenError(f"{term} has data outside its boundary. Leave it out, or widen the boundary.")
+    return basis
+
+
+def construct_shore(covariates: Covariates) -> BasisDraft:
     return construct(covariates, inner=False)
 
 
-def construct_inner(covariates: Covariates) -> Basis:
+def construct_inner(covariates: Covariates) -> BasisDraft:
     return construct(covariates, shore=False)
 
 
