@@ -65,7 +65,11 @@ def draw(seed):
     if family == "gaussian":
         y = rng.normal(eta) * 10 ** rng.uniform(-2, 2)
     else:
-        y = rng.binomial(1, special.expit(eta)) if family == "binomial" else rng.poisson(np.exp(eta.clip(max=7)))
+        y = (
+            rng.binomial(1, special.expit(eta))
+            if family == "binomial"
+            else rng.poisson(np.exp(eta.clip(max=7)))
+        )
     frame = pd.DataFrame({"y": y, "x": x * rng.choice([1, 1, 10]) + rng.choice([0, 0, 5]), "z": z})
     for name, codes in (("a", a), ("b", b), ("c", c), ("f", f)):
         frame[name] = [f"{name}{code}" for code in codes]
