@@ -71,5 +71,7 @@ class Axes:
         return self.turn(self.turn(head).T)
 
     def _each_group(self, groups: Array, first: int) -> Array:
-        block = Axes(tuple(each[:1] for each in self.columns), self.blocks).turn(np.eye(groups.shape[1]), first)
+        block = Axes(tuple(each[:1] for each in self.columns), self.blocks).turn(
+            np.eye(groups.shape[1]), first
+        )
         return (groups.reshape(len(groups), -1) @ np.kron(block, block).T).reshape(groups.shape)
