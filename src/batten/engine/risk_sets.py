@@ -46,8 +46,24 @@ def time_order(stratum: Index, time: Array) -> Index | None:
     """The order by stratum and then by time, or None if they are in it."""
     if ((stratum[1:] > stratum[:-1]) | ((stratum[1:] == stratum[:-1]) & (time[1:] >= time[:-1]))).all():
         return None
-    order = np.argsort(time)
-    return order[np.argsort(stratum[order], kind="stable")] if stratum.any() else order
+    order = _argsort(time)
+    return order[_argsort(stratum[order].astype(np.float64))] if stratum.any() else order
+
+
+def _argsort(values: Array) -> Index:
+    """A stable order, in about half the time of `np.argsort`.
+
+    Each value is sorted with its position in the place of its last bits. The few that this leaves tied are
+    then put in order.
+    """
+    bits, mask = (values + 0.0).view(np.int64), (1 << len(values).bit_length()) - 1
+    keys = (bits ^ ((bits >> 63) & (2**63 - 1))) & ~mask | np.arange(len(values))
+    keys.sort()
+    order, leading = keys & mask, keys & ~mask
+    same = leading[1:] == leading[:-1]
+    close = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    order[close] = order[close][np.argsort(values[order[close]], kind="stable")]
+    return order
 
 
 class Hazards(NamedTuple):
@@ -160,6 +176,14 @@ def row_products(matrix: Matrix, cells: Index, table: Array) -> Array:
         block = piece.product()
         _gather(block.starts, block.offsets, block.values, cells, piece.columns.start, table, out)
     return out
+
+
+@kernel
+def put_rows(rows: Array, places: Index, out: Array) -> None:
+    """out[places] = rows."""
+    for i in range(len(places)):
+        for j in range(rows.shape[1]):
+            out[np.uint64(places[i]), j] = rows[i, j]
 
 
 @kernel

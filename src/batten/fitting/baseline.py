@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.engine.likelihoods.cox import RiskSums
 from batten.engine.risk_sets import Timeline, last_reached
+from batten.jit import kernel
 
-POOLED_EVENTS = 5
+POOLED_EVENTS = 2
 """The hazard's slope is kept only this many events apart. From one event to the next, its change would give
 away the covariates of the row that left. In between it is interpolated, which only bands depend on."""
 
@@ -36,11 +37,8 @@ class Baseline:
         hazard, variance = (
             timeline.accumulated(each.copy())[kept] for each in (hazards.increments, variance)
         )
-        first = timeline.first[kept]
-        last = np.flatnonzero(np.append(first[1:], True))
-        events = np.cumsum(timeline.events)[kept]
-        to_come = np.ceil((events[last][np.cumsum(first) - 1] - events + 0.5) / POOLED_EVENTS)
-        knots = np.flatnonzero(first | np.append(first[1:] | (to_come[1:] < to_come[:-1]), True))
+        events = np.diff(np.cumsum(timeline.events)[kept], prepend=0.0)
+        knots = np.flatnonzero(_knots(timeline.first[kept], events))
         slopes = timeline.accumulated(timeline.times_k(hazards, sums.table))[kept[knots]]
         return Baseline(timeline.stratum[kept], timeline.time[kept], hazard, variance, knots, slopes)
 
@@ -54,3 +52,20 @@ class Baseline:
         low, high = self.hazard[self.knots[before]], self.hazard[self.knots[after]]
         share = np.divide(self.hazard[entries] - low, high - low, np.zeros(len(low)), where=high > low)
         return self.slopes[before] + share[:, None] * (self.slopes[after] - self.slopes[before])
+
+
+@kernel
+def _knots(first: Mask, events: Array) -> Mask:
+    """Any events that are left over at the end of a stratum join those before them."""
+    chosen, count, latest = first.copy(), 0.0, -1
+    for i in range(len(first)):
+        if first[i]:
+            count, latest = 0.0, -1
+        count += events[i]
+        if count >= POOLED_EVENTS:
+            chosen[i], count, latest = True, 0.0, i
+        elif i + 1 == len(first) or first[i + 1]:
+            chosen[i] = True
+            if latest >= 0:
+                chosen[latest] = False
+    return chosen

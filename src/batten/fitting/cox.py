@@ -3,19 +3,22 @@
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import Factor, Source, in_memory
+from batten.data import Columns, Factor, Source, in_memory
 from batten.data.threads import parallel_map
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.layout import lay_out
 from batten.design.variables import Variable
+from batten.engine.blocks import Block
 from batten.engine.likelihoods.cox import CoxBatch, CoxLikelihood, Pile
+from batten.engine.matrix import Matrix
 from batten.engine.problem import Solution
-from batten.engine.risk_sets import EventTimes, Timeline, time_order
+from batten.engine.risk_sets import EventTimes, Timeline, put_rows, time_order
 from batten.engine.symmetric import Dense
 from batten.errors import BattenError
 from batten.families import Cox, Family, Poisson
@@ -34,7 +37,7 @@ MOST_MERGED_BYTES = 64 * 2**20
 """Within both limits, a batch's pieces are multiplied out once and not in every pass."""
 
 
-def stratum_codes(strata: tuple[Variable, ...], variables: dict, rows: int) -> Index:
+def stratum_codes(strata: tuple[Variable, ...], variables: Columns, rows: int) -> Index:
     """A number for each row's combination of the strata's levels."""
     codes = np.zeros(rows, np.int64)
     for each in strata:
@@ -50,36 +53,74 @@ def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: F
     if not source.in_memory:
         times, total = source.sum(partial(_event_times, frame.strata))
         timeline = _timeline(times.total(), family, design)
-        batches = source.map(partial(cox_batch, design, frame.strata, timeline, False))
+        batches = source.map(partial(cox_batch, design, frame.strata, timeline))
         return CoxLikelihood(batches, family, total, timeline, design.size)
     chunks = source.collect(lambda rows: rows)
-    rows = chunks[0] if len(chunks) == 1 else stacked(tuple(chunks), frame)
-    count, lifetimes = len(rows.y), Lifetimes.of(np.asarray(rows.y))
-    stratum = stratum_codes(frame.strata, rows.variables, count)
-    order = time_order(stratum, lifetimes.time)
+    strata = replace(frame, variables=frame.strata)
+    rows = stacked(tuple(chunks), strata)
+    count, stratum = len(rows.y), stratum_codes(frame.strata, rows.variables, len(rows.y))
+    order = time_order(stratum, Lifetimes.of(np.asarray(rows.y)).time)
     order = np.arange(count) if order is None else order
-    stratum, time, event = stratum[order], lifetimes.time[order], lifetimes.event[order]
-    chosen = order[event]
-    times = EventTimes(stratum[event], time[event], rows.counts()[chosen], rows.mass()[chosen])
-    timeline = _timeline(times.totalled(), family, design)
-
-    # A batch ends where a cell does. Only cell 0, whose sums are never used, is shared.
-    cells = np.maximum.accumulate(timeline.cells(stratum, time))
-    cuts = np.unique([0, *cells.searchsorted(cells[BATCH_ROWS::BATCH_ROWS]), count])
     narrow = design.size <= MOST_MERGED_COLUMNS and 8 * count * design.size <= MOST_MERGED_BYTES
-    make = partial(cox_batch, design, frame.strata, timeline, narrow or not design.local)
-    made = parallel_map(lambda ends: make(take_rows(rows, order[slice(*ends)])), list(pairwise(cuts)))
-    total = float(count if rows.frequencies is None else rows.frequencies.sum())
-    return CoxLikelihood(in_memory(made), family, total, timeline, design.size, lifetimes.start is None)
+    matrix = _sorted_matrix(design, chunks, order, narrow or not design.local)
+
+    spans = [order[first : first + BATCH_ROWS] for first in range(0, count, BATCH_ROWS)]
+    parts = parallel_map(partial(take_rows, rows._replace(variables=_only(frame.strata, rows))), spans)
+    times, totals = zip(*parallel_map(partial(_event_times, frame.strata), parts), strict=True)
+    pile = Pile(tuple(each.pieces[0] for each in times), EventTimes.totalled)
+    timeline = _timeline(pile.total(), family, design)
+    by_row = zip(*parallel_map(partial(_by_row, frame.strata, timeline), parts), strict=True)
+    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in by_row]
+    whole = CoxBatch(matrix, *joined)
+
+    # A batch ends where a time does. Only cell 0, whose sums are never used, is shared.
+    cells = np.maximum.accumulate(whole.exits + timeline.split[whole.exits])
+    cuts = np.unique([0, *cells.searchsorted(cells[BATCH_ROWS::BATCH_ROWS]), count])
+    batches = in_memory([whole.take(slice(*ends)) for ends in pairwise(cuts)])
+    return CoxLikelihood(batches, family, sum(totals), timeline, design.size, whole.entries is None)
 
 
-def cox_batch(
-    design: Design, strata: tuple[Variable, ...], timeline: Timeline, merge: bool, rows: Rows
-) -> CoxBatch:
-    matrix, event = design.matrix(rows.variables), Lifetimes.of(np.asarray(rows.y)).event
+def _only(variables: tuple[Variable, ...], rows: Rows) -> Columns:
+    return {each.label: rows.variables[each.label] for each in variables}
+
+
+def _sorted_matrix(design: Design, chunks: list[Rows], order: Index, merge: bool) -> Matrix:
+    """Each chunk's rows are made as they come and then put in place, which moves whole rows and not cells."""
+
+    def rows_of(chunk: Rows) -> Matrix:
+        matrix = design.matrix(chunk.variables)
+        return matrix.merged() if merge else matrix
+
+    def room(block: Block) -> Block:
+        values = np.empty((len(order), len(block.offsets)))
+        return Block(np.zeros(len(order), np.int32), block.offsets, values, block.size)
+
+    def put(task: tuple[Rows, Index]) -> None:
+        for piece, own in zip(pieces, rows_of(task[0]).pieces, strict=True):
+            put_rows(own.block.values, task[1], piece.block.values)
+            if not own.block.is_dense:
+                piece.block.starts[task[1]] = own.block.starts
+
+    first = rows_of(take_rows(max(chunks, key=lambda chunk: len(chunk.y)), slice(1)))
+    pieces, places = (
+        tuple(replace(each, block=room(each.block)) for each in first.pieces),
+        np.empty_like(order),
+    )
+    places[order] = np.arange(len(order))
+    ends = np.cumsum([len(chunk.y) for chunk in chunks])
+    parallel_map(put, list(zip(chunks, np.split(places, ends[:-1]), strict=True)))
+    return Matrix(len(order), pieces)
+
+
+def cox_batch(design: Design, strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> CoxBatch:
+    return CoxBatch(design.matrix(rows.variables), *_by_row(strata, timeline, rows))
+
+
+def _by_row(strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> tuple:
+    """A batch's fields after its matrix."""
     mass = None if rows.weights is None and rows.frequencies is None else rows.mass()
-    events, cells = event * (1.0 if mass is None else mass), row_cells(strata, timeline, rows)
-    return CoxBatch(matrix.merged() if merge else matrix, events, mass, rows.offset, *cells)
+    events = Lifetimes.of(np.asarray(rows.y)).event * (1.0 if mass is None else mass)
+    return events, mass, rows.offset, *row_cells(strata, timeline, rows)
 
 
 def row_cells(strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> tuple[Index, Index | None]:
@@ -95,7 +136,8 @@ def row_cells(strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> t
 def _event_times(strata: tuple[Variable, ...], rows: Rows) -> tuple[Pile[EventTimes], float]:
     lifetimes = Lifetimes.of(np.asarray(rows.y))
     columns = stratum_codes(strata, rows.variables, len(rows.y)), lifetimes.time, rows.counts(), rows.mass()
-    times = EventTimes(*(each[lifetimes.event] for each in columns))
+    events = np.flatnonzero(lifetimes.event)
+    times = EventTimes(*(each[events] for each in columns))
     return Pile((times.totalled(),), EventTimes.totalled), float(rows.counts().sum())
 
 

@@ -42,7 +42,10 @@ def stacked(pieces: tuple[Rows, ...], frame: Frame) -> Rows:
 def take_rows(rows: Rows, index: Index | slice) -> Rows:
     variables = {label: column[index] for label, column in rows.variables.items()}
     weights, frequencies, offset, trials = (None if each is None else each[index] for each in rows[2:])
-    return Rows(variables, rows.y[index], weights, frequencies, offset, trials)
+    # Indexing is slow to gather the short rows of a matrix.
+    wide = isinstance(index, np.ndarray) and index.dtype != bool and getattr(rows.y, "ndim", 1) > 1
+    y = np.asarray(rows.y).take(index, axis=0) if wide else rows.y[index]  # type: ignore[arg-type]
+    return Rows(variables, y, weights, frequencies, offset, trials)
 
 
 @dataclass(frozen=True)

@@ -22,9 +22,13 @@ from batten.inference.shape_bands import Widening, shape_widening
 from batten.inference.summaries.smooth_tests import smooth_tests
 from batten.inference.summaries.summary import r_squared_of
 from batten.inference.summaries.variance_components import standard_deviations
+from batten.inference.survival import proportional_hazards as hazards
+from batten.inference.survival.concordance import concordance
+from batten.inference.survival.curves import time_range
 from batten.inference.uncertainty import corrected_covariance, has_posterior
 from batten.storage.covariances import read_covariance, write_covariance
 from batten.storage.entries import Document, Entry, attributes, pairs
+from batten.storage.survival import read_baseline, write_baseline
 
 LARGEST_SQUARED = 1e154
 
@@ -60,7 +64,7 @@ def read_results(entry: Entry, fit: Fit) -> dict[str, Any]:
     }
 
 
-def _number(write: Callable[[Fit], float], required: bool = False) -> Result:
+def _number(write: Callable[[Fit], float | None], required: bool = False) -> Result:
     return Result(write, lambda entry, _: entry.number(), required)
 
 
@@ -185,12 +189,22 @@ RESULTS = {
     ),
     "log_spreads": Result(
         lambda fit: log_spreads(fit) if has_vif(fit) else None,
-        lambda entry, fit: entry.numbers(len(_spans(fit, smooth=False)) - fit.design.intercept),
+        lambda entry, fit: entry.numbers(sum(each.term is not None for each in _spans(fit, smooth=False))),
     ),
     "finite_means": _by_coefficient(finite_means),
     "group_deviations": _by_coefficient(lambda fit: group_deviations(fit) if _has_groups(fit) else None),
     "corrected_covariance": Result(
         _write_corrected, lambda entry, fit: read_covariance(entry, fit.design, fit.solution.inverse)
+    ),
+    "baseline": Result(write_baseline, read_baseline),
+    "concordance": _number(lambda fit: concordance(fit) if fit.family.censored else None),
+    "time_range": Result(
+        lambda fit: time_range(fit) if fit.family.censored else None, lambda entry, _: entry.finite(2)
+    ),
+    "proportional_hazards": _table(
+        lambda fit: hazards.proportional_hazards(fit) if fit.family.has_baseline else None,
+        hazards.COLUMNS,
+        lambda fit: len(hazards.tested_terms(fit)) + 1,
     ),
     "shape_widening": Result(_write_widening, _read_widening),
 }

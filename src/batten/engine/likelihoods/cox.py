@@ -10,7 +10,7 @@ where K is tridiagonal. That is one pass for S and another for the rest, and mem
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
@@ -52,6 +52,15 @@ class CoxBatch:
     exits: Index
     entries: Index | None
     """The last cell in which each row is at risk, and the last before it is."""
+
+    def take(self, rows: slice) -> "CoxBatch":
+        """These rows, without a copy."""
+        events = self.events[rows]
+        pieces = tuple(replace(each, block=each.block.take(rows)) for each in self.matrix.pieces)  # type: ignore[arg-type]
+        mass, offset, entries = (
+            None if e is None else e[rows] for e in (self.mass, self.offset, self.entries)
+        )
+        return CoxBatch(Matrix(len(events), pieces), events, mass, offset, self.exits[rows], entries)
 
     def eta(self, coef: Array) -> Array:
         eta = self.matrix.matvec(coef)

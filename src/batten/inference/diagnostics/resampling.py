@@ -151,7 +151,9 @@ class Resampler:
             return None
         if not solution.converged:
             return None
-        return Refit(fit, solution.coef, float(solution.edf.sum()), self._lost(solution, renamed))
+        return Refit(
+            fit, fit.levelled(solution.coef), float(solution.edf.sum()), self._lost(solution, renamed)
+        )
 
     def _training(self, rows: Rows) -> Training:
         fit, count = self.fit, len(rows.y)

@@ -113,10 +113,11 @@ def _model_of(fit: Fit, exclude: Any) -> _Model:
             f"{fit.family.name} model of `{fit.frame.response.label}`."
         )
     without = span_labels(fit.design, exclude)
-    replays = tuple(Replay(view.design, view.frame.offsets, without) for view in fit.predictor_views)
     if isinstance(fit.family, Censored):
+        replays = tuple(Replay(view.design, view.frame.offsets, without) for view in fit.predictor_views)
         return _Parametric(replays, fit.solution.coef, fit.family)
-    return _Cox(replays, fit.solution.coef, fit.frame.strata, baseline_of(fit))
+    replay = Replay(fit.design, fit.frame.offsets, without)
+    return _Cox((replay,), fit.solution.coef, fit.frame.strata, baseline_of(fit))
 
 
 @stored("time_range")

@@ -9,6 +9,8 @@ from batten.arrays import Array, Index
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.variables import Variable
+from batten.engine.blocks import dense_block
+from batten.engine.matrix import Matrix
 from batten.engine.risk_sets import Timeline
 from batten.errors import unknown
 from batten.families.lifetimes import Lifetimes
@@ -45,16 +47,17 @@ class RiskSets:
 
     def schoenfeld(self, rows: Rows) -> tuple[Index, Array]:
         """For each event, its cell, and its row less the mean of those at risk."""
-        batch = cox_batch(self.design, self.strata, self.timeline, False, rows)
+        batch = cox_batch(self.design, self.strata, self.timeline, rows)
         events = np.flatnonzero(Lifetimes.of(np.asarray(rows.y)).event)
         return batch.exits[events], batch.matrix.take(events).dense() - self.means[batch.exits[events]]
 
-    def scores(self, rows: Rows) -> Array:
+    def scores(self, rows: Rows) -> Matrix:
         """Each row's share of the score, for one of its copies: its weight times its score residual."""
-        batch = cox_batch(self.design, self.strata, self.timeline, False, rows._replace(frequencies=None))
+        batch = cox_batch(self.design, self.strata, self.timeline, rows._replace(frequencies=None))
         matrix, risk = batch.matrix.dense(), batch.risk(batch.eta(self.coef))
         expected = matrix * batch.exposed(self.hazard)[:, None] - batch.exposed(self.slopes)
-        return batch.events[:, None] * (matrix - self.means[batch.exits]) - risk[:, None] * expected
+        shares = batch.events[:, None] * (matrix - self.means[batch.exits]) - risk[:, None] * expected
+        return Matrix.of(len(shares), [(dense_block(shares), None)])
 
 
 def cox_residuals(fit: CoxFit, type: str) -> Array | pd.DataFrame:
