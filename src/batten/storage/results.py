@@ -18,6 +18,8 @@ from batten.inference.degrees_of_freedom import edf2, reference_df
 from batten.inference.diagnostics.collinearity import has_vif, log_spreads
 from batten.inference.effects.centring import finite_means
 from batten.inference.groups import group_deviations, grouping_factors
+from batten.inference.mixed.comparisons import unpenalised_rank
+from batten.inference.mixed.satterthwaite import Satterthwaite, fixed_columns, satterthwaite
 from batten.inference.shape_bands import Widening, shape_widening
 from batten.inference.summaries.smooth_tests import smooth_tests
 from batten.inference.summaries.summary import r_squared_of
@@ -150,6 +152,19 @@ def _read_widening(entry: Entry, fit: Fit) -> Widening:
     return Widening(factor, entry["core"].numbers(factor.shape[1], factor.shape[1]))
 
 
+def _write_satterthwaite(fit: Fit) -> Document | None:
+    return (
+        None if (found := satterthwaite(fit)) is None else attributes(found, "covariance", "changes", "least")
+    )
+
+
+def _read_satterthwaite(entry: Entry, fit: Fit) -> Satterthwaite:
+    columns, changes = fixed_columns(fit), entry["changes"].numbers(None, None, None)
+    size = len(columns) if len(changes) else 0
+    entry.require(changes.shape[1:] == (size, size), "needs a row for each fixed coefficient")
+    return Satterthwaite(columns, entry["covariance"].numbers(size, size), changes, entry["least"].number())
+
+
 RESULTS = {
     "goodness": _sums(lambda fit: fit.goodness, Goodness),
     "null": _sums(lambda fit: fit.null, Null),
@@ -205,6 +220,11 @@ RESULTS = {
         lambda fit: hazards.proportional_hazards(fit) if fit.family.has_baseline else None,
         hazards.COLUMNS,
         lambda fit: len(hazards.tested_terms(fit)) + 1,
+    ),
+    "satterthwaite": Result(_write_satterthwaite, _read_satterthwaite),
+    "unpenalised_rank": Result(
+        lambda fit: unpenalised_rank(fit) if fit.request.kind == "gam" else None,
+        lambda entry, _: entry.whole(),
     ),
     "shape_widening": Result(_write_widening, _read_widening),
 }
