@@ -135,6 +135,7 @@ def test_islands_and_regions_with_no_data_have_predictions(side, k, tmp_path):
     assert np.isfinite(model.predict_interval({"r": list(nb)})).all(axis=None)
     assert_allclose(predicted[[-1, -2, -3]], model.coef.iloc[0])
     assert_allclose(predicted[count], data.y[data.r == count].mean(), atol=1e-6)
+    assert_allclose(model.effect("r").set_index("r")["fit"][list(nb)], predicted)
     if not k:
         assert_allclose([predicted[7], predicted[-5]], [predicted[nb[7]].mean(), predicted[-4]], atol=1e-6)
     assert_allclose(model.update(data=data).predict({"r": list(nb)}), predicted, atol=1e-6)
@@ -257,12 +258,13 @@ def test_a_bad_boundary_is_named(lake, options, message):
     [
         's(r, bs = "mrf", by = g, xt = list(nb = nb))',
         's(r, bs = "mrf", by = t, k = 6, xt = list(nb = nb))',
-        's(r, bs = "mrf", xt = list(nb = nb)) + s(r, g, bs = "re")',
+        's(r, bs = "mrf", xt = list(nb = nb)) + s(r, bs = "re")',
         'ti(r, t, bs = c("mrf", "cr"), k = c(12, 3), xt = list(nb = nb))',
         's(x, y, bs = "so", by = g, k = 6, xt = list(bnd = shore, nmax = 30, n.knots = 5))',
         'te(x, y, t, d = c(2, 1), bs = c("so", "cr"), k = c(5, 3), xt = list(bnd = shore, nmax = 30))',
         'ti(x, y, t, d = c(2, 1), bs = c("sf", "cr"), k = c(5, 3), xt = list(bnd = shore, nmax = 30))',
         't2(x, y, t, d = c(2, 1), bs = c("sw", "cr"), k = 3, xt = list(bnd = shore, nmax = 30, n.knots = 5))',
+        " + ".join(f's(x, y, bs = "{bs}", xt = list(bnd = shore, nmax = 30))' for bs in ("sf", "sw")),
         's(y, x, bs = "sos", k = 8, by = g)',
         's(t, g, bs = "fs", k = 5, xt = list(bs = "gp"))',
     ],

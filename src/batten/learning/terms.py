@@ -95,14 +95,20 @@ def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: S
 
 
 def _told_apart(specs: list[SmoothSpec]) -> list[SmoothSpec]:
-    """A cycle that shares its name with a trend, or with another cycle, has its period in its label."""
+    """A cycle that shares its name with a trend, or with another cycle, has its period in its label.
+
+    A basis that stands beside another of the same variables, as `re` does beside `mrf`, has its name there.
+    """
     names = [(spec.label, spec.by) for spec in specs]
 
     def named(spec: SmoothSpec) -> SmoothSpec:
         periods = ",".join(f"{each.period:g}" for each in spec.margins if each.period)
-        if not periods or names.count((spec.label, spec.by)) < 2:
+        if names.count((spec.label, spec.by)) < 2:
             return spec
-        return replace(spec, label=f"{spec.label[:-1]},period={periods})")
+        if periods:
+            return replace(spec, label=f"{spec.label[:-1]},period={periods})")
+        kind = spec.margins[0].kind
+        return replace(spec, label=f"{spec.label[:-1]},bs={kind.name})") if kind.companion else spec
 
     return list(map(named, specs))
 

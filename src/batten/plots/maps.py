@@ -15,12 +15,11 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 
 from batten.arrays import Array
-from batten.data import Factor
 from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.formula import column_names, label_of
 from batten.formula.objects import plain
-from batten.inference.effects.axes import Axis, across
+from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
 from batten.inference.effects.places import coordinates, fields, film_of, on_sphere
 from batten.plots import marks, panels, style
@@ -110,16 +109,10 @@ def _to_shore(fit: Fit, axis: Axis, shore: Array) -> Axis:
 
 def _of_regions(fit: Fit, grid: Grid, polys: Any) -> tuple[Grid, Map | None]:
     axis = grid.axes[0]
-    variable, given = next(
-        (each for each in fields(fit) if axis.name in (each[0].label, *column_names(each[0].expr))),
-        (None, None),
-    )
+    own = [drawn for each, drawn in fields(fit) if axis.name in (each.label, *column_names(each.expr))]
+    given = next((each for each in own if each is not None), None)
     if not axis.discrete or (polys is None and given is None):
         return grid, None
-    if variable is not None and grid.term is None and len(axis) == len(across(fit, axis.name, 2)):
-        # The regions that have no data are drawn too.
-        levels = variable.levels or ()
-        axis = replace(axis, values=Factor(np.arange(len(levels), dtype=np.int32), levels))
     labels = [label_of(each) for each in axis.items()]
     try:
         shapes = outlines(given if polys is None else plain(polys), axis.name)
@@ -132,8 +125,7 @@ def _of_regions(fit: Fit, grid: Grid, polys: Any) -> tuple[Grid, Map | None]:
         )
     regions = [_path(shapes[each]) for each in labels]
     points = np.concatenate([each.vertices for each in regions])
-    low, high = points.min(axis=0), points.max(axis=0)
-    return replace(grid, axes=(axis, *grid.axes[1:])), Map(low, high, regions=regions)
+    return grid, Map(points.min(axis=0), points.max(axis=0), regions=regions)
 
 
 def _path(loops: Rings) -> Path:

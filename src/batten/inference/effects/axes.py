@@ -13,8 +13,9 @@ from batten.data.convert import from_times
 from batten.data.zones import require_same_zoning
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
-from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES
+from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES, Profile
 from batten.formula import column_names
+from batten.formula.deparse import name_label
 
 _MICROSECONDS_PER_DAY = 86_400e6
 
@@ -96,9 +97,23 @@ def predictor(fit: Fit, name: object) -> str:
     raise unknown("variable", name, names)
 
 
+def _profile(fit: Fit, name: str) -> Profile:
+    """The column's profile, with any regions that a Markov field has beyond the data's."""
+    profile = fit.profile_of(name)
+    for each in fit.design.variables:
+        if not each.levels or each.label not in (name_label(name), f"factor({name_label(name)})"):
+            continue
+        if profile.levels is not None and len(each.levels) > len(profile.levels):
+            return replace(profile, levels=each.levels, numbers=None)
+        if profile.values is not None and len(each.levels) > len(profile.values):
+            others = np.array(pd.to_numeric(each.levels[len(profile.values) :], errors="coerce"), np.float64)
+            return replace(profile, values=np.append(profile.values, others[np.isfinite(others)]))
+    return profile
+
+
 def is_discrete(fit: Fit, name: str) -> bool:
     """Whether the column is a factor, or a number with a level for each value, as in `factor(cyl)`."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     if profile.values is None:
         return profile.levels is not None
     return any(
@@ -109,7 +124,7 @@ def is_discrete(fit: Fit, name: str) -> bool:
 
 def _axis(fit: Fit, name: str, values: Any) -> Axis:
     """From numbers, or from codes into the column's levels."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     if profile.levels is not None:
         factor = Factor(np.asarray(values, np.int32), profile.levels, profile.ordered, profile.numbers)
         return Axis(name, factor, discrete=True)
@@ -119,7 +134,7 @@ def _axis(fit: Fit, name: str, values: Any) -> Axis:
 
 def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
     """Every level of the column, or `n` even steps over its range (of its positive values, if `log`)."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     if is_discrete(fit, name):
         return _axis(fit, name, profile.values if profile.levels is None else range(len(profile.levels)))
     assert profile.edges is not None
@@ -132,7 +147,7 @@ def across(fit: Fit, name: str, n: int, log: bool = False) -> Axis:
 
 def groups(fit: Fit, name: str) -> Axis:
     """Every level of the column, or a few of its numbers, to draw a curve for each."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     if is_discrete(fit, name):
         return across(fit, name, 0)
     if profile.values is not None and len(profile.values) <= MOST_GROUP_VALUES:
@@ -142,7 +157,7 @@ def groups(fit: Fit, name: str) -> Axis:
 
 def typical(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     if not is_discrete(fit, name):
         return _axis(fit, name, [profile.median])
     return across(fit, name, 0).take(np.array([profile.commonest]))
@@ -154,7 +169,7 @@ def quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
 
 def given(fit: Fit, name: str, values: Any) -> Axis:
     """The user's own value or values for the column."""
-    profile = fit.profile_of(name)
+    profile = _profile(fit, name)
     items = list(values) if pd.api.types.is_list_like(values) else [values]
     if not items or not all(pd.api.types.is_scalar(each) and not pd.isna(each) for each in items):
         raise BattenError(f"Give `{name}` a value, or a flat list of values, with none missing.")
