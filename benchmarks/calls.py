@@ -41,6 +41,10 @@ def batten(work):
             return Calls(fit, lambda m, d: m.predict_parameters(d)["mu"])
         case "gam" if work.regions:
             fit = partial(bt.gam, formula, family=work.family, env={"nb": work.neighbours()})
+        case "gam" if work.lags:
+            return Calls(
+                partial(bt.gam, formula, family=work.family), lambda m, d: m.predict(d)[work.lags - 1 :]
+            )
         case "loess":
             fit = partial(bt.loess, formula, span=SPAN)
         case _:

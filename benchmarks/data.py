@@ -31,6 +31,11 @@ def frame_for(workload, seed=0):
             x = columns[name] = _covariate(rng, number, columns, rows)
             straight = workload.fitter in ("glm", "step")
             eta += 0.4 * (-0.8) ** number * (x - x.mean()) / x.std() if straight else _CURVES[number](x)
+    if workload.lags:
+        day = np.arange(rows)
+        heat = np.sin(2 * np.pi * day / 365.25) + rng.normal(0, 0.4, rows)
+        columns |= {"day": day.astype(float), "heat": heat}
+        eta += 4 + np.convolve(heat**2, 0.1 * np.exp(-np.arange(workload.lags) / 4))[:rows]
     if workload.tensor or workload.fitter == "step":
         eta += np.sin(3 * columns["x0"]) * np.tanh(columns["x1"] - 1)
     return pd.DataFrame(columns | {"y": _response(rng, workload.family, eta, columns).astype(float)})

@@ -18,6 +18,12 @@ frame <- as.data.frame(sapply(job$columns, simplify = FALSE, function(name) {
 }))
 
 nb <- job$neighbours
+# mgcv is handed the lags as matrices, made outside the timing. The first days have no past.
+if (work$lags) {
+  frame$H <- embed(c(rep(NA, work$lags - 1), frame$heat), work$lags)
+  frame$L <- col(frame$H) - 1
+  job$formula <- sub("dlag\\(.*time = day", "te(H, L", job$formula)
+}
 formula <- as.formula(job$formula)
 if (length(job$further)) formula <- c(formula, lapply(job$further, as.formula))
 family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(),
@@ -54,7 +60,8 @@ call <- function(refits = job$refits) {
 
 set.seed(1)
 # Where there is a column for each parameter or class, the first is compared.
-answer <- as.numeric(as.matrix(predicted(call(refits = 5), head(frame, job$probe_rows)))[, 1])
+probe <- head(frame, job$probe_rows)
+answer <- as.numeric(as.matrix(predicted(call(refits = 5), probe[complete.cases(probe), , drop = FALSE]))[, 1])
 now <- function() as.numeric(Sys.time())
 times <- numeric()
 deadline <- now() + job$repeat_seconds

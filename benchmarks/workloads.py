@@ -32,6 +32,8 @@ class Workload:
     groups: tuple[str, ...] = ()
     regions: tuple[str, ...] = ()
     """A factor whose levels are the cells of a square lattice, for a Markov random field."""
+    lags: int = 0
+    """The days over which `heat` has a distributed lag, if it has."""
     linear: tuple[str, ...] = ()
     factors: tuple[str, ...] = ()
     further: tuple[tuple[str, ...], ...] = ()
@@ -47,6 +49,7 @@ class Workload:
         options = (f', bs = "{basis}"' if basis else "") + (f", k = {self.k}" if self.k != 10 else "")
         terms = [f"te({', '.join(self.tensor)}, k = {TENSOR_K})"] if self.tensor else []
         terms += [f"s({name}{options if self.fitter == 'gam' else ''})" for name in self.smooths]
+        terms += [f"dlag(heat, lags = 0:{self.lags - 1}, time = day, k = {LAG_K})"] if self.lags else []
         terms += [f's({name}, bs = "re")' for name in self.groups]
         terms += [f's({name}, bs = "mrf", xt = list(nb = nb))' for name in self.regions]
         return f"{self.response} ~ {' + '.join([*terms, *self.linear, *self.factors])}"
@@ -70,6 +73,7 @@ def _numbers(count):
 
 
 TENSOR_K = 8
+LAG_K = "c(8, 5)"
 SPAN = 0.3
 REFITS = 200
 QUANTILE = 0.9
@@ -129,6 +133,8 @@ WORKLOADS = [
     Workload("ordinal", "Ordinal, 5 classes, 4 smooths", 10**5, 30, ("bam",), family="ordinal", smooths=FOUR),
     Workload("markov-field", "A smooth and a Markov field of 1600 regions, Poisson", 10**5, 50, ("bam",),
              family="poisson", smooths=("x0",), regions=("g1600",)),
+    Workload("lags", "A distributed lag of 22 days, Poisson", 10**5, 30, ("bam",), family="poisson",
+             lags=22, smooths=("x0",)),
     Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
              task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
 ]
