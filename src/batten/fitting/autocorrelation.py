@@ -1,6 +1,6 @@
 """The residuals' correlation with those before them in time, and how it is told from a missed curve."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,6 +13,7 @@ from batten.design.design import Design
 from batten.design.frame import TIME, Rows
 from batten.engine.likelihoods.autoregressive import Decay
 from batten.families import Family
+from batten.families.classes import Classes
 from batten.fitting.fit import Fit, linear_predictor
 from batten.fitting.residuals import by_row, chunk_residuals
 from batten.formula import Expr, Name, column_names
@@ -31,6 +32,11 @@ SWING = 0.6
 """An autocorrelation that turns this far negative, as a share of its first value, is that of a wave."""
 MOST_WAVES = 100
 """Residuals that rise and fall more often than this are beyond any basis of an ordinary size."""
+
+
+def has_one_residual(fit: Fit) -> bool:
+    """Whether each row is one response, with a mean and a variance."""
+    return not (fit.family.censored or isinstance(fit.family, Classes) or fit.frame.selection.frequencies)
 
 
 def series_along(fit: Fit, order: tuple[Expr, ...] | None = None) -> Series:
@@ -173,7 +179,7 @@ def _products(residuals: Standardised, timeline: Timeline, lags: int, run: Rows)
     return sums
 
 
-def along_likely_time(fit: Fit, sample: Rows) -> Correlogram | None:
+def along_likely_time(fit: Fit, sample: Callable[[], Rows]) -> Correlogram | None:
     """The correlogram along a variable that looks like a time, for a model that names none."""
     for order in _likely_orders(fit, sample):
         with suppress(OrderError):
@@ -185,7 +191,7 @@ def along_rows(fit: Fit) -> Correlogram:
     return Correlogram.of(series_along(fit, ROW_ORDER), Standardised.of(fit))
 
 
-def _likely_orders(fit: Fit, sample: Rows) -> Iterator[tuple[Expr, ...]]:
+def _likely_orders(fit: Fit, draw: Callable[[], Rows]) -> Iterator[tuple[Expr, ...]]:
     """Dates, then smoothed columns on a grid: alone or within a factor, wherever they do not repeat."""
     smoothed = {each for span in fit.design.spans.values() if span.part for each in span.part.variables}
     dates = [Name(name) for name in fit.frame.selection.names if fit.kinds.get(name) in TIMES]
@@ -198,6 +204,9 @@ def _likely_orders(fit: Fit, sample: Rows) -> Iterator[tuple[Expr, ...]]:
         and each.expr not in dates
     ]
     factors = [each for each in fit.frame.variables if each.levels and isinstance(each.expr, Name)]
+    if not (dates or numbers):
+        return
+    sample = draw()
     for time in (*dates, *numbers):
         times = sample.variables.get(time.label)
         if not isinstance(times, np.ndarray):

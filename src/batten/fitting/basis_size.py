@@ -1,8 +1,8 @@
 """`k = "auto"`: double a basis until it no longer limits the fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import chdtrc
@@ -15,9 +15,14 @@ from batten.errors import listing, warn
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
 from batten.formula import Formula
+from batten.learning.correlation import Correlation, allows_correlation
 from batten.learning.request import Data, Request
 from batten.learning.training import Training, train
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
+
+if TYPE_CHECKING:
+    from batten.fitting.autocorrelation import Correlogram
+    from batten.fitting.serial import Serial
 
 USED_UP = 0.75
 """The share of its columns at which a smooth's edf is too near the limit."""
@@ -25,22 +30,58 @@ CELLS_PER_COLUMN = (3, 24)
 """Coarse cells find faint pattern that a larger basis would fit, and fine ones find rapid pattern."""
 ROWS_PER_CELL = 4
 SIGNIFICANT = 1e-3
+SERIAL = 2.5
+"""How many standard errors of evidence it takes to believe in autocorrelation."""
 
 
 def grows(request: Request) -> bool:
     return request.kind == "gam" and any(spec.auto for spec in _specs(request.formula))
 
 
-def fit_growing(request: Request, data: Data, fit_to: Callable[[Training], Fit]) -> Fit:
-    """Fit, and fit again with larger bases for the automatic smooths that are cramped."""
+def fit_growing(request: Request, data: Data, fit_to: Callable[[Request, Data, Training], Fit]) -> Fit:
+    """Fit, and fit again with larger bases for the automatic smooths that are cramped.
+
+    Autocorrelated residuals look like a curve that needs a larger basis, however large it is. So if there are
+    any, the sizes are those that the model needs once it allows for them.
+    """
+    fit, _, found = _grow(request, data, fit_to, request.correlation is None)
+    if found is None:
+        return fit
+    allowing = replace(request, correlation=Correlation(found.order), method="REML")
+    specs = _grow(allowing, data, fit_to, False)[1]
+    warn(
+        f'The residuals are autocorrelated {found.along}, and k = "auto" has not grown to follow them. The '
+        f"smooths may still be too wiggly, and standard errors too small. Refit with `{found.remedy}`."
+    )
+    with single_blas():
+        training = train(request, data, specs)
+    return fit_to(request, data, training)
+
+
+def _autocorrelation(fit: Fit, training: Training) -> "Correlogram | None":
+    """The residuals' correlogram, if it is that of rows that depend on each other."""
+    from batten.fitting.autocorrelation import along_likely_time, along_rows
+
+    if not allows_correlation(fit.family) or fit.request.frequencies is not None:
+        return None
+    found = along_likely_time(fit, lambda: training.sample) or along_rows(fit)
+    return found if found.is_serial(SERIAL) else None
+
+
+def _grow(
+    request: Request, data: Data, fit_to: Callable[[Request, Data, Training], Fit], wary: bool
+) -> "tuple[Fit, list[SmoothSpec], Correlogram | None]":
+    """The last fit and its smooths. If `wary`, growth stops at any autocorrelation, which is given too."""
     with single_blas():
         training = train(request, data)
     specs, exhausted = _specs(training.formula), set[int]()
     while True:
-        fit = fit_to(training)
+        fit = fit_to(request, data, training)
         cramped = _cramped(
             fit, training, [j for j, spec in enumerate(specs) if spec.auto and j not in exhausted]
         )
+        if cramped and wary and (found := _autocorrelation(fit, training)) is not None:
+            return fit, specs, found
         # Smooths that share an id must keep the same basis.
         shared = {specs[j].id for j in cramped} - {None}
         cramped |= {j for j, spec in enumerate(specs) if spec.auto and spec.id in shared}
@@ -61,7 +102,7 @@ def fit_growing(request: Request, data: Data, fit_to: Callable[[Training], Fit])
             f'k = "auto" has reached its limit for {labels}, and the basis may still be too small. '
             "Give a larger k, or look for a jump or for rows that are not independent."
         )
-    return fit
+    return fit, specs, None
 
 
 def _specs(formula: Formula) -> list[SmoothSpec]:
@@ -85,8 +126,9 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
     tests = [each for each in tests if each[0] not in found]
     if tests:
         own = fit.independent
-        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests])
-        sums = (training.source if own is fit else own.source()).sum(summing)
+        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests], fit.serial)
+        source = training.source if own is fit else own.source()
+        sums = (source if training.timing is None else training.timing.series.runs()).sum(summing)
         found |= {j for (j, _), each in zip(tests, sums, strict=True) if _has_pattern(each)}
     return found
 
@@ -130,12 +172,18 @@ class _Scores:
     family: Family
     coef: Array
     grids: list[_Cells]
+    serial: "Serial | None"
+    """With AR(1) residuals, the rows are runs, and the scores are those of the innovations."""
 
     @np.errstate(all="ignore")
     def __call__(self, rows: Rows) -> list[Array]:
         working = self.family.working(np.asarray(rows.y), linear_predictor(self.design, self.coef, rows))
         prior = rows.prior()
-        return [each.sums(rows, prior * working.score, prior * working.expected) for each in self.grids]
+        score, weight = prior * working.score, prior * working.expected
+        if self.serial is not None:
+            scales = np.sqrt(np.maximum(weight, 1e-200))
+            score = scales * self.serial.decay.whitened(score / scales, self.serial.timeline.gaps(rows))
+        return [each.sums(rows, score, weight) for each in self.grids]
 
 
 @np.errstate(all="ignore")

@@ -74,11 +74,16 @@ def parse_correlation(given: Any, table: Table, env: Environment) -> Correlation
     )
 
 
+def allows_correlation(family: Family) -> bool:
+    """Whether the family has a working linear model for its mean."""
+    return not (isinstance(family, Distribution) or family.calibrated or family.censored)
+
+
 def refuse_correlation(
     correlation: Correlation, family: Family, method: str, frequencies: Expr | None
 ) -> None:
     """Refuse what has no meaning beside AR(1) residuals."""
-    if isinstance(family, Distribution) or family.calibrated or family.censored:
+    if not allows_correlation(family):
         raise BattenError(
             f"AR(1) residuals are for a model of the mean alone, with one formula, and this {family.name} "
             "model is not one. Leave out `correlation=`, or choose another family."

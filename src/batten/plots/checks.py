@@ -22,7 +22,10 @@ def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure
     name = f"{sample.type.capitalize()} residual"
     _qq(axes[0], check, name)
     _against_predictor(axes[1], check, name)
-    _histogram(axes[2], check, name)
+    if check.serial.along_time is None or check.autocorrelation.empty:
+        _histogram(axes[2], check, name)
+    else:
+        _correlogram(axes[2], check)
     (_calibration if sample.coarse else _against_fitted)(axes[3], check)
     if len(sample.eta) < round(fit.total):
         panels.caption(figure, axes, f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows", ax is None)
@@ -52,6 +55,16 @@ def _histogram(ax: Axes, check: Diagnosis, name: str) -> None:
     )
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     style.label(ax, name, "Rows", "Distribution")
+
+
+def _correlogram(ax: Axes, check: Diagnosis) -> None:
+    table = check.autocorrelation
+    style.reference(ax)
+    ax.fill_between(table.index, -table.limit, table.limit, color=style.colour(0), alpha=0.2, linewidth=0)
+    ax.vlines(table.index, 0, table.autocorrelation, color=style.INK, linewidth=1.6, zorder=4)
+    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    title = "Autocorrelation left after AR(1)" if check.fit.serial else "Autocorrelation, with 95% limits"
+    style.label(ax, f"Lag {check.serial.correlogram.along}".replace("`", ""), "Correlation", title)
 
 
 def _against_fitted(ax: Axes, check: Diagnosis) -> None:

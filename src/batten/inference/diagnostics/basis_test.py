@@ -2,16 +2,17 @@
 
 The k-index is mean((rᵢ − rⱼ)²)/2 over rows i and j that are neighbours in the smooth's variables, divided
 by mean(r²), for deviance residuals r. Pattern that the smooth has missed takes it below 1. Its p-value
-comes from shuffling the residuals.
+comes from shuffling the residuals. If they are AR(1), their innovations take their place.
 """
 
 import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
-from batten.data import Factor
+from batten.data import ROW, Factor
 from batten.design.design import Span
 from batten.design.frame import Rows
+from batten.fitting.autocorrelation import innovations_at
 from batten.fitting.fit import Fit
 from batten.fitting.residuals import chunk_residuals
 
@@ -40,7 +41,10 @@ def basis_table(fit: Fit, rows: Rows | None, rng: np.random.Generator) -> pd.Dat
 
 def _tests(fit: Fit, spans: list[Span], rows: Rows, rng: np.random.Generator) -> Array:
     results = np.full((len(spans), 4), np.nan)
-    residuals = chunk_residuals(fit.family, 1.0, "deviance", rows, fit.eta(rows))
+    if fit.serial is None:
+        residuals = chunk_residuals(fit.family, 1.0, "deviance", rows, fit.eta(rows))
+    else:
+        residuals = innovations_at(fit, np.asarray(rows.variables[ROW], np.intp))
     size = float(np.mean(residuals**2))
     if not 0 < size < np.inf or (fit.family.linear and size <= 1e-24 * np.mean(np.asarray(rows.y) ** 2)):
         return results

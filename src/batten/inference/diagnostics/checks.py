@@ -17,6 +17,7 @@ from batten.inference.diagnostics.basis_test import MOST_ROWS, basis_table
 from batten.inference.diagnostics.dispersion import is_overdispersed
 from batten.inference.diagnostics.residual_tables import Residuals
 from batten.inference.diagnostics.sampling import sample_rows
+from batten.inference.diagnostics.serial_correlation import SerialCheck
 from batten.inference.printing import Section, printable
 
 USED_UP, FULL = 0.75, 0.95
@@ -37,15 +38,16 @@ class Diagnosis:
     """The `basis_table`."""
     tested_rows: int
     seed: int
+    serial: SerialCheck
 
     @classmethod
-    def of(cls, fit: Fit, seed: int | None) -> Self:
+    def of(cls, fit: Fit, seed: int | None, time: str | None = None, group: str | None = None) -> Self:
         rng = np.random.default_rng(seeds(seed))
         testable = fit.data is not None and any(span.part for span in fit.design.spans.values())
         own = fit.independent if testable else fit
         rows = sample_rows(own, MOST_ROWS) if testable else None
         return cls(
-            fit, basis_table(own, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62))
+            fit, basis_table(own, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62)), SerialCheck.of(fit, time, group)
         )
 
     @cached_property
@@ -84,6 +86,8 @@ class Diagnosis:
         """What is wrong and what to do about it. It is empty if nothing was found."""
         tests = self.tests[["k", "edf", "mixed_index", "mixed_p_value"]]
         smooths = [_basis_problem(self.fit, *row) for row in tests.itertuples(name=None)]
+        if serial := self.serial.problem(any(smooths)):
+            smooths = [serial]
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         found.append(self._hazards_problem())
         return [each for each in found if each]
@@ -94,6 +98,14 @@ class Diagnosis:
         from batten.inference.survival.proportional_hazards import proportional_hazards_table
 
         return proportional_hazards_table(self.fit)
+
+    @cached_property
+    def autocorrelation(self) -> pd.DataFrame:
+        """`autocorrelation limit pairs` by lag. Independent residuals stay within ±`limit` 95% of the time.
+
+        For a model with AR(1) residuals it is what they leave, and `unadjusted` is the residuals' own.
+        """
+        return self.serial.table()
 
     @cached_property
     def sample(self) -> Residuals:
@@ -183,6 +195,8 @@ class Diagnosis:
             lines.append("A saved model has no rows, so its residuals were not checked.")
         elif 0 < self.tested_rows < fit.rows:
             lines.append(f"The basis test used a sample of {self.tested_rows:,} of {fit.rows:,} rows.")
+        if fact := self.serial.fact():
+            lines.append(printable(fact))
         tests = self.tests
         if len(ordered := tests.index[(tests["p_value"] < PATTERN) & (tests["mixed_p_value"] >= PATTERN)]):
             lines.append(

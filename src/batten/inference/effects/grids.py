@@ -19,10 +19,12 @@ from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, Replay, span_labels
 from batten.formula import Name, column_names
+from batten.formula.calendar import is_cycle
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.centring import mean_row
 from batten.inference.effects.places import within_boundaries
+from batten.inference.effects.cycles import period_of, points_along
 from batten.inference.groups import grouping_factors, occurring
 from batten.inference.intervals import OUTPUTS
 
@@ -156,6 +158,7 @@ def effect_grid(
     grouping += [name for name, each in chosen.items() if len(each) > 1 and name not in along + grouping]
     unnamed = {} if average else _unnamed_groups(fit, {*along, *grouping, *chosen})
     without = span_labels(fit.design, exclude).union(unnamed)
+    count = max(count, points_along(fit, along[0], without)) if n is None and len(along) == 1 else count
     others = [name for name in Replay(fit.design, fit.frame.offsets, without).names if name not in along]
     varying = [chosen.get(name) or axes.across(fit, name, count, log and name == along[0]) for name in along]
     varying += [chosen.get(name) or axes.groups(fit, name) for name in grouping]
@@ -248,6 +251,8 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     discrete = [each for each in found.values() if each.discrete]
     count = _count(n, len(numeric))
     varying = [replace(axes.across(fit, each.name, count), label=each.label) for each in numeric[:2]]
+    if varying and (period := period_of(fit, span)) is not None:
+        varying[0] = replace(varying[0], values=varying[0].numbers[0] + np.linspace(0, period, count), period=period)
     varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
     along = min(len(numeric), 2) or len(discrete)
     partners = _partners(fit, span) if joint and part is None and not any(e.label for e in numeric) else []
@@ -288,7 +293,7 @@ def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:
     names = column_names(variable.expr)
     if variable.levels and (random or len(names) != 1 or not _shows_levels(fit, variable, names[0])):
         return [_levels(variable)]
-    if len(names) > 1 and variable.label in fit.profile:
+    if (len(names) > 1 or is_cycle(variable.expr)) and variable.label in fit.profile:
         return [replace(axes.across(fit, variable.label, 2), label=variable.label)]
     return [axes.across(fit, name, 2) for name in names]
 
