@@ -48,12 +48,19 @@ CATALOGUE = {
     ),
     "mcycle": Entry("Head acceleration in a simulated motorcycle crash", f"Silverman (1985), via {_MASS}"),
     "nottem": Entry("Monthly air temperature at Nottingham", _base_r("nottem")),
+    "ovary": Entry(
+        "Ovarian follicles of 11 mares, counted daily", "Pierson and Ginther (1987), via R's nlme package"
+    ),
     "plasma": Entry(
         "Two plasma proteins and the erythrocyte sedimentation rate",
         "Collett and Jemain (1985), via R's HSAUR3 package",
     ),
     "quakes": Entry("Place, depth and magnitude of earthquakes near Fiji", _base_r("quakes")),
     "quine": Entry("Days absent from school", f"S. Quine, quoted in Aitkin (1978), via {_MASS}"),
+    "seattle": Entry(
+        "Daily highest temperature (°C) and precipitation (mm) in Seattle, 2012–15",
+        "NOAA, in the public domain, via the Vega project's data sets",
+    ),
     "simulated": Entry(
         "Known smooth functions, with one response column per family", "simulated for batten's tests"
     ),
