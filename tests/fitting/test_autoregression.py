@@ -29,7 +29,9 @@ def noise(rng, rho, shape):
 
 def panel(series=6, length=80, rho=0.6, seed=0):
     rng = np.random.default_rng(seed)
-    d = pd.DataFrame({"g": np.repeat([f"s{j}" for j in range(series)], length), "x": rng.random(series * length)})
+    d = pd.DataFrame(
+        {"g": np.repeat([f"s{j}" for j in range(series)], length), "x": rng.random(series * length)}
+    )
     d["t"] = np.tile(np.arange(length), series)
     return d.assign(y=np.sin(5 * d.x) + noise(rng, rho, (series, length)).ravel())
 
@@ -83,7 +85,9 @@ def test_the_likelihood_and_its_tests(ovary):
 
 
 def test_counts_agree_with_bam(ovary):
-    m = bt.gam('follicles ~ mare + s(time, bs = "cr")', ovary, "poisson", correlation=bt.AR1("day", "mare", 0.5))
+    m = bt.gam(
+        'follicles ~ mare + s(time, bs = "cr")', ovary, "poisson", correlation=bt.AR1("day", "mare", 0.5)
+    )
     assert m.converged
     assert_allclose(m.edf, R["poisson"]["edf"], rtol=5e-3)
     assert_allclose(m.predict(type="link")[::28], R["poisson"]["link"], atol=1e-3)
@@ -93,7 +97,9 @@ def test_counts_agree_with_bam(ovary):
             call()
 
 
-@pytest.mark.parametrize("family", ["poisson", "binomial", "gamma", "negative_binomial", "tweedie", "scaled_t"])
+@pytest.mark.parametrize(
+    "family", ["poisson", "binomial", "gamma", "negative_binomial", "tweedie", "scaled_t"]
+)
 def test_other_families_find_the_correlation_that_they_simulate(family):
     d = panel(4, 300)
     d["y"] = (d.y > 0) * 1 if family == "binomial" else np.ceil(np.exp(1 + d.y / 2))
@@ -143,7 +149,14 @@ def test_groups_that_are_eliminated_give_the_dense_answer(terms, monkeypatch):
 
 @pytest.mark.parametrize(
     ("spacing", "unit"),
-    [("D", "1 day"), ("h", "1 hour"), ("15min", "15 minutes"), ("W", "1 week"), ("ME", "1 month"), ("QS", "3 months")],
+    [
+        ("D", "1 day"),
+        ("h", "1 hour"),
+        ("15min", "15 minutes"),
+        ("W", "1 week"),
+        ("ME", "1 month"),
+        ("QS", "3 months"),
+    ],
 )
 def test_dates_count_in_their_own_steps(spacing, unit):
     d = panel(rho=-0.5).sample(frac=0.8, random_state=0)
@@ -151,7 +164,12 @@ def test_dates_count_in_their_own_steps(spacing, unit):
     by_count, by_date = (bt.gam("y ~ x", d, correlation=bt.AR1(time, "g")) for time in ("t", "date"))
     assert_allclose(by_date.rho, by_count.rho, atol=1e-8)
     assert f"at a gap of {unit}" in str(by_date.summary())
-    new = {"x": [0.5], "g": ["s1"], "t": [81], "date": pd.date_range("2001-01-01", periods=82, freq=spacing)[-1:]}
+    new = {
+        "x": [0.5],
+        "g": ["s1"],
+        "t": [81],
+        "date": pd.date_range("2001-01-01", periods=82, freq=spacing)[-1:],
+    }
     assert_allclose(by_date.predict(new), by_count.predict(new))
 
 
@@ -177,10 +195,12 @@ def test_forecasts_are_the_best_linear_unbiased_predictions():
     assert_allclose(table.se**2, variance)
     variance = variance + m.scale * (1 / future.w - np.diag(gain @ across.T))
     assert_allclose((table.upper - table.fit) / np.sqrt(variance), 1.983, atol=1e-3)
-    assert_allclose(m.holdout_error(future).rmse ** 2, np.average((future.y - table.fit) ** 2, weights=future.w))
+    assert_allclose(
+        m.holdout_error(future).rmse ** 2, np.average((future.y - table.fit) ** 2, weights=future.w)
+    )
     assert_allclose(m.posterior(future, 4000).std(axis=1), table.se, rtol=0.06)
     draws = m.simulate(3000, new=future, weights=future.w).to_numpy()
-    assert_allclose(draws.mean(axis=1), table.fit, atol=0.07)
+    assert (np.abs(draws.mean(axis=1) - table.fit) < 4 * draws.std(axis=1) / 3000**0.5).all()
     within = full[np.ix_(future.index, future.index)] - gain @ across.T
     assert_allclose(np.cov(draws), m.scale * within, atol=0.08)
     # With no last residual to carry, a prediction is the mean.
@@ -277,7 +297,9 @@ def test_resampling_keeps_the_correlation():
         assert_allclose(m.bootstrap(60, groups=groups).confint().std_error, errors, rtol=0.4)
     assert m.update("y ~ x + (1 | g)").bootstrap(3, groups="g").coef.shape == (3, 2)
     held = d.t < 20
-    assert_allclose(m.cross_validate(3).predictions[held], m.update(data=d[~held]).predict(d[held]), atol=1e-5)
+    assert_allclose(
+        m.cross_validate(3).predictions[held], m.update(data=d[~held]).predict(d[held]), atol=1e-5
+    )
     with pytest.raises(bt.BattenError, match="normalized"):
         m.influence()
 

@@ -14,7 +14,7 @@ PARTS = "y ~ year(t) + month(t) + yday(t) + wday(t) + hour(t)"
 
 def timed(zone=None):
     t = pd.date_range("1959-12-25", periods=3000, freq="197h", tz=zone)
-    parts = np.column_stack([t.year, t.month, t.dayofyear, (t.dayofweek + 1) % 7 + 1, t.hour])
+    parts = np.column_stack([t.year, t.month, t.day_of_year, (t.day_of_week + 1) % 7 + 1, t.hour])
     return pd.DataFrame({"t": t, "y": np.random.default_rng(0).normal(size=len(t))}), parts
 
 
@@ -40,7 +40,9 @@ def test_zones_text_gaps_and_numbers(tmp_path):
         bt.lm('y ~ hour(t, tz = "Nowhere")', d)
     with pytest.raises(bt.BattenError, match="needs dates"):
         bt.lm("y ~ month(y)", d)
-    m = bt.lm("y ~ yday(t)", d.assign(t=d.t.dt.strftime("%Y-%m-%d").mask(d.index == 0)), subset="year(t) < 2000")
+    m = bt.lm(
+        "y ~ yday(t)", d.assign(t=d.t.dt.strftime("%Y-%m-%d").mask(d.index == 0)), subset="year(t) < 2000"
+    )
     assert m.nobs == (parts[1:, 0] < 2000).sum()
     assert_array_equal(m.model_matrix().iloc[1:, 1], parts[1:, 2])
 
@@ -55,7 +57,9 @@ def test_zones_text_gaps_and_numbers(tmp_path):
 def test_a_trend_and_a_cycle(term, label, column, tmp_path):
     d, days = pd.DataFrame({"date": pd.date_range("2000-01-01", periods=7305)}), np.arange(7305)
     truth = (days / 4000) ** 2 + np.sin(2 * np.pi * days / 365.25)
-    fitted = bt.gam(f"y ~ s(date) + {term}", d.assign(y=truth + np.random.default_rng(0).normal(0, 0.3, 7305)))
+    fitted = bt.gam(
+        f"y ~ s(date) + {term}", d.assign(y=truth + np.random.default_rng(0).normal(0, 0.3, 7305))
+    )
     assert np.std(fitted.fitted - truth) < 0.03
     assert len(fitted.plot(residuals=True).axes) == 2
     fitted.save(tmp_path / "m.batten")

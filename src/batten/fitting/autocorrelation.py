@@ -26,6 +26,8 @@ LAGS = 30
 ROW_ORDER = (Name(ROW),)
 """The order of the rows in the data, as a time."""
 FEWEST_PAIRS = 20
+SERIAL = 2.5
+"""In standard errors, the least rise in the variogram that is believed."""
 CONVEX = 2.5
 """(γ₄ − γ₂)/(γ₂ − γ₁) for the variogram γ is under 2 for AR(1) residuals, and about 4 for a smooth curve."""
 SWING = 0.6

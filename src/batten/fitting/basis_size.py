@@ -1,8 +1,9 @@
 """`k = "auto"`: double a basis until it no longer limits the fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import chdtrc
@@ -22,7 +23,6 @@ from batten.smooths import Smooth, SmoothSpec, parse_smooth
 
 if TYPE_CHECKING:
     from batten.fitting.autocorrelation import Correlogram
-    from batten.fitting.serial import Serial
 
 USED_UP = 0.75
 """The share of its columns at which a smooth's edf is too near the limit."""
@@ -30,48 +30,57 @@ CELLS_PER_COLUMN = (3, 24)
 """Coarse cells find faint pattern that a larger basis would fit, and fine ones find rapid pattern."""
 ROWS_PER_CELL = 4
 SIGNIFICANT = 1e-3
-SERIAL = 2.5
-"""How many standard errors of evidence it takes to believe in autocorrelation."""
+CLEAR_GAIN = 3.0
+"""The rise in log-likelihood that justifies a larger basis beside AR(1) residuals."""
+MOST_MISSES = 3
+"""A basis that is far too small for a rapid curve gains nothing from its first doublings."""
+
+Fitter: TypeAlias = Callable[[Request, Data, Training], Fit]
 
 
 def grows(request: Request) -> bool:
     return request.kind == "gam" and any(spec.auto for spec in _specs(request.formula))
 
 
-def fit_growing(request: Request, data: Data, fit_to: Callable[[Request, Data, Training], Fit]) -> Fit:
+def fit_growing(request: Request, data: Data, fit_to: Fitter) -> Fit:
     """Fit, and fit again with larger bases for the automatic smooths that are cramped.
 
     Autocorrelated residuals look like a curve that needs a larger basis, however large it is. So if there are
     any, the sizes are those that the model needs once it allows for them.
     """
-    fit, _, found = _grow(request, data, fit_to, request.correlation is None)
-    if found is None:
-        return fit
-    allowing = replace(request, correlation=Correlation(found.order), method="REML")
-    specs = _grow(allowing, data, fit_to, False)[1]
-    warn(
-        f'The residuals are autocorrelated {found.along}, and k = "auto" has not grown to follow them. The '
-        f"smooths may still be too wiggly, and standard errors too small. Refit with `{found.remedy}`."
-    )
+    fits, correlation = _growing(request, data, fit_to), request.correlation
+    if correlation is None:
+        for size in fits:
+            if size.cramped and (found := _autocorrelation(size.fit, size.sample)) is not None:
+                break
+        else:
+            return _checked(size)
+        correlation = Correlation(found.order)
+        warn(
+            f'The residuals are autocorrelated {found.along}, and k = "auto" has not grown to follow them. '
+            f"Smooths may still be too wiggly, and standard errors too small. Refit with `{found.remedy}`."
+        )
+    elif request.method != "GCV":
+        return _checked(_likeliest(fits))
+    size = _likeliest(_growing(replace(request, correlation=correlation, method="REML"), data, fit_to))
     with single_blas():
-        training = train(request, data, specs)
-    return fit_to(request, data, training)
+        training = train(request, data, size.specs)
+    return _checked(size._replace(fit=fit_to(request, data, training)))
 
 
-def _autocorrelation(fit: Fit, training: Training) -> "Correlogram | None":
-    """The residuals' correlogram, if it is that of rows that depend on each other."""
-    from batten.fitting.autocorrelation import along_likely_time, along_rows
+class _Size(NamedTuple):
+    """A fit with its bases at one size."""
 
-    if not allows_correlation(fit.family) or fit.request.frequencies is not None:
-        return None
-    found = along_likely_time(fit, lambda: training.sample) or along_rows(fit)
-    return found if found.is_serial(SERIAL) else None
+    fit: Fit
+    specs: list[SmoothSpec]
+    sample: Rows
+    cramped: set[int]
+    last: bool
+    """Whether no cramped smooth can grow."""
 
 
-def _grow(
-    request: Request, data: Data, fit_to: Callable[[Request, Data, Training], Fit], wary: bool
-) -> "tuple[Fit, list[SmoothSpec], Correlogram | None]":
-    """The last fit and its smooths. If `wary`, growth stops at any autocorrelation, which is given too."""
+def _growing(request: Request, data: Data, fit_to: Fitter) -> Iterator[_Size]:
+    """Ever larger fits, for as long as some smooth is cramped and can grow."""
     with single_blas():
         training = train(request, data)
     specs, exhausted = _specs(training.formula), set[int]()
@@ -80,29 +89,66 @@ def _grow(
         cramped = _cramped(
             fit, training, [j for j, spec in enumerate(specs) if spec.auto and j not in exhausted]
         )
-        if cramped and wary and (found := _autocorrelation(fit, training)) is not None:
-            return fit, specs, found
         # Smooths that share an id must keep the same basis.
         shared = {specs[j].id for j in cramped} - {None}
         cramped |= {j for j, spec in enumerate(specs) if spec.auto and spec.id in shared}
         grown = {j: spec for j in cramped if (spec := specs[j].grown()) is not None}
+        size = _Size(fit, specs, training.sample, cramped, not grown)
+        yield size
         if not grown:
-            break
+            return
         specs = [grown.get(j, spec) for j, spec in enumerate(specs)]
         before = _smooths(training.design)
         with single_blas():
             training = train(request, data, specs)
         exhausted |= {j for j in grown if _smooths(training.design)[j].size <= before[j].size}
         if exhausted >= grown.keys():
-            cramped -= exhausted
+            yield size._replace(cramped=cramped - exhausted, last=True)
+            return
+
+
+def _autocorrelation(fit: Fit, sample: Rows) -> "Correlogram | None":
+    """The residuals' correlogram, if it is that of rows that depend on each other."""
+    from batten.fitting.autocorrelation import SERIAL, along_likely_time, along_rows
+
+    if not allows_correlation(fit.family) or fit.request.frequencies is not None:
+        return None
+    found = along_likely_time(fit, lambda: sample) or along_rows(fit)
+    return found if found.is_serial(SERIAL) else None
+
+
+def _likeliest(sizes: Iterator[_Size]) -> _Size:
+    """With AR(1) residuals there is always pattern, so a larger basis must also make the data more likely."""
+    best, least, misses = next(sizes), np.inf, 0
+    for size in sizes:
+        least = _score(best.fit) if least == np.inf else least
+        if (score := _score(size.fit)) < least - CLEAR_GAIN:
+            best, least, misses = size, score, 0
+        elif (misses := misses + 1) == MOST_MISSES:
             break
-    if cramped:
-        labels = listing(specs[j].label for j in sorted(cramped))
+    return best
+
+
+def _score(fit: Fit) -> float:
+    """The criterion. That of a working model is turned into one for the response, so that fits compare."""
+    assert fit.solution.optimum is not None
+    jacobian = partial(_log_slopes, fit.design, fit.family, fit.solution.coef)
+    return fit.solution.optimum.score + (0.0 if fit.family.linear else fit.source().sum(jacobian))
+
+
+def _log_slopes(design: Design, family: Family, coef: Array, rows: Rows) -> float:
+    eta = linear_predictor(design, coef, rows)
+    return float(np.log(np.abs(family.link.derivatives(eta, family.link.inverse(eta), 1)[0]) + 1e-300).sum())
+
+
+def _checked(size: _Size) -> Fit:
+    if size.last and size.cramped:
+        labels = listing(size.specs[j].label for j in sorted(size.cramped))
         warn(
             f'k = "auto" has reached its limit for {labels}, and the basis may still be too small. '
             "Give a larger k, or look for a jump or for rows that are not independent."
         )
-    return fit, specs, None
+    return size.fit
 
 
 def _specs(formula: Formula) -> list[SmoothSpec]:
@@ -126,9 +172,8 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
     tests = [each for each in tests if each[0] not in found]
     if tests:
         own = fit.independent
-        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests], fit.serial)
-        source = training.source if own is fit else own.source()
-        sums = (source if training.timing is None else training.timing.series.runs()).sum(summing)
+        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests])
+        sums = (training.source if own is fit else own.source()).sum(summing)
         found |= {j for (j, _), each in zip(tests, sums, strict=True) if _has_pattern(each)}
     return found
 
@@ -172,18 +217,12 @@ class _Scores:
     family: Family
     coef: Array
     grids: list[_Cells]
-    serial: "Serial | None"
-    """With AR(1) residuals, the rows are runs, and the scores are those of the innovations."""
 
     @np.errstate(all="ignore")
     def __call__(self, rows: Rows) -> list[Array]:
         working = self.family.working(np.asarray(rows.y), linear_predictor(self.design, self.coef, rows))
         prior = rows.prior()
-        score, weight = prior * working.score, prior * working.expected
-        if self.serial is not None:
-            scales = np.sqrt(np.maximum(weight, 1e-200))
-            score = scales * self.serial.decay.whitened(score / scales, self.serial.timeline.gaps(rows))
-        return [each.sums(rows, score, weight) for each in self.grids]
+        return [each.sums(rows, prior * working.score, prior * working.expected) for each in self.grids]
 
 
 @np.errstate(all="ignore")

@@ -36,7 +36,7 @@ class Timeline:
     def ticks(self, times: Array) -> Array:
         """The times in the unit of `step`."""
         if not self.monthly:
-            return times
+            return times.astype(np.float64, copy=False)
         return np.where(
             np.isnan(times), np.nan, _days(np.nan_to_num(times)).astype("datetime64[M]").astype(int)
         )
@@ -139,7 +139,7 @@ def _pairs(run: Rows) -> tuple[Array, Array]:
 def _extent(plain: Timeline, run: Rows) -> tuple[int, float, Least, Least, int, int]:
     """The gaps' count, sum and least; the least in months; how many are not whole months, or units."""
     later, earlier = _pairs(run)
-    gaps = later - earlier
+    gaps = plain.steps(later, earlier)
     shortest, months, unlike = gaps.min(initial=np.inf), np.inf, len(gaps)
     if plain.dates and shortest > 27:
         months = replace(plain, monthly=True).steps(later, earlier).min(initial=np.inf)

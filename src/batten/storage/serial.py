@@ -36,7 +36,9 @@ def write_serial(serial: Serial, order: tuple[Expr, ...], design: Design) -> Doc
         **attributes(serial.timeline, "dates", "monthly", "step"),
         **attributes(serial.decay, "theta", "signed", "typical"),
         **attributes(serial.ends, "labels", "times", "residuals", "weights", "scales"),
-        "variables": [each.codes if isinstance(each, Factor) else each for each in columns],
+        "variables": [
+            each.codes.astype(np.float64) if isinstance(each, Factor) else each for each in columns
+        ],
     }
 
 
@@ -48,8 +50,8 @@ def read_serial(entry: Entry, design: Design) -> Serial:
     variables: Columns = {ROW: np.arange(count)}
     for variable, own in zip(design.variables, listed, strict=True):
         if variable.levels:
-            codes = own.indices(len(variable.levels))
-            own.require(len(codes) == count, "needs a level for each series")
+            codes = own.finite(count)
+            own.require(np.isin(codes, np.arange(len(variable.levels))).all(), "has an unknown level")
             variables[variable.label] = Factor(codes.astype(np.int32), variable.levels, variable.ordered)
         else:
             columns = column_suffixes(variable.expr)

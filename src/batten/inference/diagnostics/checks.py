@@ -47,7 +47,11 @@ class Diagnosis:
         own = fit.independent if testable else fit
         rows = sample_rows(own, MOST_ROWS) if testable else None
         return cls(
-            fit, basis_table(own, rows, rng), 0 if rows is None else len(rows.y), int(rng.integers(2**62)), SerialCheck.of(fit, time, group)
+            fit,
+            basis_table(own, rows, rng),
+            0 if rows is None else len(rows.y),
+            int(rng.integers(2**62)),
+            SerialCheck.of(fit, time, group),
         )
 
     @cached_property

@@ -8,6 +8,7 @@ import pandas as pd
 
 from batten.errors import BattenError
 from batten.fitting.autocorrelation import (
+    SERIAL,
     Correlogram,
     Standardised,
     along_likely_time,
@@ -20,8 +21,8 @@ from batten.inference.diagnostics.basis_test import MOST_ROWS
 from batten.inference.diagnostics.sampling import sample_rows
 from batten.learning.correlation import parse_order
 
-CORRELATED, SERIAL = 3.0, 2.5
-"""In standard errors: the least autocorrelation, and the least rise in the variogram, that are believed."""
+CORRELATED = 3.0
+"""In standard errors, the least autocorrelation that is believed."""
 HARMLESS = 0.1
 """A smaller autocorrelation changes standard errors by less than a tenth."""
 
@@ -40,7 +41,9 @@ class SerialCheck:
             return cls(fit, None)
         if time is not None and fit.serial is not None:
             if parse_order(time, group, fit.training_data().table)[0].label != fit.frame.order[0].label:
-                raise BattenError(f"The model has its own time, `{fit.frame.order[0].label}`. Leave out `time=`.")
+                raise BattenError(
+                    f"The model has its own time, `{fit.frame.order[0].label}`. Leave out `time=`."
+                )
             time = None
         order = None if time is None else parse_order(time, group, fit.training_data().table)
         _require_residuals(fit)
@@ -91,7 +94,11 @@ class SerialCheck:
         if cramped and not self.explains_pattern():
             return None
         found = self.correlogram if cramped else self.along_time
-        if found is None or not (cramped or found.is_correlated(CORRELATED)) or abs(found.values[0]) < HARMLESS:
+        if (
+            found is None
+            or not (cramped or found.is_correlated(CORRELATED))
+            or abs(found.values[0]) < HARMLESS
+        ):
             return None
         size = f"{found.along} ({found.values[0]:.2f} at lag 1)"
         if self.fit.serial is not None:

@@ -23,8 +23,8 @@ from batten.formula.calendar import is_cycle
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.centring import mean_row
-from batten.inference.effects.places import within_boundaries
 from batten.inference.effects.cycles import period_of, points_along
+from batten.inference.effects.places import within_boundaries
 from batten.inference.groups import grouping_factors, occurring
 from batten.inference.intervals import OUTPUTS
 
@@ -252,7 +252,9 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     count = _count(n, len(numeric))
     varying = [replace(axes.across(fit, each.name, count), label=each.label) for each in numeric[:2]]
     if varying and (period := period_of(fit, span)) is not None:
-        varying[0] = replace(varying[0], values=varying[0].numbers[0] + np.linspace(0, period, count), period=period)
+        varying[0] = replace(
+            varying[0], values=varying[0].numbers[0] + np.linspace(0, period, count), period=period
+        )
     varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
     along = min(len(numeric), 2) or len(discrete)
     partners = _partners(fit, span) if joint and part is None and not any(e.label for e in numeric) else []
