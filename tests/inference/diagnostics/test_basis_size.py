@@ -43,7 +43,8 @@ def test_few_distinct_values_stop_it(rng):
 
 
 def test_the_limit_is_reported(rng):
-    data = {"x": np.arange(4000.0), "y": np.cumsum(rng.normal(size=4000))}
+    x = rng.random(4000)
+    data = {"x": x, "y": np.cumsum(rng.normal(size=4000))[x.argsort().argsort()]}
     with pytest.warns(bt.BattenWarning, match="limit"):
         assert sizes(bt.gam("y ~ s(x, bs = 'cr', k = 'auto')", data)) == [319]
 
