@@ -48,7 +48,6 @@ def fit_growing(request: Request, data: Data, fit_to: Fitter) -> Fit:
     Autocorrelated residuals look like a curve that needs a larger basis, however large it is. So if there are
     any, the sizes are those that the model needs once it allows for them.
     """
-    fit_to = partial(fit_to.func, **fit_to.keywords)  # type: ignore[attr-defined]
     fits, correlation = _growing(request, data, fit_to), request.correlation
     if correlation is None:
         for size in fits:

@@ -55,13 +55,13 @@ CACHE_BYTES = 40 * 2**20
 
 def estimate(request: Request, data: Data, trace: bool = False) -> Fit:
     """Learn the design from the data and fit it."""
-    fit_to = partial(fit_design, request, data, trace=trace)
+    fit_to = partial(fit_design, trace=trace)
     if grows(request):
         fit = fit_growing(request, data, fit_to)
     else:
         with single_blas():
             training = train(request, data)
-        fit = fit_to(training)
+        fit = fit_to(request, data, training)
     refuse_constants(fit)
     warn_about(fit)
     return fit

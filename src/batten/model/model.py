@@ -107,6 +107,13 @@ class Model:
         return self._fit.scale
 
     @property
+    def rho(self) -> float:
+        """The correlation of residuals that are one unit of time apart: 0 without `correlation=`."""
+        if (correlation := self._fit.request.correlation) is None or self._fit.serial is None:
+            return 0.0
+        return self._fit.serial.decay.rho if correlation.rho is None else correlation.rho
+
+    @property
     def coef(self) -> pd.Series:
         """The coefficients, with R's names. An aliased one is NaN."""
         return coefficients(self._fit)
@@ -174,7 +181,10 @@ class Model:
         return residuals.fitted_means(self._fit)
 
     def residuals(self, type: str = "deviance", *, seed: int | None = 0) -> Array:
-        """One for each row of the data: `deviance`, `pearson`, `working`, `response` or `quantile`."""
+        """One for each row of the data: `deviance`, `pearson`, `working`, `response` or `quantile`.
+
+        `normalized` residuals are Pearson's with a variance of 1, and with any AR(1) correlation taken out.
+        """
         return residuals.residuals(self._fit, type, seed)
 
     def predict(
@@ -189,6 +199,8 @@ class Model:
         parameter: str | None = None,
     ) -> Any:
         """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
+
+        With AR(1) residuals, a row after the end of its series also has what is left of the last residual.
 
         Args:
             type: `"response"` for the mean, or `"link"` for the linear predictor.
@@ -381,24 +393,43 @@ class Model:
 
         return influence(self._fit)
 
-    def robust_vcov(self, type: str | None = None, *, cluster: Any = None) -> pd.DataFrame:
+    def robust_vcov(
+        self,
+        type: str | None = None,
+        *,
+        cluster: Any = None,
+        time: str | None = None,
+        group: str | None = None,
+        lags: int | None = None,
+    ) -> pd.DataFrame:
         """The coefficients' sandwich covariance.
 
         Args:
             type: `"HC0"` to `"HC3"`. The default is HC3, or with clusters, HC1 for `lm` and otherwise HC0.
+                `"HAC"` gives Newey–West errors, and is the default for rows in order of time.
             cluster: A column's name, or an array, that marks the rows that are not independent.
+            time: For HAC, the column that puts the rows in order, if not the model's or the rows' own order.
+            group: For HAC, a column that tells several series apart.
+            lags: For HAC, how many steps back a row may be correlated. By default the residuals decide.
         """
-        from batten.inference.estimates.robust import sandwich
+        from batten.inference.estimates.robust import Lagged, sandwich
 
-        return covariance_table(self._fit, sandwich(self._fit, type, cluster)[0])
+        return covariance_table(self._fit, sandwich(self._fit, type, cluster, Lagged(time, group, lags))[0])
 
     def robust_coefficients(
-        self, type: str | None = None, *, cluster: Any = None, level: float = 0.95
+        self,
+        type: str | None = None,
+        *,
+        cluster: Any = None,
+        time: str | None = None,
+        group: str | None = None,
+        lags: int | None = None,
+        level: float = 0.95,
     ) -> pd.DataFrame:
         """`estimate std_error statistic p_value lower upper`, from `robust_vcov`."""
-        from batten.inference.estimates.robust import robust_table
+        from batten.inference.estimates.robust import Lagged, robust_table
 
-        return robust_table(self._fit, type, cluster, level)
+        return robust_table(self._fit, type, cluster, level, Lagged(time, group, lags))
 
     def correlation(self, *, parameter: str | None = None) -> pd.DataFrame:
         """The correlations of the parametric columns of the model matrix."""
@@ -763,11 +794,17 @@ class Model:
 
     # Diagnostics and resampling
 
-    def check(self, *, seed: int | None = 0) -> "Check":
-        """Convergence, rank and basis sizes, with a remedy for each problem. Print it, or `.plot()` it."""
+    def check(self, *, time: str | None = None, group: str | None = None, seed: int | None = 0) -> "Check":
+        """Convergence, rank, basis sizes and autocorrelation, with remedies. Print it, or `.plot()` it.
+
+        Args:
+            time: The column along which to look for autocorrelation. By default it is the model's own time,
+                a date or an evenly spaced variable among its terms, or the order of the rows.
+            group: A column that tells several series apart.
+        """
         from batten.model.diagnostics import Check
 
-        return Check.of(self._fit, seed)
+        return Check.of(self._fit, seed, time, group)
 
     def concurvity(self, full: bool = True, *, parameter: str | None = None) -> pd.DataFrame:
         """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
@@ -840,7 +877,10 @@ class Model:
     # Files
 
     def save(self, path: Path) -> None:
-        """Write a model file, which `batten.load` opens. It holds no code and no training rows."""
+        """Write a model file, which `batten.load` opens. It holds no code and no training rows.
+
+        The exception is the last row of each series with AR(1) residuals, which forecasts need.
+        """
         from batten.storage import save
 
         save(self, path)
