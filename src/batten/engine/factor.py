@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from batten.arrays import Array, Index, Mask
 from batten.engine.gram import Gram, by_group
 from batten.engine.penalty import Penalty
+from batten.engine.small_blocks import inverse_roots, products
 from batten.engine.symmetric import Dense, Grouped, Symmetric
 from batten.errors import BattenError
 
@@ -121,20 +122,18 @@ def _eliminate(gram: Gram, diagonal: Array, dropped: Mask | None) -> tuple[Array
     assert gram.groups is not None
     assert gram.coupling is not None
     (count, width, _), first = gram.groups.shape, len(gram.dense)
-    blocks = gram.groups + diagonal[first:].reshape(count, width, 1) * np.eye(width)
+    blocks = gram.groups.copy()
+    blocks.reshape(count, -1)[:, :: width + 1] += diagonal[first:].reshape(count, width)
     kept = None if dropped is None or not dropped[first:].any() else ~dropped[first:].reshape(count, width, 1)
     if kept is not None:
         blocks = np.where(kept & kept.mT, blocks, np.eye(width))
-    if width > 1:
-        halves = np.linalg.inv(np.linalg.cholesky(blocks))
-    elif blocks.min() > 0:
-        halves = 1 / np.sqrt(blocks)
-    else:
-        raise np.linalg.LinAlgError(_NOT_POSITIVE)
+    halves = inverse_roots(blocks)
     logdet = -2 * float(np.log(np.einsum("gii->gi", halves)).sum())
+    if logdet != logdet:
+        raise np.linalg.LinAlgError(_NOT_POSITIVE)
     if kept is not None:
         halves = halves * kept
-    inverse, half_solved = halves.mT @ halves if width > 1 else halves**2, by_group(halves, gram.coupling)
+    inverse, half_solved = products(halves.mT, halves), by_group(halves, gram.coupling)
     return inverse, by_group(inverse, gram.coupling), gram.dense - half_solved.T @ half_solved, logdet
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.engine.small_blocks import products
 
 
 class Gram(NamedTuple):
@@ -91,4 +92,4 @@ def by_group(blocks: Array, right: Array) -> Array:
     """The product of a block-diagonal matrix, given as its blocks, with a vector or a matrix."""
     count, width, _ = blocks.shape
     stacked = right.reshape(count, width, right.size // (count * width))
-    return (blocks * stacked if width == 1 else blocks @ stacked).reshape(right.shape)
+    return products(blocks, stacked).reshape(right.shape)

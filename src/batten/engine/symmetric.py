@@ -11,6 +11,7 @@ from scipy.linalg import block_diag
 
 from batten.arrays import Array, Index
 from batten.engine.gram import Gram, block_entries, by_group
+from batten.engine.small_blocks import products
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -311,4 +312,4 @@ class Grouped(Symmetric):
         """The blocks of factor·core·factor' that lie where E's do."""
         rows = self.factor[self.first :]
         shape = (*self.groups.shape[:2], len(self.core))
-        return np.einsum("gir,gjr->gij", (rows @ self.core).reshape(shape), rows.reshape(shape))
+        return products((rows @ self.core).reshape(shape), rows.reshape(shape).mT)

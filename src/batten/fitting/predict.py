@@ -13,6 +13,7 @@ from batten.data import ROW, TIMES, Column, Columns, Table, missing, open_table
 from batten.data.table import MemoryTable, RowFunction
 from batten.data.zones import require_same_zoning
 from batten.design.design import Design
+from batten.design.random_terms import bar_labels
 from batten.design.values import as_numbers, column_of
 from batten.design.variables import filled, read
 from batten.engine.matrix import Matrix
@@ -89,7 +90,8 @@ class Replay:
 def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[str]:
     """The labels of the named terms. Spaces do not matter, and `s(x)` with a `by` names all its levels."""
     labels: set[str] = set()
-    for name in [terms] if isinstance(terms, str) else terms or ():
+    written = [terms] if isinstance(terms, str) else terms or ()
+    for name in [label for each in written for label in bar_labels(design, each)]:
         packed = {label.replace(" ", ""): label for label in design.spans}
         wanted = str(name).replace(" ", "")
         found: Collection[str] = (

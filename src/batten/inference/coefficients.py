@@ -9,6 +9,7 @@ from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
 from batten.inference import uncertainty
+from batten.inference.mixed import satterthwaite
 
 COLUMNS = pd.Index(["estimate", "std_error", "statistic", "p_value"])
 MOST_COVARIANCE_COLUMNS = 10_000
@@ -50,18 +51,26 @@ def scale_df(fit: Fit) -> float:
 
 def coefficient_table(fit: Fit) -> pd.DataFrame:
     names = [name for span in fit.design.spans.values() if span.part is None for name in span.names]
-    return pd.DataFrame(coefficient_tests(fit), names, COLUMNS, copy=True)
+    table = pd.DataFrame(coefficient_tests(fit), names, COLUMNS, copy=True)
+    if satterthwaite.applies(fit):
+        table.insert(2, "df", satterthwaite.coefficient_df(fit, _parametric_columns(fit)))
+    return table
+
+
+def _parametric_columns(fit: Fit) -> Index:
+    spans = [span for span in fit.design.spans.values() if span.part is None]
+    return np.concatenate([np.arange(0), *(span.columns for span in spans)])
 
 
 @stored("coefficient_tests")
 @np.errstate(all="ignore")
 def coefficient_tests(fit: Fit) -> Array:
     """Wald tests of the parametric coefficients, as `COLUMNS`: z for a known scale, and otherwise t."""
-    spans = [span for span in fit.design.spans.values() if span.part is None]
-    columns = np.concatenate([np.arange(0), *(span.columns for span in spans)])
+    columns = _parametric_columns(fit)
+    df = satterthwaite.coefficient_df(fit, columns) if satterthwaite.applies(fit) else scale_df(fit)
     estimate, error = estimates(fit)[columns], np.sqrt(variances(fit, uncertainty.covariance(fit))[columns])
     statistic = estimate / error
-    return np.column_stack([estimate, error, statistic, 2 * stdtr(scale_df(fit), -np.abs(statistic))])
+    return np.column_stack([estimate, error, statistic, 2 * stdtr(df, -np.abs(statistic))])
 
 
 def covariance_block(fit: Fit, covariance: Symmetric, columns: Index) -> Array:

@@ -60,6 +60,7 @@ def _variables(formula: Formula) -> list[Expr]:
         exprs += (
             term.variables if term.smooth is None else [*term.smooth.args, *by_variable(term.smooth).values()]
         )
+        exprs += term.plain_variables
     return list({each.label: each for each in exprs}.values())
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data import ROW, Factor
 from batten.design.design import INTERCEPT, Span, group_width
+from batten.design.random_terms import group_effects
 from batten.design.values import column_of
 from batten.design.variables import Variable, read
 from batten.errors import BattenError, listing, unknown
@@ -234,6 +235,11 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
     With `joint`, the parametric terms that share columns with this one are added, at typical values.
     """
     part, variables = span.part, _variables(fit, span)
+    if (effects := group_effects(span.term)) is not None and len(effects.matrix) > 1:
+        raise BattenError(
+            f"{span.label} has several effects for each group. Use `random_effects` for a table of them, or "
+            "`effect` with the group in `by` for each group's curve."
+        )
     by = None if part is None or part.by in part.variables else part.by
     found: dict[str, Axis] = {}
     fixed, level = [], []

@@ -12,6 +12,8 @@ from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, variances
 from batten.inference.estimates.profile_likelihood import profile_limits
 from batten.inference.intervals import critical_value
+from batten.inference.mixed import satterthwaite
+from batten.inference.mixed.satterthwaite import quantiles
 from batten.inference.uncertainty import covariance
 
 
@@ -29,7 +31,10 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
     columns = np.array([places[label] for label in labels], np.intp)
     critical = critical_value(fit, level)
     coef, se = estimates(fit)[columns], np.sqrt(variances(fit, covariance(fit))[columns])
-    limits = coef[:, None] + critical * se[:, None] * [-1, 1]
+    half = critical * se
+    if satterthwaite.applies(fit):
+        half = quantiles(level, satterthwaite.coefficient_df(fit, columns)) * se
+    limits = coef[:, None] + half[:, None] * [-1, 1]
     if method == "profile" and not fit.family.linear:
         wanted = se > 0
         limits[wanted] = profile_limits(fit, columns[wanted], critical)

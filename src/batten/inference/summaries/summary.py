@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from batten.design.random_terms import bars
 from batten.errors import listing
 from batten.fitting.fit import Fit, stored
 from batten.fitting.fit_warnings import separated
@@ -42,20 +43,24 @@ class Summary:
     smooths_title: str = "Approximate significance of smooth terms"
     smooths_headers: dict[str, str] | None = None
     """The printed name of each column of `smooths`, if not mgcv's."""
+    random: Section | None = None
+    """For lme4's terms. Its `table` has `variance std_dev`, and correlations with earlier effects."""
     concordance: float = math.nan
     """For a survival model, the share of comparable pairs of rows that it puts in the right order."""
 
     def sections(self) -> list[Section]:
         """The tables that have any rows."""
         letter, test = ("z", "Chi.sq") if self.known_scale else ("t", "F")
-        names = ("Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)")
+        names = ["Estimate", "Std. Error", f"{letter} value", f"Pr(>|{letter}|)"]
+        if "df" in self.coefficients:
+            names.insert(2, "df")
         headers = {"edf": "edf", "ref_df": "Ref.df", "statistic": test, "p_value": "p-value"}
         title = "Parametric coefficients" if len(self.smooths) else "Coefficients"
         sections = [
             Section(title, self.coefficients, dict(zip(self.coefficients.columns, names, strict=True))),
             Section(self.smooths_title, self.smooths, self.smooths_headers or headers),
         ]
-        return [section for section in sections if len(section.table)]
+        return [section for section in (self.random, *sections) if section and len(section.table)]
 
     def __repr__(self) -> str:
         tables = "\n\n".join(section.text() for section in self.sections())
@@ -91,6 +96,10 @@ def summarise(fit: Fit) -> Summary:
         _heading(fit), coefficients, smooth_table(fit), footer,
         _notes(fit, coefficients), r_squared, adjusted, explained, fit.family.known_scale,
     )  # fmt: skip
+    if bars(fit.design):
+        from batten.inference.mixed.summary import with_random_terms
+
+        summary = with_random_terms(fit, summary)
     if fit.family.censored:
         from batten.inference.survival.summary import with_survival
 
