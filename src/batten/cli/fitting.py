@@ -10,6 +10,7 @@ from batten.formula.expr import walk
 from batten.formula.functions import is_smooth
 from batten.formula.lists import formula_texts
 from batten.formula.parser import expression_tree, formula_trees
+from batten.formula.survival import is_surv
 from batten.learning.correlation import AR1
 from batten.learning.request import ROW_ARGUMENTS
 from batten.model.fitters import gam, glm, lm
@@ -34,7 +35,9 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
                 "--firth is for a GLM. Leave it out, or take out the smooths and their options."
             )
         return gam(formula, table, family, link, **smoothness, **rows)
-    if family == "gaussian" and link in (None, "identity") and not firth and len(formula_texts(formula)) == 1:
+    first, *further = formula_texts(formula)
+    plain = not (firth or further or is_surv(formula_trees(first)[0]))
+    if family == "gaussian" and link in (None, "identity") and plain:
         return lm(formula, table, **rows)
     return glm(formula, table, family, link, firth=firth, **rows)
 

@@ -19,6 +19,7 @@ from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
 from batten.fitting.profile import Profile, column_means, profile_columns
 from batten.formula import Formula, column_names
+from batten.formula.survival import is_surv
 from batten.learning.omissions import count_missing
 from batten.learning.request import Data, Request
 from batten.learning.training import FEW_ROWS, raw_source
@@ -95,7 +96,7 @@ class Fit:
     @property
     def shows_response(self) -> bool:
         """Whether the rows' responses are on the scale of its predictions."""
-        return True
+        return not is_surv(self.frame.response.expr)
 
     def view(self, parameter: object = None, type: str = "response") -> "Fit":
         """The fit with one linear predictor whose predictions are those of this parameter."""

@@ -7,6 +7,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns, Factor, Tally, survey
 from batten.design.frame import Rows
+from batten.design.joint import JointDesign
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
 from batten.families import Distribution, Family, resolve_link
@@ -45,13 +46,13 @@ def _extremes(label: str, rows: Rows) -> tuple[Columns, None]:
 
 
 def warn_about(fit: Fit) -> None:
-    if not fit.converged:
+    if not fit.converged and not separated(fit):
         warn(
             f"The fit has not converged after {fit.solution.iterations} iterations, "
             f"so its estimates may be wrong. {_why_not_converged(fit)}"
         )
     elif names := separated(fit):
-        if fit.request.kind == "glm" and fit.family.known_scale:
+        if fit.request.kind == "glm" and fit.family.known_scale and not fit.family.censored:
             remedy = "Use firth=True, or merge"
         else:
             remedy = "Lower `k`, merge" if fit.penalised else "Merge"
@@ -84,8 +85,8 @@ def _why_not_converged(fit: Fit) -> str:
 
 def _can_separate(family: Family) -> bool:
     if isinstance(family, Distribution):
-        # Its likelihood tethers the predictors that could run away.
-        return False
+        # Its likelihood tethers the predictors that could run away, but for a censored response's location.
+        return family.censored
     return family.discrete or family.binomial or family.mean_range[0] == 0
 
 
@@ -93,13 +94,19 @@ def _can_separate(family: Family) -> bool:
 def separated(fit: Fit) -> list[str]:
     """The coefficients and smooths that are on their way to infinity, because the data is separated."""
     design, way = fit.design, _way_to_infinity(fit)
-    if way is None or not (fit.solution.inverse.diagonal()[np.abs(way) > 1e-2] > 100).any():
+    if way is None:
+        return []
+    if (
+        fit.converged
+        and not (fit.solution.inverse.diagonal() > 100 * _units(fit) ** 2)[np.abs(way) > 1e-2].any()
+    ):
         return []
     # A raw column's size makes its step comparable with those of the engine's columns.
     sizes = np.ones(len(way))
     if len(design.whitening.centre):
         sizes[: len(design.whitening.centre)] = np.linalg.norm(np.linalg.inv(design.whitening.mixing), axis=0)
     reach = np.abs(design.unwhitened(way)) * sizes
+    reach[: design.relative] = 0.0
     running = reach > 1e-2 * reach.max()
     names: list[str] = []
     for span in design.spans.values():
@@ -109,9 +116,21 @@ def separated(fit: Fit) -> list[str]:
     return names
 
 
+def _units(fit: Fit) -> Array:
+    """About the size of a large effect in each column. A censored response's location goes by its spread."""
+    units, design = np.ones(fit.design.size), fit.design
+    if isinstance(design, JointDesign) and design.predictors[1].design.intercept:
+        spread = fit.family.joint().links["sigma"].inverse(fit.solution.coef[design.columns[1][:1]])
+        units[design.columns[0]] = spread
+    return units
+
+
 def _way_to_infinity(fit: Fit) -> Array | None:
     """The direction, if any, in which the deviance of a converged fit would go on falling for ever."""
     solution, family = fit.solution, fit.family
+    if family.has_baseline and not fit.converged and np.abs(solution.coef).max() > HUGE_COEF:
+        # A number that puts the events in order overflows the risks before the deviance stops falling.
+        return solution.coef
     if not (fit.converged and _can_separate(family)):
         return None
     perfect = family.binomial and solution.deviance < SEPARATING_DEVIANCE
@@ -119,8 +138,9 @@ def _way_to_infinity(fit: Fit) -> Array | None:
         # A curve that separates the data has no finite best penalty: its λ falls until the fit is perfect.
         return solution.coef
     # The deviance stops falling while Newton's method keeps taking steps of about 1 in eta.
-    sizes = np.abs(solution.last_step)
+    step = solution.last_step / _units(fit)
+    sizes = np.abs(step)
     longest = sizes.max(initial=0)
     # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
     unpenalised = sizes[~solution.penalty.unpenalised].max(initial=0) <= 1e-2 * longest
-    return solution.last_step if longest > 1e-2 and unpenalised else None
+    return step if longest > 1e-2 and unpenalised else None

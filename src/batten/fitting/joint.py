@@ -202,7 +202,7 @@ class View(Fit):
     def shows_response(self) -> bool:
         """The first parameter of a continuous family is taken for a typical response."""
         typical = self.design.focus == 0 and not self.joint.family.discrete
-        return self.parameter is None or self.family.binomial or typical
+        return self.joint.shows_response and (self.parameter is None or self.family.binomial or typical)
 
     def at(self, coef: Array) -> "View":
         """The same view of other coefficients."""

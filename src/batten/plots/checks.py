@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from batten.families.lifetimes import Lifetimes
 from batten.fitting.cox import CoxFit
 from batten.inference.diagnostics.checks import Diagnosis
 from batten.plots import panels, style
@@ -69,7 +70,11 @@ def _correlogram(ax: Axes, check: Diagnosis) -> None:
 
 def _against_fitted(ax: Axes, check: Diagnosis) -> None:
     mu = check.sample.mu
-    style.scatter(ax, mu, np.asarray(check.sample.rows.y))
+    observed = Lifetimes.of(np.asarray(check.sample.rows.y))
+    seen = style.scatter(ax, mu[observed.event], observed.time[observed.event])
+    if not observed.event.all():
+        bounds = style.scatter(ax, mu[~observed.event], observed.time[~observed.event], style.colour(1))
+        style.legend(ax, [seen, bounds], ["Seen", "Censored"])
     style.curve(ax, ends := [mu.min(), mu.max()], ends, linewidth=1.0)
     style.label(ax, "Fitted", check.fit.frame.response.label, "Observed against fitted")
 

@@ -15,12 +15,15 @@ from batten.engine.gram import Gram
 from batten.engine.penalty import Penalties, Penalty
 from batten.engine.problem import Optimum, Solution
 from batten.families import Classes, Distribution, Family, Link
+from batten.families.cox import TIES, Cox
 from batten.families.links import LINKS
-from batten.families.table import DISTRIBUTIONS, FAMILIES
+from batten.families.table import DISTRIBUTIONS, FAMILIES, PARTIAL
+from batten.fitting.cox import CoxFit
 from batten.fitting.estimate import estimate
 from batten.fitting.fit import Fit, NonlinearParts
 from batten.fitting.joint import JointFit
 from batten.formula import Constant, Expr, Formula, constant
+from batten.formula.survival import only_strata
 from batten.inference.effects.axes import predictors
 from batten.learning.request import ROW_ARGUMENTS, Request
 from batten.storage.covariances import read_covariance, write_covariance
@@ -135,7 +138,11 @@ def read_regression(entry: Entry) -> Fit:
     else:
         predictor["parameter"].choice(("mu",))
         design = read_design(predictor, frame.variables, len(coef))
-        entry.require(len(formula.terms) == len(design.terms), "has other terms than its formula")
+        entry.require(
+            sum(not only_strata(term) for term in formula.terms) == len(design.terms),
+            "has other terms than its formula",
+        )
+        design = replace(design, relative=family.has_baseline)
     fixed = entry["fit"]["penalties"].named(Entry.number)
     # Only fitting needs the penalties' matrices.
     penalties = Penalties(tuple(fixed), np.zeros((len(fixed), 0)), np.array(list(fixed.values()), np.float64))
@@ -144,7 +151,7 @@ def read_regression(entry: Entry) -> Fit:
         nonlinear = NonlinearParts(*(entry["nonlinear"][name].numbers(curves) for name in ("df", "rises")))
     data.require(0 < data["total"].number() < np.inf, "has no rows")
     rows, total = data["rows"].whole(1, 2**63), data["total"].number()
-    cls: type[Fit] = JointFit if isinstance(family, Distribution) else Fit
+    cls: type[Fit] = JointFit if isinstance(family, Distribution) else CoxFit if family.has_baseline else Fit
     fit = cls(
         _read_request(entry["call"], kind), formula, frame, design, penalties,
         _read_solution(entry, family, design, penalties), rows, total,
@@ -181,7 +188,7 @@ def _arguments(family: Any) -> list[str]:
 
 def _write_family(family: Family) -> Document:
     """The parameters are the arguments that the family is made with."""
-    if type(family) not in (FAMILIES.get(family.name), DISTRIBUTIONS.get(family.name)):
+    if type(family) not in ((FAMILIES | PARTIAL).get(family.name), DISTRIBUTIONS.get(family.name)):
         raise not_storable("family", family)
     parameters, estimated = attributes(family, *_arguments(family)), getattr(family, "estimated", ())
     document = {"name": family.name, "parameters": parameters, "estimated": estimated}
@@ -198,7 +205,9 @@ def _write_family(family: Family) -> Document:
 def _read_family(entry: Entry, link: Entry) -> Family:
     if entry["further_links"].value is not None:
         return _read_distribution(entry)
-    cls: Any = FAMILIES[entry["name"].choice(FAMILIES)]
+    if entry["name"].choice(FAMILIES | PARTIAL) in PARTIAL:
+        return Cox(entry["parameters"]["ties"].choice(TIES))
+    cls: Any = FAMILIES[entry["name"].text()]
     arguments: dict[str, Any] = {name: entry["parameters"][name].number() for name in _arguments(cls)}
     if estimated := entry["estimated"].texts():
         arguments["estimated"] = estimated

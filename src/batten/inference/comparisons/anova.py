@@ -17,6 +17,7 @@ from batten.errors import BattenError, warn
 from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit, stored
 from batten.fitting.joint import JointFit
+from batten.formula.survival import only_strata
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparisons.same_rows import require_same_rows
@@ -72,7 +73,11 @@ def sequential(fit: Fit) -> pd.DataFrame:
 
 
 def _labelled(fit: Fit) -> Sequence[Any]:
-    return fit.design.terms if isinstance(fit, JointFit) else fit.formula.terms
+    return (
+        fit.design.terms
+        if isinstance(fit, JointFit)
+        else [term for term in fit.formula.terms if not only_strata(term)]
+    )
 
 
 def _nested(fit: Fit) -> tuple[Array, Array]:

@@ -27,7 +27,7 @@ class Criterion:
     @classmethod
     def named(cls, criterion: str | float, first: Fit, scale: float) -> "Criterion":
         require_likelihood([first])
-        charges = {"aic": 2.0, "bic": math.log(first.total)}
+        charges = {"aic": 2.0, "bic": math.log(first.informative_rows)}
         if isinstance(criterion, Real) and 0 <= criterion < math.inf:
             return cls(float(criterion), scale, first)
         if str(criterion).lower() not in charges:

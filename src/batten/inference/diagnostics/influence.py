@@ -22,6 +22,7 @@ def influence(fit: Fit) -> pd.DataFrame:
             "These measures are for independent rows, and here each row also bears on its neighbours. "
             'To find rows that surprise the model, look at residuals("normalized").'
         )
+    fit = fit.independent
     measures = by_row(fit, partial(_measures, fit, fit.scale, fit.deviance))
     return pd.DataFrame(measures, columns=["leverage", "cooks_distance", "studentized"])
 

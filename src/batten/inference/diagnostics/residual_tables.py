@@ -14,6 +14,7 @@ from batten.design.frame import Rows
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.families.distribution import mean_at, values_at
+from batten.families.lifetimes import Lifetimes
 from batten.fitting.fit import Fit
 from batten.fitting.residuals import chunk_residuals
 from batten.inference.diagnostics.sampling import repeated, sample_rows
@@ -72,7 +73,8 @@ class Residuals:
         return chunk_residuals(fit.family, fit.noise_scale, self.type, self.rows, self.every_eta, self.seed)
 
     def table(self) -> pd.DataFrame:
-        columns = {"eta": self.eta, "fitted": self.mu, "observed": self.rows.y, "residual": self.values}
+        observed = Lifetimes.of(np.asarray(self.rows.y)).time
+        columns = {"eta": self.eta, "fitted": self.mu, "observed": observed, "residual": self.values}
         return pd.DataFrame(columns, pd.Index(self.rows.variables[ROW], name="row"))
 
     def qq(self) -> pd.DataFrame:

@@ -23,6 +23,7 @@ from batten.formula import Name
 from batten.inference.arguments import seeds, whole_number
 from batten.inference.diagnostics.resampling import Refit, Resampler
 from batten.inference.printing import Section
+from batten.inference.survival.validation import fold_sums, holdout_sums
 from batten.learning.request import Data, array_column
 from batten.learning.sample import take_rows
 from batten.learning.training import raw_source
@@ -90,7 +91,8 @@ def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
         )
     frame, replay = replace(fit.frame, selection=selection), replay_for(fit, table)
     score = partial(_holdout_sums, replay, fit.family, fit.solution.coef, frame, fit.serial is not None)
-    sums = raw_source(Data(table, extra), selection).sum(score)
+    source = raw_source(Data(table, extra), selection)
+    sums = holdout_sums(fit, source.map(frame)) if fit.family.has_baseline else source.sum(score)
     if not sums[0]:
         raise BattenError("The new data has no complete row to score. Check it for missing values.")
     return pd.Series(_measures(sums), ["rows", *MEASURES])
@@ -135,7 +137,10 @@ def cross_validate(fit: Fit, k: int, groups: Any, smoothness: str, seed: int | N
     weighted = np.zeros((*classes, len(counted)))
     for j, (_, rows, eta) in enumerate(results):
         counts = np.asarray(rows.frequencies)
-        scores[j] = -log_densities(fit.family, rows, eta, fit.scale) @ counts
+        if fit.family.has_baseline:
+            scores[j] = sums[j, 2] / 2
+        else:
+            scores[j] = -log_densities(fit.family, rows, eta, fit.scale) @ counts
         weighted[..., np.asarray(rows.variables[ROW])] += counts * mean_at(fit.family, eta)
         counted[np.asarray(rows.variables[ROW])] += counts
     table = pd.DataFrame(_measures(sums), pd.RangeIndex(1, k + 1, name="fold"), ["rows", *MEASURES])
@@ -191,6 +196,9 @@ def _fold(resampler: Resampler, held: Array) -> tuple[Array, Rows, Array]:
     eta = np.nan * resampler.fit.eta(rows) if refit is None else _eta(refit, rows)
     known = np.flatnonzero(~np.isnan(np.atleast_2d(values_at(family, eta))).any(axis=0))
     rows = take_rows(rows, known)
+    if family.has_baseline:
+        every = np.full(len(held), np.nan) if refit is None else _eta(refit, resampler.rows)
+        return fold_sums(resampler.fit, resampler.rows, every, held), rows, eta[known]
     return _sums(family, rows, eta[..., known]), rows, eta[..., known]
 
 

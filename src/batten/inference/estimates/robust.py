@@ -19,6 +19,7 @@ from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Dense, Symmetric
 from batten.errors import BattenError, unknown, warn
 from batten.families import Family
+from batten.fitting.cox import CoxFit
 from batten.fitting.fit import Fit
 from batten.fitting.residuals import joint_scores
 from batten.inference.arguments import require_choice
@@ -26,6 +27,7 @@ from batten.inference.coefficients import estimates, scale_df, variances
 from batten.inference.diagnostics.influence import FULL_LEVERAGE
 from batten.inference.estimates.newey_west import newey_west_meat
 from batten.inference.intervals import quantile
+from batten.inference.survival.residuals import RiskSets
 from batten.learning.request import Data, array_column
 from batten.learning.training import raw_source
 
@@ -59,6 +61,16 @@ class _Scores:
 
 
 @dataclass(frozen=True)
+class _CoxScores(_Scores):
+    """A row's score is no multiple of the row, so the scores take the matrix's place (Lin and Wei 1989)."""
+
+    sets: RiskSets
+
+    def __call__(self, rows: Rows) -> tuple[Matrix, Array, Array]:
+        return self.sets.scores(rows), np.ones(len(rows.y)), np.zeros(len(rows.y))
+
+
+@dataclass(frozen=True)
 class _Totals:
     """The sum of the scores in each cluster, by label. A cluster may lie in many chunks."""
 
@@ -88,6 +100,9 @@ def sandwich(
         type = type or ("HC0" if all(each is None for each in lagged) else "HAC")
         require_choice("type of robust covariance for several linear predictors", type, ("HC0", "HC1", "HAC"))
     in_time = fit.serial is not None or any(each is not None for each in lagged)
+    partial_likelihood = isinstance(fit, CoxFit)
+    if partial_likelihood and (type := type or "HC0") not in ("HC0", "HC1"):
+        raise BattenError(f'A Cox model takes type="HC0" or "HC1", and not {type!r}.')
     type = (
         type
         or ("HAC" if in_time else None)
@@ -106,6 +121,8 @@ def sandwich(
             f"{size:,}. In place of a term for many groups, give them as `cluster=`."
         )
     scores, count = _Scores(fit.design, fit.family, solution.coef), None
+    if isinstance(fit, CoxFit):
+        scores = _CoxScores(fit.design, fit.family, solution.coef, RiskSets.of(fit))
     left = fit.df_residual if fit.df_residual > 1e-8 else np.nan
     if type == "HAC":
         meat = newey_west_meat(fit, *lagged)
@@ -120,7 +137,9 @@ def sandwich(
         totals = _cluster_totals(fit, scores, cluster)
         if (count := len(totals)) < 2:
             raise BattenError("All the rows are in one cluster. Cluster-robust errors need many.")
-        meat = totals.T @ totals * count / (count - 1) * ((fit.total - 1) / left if type == "HC1" else 1.0)
+        # R's `coxph` makes no allowance for few clusters.
+        few = 1.0 if partial_likelihood and type == "HC0" else count / (count - 1)
+        meat = totals.T @ totals * few * ((fit.total - 1) / left if type == "HC1" else 1.0)
     if fit.penalised:
         meat += fit.scale * solution.penalty.dot(np.eye(size))
     return Dense(solution.inverse.dot(solution.inverse.dot(meat).T)), count

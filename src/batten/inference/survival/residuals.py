@@ -1,6 +1,7 @@
-"""A Cox model's residuals with a value for each coefficient (Therneau and Grambsch 2000, chapter 4)."""
+"""Martingale, Schoenfeld and score residuals (Therneau and Grambsch 2000, chapter 4)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,12 @@ from batten.design.variables import Variable
 from batten.engine.blocks import dense_block
 from batten.engine.matrix import Matrix
 from batten.engine.risk_sets import Timeline
-from batten.errors import unknown
-from batten.families.lifetimes import Lifetimes
+from batten.errors import BattenError, unknown
+from batten.families.censored import Censored
+from batten.families.lifetimes import EVENT, Lifetimes
 from batten.fitting.cox import CoxFit, cox_batch
-from batten.fitting.residuals import by_row, chunk_residuals
+from batten.fitting.fit import Fit
+from batten.fitting.residuals import by_row, chunk_residuals, residuals
 
 TYPES = ("deviance", "martingale", "schoenfeld")
 
@@ -60,8 +63,10 @@ class RiskSets:
         return Matrix.of(len(shares), [(dense_block(shares), None)])
 
 
-def cox_residuals(fit: CoxFit, type: str) -> Array | pd.DataFrame:
-    """As in R, the martingale and deviance residuals are not weighted."""
+def survival_residuals(fit: Fit, type: str, seed: int | None) -> Array | pd.DataFrame:
+    """As in R, a Cox model's martingale and deviance residuals are not weighted."""
+    if not isinstance(fit, CoxFit):
+        return by_row(fit, partial(_martingale, fit)) if type == "martingale" else residuals(fit, type, seed)
     if type not in TYPES:
         raise unknown("residual type of a Cox model called", type, TYPES)
     if type == "schoenfeld":
@@ -72,6 +77,16 @@ def cox_residuals(fit: CoxFit, type: str) -> Array | pd.DataFrame:
         return chunk_residuals(counts.family, 1.0, own, rows._replace(weights=None), counts.eta(rows))
 
     return by_row(counts, compute)
+
+
+def _martingale(fit: Fit, rows: Rows) -> Array:
+    """The event less the cumulative hazard of the time at risk."""
+    family, lifetimes, eta = fit.family, Lifetimes.of(np.asarray(rows.y)), fit.eta(rows)
+    assert isinstance(family, Censored)
+    if (lifetimes.status > EVENT).any():
+        raise BattenError('Martingale residuals are for right censoring. Use residuals("quantile").')
+    before = 0.0 if lifetimes.start is None else family.cumulative_hazard(lifetimes.start, eta)[0]
+    return lifetimes.event - family.cumulative_hazard(lifetimes.time, eta)[0] + before * lifetimes.delayed
 
 
 def schoenfeld_table(fit: CoxFit) -> pd.DataFrame:
