@@ -11,6 +11,7 @@ from batten.arrays import Array
 from batten.data import Source
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
+from batten.design.random_terms import bars
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Solution
 from batten.engine.symmetric import Symmetric
@@ -265,6 +266,9 @@ class Fit:
         if family.known_scale:
             return 1.0
         if family.parameters and optimum is not None and optimum.scale is not None and not self.serial:
+            return optimum.scale
+        if family.linear and optimum is not None and optimum.scale is not None and bars(self.design):
+            # As in lme4, it is estimated with the other variances. Under REML that is the same as below.
             return optimum.scale
         if self.df_residual <= 1e-8:
             return np.nan
