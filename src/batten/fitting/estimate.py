@@ -155,6 +155,8 @@ def pose(
     many = training.rows > CHEAP_PASS_ROWS or not source.in_memory
     accuracy = Accuracy.of(training.total, one_pass=many and not (criterion and criterion.needs_rows))
     problem = Problem(likelihood, penalties, criterion, order, accuracy, shapes_of(design), trace=trace)
+    if design.relative:
+        problem = problem.holding(np.arange(design.size) == 0)
     return with_covariances(problem, design, request)
 
 

@@ -151,7 +151,7 @@ class Model:
     @property
     def bic(self) -> float:
         """Schwarz's criterion."""
-        return math.log(self._fit.total) * self.aic_df - 2 * self._fit.likelihood
+        return math.log(self._fit.informative_rows) * self.aic_df - 2 * self._fit.likelihood
 
     def summary(self) -> Summary:
         """The coefficients' and the smooths' tests, and measures of fit. Print it, or read its tables."""
@@ -180,11 +180,17 @@ class Model:
         """The fitted mean of each row of the data, with NaN for rows that were left out."""
         return residuals.fitted_means(self._fit)
 
-    def residuals(self, type: str = "deviance", *, seed: int | None = 0) -> Array:
+    def residuals(self, type: str = "deviance", *, seed: int | None = 0) -> Any:
         """One for each row of the data: `deviance`, `pearson`, `working`, `response` or `quantile`.
 
         `normalized` residuals are Pearson's with a variance of 1, and with any AR(1) correlation taken out.
+
+        A Cox model has `deviance`, `martingale` and `schoenfeld`, which is a table with a row for each event.
         """
+        if self.family.censored:
+            from batten.inference.survival.residuals import survival_residuals
+
+            return survival_residuals(self._fit, type, seed)
         return residuals.residuals(self._fit, type, seed)
 
     def predict(
@@ -298,6 +304,47 @@ class Model:
     def model_matrix(self, new: Any = None, *, parameter: str | None = None) -> pd.DataFrame:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
         return predictions.model_matrix(self._fit.predictor(parameter), new)
+
+    # Survival
+
+    def hazard_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+        """For a Cox or Weibull model, each parametric coefficient's `hazard_ratio lower upper`."""
+        from batten.inference.survival.hazard_ratios import hazard_ratios
+
+        return hazard_ratios(self._fit, level, method)
+
+    def predict_survival(
+        self,
+        new: Any = None,
+        times: Any = None,
+        *,
+        average: bool = False,
+        by: str | None = None,
+        level: float = 0.95,
+        unconditional: bool = False,
+        exclude: str | Iterable[str] | None = None,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """`row time fit se lower upper`: the probability of surviving past each time, with log-log limits.
+
+        Args:
+            new: The rows, if not the model's own. `row` is their position.
+            times: By default, a few hundred over the range of the data.
+            average: Give the mean of the rows' curves, with no column `row`.
+            by: Give that mean with every row set to each level of a factor, or to a few values of a number.
+        """
+        from batten.inference.survival.curves import survival_table
+
+        return survival_table(self._fit, new, times, average, by, level, unconditional, exclude, offset)
+
+    def plot_survival(
+        self, new: Any = None, times: Any = None, *, ax: Any = None, **options: Any
+    ) -> "Figure":
+        """Draw `predict_survival`, with its options. With no `new`, the curve is the average of the rows'."""
+        from batten.plots.survival import plot_survival
+
+        table = self.predict_survival(new, times, **{"average": new is None} | options)
+        return plot_survival(self._fit, table, ax)
 
     # Refitting and selection
 
