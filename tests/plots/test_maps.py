@@ -56,7 +56,7 @@ def test_regions_are_a_choropleth_even_from_a_model_file(tmp_path):
     )
     assert_allclose(rates.get_array(), expected["fit"])
     assert_allclose(errors.get_array(), expected["se"])
-    assert rates.get_paths()[-1].contains_point(outlines["Wake"][["x", "y"]].mean())
+    assert rates.get_paths()[-1].contains_point(outlines["Wake"][["x", "y"]].mean().tolist())
     assert (rates.cmap.name, figure.axes[0].get_aspect()) == ("magma", 1)
     for each in (figure, model.plot(se=True), model.plot_map(facet="period")):
         assert_legible(each)

@@ -10,6 +10,7 @@ class Entry(NamedTuple):
 
 
 _DOBSON = "Dobson, An Introduction to Generalized Linear Models"
+_CRESSIE = "Cressie (1993), Statistics for Spatial Data, via GeoDa's `sids2` in libpysal"
 _ISLR = "James, Witten, Hastie and Tibshirani (2013), via R's ISLR package"
 _MASS = "R's MASS package"
 
@@ -60,6 +61,10 @@ CATALOGUE = {
     "seattle": Entry(
         "Daily highest temperature (°C) and precipitation (mm) in Seattle, 2012–15",
         "NOAA, in the public domain, via the Vega project's data sets",
+    ),
+    "sids": Entry("Births and sudden infant deaths in North Carolina's counties, in two periods", _CRESSIE),
+    "sids_outlines": Entry(
+        "Those counties' outlines, projected to kilometres, with an empty row between loops", _CRESSIE
     ),
     "simulated": Entry(
         "Known smooth functions, with one response column per family", "simulated for batten's tests"
