@@ -102,7 +102,7 @@ def hold_aspect(ax: Axes, aspect: float) -> None:
     """The tight layout cuts off the labels of a panel of fixed shape, so our own figure takes another."""
     ax.set_aspect(aspect)
     if isinstance(ax.figure, _Sheet):
-        ax.figure.set_layout_engine("compressed")
+        ax.figure.set_layout_engine("constrained", w_pad=0.08)
 
 
 def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
