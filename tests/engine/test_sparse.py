@@ -14,6 +14,7 @@ from batten.engine.sparse import factor, ordering
 from batten.engine.sparse.cholesky import Cholesky
 from batten.inference import uncertainty
 from batten.inference.summaries import variance_tests
+from batten.smooths.bases import mrf
 
 
 def precision(*codes):
@@ -127,3 +128,54 @@ def test_draws_have_the_covariance(data, monkeypatch):
     root = matrix.draw(lambda rows: units[[next(places) for _ in range(rows)]])
     assert_allclose(root @ root.T, matrix.block(np.arange(size)), atol=1e-9)
     assert_allclose(matrix.diagonal(), (root**2).sum(1), rtol=1e-6, atol=1e-12)
+
+
+def regions(kind):
+    """A 9 × 9 grid with a region that has no data, and perhaps an island and a second part."""
+    links = -sparse.triu(grid(9), 1).toarray()
+    if kind == "parts":
+        links[:45, 45:] = links[0] = 0.0
+    links += links.T
+    return np.diag(links.sum(axis=1) + 0.1 * (kind == "proper")) - links
+
+
+@pytest.mark.parametrize(
+    ("kind", "formula", "options"),
+    [
+        ("grid", "y ~ s(x)", {}),
+        ("grid", "y ~ x", {"method": "ML"}),
+        ("grid", "y ~ x", {"method": "GCV"}),
+        ("grid", "y ~ x", {"method": "LOOCV"}),
+        ("grid", "y ~ x", {"select": True}),
+        ("grid", "y ~ x + (1 + z | b)", {}),
+        ("grid", "list(y, ~ x)", {}),
+        ("grid", "z ~ x", {}),
+        ("grid", f"count ~ s(x) + {re('b')}", {"family": "poisson"}),
+        ("parts", "y ~ x", {}),
+        ("proper", "y ~ 0 + x", {}),
+    ],
+)
+def test_a_sparse_field_agrees_with_a_dense_one(data, kind, formula, options, monkeypatch, tmp_path):
+    labels = [f"r{j}" for j in range(81)]
+    codes = np.random.default_rng(3).choice(np.delete(np.arange(81), 40), len(data))
+    data = data.assign(r=np.array(labels)[codes], y=data["y"] + np.sin(codes // 9 + codes % 9 / 2))
+    options = options | {"env": {"penalty": pd.DataFrame(regions(kind), labels, labels)}}
+    term = ' + s(r, bs = "mrf", xt = list(penalty = penalty))'
+    formula = ["y ~ x" + term, "~ x"] if formula.startswith("list") else formula + term
+    monkeypatch.setattr(uncertainty, "MOST_TRIANGULAR_WORK", 0)
+    whole = bt.gam(formula, data, **options)
+    monkeypatch.setattr(mrf, "MOST_DENSE", 10)
+    model = bt.gam(formula, data, **options)
+    plain = "select" in options or options.get("method") == "LOOCV" or isinstance(formula, list)
+    assert bool(model._fit.penalties.fields) != plain
+    model.save(tmp_path / "model")
+    new = data.head(81).assign(r=labels)
+    for each in (model, bt.load(tmp_path / "model")):
+        assert_allclose(each.edf, whole.edf, atol=2e-3)
+        assert_allclose(each.aic, whole.aic, atol=0.01)
+        assert_allclose(*(m.predict_interval(new)[["fit", "se"]] for m in (each, whole)), atol=2e-4)
+        assert_allclose(*(m.partial_effect("s(r)")[["fit", "se"]] for m in (each, whole)), atol=1e-3)
+        got, want = (m.summary().smooths.loc["s(r)"] for m in (each, whole))
+        assert (got["p_value"] < 1e-6) == (want["p_value"] < 1e-6)
+    if kind != "parts":
+        assert_allclose(model.score, whole.score, atol=1e-3)

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
+from typing import TypeGuard
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from batten.design.whitening import Whitening, whiten_sample
 from batten.engine.factor import MOST_COLUMNS
 from batten.errors import BattenError
 from batten.smooths import Smooth, SmoothSpec
+from batten.smooths.fields import dense_field
 
 MOST_COUPLINGS = 100_000_000
 """The group block's columns times the others."""
@@ -41,6 +43,8 @@ def lay_out(
 
     `aliasing.settled` then checks it on all the rows.
     """
+    if not eliminate:
+        terms = [dense_field(each) if _is_field(each) else each for each in terms]
     grouped, sparse = _eliminated(terms) if eliminate else ([], [])
     others = [index for index in range(len(terms)) if index not in grouped + sparse]
     sizes = [term.size for term in terms]
@@ -127,10 +131,17 @@ def _eliminated(terms: list[Parametric | Smooth]) -> tuple[list[int], list[int]]
             members[term.groups.key, term.groups.count].append(index)
     sizes = {key: sum(terms[index].size for index in each) for key, each in members.items()}
     large = sorted((key for key in sizes if sizes[key] >= FEWEST_RANDOM_COLUMNS), key=lambda key: -sizes[key])
+    random = [key for key in large if isinstance(terms[members[key][0]], Smooth)]
+    held = [index for key in random for index in members[key]]
+    if fields := [index for index, term in enumerate(terms) if _is_field(term)]:
+        return [], held + fields
     if not large:
         return [], []
-    random = [key for key in large if isinstance(terms[members[key][0]], Smooth)]
     work = sizes[large[0]] * sum(sizes[key] for key in random[1:]) ** 2
     if large[:1] != random[:1] or work < LEAST_SPARSE_WORK:
         return members[large[0]], []
-    return [], [index for key in random for index in members[key]]
+    return [], held
+
+
+def _is_field(term: Parametric | Smooth) -> TypeGuard[Smooth]:
+    return isinstance(term, Smooth) and term.is_field

@@ -38,7 +38,7 @@ def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Fact
     if gram.is_sparse:
         from batten.engine.sparse.factor import SparseFactor
 
-        return SparseFactor.of(gram, penalty, dropped)
+        return SparseFactor.lazy(gram, penalty, dropped).checked()
     return GroupedFactor(gram, penalty, dropped)
 
 

@@ -35,6 +35,8 @@ LOG_SP_REACH = (-40.0, 16.0)
 """The bounds of log λ about the data's size. At the upper one, λ leaves under 10⁻⁷ degrees of freedom."""
 GENERAL_REACH = 12.0
 """The upper bound for a penalty that is not diagonal, whose size costs digits in the other directions."""
+FIELD_REACH = 7.0
+"""That for a field, whose traces are differences. It leaves under 10⁻³ degrees of freedom."""
 
 
 class Search(NamedTuple):
@@ -94,7 +96,8 @@ def _descend(now: Round, low: Array, high: Array) -> Search:
         problem, iterate = now.model.problem, now.model.iterate
         if exact:
             # The working model is the model. Another pass is made only if the deviance has cancelled.
-            target, converged = minimise(now.model, now.value, low, high, 1e-13)
+            finest = problem.accuracy.last_step / 2 if now.value.middle.costly else 1e-13
+            target, converged = minimise(now.model, now.value, low, high, finest)
             _trace(problem, target)
             if (
                 count == MOST_REFINEMENTS
@@ -183,7 +186,8 @@ def _anchored(model: WorkingModel, step: Step | None) -> Round:
     decrement = 0.0 if iterate.likelihood.quadratic else minimum.step.decrement / iterate.rough_scale()
     if iterate.likelihood.quadratic and problem.estimates_scale:
         # These sums hold for any scale, so the search may as well begin near the best.
-        hyper = np.append(hyper[:-1], math.log(minimum.deviance / iterate.likelihood.rows))
+        total = minimum.deviance + float(minimum.penalty.dot(minimum.coef).dot(minimum.coef))
+        hyper = np.append(hyper[:-1], math.log(total / iterate.likelihood.rows))
     model, value = criterion.anchor(model, hyper, minimum)
     anchored = model.iterate.expansion.weight_gradient is not None or not criterion.follows_weights(problem)
     return Round(model, value, decrement, anchored)
@@ -310,6 +314,8 @@ def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, A
         squares = root.matrix**2
         sums = root.weights[penalties.chosen] @ (squares @ data[root.columns] / squares.sum(1) ** 2)
         high[sums > 0] = np.log(sums[sums > 0]) + GENERAL_REACH
+    if penalties.fields:
+        high[np.isin(penalties.chosen, [each.parameter for each in penalties.fields])] += FIELD_REACH - above
     least, most = iterate.likelihood.free_bounds
     # Beyond this the scale would overflow.
     scale = np.full(int(problem.estimates_scale), 650.0)

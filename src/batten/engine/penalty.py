@@ -1,6 +1,6 @@
 """The penalty S = Σ λⱼSⱼ, and what a criterion asks of it. Derivatives are by ρⱼ = log λⱼ."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,8 +10,11 @@ from batten.arrays import Array, Index, Mask
 from batten.engine.symmetric import Symmetric
 
 if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
     from batten.engine.factor import Factor
     from batten.engine.gram import Gram
+    from batten.engine.sparse.field import Field
 
 
 class Root(NamedTuple):
@@ -75,6 +78,15 @@ class Penalty:
     def add_to(self, head: Array) -> None:
         """Add S to the C-contiguous matrix of the columns outside the group block, in place."""
         head.ravel()[:: len(head) + 1] += self.diagonal[: len(head)]
+
+    def as_matrix(self, first: int) -> "csr_array":
+        """S, where the groups' columns begin at `first`."""
+        from scipy import sparse
+
+        self.add_to(head := np.zeros((first, first)))
+        matrix = sparse.block_diag([sparse.csr_array(head), sparse.diags_array(self.diagonal[first:])], "csr")
+        matrix.eliminate_zeros()
+        return matrix
 
     def slopes(self, vector: Array) -> Array:
         """λⱼSⱼ·vector, a row for each j."""
@@ -227,6 +239,7 @@ class Penalties:
     fixed: Array
     """The smoothing parameter, or NaN where it is to be chosen."""
     root: Root | None = None
+    fields: "tuple[Field, ...]" = field(default=(), kw_only=True)
 
     @staticmethod
     def none(size: int) -> "Penalties":
@@ -269,9 +282,20 @@ class Penalties:
         (fixed, free), sp = self._split, np.exp(log_sp)
         diagonal, parts = fixed + sp.dot(free), sp[:, None] * free
         if self.root is None:
-            return Penalty(diagonal, parts)
-        root = self.root._replace(weights=sp[:, None] * self.root.weights[self.chosen])
-        return GeneralPenalty(diagonal, parts, root, self.sp(log_sp) @ self.root.weights)
+            penalty = Penalty(diagonal, parts)
+        else:
+            root = self.root._replace(weights=sp[:, None] * self.root.weights[self.chosen])
+            penalty = GeneralPenalty(diagonal, parts, root, self.sp(log_sp) @ self.root.weights)
+        if not self.fields:
+            return penalty
+        from batten.engine.sparse.field import FieldPenalty
+
+        return FieldPenalty.of(penalty, self.fields, self.sp(log_sp), self.chosen)
+
+    @cached_property
+    def nullity(self) -> int:
+        """The dimensions that S leaves free, besides the `unpenalised` columns."""
+        return sum(each.nullity for each in self.fields)
 
     def start(self, log_sp: Array) -> Array:
         """Where a search begins, given where it would if every parameter were a λ."""

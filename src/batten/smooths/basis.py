@@ -1,7 +1,7 @@
 """A basis with its penalties, and the changes of basis that keep them diagonal."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,6 +44,8 @@ class Basis:
     """The groups, if each has a run of columns that no other group's rows touch."""
     roots: "tuple[csr_array, ...]" = ()
     """If the first penalties are not diagonal, each is root'·root, and `diagonals` has only its diagonal."""
+    neighbours: "csr_array | None" = field(default=None, kw_only=True)
+    """For a field with one sparse penalty and no transform, the penalty's entries off its diagonal."""
 
     @property
     def size(self) -> int:

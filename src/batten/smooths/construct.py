@@ -17,6 +17,7 @@ from batten.errors import BattenError
 from batten.smooths.basis import Basis, centred, kron
 from batten.smooths.covariates import Covariates, magnitude
 from batten.smooths.draft import Draft
+from batten.smooths.fields import diagonalised
 from batten.smooths.local import Curve, Indicator, Product, Scaled
 from batten.smooths.shapes import shape_constraints
 from batten.smooths.smooth import Groups, Part, Smooth, TermPenalty
@@ -154,7 +155,9 @@ def _sums(drafts: list[Draft], chunk: tuple[Columns, Array | None]) -> list[Any]
 
 
 def _finish(spec: SmoothSpec, basis: Basis, by: By, survey: Survey, select: bool) -> Smooth:
-    if by.centred and basis.totals is not None:
+    if basis.neighbours is not None and (by.label or select or spec.margins[0].fixed):
+        basis = diagonalised(basis, spec.text)
+    if by.centred and basis.totals is not None and basis.neighbours is None:
         basis = centred(basis)
     if not spec.form.product and spec.margins[0].fixed:
         basis = basis.without_penalties()
@@ -229,6 +232,8 @@ def _parts(spec: SmoothSpec, basis: Basis, by: By) -> tuple[Part, ...]:
                 spec.sp[each] if spec.sp else None,
                 basis.scales[each],
                 basis.roots[each] if each < len(basis.roots) else None,
+                basis.neighbours,
+                None if basis.neighbours is None else basis.totals,
             )
             for each in range(count)
         )

@@ -30,6 +30,8 @@ class TermPenalty:
     sp: float | None = None  # λ, if it is fixed.
     scale: float = 1.0
     root: "csr_array | None" = None
+    neighbours: "csr_array | None" = None  # For a field, the rest of S beside its `diagonal`.
+    totals: Array | None = None  # For a field, the c of the constraint c'·coef = 0 that centres it.
 
 
 @dataclass(frozen=True)
@@ -101,6 +103,11 @@ class Smooth:
     @property
     def size(self) -> int:
         return self.parts[-1].columns.stop
+
+    @property
+    def is_field(self) -> bool:
+        """Whether its penalty is sparse and not diagonal."""
+        return any(each.neighbours is not None for each in self.parts[0].penalties)
 
     def rows(self, variables: Columns, derivative: int = 0) -> Block:
         """The local rows, or their derivative along the one `numeric` variable."""

@@ -37,6 +37,7 @@ class REML(Criterion):
         log_scale = float(hyper[own]) if size > own else 0.0
         precision = math.exp(-log_scale) / self.gamma
         misfit = 0.5 * precision * (minimum.deviance + float(penalty.dot(coef).dot(coef)))
+        nullity += problem.penalties.nullity if self.restricted else max(problem.penalties.nullity, 0)
         flat = nullity * (math.log(2 * math.pi / self.gamma) + log_scale)
         gradient, hessian = np.zeros(size), np.zeros((size, size))
         gradient[:count] = minimum.pulls[:count].dot(coef) * (-0.5 * precision)

@@ -3,7 +3,7 @@
 import threading
 
 import numpy as np
-from scipy.linalg import lapack, solve_triangular
+from scipy.linalg import blas, lapack, solve_triangular
 from scipy.sparse import csr_array
 
 from batten.arrays import Array, Index
@@ -32,14 +32,23 @@ class Cholesky:
             raise np.linalg.LinAlgError("The sparse matrix is not positive definite.")
         self.logdet = float(np.log(self._pivots).sum() + 2 * np.log(self._root.diagonal()).sum())
 
+    @property
+    def least_pivot(self) -> float:
+        return float(np.concatenate([self._pivots, self._root.diagonal() ** 2]).min(initial=np.inf))
+
     def solve(self, right: Array) -> Array:
         """matrix⁻¹·right, for a vector or a matrix."""
         if not right.size:
             return right.copy()
         pattern, count = self.pattern, len(self._pivots)
-        work = np.ascontiguousarray(right[pattern.order].reshape(len(right), -1), np.float64)
+        work = np.ascontiguousarray(right.take(pattern.order, 0).reshape(len(right), -1), np.float64)
         _forward(pattern.ends, pattern.rows, self._lower, self._pivots, work)
-        if pattern.tail:
+        if pattern.tail and work.shape[1] <= 3:
+            # LAPACK would spend longer in packing the root than in using it.
+            for column in work[count:].T:
+                half = blas.dtrsv(self._root.T, column, lower=True)
+                column[:] = blas.dtrsv(self._root.T, half, lower=True, trans=True)
+        elif pattern.tail:
             work[count:] = lapack.dpotrs(self._root.T, work[count:], lower=True)[0]
         return self._finished(work).reshape(right.shape)
 
@@ -62,7 +71,7 @@ class Cholesky:
 
     def _finished(self, work: Array) -> Array:
         _backward(self.pattern.ends, self.pattern.rows, self._lower, work)
-        return work[self.pattern.ranks]
+        return work.take(self.pattern.ranks, 0)
 
     def _select(self) -> tuple[Array, Array]:
         """The inverse at the entries of L, and on the diagonal."""

@@ -22,14 +22,6 @@ COSTLY_TAIL = 400
 """With a longer tail, a factor costs as much as dozens of solves."""
 
 
-def as_matrix(penalty: Penalty, first: int) -> sparse.csr_array:
-    """S, where the groups' columns begin at `first`."""
-    penalty.add_to(head := np.zeros((first, first)))
-    matrix = sparse.block_diag([sparse.csr_array(head), sparse.diags_array(penalty.diagonal[first:])], "csr")
-    matrix.eliminate_zeros()
-    return matrix
-
-
 class _Parts(NamedTuple):
     cholesky: Cholesky
     moves: Array
@@ -53,19 +45,20 @@ class SparseFactor:
         self._kept = None if dropped is None or not dropped[self.first :].any() else ~dropped[self.first :]
 
     @staticmethod
-    def of(gram: Gram, penalty: Penalty, dropped: Mask | None) -> "SparseFactor":
-        """That of X'WX + S. Raises `LinAlgError` unless it is positive definite."""
-        factor = SparseFactor.lazy(gram, penalty, dropped)
-        if not np.isfinite(factor.logdet):
-            raise np.linalg.LinAlgError("The penalised Hessian is not finite.")
-        return factor
-
-    @staticmethod
-    def lazy(gram: Gram, penalty: Penalty, dropped: Mask | None) -> "SparseFactor":
+    def lazy(
+        gram: Gram, penalty: Penalty, dropped: Mask | None, centring: Array | None = None
+    ) -> "SparseFactor":
+        """That of X'WX + S, for an S that is diagonal in the sparse columns."""
         first, dense = len(gram.dense), gram.dense.copy()
         penalty.add_to(dense)
         own = sparse.diags_array(penalty.diagonal[first:], format="csr")
-        return SparseFactor(Gram(dense, gram.coupling, gram.groups + own), dropped)
+        return SparseFactor(Gram(dense, gram.coupling, gram.groups + own), dropped, centring)
+
+    def checked(self) -> "SparseFactor":
+        """Raises `LinAlgError` unless H is positive definite."""
+        if not np.isfinite(self.logdet):
+            raise np.linalg.LinAlgError("The penalised Hessian is not finite.")
+        return self
 
     def plus(self, change: sparse.csr_array) -> "SparseFactor":
         """The factor with a change to the penalty."""

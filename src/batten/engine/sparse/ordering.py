@@ -21,8 +21,8 @@ MOST_TAIL = 15_000
 """A factor with this many dense columns takes 1.8 GB."""
 FACTORS_HELD = 4
 """About how many factors a search holds at once."""
-HOPELESS_DEGREE = 1000
-"""If every column meets this many others, few more can be eliminated before the matrix fills in."""
+PATIENCE = 100, 3e8
+"""The visits, for each entry of the matrix and in all, after which an order that is far from done is given up."""
 HUB = 10
 """A column that meets this many times as many others as the median one is left out of the first round."""
 
@@ -61,8 +61,8 @@ def _pattern(indptr: bytes, indices: bytes) -> Pattern:
     count, members = _minimum_degree(starts, links, lengths, int(HUB * np.median(lengths)), ranks, ends)
     if (tail := size - count) > MOST_TAIL:
         raise BattenError(
-            f"The grouping factors are crossed so widely that {tail:,} of their {size:,} coefficients are "
-            f"all linked, which would take about {8e-9 * FACTORS_HELD * tail**2:,.0f} GB of memory. "
+            f"The grouping factors are crossed so widely that {tail:,} of their {size:,} coefficients stay "
+            f"linked, which could take {8e-9 * FACTORS_HELD * tail**2:,.0f} GB of memory. "
             f"The limit is {MOST_TAIL:,}. Merge the rare levels of a smaller factor, or drop it."
         )
     ranks[ranks < 0] = np.arange(count, size)
@@ -89,7 +89,7 @@ def _minimum_degree(
     owners, marks = np.arange(size), np.zeros(size, np.int64)
     degrees, stale, live = lengths.copy(), np.zeros(size, np.bool_), np.arange(size)
     members = np.empty(len(links) + size, np.int32)
-    count, stamp, left = 0, 0, size
+    count, stamp, left, visits = 0, 0, size, PATIENCE[0] * len(links) + PATIENCE[1]
     while True:
         for pivot in live[:left]:
             if stale[pivot] or degrees[pivot] > most:
@@ -126,6 +126,7 @@ def _minimum_degree(
                     clique = owners[link]
                     if ranks[clique] >= 0 and marks[clique] != stamp:
                         marks[clique] = stamp
+                        visits -= ends[ranks[clique] + 1] - ends[ranks[clique]]
                         for other in members[ends[ranks[clique]] : ends[ranks[clique] + 1]]:
                             degree += marks[other] != stamp
                             marks[other] = stamp
@@ -139,5 +140,5 @@ def _minimum_degree(
                 degrees[column], lengths[column] = degree, length
             least = min(least, degrees[column])
         left, most = kept, least + least // 8 + 1
-        if least >= DENSE_SHARE * left or (least > HOPELESS_DEGREE and left > 2 * MOST_TAIL):
+        if least >= DENSE_SHARE * left or (visits < 0 and left > 2 * MOST_TAIL):
             return count, members

@@ -15,7 +15,7 @@ from scipy.linalg import block_diag
 
 from batten.arrays import Array, Index
 from batten.engine.gram import Gram
-from batten.engine.sparse.factor import SparseFactor, as_matrix
+from batten.engine.sparse.factor import SparseFactor
 from batten.engine.symmetric import Normal, Symmetric, low_rank_entries
 
 if TYPE_CHECKING:
@@ -125,13 +125,13 @@ class Selected(Symmetric):
         What shapes take from V is left out of the added term, which is small.
         """
         first, widened = self.factor.first, self
-        narrow = [not as_matrix(penalty.along(each), first)[first:].nnz for each in np.eye(len(spread))]
+        narrow = [not penalty.along(each).as_matrix(first)[first:].nnz for each in np.eye(len(spread))]
         order, (values, vectors) = np.argsort(narrow, kind="stable"), np.linalg.eigh(spread)
         root = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 0.0)))[order].T, "r")[:, np.argsort(order)]
         middle, head = np.zeros((first, first)), self._head
         for direction in root[root.any(axis=1)]:
             size = float(np.abs(direction).max())
-            change = as_matrix(penalty.along(direction / size), first)
+            change = penalty.along(direction / size).as_matrix(first)
             if change[first:].nnz:
                 product = size**2, Product(self.factor, change, twice=True)
                 widened = replace(widened, products=(*widened.products, product))
@@ -260,9 +260,12 @@ class Selected(Symmetric):
     def _probed(self, other: "Selected", parts: list[sparse.csr_array], k: int, plain: bool) -> Array:
         """tr(M·Dⱼ·other·Dₖ) for each j, as a mean over random signs (Hutchinson 1989)."""
         own = parts[k].tocoo()
-        used, probes = np.unique(own.row), np.zeros((self.factor.size, PROBES))
+        used, probes = np.flatnonzero(np.diff(parts[k].indptr)), np.zeros((self.factor.size, PROBES))
         probes[used] = np.random.default_rng(0).choice([-1.0, 1.0], (len(used), PROBES)) / PROBES**0.5
-        left, right = self.dot(probes), other.dot(parts[k] @ probes)
+        if other is self:
+            left, right = np.hsplit(self.dot(np.hstack([probes, parts[k] @ probes])), 2)
+        else:
+            left, right = self.dot(probes), other.dot(parts[k] @ probes)
         found = np.array([np.vdot(left, part @ right) for part in parts])
         if plain:
             # tr(V·Dₖ) is known. Where V·Dₖ is near I, the probes' error in it is half of that in its square.

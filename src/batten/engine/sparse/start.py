@@ -31,7 +31,11 @@ def rough_start(problem: Problem, iterate: Iterate, start: Start) -> tuple[Itera
     likelihood, coef, log_sp = iterate.likelihood, iterate.coef, start.log_sp
     wanted, penalty = problem.wanted(start.scale), problem.penalties.at(log_sp)
     held = np.zeros(len(coef), bool) if problem.held is None else problem.held
-    if problem.shapes or not SparseFactor.lazy(iterate.expansion.observed, penalty, problem.held).costly:
+    if (
+        problem.shapes
+        or problem.penalties.fields
+        or not SparseFactor.lazy(iterate.expansion.observed, penalty, problem.held).costly
+    ):
         return iterate, start
     # Other parameters, such as correlations, stay where they are.
     movable = penalty.parts.any(axis=1) & (penalty.parts >= 0).all(axis=1)

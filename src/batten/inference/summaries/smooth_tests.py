@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Index
+from batten.design.design import Span
 from batten.design.random_terms import bars, group_effects
 from batten.fitting.fit import Fit, NonlinearParts, stored
 from batten.inference.coefficients import scale_df
@@ -13,6 +14,7 @@ from batten.inference.comparisons.anova import deviance_test
 from batten.inference.degrees_of_freedom import reference_df
 from batten.inference.summaries.chi_squared import ratio_tail
 from batten.inference.summaries.variance_tests import NOTHING, Test, variance_test
+from batten.smooths import Smooth
 
 COLUMNS = pd.Index(["edf", "ref_df", "statistic", "p_value"])
 
@@ -40,13 +42,18 @@ def smooth_tests(fit: Fit) -> Array:
         columns = span.columns[~solution.aliased[span.columns]]
         if not len(columns) or group_effects(span.term):
             test = Test(np.nan, 0.0, np.nan)
-        elif not solution.penalty.unpenalised[columns].any():
+        elif not solution.penalty.unpenalised[columns].any() or _is_field(span):
             test = variance_test(fit, span, columns)
         else:
             test = wald_test(fit, columns, min(float(reference[columns].sum()), len(columns)))
         statistic = test.statistic if fit.family.known_scale or not test.df else test.statistic / test.df
         rows.append((max(solution.edf[columns].sum(), 0.0), test.df, statistic, test.p_value))
     return np.array(rows).reshape(-1, 4)
+
+
+def _is_field(span: Span) -> bool:
+    """A field is tested as a random effect is, even if it has islands that nothing penalises."""
+    return isinstance(span.term, Smooth) and span.term.is_field
 
 
 def _nonlinear_tests(fit: Fit, parts: NonlinearParts) -> Array:

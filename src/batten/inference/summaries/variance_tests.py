@@ -19,6 +19,7 @@ from batten.fitting.fit import Fit
 from batten.inference.coefficients import scale_df
 from batten.inference.summaries.chi_squared import ratio_tail
 from batten.inference.summaries.likelihood_ratio import LEAST_OVERLAP, Variances
+from batten.smooths import Smooth
 
 MOST_EIGENVALUES = 400
 """For a term with more columns, three moments of the null distribution stand in for its eigenvalues."""
@@ -57,7 +58,8 @@ def _wood_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
     random = np.zeros(len(solution.coef))
     random[rivals] = solution.penalty.diagonal[rivals]
     many = len(columns) > MOST_EIGENVALUES
-    if many and not solution.information.is_dense_in(columns):
+    field = isinstance(span.term, Smooth) and span.term.is_field
+    if field or (many and not solution.information.is_dense_in(columns)):
         return _wide_test(fit, span, columns, rivals)
 
     # Scaling to a unit diagonal of X'WX + S keeps a huge penalty from looking like a constraint.
@@ -108,12 +110,10 @@ def _wide_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
     """
     from scipy.sparse import diags_array
 
-    from batten.engine.sparse.factor import as_matrix
-
     solution, size = fit.solution, len(fit.solution.coef)
     gram, penalty, inverse = solution.information, solution.penalty, solution.inverse
     own = np.isin(np.arange(size), columns)
-    matrix = as_matrix(penalty, gram.first)
+    matrix = penalty.as_matrix(gram.first)
     shrinking = diags_array(1.0 * own, format="csr") @ matrix
     moments = inverse.influence_moments(columns, shrinking)
     smooth = np.setdiff1d(np.flatnonzero(~penalty.unpenalised[: gram.first]), rivals)

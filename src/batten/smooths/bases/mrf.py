@@ -63,11 +63,30 @@ def construct(covariates: Covariates) -> Basis:
         values, vectors = _smoothest(covariates, penalty, np.maximum(counts, 1.0), k)
         basis = Basis(local, vectors, values[None] / values[-1], (float(values[-1]),))
         return basis if size <= MOST_DENSE else basis.projected()
+    if size > MOST_DENSE and covariates.alone and (sparse := _sparse(local, penalty)) is not None:
+        return sparse
     if size > MAX_K:
         raise covariates.error(f"has {size:,} regions, and the limit at full rank is {MAX_K:,}. Give k.")
     values, vectors = np.linalg.eigh(penalty.toarray())
     values = _checked(covariates, values, values[-1])
     return Basis(local, vectors, values[None] / values[-1], (float(values[-1]),), vectors)
+
+
+def _sparse(local: Indicator, penalty: Any) -> Basis | None:
+    """The regions' own columns, if the penalty is sparse and leaves only constants free."""
+    from scipy.sparse import diags_array
+
+    from batten.engine.sparse.field import Field
+
+    if penalty.nnz > local.size**2 / 10 or not (scale := float(penalty.diagonal().max())) > 0:
+        return None
+    diagonal = penalty.diagonal() / scale
+    neighbours = ((penalty - diags_array(penalty.diagonal())) / scale).tocsr()
+    try:
+        Field.of(0, np.arange(local.size), local.size, diagonal, neighbours, None)
+    except np.linalg.LinAlgError:
+        return None
+    return Basis(local, None, diagonal[None], (scale,), neighbours=neighbours)
 
 
 def _field(covariates: Covariates) -> tuple[Indicator, Any, Array]:
