@@ -73,8 +73,9 @@ def _rough_inverse(gram: Gram, penalty: Penalty, held: Mask) -> tuple[Grouped, G
     diagonal = (gram.diagonal() + penalty.diagonal)[first:]
     if not (diagonal > 0).all():
         raise np.linalg.LinAlgError
-    links = gram.groups - sparse.diags_array(gram.groups.diagonal())
-    pivots = np.maximum(diagonal - links.power(2) @ (1 / diagonal), diagonal / 2)
+    own = gram.groups
+    squares = sparse.csr_array((own.data**2, own.indices, own.indptr), own.shape)
+    pivots = np.maximum(diagonal - squares @ (1 / diagonal) + own.diagonal() ** 2 / diagonal, diagonal / 2)
     units, kept = np.eye(len(held), first), ~held[first:]
     rough, plain = (Grouped((kept / each)[:, None, None], units, head) for each in (pivots, diagonal))
     return rough, plain
