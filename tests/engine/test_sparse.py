@@ -148,7 +148,7 @@ def regions(kind):
         ("grid", "y ~ x", {"method": "LOOCV"}),
         ("grid", "y ~ x", {"select": True}),
         ("grid", "y ~ x + (1 + z | b)", {}),
-        ("grid", "list(y, ~ x)", {}),
+        ("grid", "list(y, sigma)", {}),
         ("grid", "z ~ x", {}),
         ("grid", f"count ~ s(x) + {re('b')}", {"family": "poisson"}),
         ("parts", "y ~ x", {}),
@@ -161,7 +161,7 @@ def test_a_sparse_field_agrees_with_a_dense_one(data, kind, formula, options, mo
     data = data.assign(r=np.array(labels)[codes], y=data["y"] + np.sin(codes // 9 + codes % 9 / 2))
     options = options | {"env": {"penalty": pd.DataFrame(regions(kind), labels, labels)}}
     term = ' + s(r, bs = "mrf", xt = list(penalty = penalty))'
-    formula = ["y ~ x" + term, "~ x"] if formula.startswith("list") else formula + term
+    formula = ["y ~ x" + term, "sigma ~ x"] if formula.startswith("list") else formula + term
     monkeypatch.setattr(uncertainty, "MOST_TRIANGULAR_WORK", 0)
     whole = bt.gam(formula, data, **options)
     monkeypatch.setattr(mrf, "MOST_DENSE", 10)

@@ -43,7 +43,10 @@ def with_covariances(problem: Problem, design: Design, request: Request) -> Prob
         weight = weight if 0 < weight < np.inf else 1.0
         covariances.append(Covariance(columns, parameters, np.eye(term.groups.width), weight))
     fields = penalties.labels, penalties.diagonals, penalties.fixed, penalties.root
-    return replace(problem, penalties=CorrelatedPenalties(*fields, covariances=tuple(covariances)))
+    return replace(
+        problem,
+        penalties=CorrelatedPenalties(*fields, fields=penalties.fields, covariances=tuple(covariances)),
+    )
 
 
 def along_principal_axes(

@@ -9,6 +9,7 @@ from batten.design.joint import JointDesign
 from batten.engine.constraints import Constraints
 from batten.engine.penalty import Penalties, Root
 from batten.errors import BattenError, listing, unknown
+from batten.fitting.fields import with_fields
 from batten.smooths import Smooth
 
 LARGEST_SP = 1e40
@@ -54,7 +55,7 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
     )
     values = np.minimum([fixed.get(label, np.nan) for label in diagonals], largest)
     matrix = np.array(list(diagonals.values())).reshape(len(values), design.size)
-    return Penalties(tuple(diagonals), matrix, values, root)
+    return with_fields(Penalties(tuple(diagonals), matrix, values, root), design, shared)
 
 
 def _root(design: Design, roots: dict[str, list[tuple[str, Array]]], labels: list[str]) -> Root:

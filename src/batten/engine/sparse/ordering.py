@@ -22,7 +22,7 @@ MOST_TAIL = 15_000
 FACTORS_HELD = 4
 """About how many factors a search holds at once."""
 PATIENCE = 100, 3e8
-"""The visits, for each of the matrix's entries and besides, after which an order far from done is given up."""
+"""The visits, for each entry of the matrix and besides, after which an order far from done is dropped."""
 HUB = 10
 """A column that meets this many times as many others as the median one is left out of the first round."""
 
