@@ -163,6 +163,26 @@ class Model:
 
         return variance_components(self._fit, level)
 
+    def random_covariance(self, group: str | None = None) -> pd.DataFrame:
+        """The covariance of a grouping's random effects. Nested groups have lme4's names, as in `"b:a"`."""
+        from batten.inference.mixed.effects import random_covariance
+
+        return random_covariance(self._fit, group)
+
+    def random_effects(self, group: str | None = None, *, level: float = 0.95) -> pd.DataFrame:
+        """`level effect estimate std_error lower upper`: each group's departures from the population."""
+        from batten.inference.mixed.effects import random_effects
+
+        return random_effects(self._fit, group, level)
+
+    def plot_random_effects(
+        self, group: str | None = None, *, level: float = 0.95, ax: Any = None
+    ) -> "Figure":
+        """Draw the `random_effects` of one grouping, or of all, in order: a caterpillar plot."""
+        from batten.plots.caterpillar import plot_random_effects
+
+        return plot_random_effects(self._fit, group, level, ax)
+
     def __repr__(self) -> str:
         kind = self._fit.request.kind
         facts = [] if kind == "lm" else [family_name(self._fit), f"{self.family.link.name} link"]
