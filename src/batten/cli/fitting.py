@@ -6,8 +6,7 @@ from typing import Any
 from batten.data import open_table
 from batten.errors import BattenError
 from batten.formula import Expr, column_names
-from batten.formula.expr import walk
-from batten.formula.functions import is_smooth
+from batten.formula.algebra import needs_gam
 from batten.formula.lists import formula_texts
 from batten.formula.parser import expression_tree, formula_trees
 from batten.formula.survival import is_surv
@@ -29,7 +28,7 @@ def fit_file(formula: str, file: str, family: str, link: str | None, firth: bool
     table = open_table(
         file, needed=_mentioned(trees, [text for text in (*rows.values(), time, group) if text is not None])
     )
-    if smoothness or any(is_smooth(node) for tree in trees for node in walk(tree)):
+    if smoothness or any(map(needs_gam, trees)):
         if firth:
             raise BattenError(
                 "--firth is for a GLM. Leave it out, or take out the smooths and their options."

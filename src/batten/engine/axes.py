@@ -7,6 +7,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine.gram import Gram
+from batten.engine.small_blocks import turn_rows
 from batten.engine.symmetric import Dense, Grouped, Symmetric
 
 if TYPE_CHECKING:
@@ -28,11 +29,12 @@ class Axes:
 
     def turn(self, values: Array, first: int = 0) -> Array:
         """R'·values, for a vector or a matrix whose rows are the coefficients from `first` on."""
+        values = np.ascontiguousarray(values)
         turned = values.copy()
         for columns, block in zip(self.columns, self.blocks, strict=True):
             if first <= columns[0, 0] < first + len(values):
-                rows = columns.T - first
-                turned[rows] = np.tensordot(block.T, values[rows], 1)
+                shape, rows = (len(values), values.size // len(values)), columns - first if first else columns
+                turn_rows(values.reshape(shape), rows, np.ascontiguousarray(block), turned.reshape(shape))
         return turned
 
     def turn_gram(self, gram: Gram) -> Gram:
@@ -40,7 +42,7 @@ class Axes:
         dense = self._both_sides(gram.dense)
         if gram.groups is None or gram.coupling is None:
             return Gram(dense)
-        coupling = self.turn(self.turn(gram.coupling.T).T, len(dense))
+        coupling = self.turn(gram.coupling @ self.turn(np.eye(len(dense))).T, len(dense))
         if gram.is_sparse:
             tail = self._sparse(len(dense) + len(coupling))[len(dense) :, len(dense) :]
             return Gram(dense, coupling, (tail.T @ gram.groups @ tail).tocsr())

@@ -16,13 +16,15 @@ from batten.engine.axes import Axes
 from batten.engine.factor import Factor, factorise
 from batten.engine.gram import Gram
 from batten.engine.penalty import Penalties, Penalty, Volume
-from batten.engine.problem import Solution
+from batten.engine.problem import Iterate, Solution
 from batten.engine.symmetric import Grouped, Symmetric
 
 LEAST_VARIANCE = 1e-9
 """It is added along every axis, so that Σ has an inverse. It leaves a group 10⁻⁹ degrees of freedom."""
 REACH = 20.0
 """The bound of a parameter. At it, the groups differ by 10⁸ times the error in one group's estimate."""
+WIDE, NARROW = 100.0, 100.0
+"""A variance that shrinks a group's estimates by 1%, and a precision that leaves 1% of them."""
 PROBES = 16
 MOST_EXACT_VALUES = 200_000
 """Up to this many of a term's columns times the model's, the Hessian takes every column, and no probes."""
@@ -63,10 +65,10 @@ class Covariance:
     weight: float = 1.0
     """About the working weight of one row."""
 
-    @property
-    def start(self) -> Array:
-        """The parameters of Λ = I."""
-        return np.arcsinh(np.equal(*np.tril_indices(len(self.frame))).astype(np.float64))
+    def near(self, covariance: Array) -> Array:
+        """The parameters at which Σ·weight is this matrix."""
+        root = np.linalg.cholesky(self.frame.T @ covariance @ self.frame)
+        return np.arcsinh(root[np.tri(len(root), dtype=bool)]).clip(-REACH, REACH)
 
     def at(self, values: Array, chosen: Index) -> Precision:
         """`values` has every smoothing parameter's logarithm, and `chosen` lists the free ones."""
@@ -108,7 +110,23 @@ class CorrelatedPenalties(Penalties):
         return CorrelatedPenalty(principal.diagonal, principal.parts, principal, terms, axes)
 
     def start(self, log_sp: Array) -> Array:
-        return self._with_own(log_sp, np.concatenate([each.start for each in self.covariances]))
+        return self._with_variance(log_sp, 1.0)
+
+    def closer_start(self, log_sp: Array, iterate: Iterate, held: Mask | None) -> Array:
+        """Each Σ starts as the covariance of the groups' own estimates, which are hardly shrunk."""
+        penalty, (deviance, score, gram, *_) = self.at(self._with_variance(log_sp, WIDE)), iterate.expansion
+        try:
+            coef = factorise(gram, penalty, held).solve(score)
+            residual = deviance - float(coef.dot(score + penalty.dot(coef)))
+            rows = iterate.likelihood.rows
+            scale = max(residual, 1e-8 * deviance, 1e-290) / max(rows - len(coef), rows / 4)
+            found = []
+            for each in self.covariances:
+                spread = coef[each.columns].T @ coef[each.columns] * (each.weight / scale / len(each.columns))
+                found.append(each.near(spread + (0.1 + 1e-12 * spread.trace()) * np.eye(len(spread))))
+        except np.linalg.LinAlgError:
+            return log_sp
+        return self._with_own(log_sp, np.concatenate(found))
 
     def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self._with_own(low, -REACH), self._with_own(high, REACH)
@@ -140,6 +158,10 @@ class CorrelatedPenalties(Penalties):
             for each, block in zip(self.covariances, axes.blocks, strict=True)
         )
         return axes, replace(self, covariances=tuple(covariances)), solution
+
+    def _with_variance(self, log_sp: Array, variance: float) -> Array:
+        own = [each.near(variance * np.eye(len(each.frame))) for each in self.covariances]
+        return self._with_own(log_sp, np.concatenate(own))
 
     def _with_own(self, log_sp: Array, own: Array | float) -> Array:
         """These values of the chosen parameters, with others for those of the covariances."""
@@ -174,8 +196,8 @@ class CorrelatedPenalty(Penalty):
         slopes = self.principal.slopes(vector)
         for term in self.terms:
             own = vector[term.columns] @ term.axes
-            for place, slope in zip(term.places, term.slopes, strict=True):
-                slopes[place][term.columns] = own @ slope @ term.axes.T
+            for place, slope in zip(term.places, term.slopes @ term.axes.T, strict=True):
+                slopes[place][term.columns] = own @ slope
         return slopes
 
     def congruences(self, tall: Array) -> Array:
@@ -189,6 +211,16 @@ class CorrelatedPenalty(Penalty):
         """Along the axes, which leaves each term's sum as it is."""
         return self.principal.product_diagonal(self.axes.turn_symmetric(matrix))
 
+    def quadratic_slopes(self, coef: Array, slopes: Array, score: Array) -> Array:
+        """Along a vanishing axis the coefficients are lost in the others' rounding. The score has them."""
+        found = slopes.dot(coef)
+        for term in self.terms:
+            own, narrow = coef[term.columns] @ term.axes, term.diagonal > NARROW * term.weight
+            if narrow.any():
+                own[:, narrow] = score[term.columns] @ (term.axes / term.diagonal)[:, narrow]
+            found[term.places] = np.tensordot(term.slopes, own.T @ own)
+        return found
+
     def add_bends(self, hessian: Array, slopes: Array, left: Array, right: Array) -> None:
         slopes = slopes.copy()
         for term in self.terms:
@@ -198,13 +230,16 @@ class CorrelatedPenalty(Penalty):
 
     def volume(self, factor: Factor) -> Volume:
         assert isinstance(factor, TurnedFactor)
-        value, gradient, hessian, penalised_edf = self.principal.volume(factor.principal)
-        inverse = factor.principal.inverse()
+        inverse, places = factor.principal.inverse(), np.concatenate([term.places for term in self.terms])
+        if (size := len(places)) < len(self.parts):
+            value, gradient, hessian, penalised_edf = self.principal.volume(factor.principal)
+        else:
+            value = factor.logdet - self.principal.log_determinant().value
+            gradient, hessian, penalised_edf = np.zeros(size), np.zeros((size, size)), np.zeros(size)
         if isinstance(inverse, Grouped):
             traces = _grouped_traces(inverse, self.parts, self.terms)
         else:
             traces = _probed_traces(inverse, self.parts, self.terms)
-        places = np.concatenate([term.places for term in self.terms])
         traces[:, places] /= 2
         hessian -= traces + traces.T
         for term in self.terms:

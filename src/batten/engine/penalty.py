@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from batten.engine.factor import Factor
     from batten.engine.gram import Gram
+    from batten.engine.problem import Iterate
     from batten.engine.sparse.field import Field
 
 
@@ -91,6 +92,10 @@ class Penalty:
     def slopes(self, vector: Array) -> Array:
         """λⱼSⱼ·vector, a row for each j."""
         return self.parts * vector
+
+    def quadratic_slopes(self, coef: Array, slopes: Array, score: Array) -> Array:
+        """coef'·∂S/∂ρⱼ·coef at a minimum, where S·coef is the `score`, given `slopes(coef)`."""
+        return slopes.dot(coef)
 
     def add_bends(self, hessian: Array, slopes: Array, left: Array, right: Array) -> None:
         """Add left'·∂²S/∂ρⱼ∂ρₖ·right to a C-contiguous matrix in place, given left'·∂S/∂ρⱼ·right."""
@@ -299,6 +304,10 @@ class Penalties:
 
     def start(self, log_sp: Array) -> Array:
         """Where a search begins, given where it would if every parameter were a λ."""
+        return log_sp
+
+    def closer_start(self, log_sp: Array, iterate: "Iterate", held: Mask | None) -> Array:
+        """A start nearer to the optimum, if the sums of least squares at zero readily give one."""
         return log_sp
 
     def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:

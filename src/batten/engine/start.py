@@ -57,6 +57,7 @@ def begin(problem: Problem, start: Start | None = None) -> Beginning:
         iterate = Iterate.at(np.zeros(len(problem.unpenalised)), problem.likelihood, problem.wanted())
         problem = without_aliased(problem, iterate.expansion.observed)
         log_sp = balanced(problem.penalties, iterate.expansion.observed)
+        log_sp = problem.penalties.closer_start(log_sp, iterate, problem.held)
         return Beginning(problem, iterate, Start(iterate.coef, log_sp=log_sp), False)
     return (start and _guessed(problem, start)) or _plain(problem)
 

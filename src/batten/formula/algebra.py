@@ -264,6 +264,13 @@ class Expansion:
             raise self.checker.error(tree, problem)
 
 
+def needs_gam(tree: Expr) -> bool:
+    """Whether the right side of a formula, as it was parsed, has a smooth or one of lme4's terms."""
+    if isinstance(tree, Call) and tree.function in ("(", "+", "-"):
+        return any(map(needs_gam, tree.args))
+    return _is_bar(tree) or any(map(is_smooth, walk(tree)))
+
+
 def _is_bar(tree: Expr) -> TypeGuard[Call]:
     return isinstance(tree, Call) and tree.function in ("|", "||") and not all(map(_is_condition, tree.args))
 

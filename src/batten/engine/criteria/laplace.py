@@ -40,7 +40,9 @@ class REML(Criterion):
         nullity += problem.penalties.nullity if self.restricted else max(problem.penalties.nullity, 0)
         flat = nullity * (math.log(2 * math.pi / self.gamma) + log_scale)
         gradient, hessian = np.zeros(size), np.zeros((size, size))
-        gradient[:count] = minimum.pulls[:count].dot(coef) * (-0.5 * precision)
+        gradient[:count] = penalty.quadratic_slopes(coef, -minimum.pulls[:count], minimum.score) * (
+            0.5 * precision
+        )
         hessian[:own, :own] = minimum.pulls.dot(minimum.slopes) * -precision
         if expansion.parameters is not None:
             gradient[count:own] = 0.5 * precision * minimum.parameter_slope
