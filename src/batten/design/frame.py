@@ -1,6 +1,7 @@
 """From a chunk of the user's columns to the training rows: response, variables, weights and offset."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,8 @@ from batten.design.values import (
 from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError, listing
 from batten.families import Family
-from batten.formula import Expr
+from batten.formula import Expr, column_suffixes
+from batten.formula.lags import Lag, lags_in
 from batten.formula.survival import is_strata, is_surv
 
 TIME, SERIES = "(time)", "(series)"
@@ -74,6 +76,16 @@ class Frame:
     def strata(self) -> tuple[Variable, ...]:
         """The factors within whose levels a Cox model compares rows."""
         return tuple(each for each in self.variables if is_strata(each.expr))
+
+    @cached_property
+    def lags(self) -> tuple[Lag, ...]:
+        """What must be looked up in new rows."""
+        exprs = [each.expr for each in (self.response, *self.variables)]
+        return lags_in([*exprs, *self.offsets, self.selection.weights, self.selection.frequencies])
+
+    def has_matrix(self, labels: tuple[str, ...]) -> bool:
+        """Whether any of these variables has several numbers in a row."""
+        return any(column_suffixes(each.expr) for each in self.variables if each.label in labels)
 
     def __call__(self, columns: Columns) -> Rows:
         return self.conform(self.evaluate(columns))

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array, Mask
-from batten.data import ROW, TIMES, Column, Columns, Table, missing, open_table
+from batten.data import ROW, TIMES, Column, Columns, Source, Table, missing, open_table
 from batten.data.table import MemoryTable, RowFunction
 from batten.data.zones import require_same_zoning
 from batten.design.design import Design
@@ -20,6 +20,7 @@ from batten.engine.matrix import Matrix
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Expr, column_names
+from batten.learning.history import Lookup, looking_up
 from batten.learning.request import Data, array_column
 
 OFFSET = "(offset)"
@@ -148,7 +149,7 @@ def open_new(fit: Fit, new: Any, names: Sequence[str], offset: Any = None) -> Da
         )
     if new is None:
         return replace(data, own=True)
-    _match_dates(fit, data.table, names)
+    _match_dates(fit, data.table, Lookup.reading(fit.frame.lags, names) if fit.frame.lags else names)
     return data
 
 
@@ -174,6 +175,12 @@ def _is_empty(column: Column) -> bool:
     """Whether it has no value, so that its type says nothing."""
     gaps = missing(column)
     return not len(column) if gaps is None else bool(gaps.all())
+
+
+def new_source(fit: Fit, data: Data, names: Sequence[str]) -> Source[Columns]:
+    """Chunks of these columns of the rows to predict, with their lags."""
+    lookup = Lookup.of(data.table, fit.frame.lags, [name for name in names if name not in data.extra])
+    return data.table.source(lookup.names, data.extra).map(lookup)
 
 
 def as_own(fn: Callable[[Columns], Any], columns: Columns) -> Any:
@@ -206,6 +213,7 @@ def map_new(
         raise BattenError("`keep=` names the columns to write beside the predictions. Give a file as `to=`.")
     extra = {name: data.extra[name] for name in names if name in data.extra}
     names = [name for name in names if name not in extra]
+    names, fn = looking_up(data.table, fit.frame.lags, names, fn)
     if data.own:
         fn = partial(as_own, fn)
     if to is not None or not data.table.in_memory:

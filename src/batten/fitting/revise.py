@@ -10,6 +10,7 @@ from batten.families import resolve_family
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
 from batten.formula import Environment, Formula, Name, parse_expression, parse_formula, update_formula
+from batten.formula.lags import short_name
 from batten.formula.lists import Formulas, formula_texts, parameter_named, parse_further
 from batten.formula.parser import formula_trees
 from batten.learning.request import ROW_ARGUMENTS, Data, Kind, Request, by_parameter, with_options
@@ -137,7 +138,7 @@ def _carried(fit: Fit, formula: Formula, further: tuple[Formula, ...], kind: Kin
         fields["method"] = "REML"
     if request.knots:
         exprs = [e for term in terms if term.smooth for e in parse_smooth(term.smooth).variables]
-        names = {name for each in exprs for name in (each.label, getattr(each, "name", None))}
+        names = {name for each in exprs for name in (each.label, short_name(each))}
         fields["knots"] = {name: values for name, values in request.knots.items() if name in names}
     if request.sp is not None:
         sp = request.sp

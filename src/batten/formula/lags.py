@@ -138,7 +138,7 @@ def lagged(call: Call, columns: Columns, compute: Callable[[Expr, Columns], Colu
     steps = steps_of(call)
     if call.function == LAG_STEPS:
         return np.broadcast_to(steps, (len(columns[ROW]), len(steps)))
-    cells: Columns = {ROW: np.repeat(np.asarray(columns[ROW]), len(steps))}
+    cells: Columns = {ROW: np.repeat(np.asarray(columns[ROW]), len(steps))} if ROW in columns else {}
     for lag in _lookups(call):
         if steady(lag.column) in columns:
             cells[lag.column] = columns[lag.column][np.arange(len(columns[ROW])).repeat(len(steps))]

@@ -15,7 +15,16 @@ from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting.fit import Fit
 from batten.fitting.joint import JointFit
-from batten.fitting.predict import Replay, as_own, frame_new, map_new, open_new, replay_for, span_labels
+from batten.fitting.predict import (
+    Replay,
+    as_own,
+    frame_new,
+    map_new,
+    new_source,
+    open_new,
+    replay_for,
+    span_labels,
+)
 from batten.formula import column_names
 from batten.inference import distributions, intervals
 from batten.inference.arguments import check_scale, require_choice
@@ -103,12 +112,13 @@ def predict_interval(
     return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep)
 
 
-def predict_terms(fit: Fit, new: Any, to: Any, keep: str | Iterable[str] | None) -> Any:
-    from batten.inference.term_values import TermValues
+def predict_terms(fit: Fit, new: Any, to: Any, keep: str | Iterable[str] | None, se: bool = False) -> Any:
+    from batten.inference.term_values import TermErrors, TermValues
 
-    terms = TermValues.of(fit)
-    names = terms.replay.names
-    result = frame_new(fit, open_new(fit, new, names), names, terms, list(terms.centres), to, keep)
+    errors = TermErrors.of(fit) if se else None
+    terms = TermValues.of(fit) if errors is None else errors.terms
+    names, outputs = terms.replay.names, list(terms.centres) if errors is None else errors.outputs
+    result = frame_new(fit, open_new(fit, new, names), names, errors or terms, outputs, to, keep)
     if isinstance(result, pd.DataFrame):
         result.attrs["constant"] = terms.constant
     return result
@@ -130,7 +140,7 @@ def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
         rows = as_own(replay, chunk) if data.own else replay(chunk)
         matrix[np.asarray(chunk[ROW])] = rows.blanked(rows.matrix.dense().take(columns, 1))
 
-    data.table.source(replay.names).collect(fill)
+    new_source(fit, data, replay.names).collect(fill)
     return pd.DataFrame(matrix, columns=fit.design.names, copy=False)
 
 

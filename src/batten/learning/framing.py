@@ -14,6 +14,7 @@ from batten.design.variables import Variable, refuse_stray_words
 from batten.errors import BattenError
 from batten.families import Classes, Family
 from batten.formula import Call, Expr, Formula, Name, Term, column_names
+from batten.learning.matrices import row_sum_labels, surveyed_cells
 from batten.learning.request import Data, Request
 from batten.smooths import SmoothSpec
 
@@ -109,7 +110,7 @@ def survey_rows(
     points = [each for spec in specs for each in spec.point_sets]
     found = survey(
         source.map(partial(_for_survey, family, frame.response.label, labels, smoothed, specs)),
-        labels,
+        [*labels, *row_sum_labels(specs)],
         counted=[frame.response.label] * frame.classes,
         points=points,
     )
@@ -134,14 +135,14 @@ def _for_survey(
         column = rows.variables[label]
         # Of a parametric variable it matters only whether it is a factor, so its numbers are not sorted.
         columns[label] = column if isinstance(column, Factor) or label in smoothed else np.zeros(0)
-    return columns, rows.frequencies
+    return columns | surveyed_cells(specs, rows.variables), rows.frequencies
 
 
 def _refuse_unsmoothable(spec: SmoothSpec, variables: Columns) -> None:
     for label in (each.label for each in _spec_variables(spec)):
         column = variables[label]
         if not isinstance(column, Factor):
-            if column.ndim > 1 and column.shape[1] > 1:
+            if column.ndim > 1 and column.shape[1] > 1 and label not in spec.matrices:
                 raise BattenError(
                     f"{spec.text} needs one column for each variable, and `{label}` has {column.shape[1]}. "
                     "Give the variable itself."

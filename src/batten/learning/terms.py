@@ -11,6 +11,7 @@ from batten.design.spanning import overlap
 from batten.design.variables import Variable
 from batten.errors import BattenError, unknown
 from batten.formula import Formula, Term, with_terms
+from batten.formula.lags import short_name
 from batten.learning.request import Request
 from batten.smooths import Smooth, SmoothSpec, construct_smooths
 from batten.smooths.bars import BarSpec
@@ -49,7 +50,7 @@ def _has_means(spec: SmoothSpec) -> bool:
 
 def knots_by_label(knots: dict[str, Array], specs: list[SmoothSpec]) -> dict[str, Array]:
     """The user's knots, which may be given under a column's bare name."""
-    labels = {getattr(e, "name", e.label): e.label for spec in specs for e in spec.variables}
+    labels = {short_name(e): e.label for spec in specs for e in spec.variables}
     labels |= {label: label for label in labels.values()}
     for name in knots:
         if name not in labels:

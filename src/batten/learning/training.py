@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,9 +15,10 @@ from batten.design.layout import lay_out, refuse_hopeless
 from batten.design.parametric import parametric_terms
 from batten.design.rounded_ends import moved_inside
 from batten.design.selection import NoRowsError, Selection
-from batten.errors import warn
+from batten.errors import BattenError, warn
 from batten.families import Classes, Distribution
-from batten.formula import Call, Formula, column_names
+from batten.formula import Call, Expr, Formula, column_names
+from batten.formula.lags import Lag, lags_in
 from batten.formula.survival import only_strata
 from batten.learning.events import refuse_no_events, with_coded_event
 from batten.learning.framing import (
@@ -27,6 +29,8 @@ from batten.learning.framing import (
     survey_rows,
     with_levels,
 )
+from batten.learning.history import Lookup, clock_names
+from batten.learning.matrices import with_surfaces, with_widths
 from batten.learning.omissions import no_rows
 from batten.learning.predictors import check_classes, joint_design
 from batten.learning.request import Data, Request
@@ -72,17 +76,31 @@ class Training:
 
 
 def used_columns(request: Request) -> tuple[str, ...]:
-    """The columns that the formula, weights, frequencies, offset and correlation read."""
+    """The columns that the formula, weights, frequencies, offset, correlation and lags read."""
+    names = [
+        name for expr in _expressions(request) if expr is not None for name in column_names(expr) if name
+    ]
+    return tuple(dict.fromkeys([*names, *clock_names(used_lags(request))]))
+
+
+def used_lags(request: Request) -> tuple[Lag, ...]:
+    return lags_in([*_expressions(request), request.subset])
+
+
+def _expressions(request: Request) -> list[Expr | None]:
     formula = request.whole
     exprs = [formula.response, *(each for term in formula.terms for each in term.variables), *formula.offsets]
     exprs += [request.weights, request.frequencies, request.offset]
     exprs += request.correlation.order if request.correlation else ()
-    return tuple({name: None for expr in exprs if expr is not None for name in column_names(expr) if name})
+    return exprs
 
 
 def raw_source(data: Data, selection: Selection) -> Source[Columns]:
     """Chunks of the columns that the selection reads."""
-    return data.table.source(table_columns(data, selection), data.extra)
+    if not selection.lags:
+        return data.table.source(table_columns(data, selection), data.extra)
+    lookup = Lookup.of(data.table, selection.lags, table_columns(data, selection))
+    return data.table.source(lookup.names, data.extra).map(lookup)
 
 
 def train(
@@ -93,7 +111,8 @@ def train(
     `specs` takes the place of the formula's smooths, for a caller that chooses their bases itself.
     `build` makes the smooths, for a caller with smoothers of its own. The design then has no group block.
     """
-    selection = Selection(used_columns(request), request.subset, request.weights, request.frequencies)
+    by_row = request.subset, request.weights, request.frequencies
+    selection = Selection(used_columns(request), *by_row, lags=used_lags(request))
     try:
         return _train(request, data, selection, specs, build)
     except NoRowsError:
@@ -115,6 +134,10 @@ def _train(
     if specs is None:
         parse = parse_smooth if build is None else build.parse
         specs = [parse(term.smooth) for term in formula.terms if term.smooth is not None]
+    formula, specs = with_widths(formula, specs, data.table, table_columns(data, selection))
+    if build is not None and (summed := [each.text for each in specs if each.matrices]):
+        raise BattenError(f"{summed[0]} is a smooth of a matrix, which `backfit` does not fit. Use `gam`.")
+    specs = [with_surfaces(each, partial(sample_columns, data, selection)) for each in specs]
     frame = frame_of(formula, specs, selection, offsets, request.family)
     if request.correlation is not None:
         frame = replace(frame, order=tuple(selection.learn(list(request.correlation.order), raw)))
@@ -209,4 +232,7 @@ def table_columns(data: Data, selection: Selection) -> list[str]:
 
 def sample_columns(data: Data, selection: Selection, count: int) -> Columns:
     """About `count` rows from all over the data, before any are left out."""
-    return data.table.sample(table_columns(data, selection), count, data.extra)[0]
+    if not selection.lags:
+        return data.table.sample(table_columns(data, selection), count, data.extra)[0]
+    lookup = Lookup.of(data.table, selection.lags, table_columns(data, selection))
+    return lookup(data.table.sample(lookup.names, count, data.extra)[0])

@@ -18,19 +18,22 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def anova(*models: Model, df: str = "reference") -> pd.DataFrame:
+def anova(*models: Model, df: str = "reference", test: str | None = None) -> pd.DataFrame:
     """Test the terms of one model, or each of several nested models against the one before it.
 
     The test is chi-squared if the scale is known, and F if it is estimated.
 
     Args:
         df: What a GAM counts for in a comparison: its `"reference"` df, or its `"edf"`.
+        test: Another test, by R's name: `"Chisq"` or `"LRT"`, `"F"`, `"Rao"` for the score test, or `"Cp"`.
     """
     fits = _fits("anova", models)
     if len(fits) > 1:
-        return compare(fits, df)
+        return compare(fits, df, test)
     (fit,) = fits
-    return sequential(fit) if fit.request.kind in ("lm", "glm") else term_tests(fit, smooth_table(fit))
+    if test is not None and fit.request.kind not in ("lm", "glm"):
+        raise BattenError("The terms of one GAM have Wald tests. Leave out `test=`, or compare two models.")
+    return sequential(fit, test) if fit.request.kind in ("lm", "glm") else term_tests(fit, smooth_table(fit))
 
 
 def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFrame:

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from batten.design.design import Span
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
+from batten.formula.lags import DLAG
 from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import term_table
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
@@ -104,7 +105,9 @@ def plot_terms(
     for panel, each in zip(drawn, axes, strict=True):
         fit, observed = panel.fit, rows.get(id(panel.fit))
         if panel.is_surface:
-            _surface(each, fit, panel, observed, too_far, rug, cmap)
+            # Each value of a lagged variable occurs at every lag, so its rows are no points of the surface.
+            lagged = panel.span.part is not None and panel.span.part.basis == DLAG
+            _surface(each, fit, panel, None if lagged else observed, too_far, rug, cmap)
             continue
         if (is_random(panel.span) and len(panel.table) > 1) or _has_many_regions(panel):
             _quantiles(each, panel.table)
@@ -193,7 +196,7 @@ def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residu
         curve = observed.curves(by)
         values = observed.column(axis).numbers[curve >= 0]
         # With a numeric `by` the curve is a coefficient, and residuals are not on its scale.
-        if residuals and not any(each.label for each in grid.fixed):
+        if residuals and not any(each.label for each in grid.fixed) and observed.has_partial_residuals(grid):
             y = observed.partial_residuals(grid)[curve >= 0]
             marks.points(ax, axis, values, y, curve[curve >= 0], count)
     if rug and not axis.discrete:

@@ -16,7 +16,7 @@ from batten.engine.penalty import Penalties, Penalty
 from batten.engine.problem import Optimum, Solution
 from batten.families import Classes, Distribution, Family, Link
 from batten.families.cox import TIES, Cox
-from batten.families.links import LINKS
+from batten.families.links import LINKS, Power, resolve_link
 from batten.families.table import DISTRIBUTIONS, FAMILIES, PARTIAL
 from batten.fitting.cox import CoxFit
 from batten.fitting.estimate import estimate
@@ -176,9 +176,15 @@ def _estimator(kind: str) -> Any:
 
 
 def _link_name(link: Link) -> str:
+    if type(link) is Power:
+        return f"power({link.exponent!r})"
     if LINKS.get(link.name) is not type(link):
         raise not_storable("link", link)
     return link.name
+
+
+def _read_link(entry: Entry) -> Link:
+    return resolve_link(entry.text() if entry.text().startswith("power(") else entry.choice(LINKS))
 
 
 def _arguments(family: Any) -> list[str]:
@@ -211,7 +217,7 @@ def _read_family(entry: Entry, link: Entry) -> Family:
     arguments: dict[str, Any] = {name: entry["parameters"][name].number() for name in _arguments(cls)}
     if estimated := entry["estimated"].texts():
         arguments["estimated"] = estimated
-    return cls(**arguments, link=LINKS[link.choice(LINKS)]())
+    return cls(**arguments, link=_read_link(link))
 
 
 def _read_distribution(entry: Entry) -> Distribution:
@@ -221,8 +227,8 @@ def _read_distribution(entry: Entry) -> Distribution:
     }
     if classes := entry["classes"].optional(Entry.texts):
         arguments["classes"] = classes
-    further = entry["further_links"].named(lambda link: LINKS[link.choice(LINKS)]())
-    return cls(**arguments, link=LINKS[entry["link"].choice(LINKS)](), further_links=tuple(further.items()))
+    further = entry["further_links"].named(_read_link)
+    return cls(**arguments, link=_read_link(entry["link"]), further_links=tuple(further.items()))
 
 
 def _write_variable(variable: Variable) -> Document:

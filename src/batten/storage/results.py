@@ -102,7 +102,9 @@ def write_profile(profile: Profile) -> Document:
     if profile.levels is not None:
         return attributes(profile, "kind", "levels", "ordered", "numbers", "commonest")
     names = ("median", "marks", "edges", "shares", "least_positive", "distinct", "commonest")
-    return attributes(profile, "kind", *names) | {"values": profile.values if profile.names_groups else None}
+    return attributes(profile, "kind", *names, *(() if profile.row is None else ("row",))) | {
+        "values": profile.values if profile.names_groups else None
+    }
 
 
 def _read_profile(entry: Entry) -> Profile:
@@ -120,6 +122,7 @@ def _read_profile(entry: Entry) -> Profile:
     return Profile(
         kind,
         median=entry["median"].number(),
+        row=entry["row"].optional(Entry.numbers),
         marks=entry["marks"].numbers(),
         edges=edges,
         shares=entry["shares"].numbers(len(edges) - 1),

@@ -1,6 +1,6 @@
 """Analysis of variance and of deviance: terms in sequence, terms of a GAM, and one model against another."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress, pairwise
 from typing import Any
@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.design.parametric import Parametric
+from batten.engine.problem import Solution
 from batten.engine.solve import solve
 from batten.errors import BattenError, warn
 from batten.fitting.estimate import problem_of
@@ -21,6 +22,7 @@ from batten.formula.survival import only_strata
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
 from batten.inference.comparisons.same_rows import require_same_rows
+from batten.inference.comparisons.score_test import rao, require_plain
 from batten.inference.comparisons.submodels import calibrated_alike, maximum_likelihood
 from batten.inference.degrees_of_freedom import free_parameters, require_likelihood, residual_df
 
@@ -31,6 +33,7 @@ SAME_FIT = (0.05, 1.0)
 
 On so few df, chi-squared would call the slightest fall significant.
 """
+TESTS = ("Chisq", "LRT", "F", "Rao", "Cp")
 _POISSON_LIMIT = {"poisson", "negative_binomial"}
 
 
@@ -52,7 +55,7 @@ def deviance_test(
     return statistic, special.fdtrc(df, df_scale, statistic)
 
 
-def sequential(fit: Fit) -> pd.DataFrame:
+def sequential(fit: Fit, test: str | None = None) -> pd.DataFrame:
     """What each term adds to those before it."""
     fit = maximum_likelihood(fit)
     labels, (deviance, rank) = [term.label for term in _labelled(fit)], _nested(fit)
@@ -60,7 +63,7 @@ def sequential(fit: Fit) -> pd.DataFrame:
     statistic, p_value = deviance_test(
         fall, df, None if fit.family.known_scale else fit.scale, fit.df_residual
     )
-    if fit.request.kind == "lm":
+    if fit.request.kind == "lm" and test is None:
         rows = np.column_stack([df, fall, fall / np.maximum(df, 1), statistic, p_value])[df > 0]
         rest = [fit.df_residual, fit.deviance, fit.scale, np.nan, np.nan]
         names = [*compress(labels, df > 0), "Residuals"]
@@ -69,7 +72,38 @@ def sequential(fit: Fit) -> pd.DataFrame:
         )
     df, fall, statistic, p_value = (np.r_[np.nan, each] for each in (df, fall, statistic, p_value))
     columns = {"df": df, "deviance": fall, "resid_df": fit.total - rank, "resid_deviance": deviance}
-    return pd.DataFrame(columns | {"statistic": statistic, "p_value": p_value}, ["NULL", *labels])
+    table = pd.DataFrame(columns | {"statistic": statistic, "p_value": p_value}, ["NULL", *labels])
+    return _with_test(table, test, fit, _scores_in_sequence(fit) if test == "Rao" else [])
+
+
+def _scores_in_sequence(fit: Fit) -> list[float]:
+    require_plain(fit)
+    scores, later = [], None
+    for left_out, smaller in _without_later_terms(fit):
+        scores.append(rao(fit, np.zeros(fit.design.size) if smaller is None else smaller.coef, fit, later))
+        later = left_out
+    return scores[::-1]
+
+
+def _with_test(table: pd.DataFrame, test: str | None, largest: Fit, scores: list[float]) -> pd.DataFrame:
+    """A table of deviances with the test that the user chose, at the scale of the `largest` model."""
+    if test is None:
+        return table
+    require_choice("test", test, TESTS)
+    table, scale, df = table.drop(columns=["statistic", "p_value"]), largest.scale, table["df"]
+    if test == "Cp":
+        return table.assign(cp=table["resid_deviance"] + 2 * scale * (largest.total - table["resid_df"]))
+    if test == "Rao":
+        table["rao"] = np.r_[np.nan, scores]
+    fall = table["rao" if test == "Rao" else "deviance"]
+    if test == "F" and not largest.family.known_scale:
+        statistic, p_value = deviance_test(fall, df, scale, table["resid_df"].min())
+    else:
+        statistic, p_value = deviance_test(fall / scale, df)
+    return table.assign(
+        statistic=statistic / np.abs(df) if test == "F" and largest.family.known_scale else statistic,
+        p_value=p_value,
+    )
 
 
 def _labelled(fit: Fit) -> Sequence[Any]:
@@ -90,19 +124,25 @@ def _nested(fit: Fit) -> tuple[Array, Array]:
         rises = np.append(sums_of_squares(fit)[::-1].cumsum()[::-1], 0.0)
         ranks = [np.count_nonzero(~fit.solution.aliased[columns]) for columns in design.places]
         return fit.deviance + rises, np.array([design.intercept, *ranks], np.float64).cumsum()
-    problem, left_out = replace(problem_of(fit), held=None), np.zeros(design.size, bool)
     found = [(fit.deviance, fit.edf)]
-    for columns in reversed(design.places):
-        left_out[columns] = True
-        if left_out.all():
-            found.append((problem.likelihood.deviance(np.zeros(design.size)), 0))
+    for _, smaller in _without_later_terms(fit):
+        if smaller is None:
+            found.append((problem_of(fit).likelihood.deviance(np.zeros(design.size)), 0))
         else:
-            smaller = solve(problem.without(left_out.copy()))
-            if not smaller.converged:
-                warn("A smaller model has not converged, so the deviances in the table may be wrong.")
             found.append((smaller.deviance, (~smaller.aliased).sum()))
     deviance, rank = np.array(found[::-1], np.float64).T
     return deviance, rank.round()
+
+
+def _without_later_terms(fit: Fit) -> Iterator[tuple[Mask, Solution | None]]:
+    """The columns of the last term, of the last two and so on, with the fit without them if any are left."""
+    problem, left_out = replace(problem_of(fit), held=None), np.zeros(fit.design.size, bool)
+    for columns in reversed(fit.design.places):
+        left_out[columns] = True
+        smaller = None if left_out.all() else solve(problem.without(left_out.copy()))
+        if smaller is not None and not smaller.converged:
+            warn("A smaller model has not converged, so the deviances in the table may be wrong.")
+        yield left_out.copy(), smaller
 
 
 def is_one_regression(fit: Fit) -> bool:
@@ -153,7 +193,7 @@ def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, [label for table in tables for label in table.index], columns)
 
 
-def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
+def compare(fits: Sequence[Fit], df: str, test: str | None = None) -> pd.DataFrame:
     """Each model against the one before it, with the scale of the largest."""
     require_choice("kind of df", df, ("reference", "edf"))
     require_same_rows(fits, weighted=True)
@@ -187,7 +227,21 @@ def compare(fits: Sequence[Fit], df: str) -> pd.DataFrame:
     statistic, p_value = np.where(nested, [statistic, p_value], np.nan)
     changes = {"df": used, "deviance": fall, "statistic": statistic, "p_value": p_value}
     table |= {name: np.r_[np.nan, values] for name, values in changes.items()}
-    return pd.DataFrame(table, pd.RangeIndex(1, len(fits) + 1))
+    if test is not None and ("loglik" in table or not nested.all()):
+        raise BattenError(
+            "`test=` is for models of one family and link, with the same parameters. Leave it out."
+        )
+    scores = [_score(a, b) for a, b in pairwise(fits)] if test == "Rao" else []
+    return _with_test(
+        pd.DataFrame(table, pd.RangeIndex(1, len(fits) + 1)), test, fits[int(resid_df.argmin())], scores
+    )
+
+
+def _score(a: Fit, b: Fit) -> float:
+    """Negative, like the fall in deviance, if the second model is the smaller."""
+    require_plain(a)
+    require_plain(b)
+    return rao(a, a.solution.coef, b) if a.edf <= b.edf else -rao(b, b.solution.coef, a)
 
 
 def _can_nest(a: Fit, b: Fit) -> bool:

@@ -76,7 +76,7 @@ def _mean_square(residuals: Array, first: Index, second: Index) -> Array:
 def _points(fit: Fit, span: Span, rows: Rows) -> Array | None:
     assert span.part is not None
     columns = [rows.variables[label] for label in span.part.variables]
-    if any(isinstance(each, Factor) for each in columns):
+    if any(isinstance(each, Factor) for each in columns) or fit.frame.has_matrix(span.variables):
         return None
     points = np.column_stack([np.asarray(each) for each in columns])
     tensor = len(columns) > 1 and span.part.is_tensor

@@ -19,7 +19,7 @@ from batten.errors import BattenError, listing
 from batten.families import Distribution, Family
 from batten.fitting.fit import Fit
 from batten.fitting.forecasts import Forecast
-from batten.fitting.predict import NewRows, Replay, as_own, open_new, replay_for, span_labels
+from batten.fitting.predict import NewRows, Replay, as_own, new_source, open_new, replay_for, span_labels
 from batten.fitting.residuals import by_row
 from batten.inference.arguments import check_scale, seeds, whole_number
 from batten.inference.diagnostics.serial_noise import SerialNoise, places
@@ -143,7 +143,7 @@ def _rows(fit: Fit, new: Any, offset: Any) -> list[NewRows]:
 def _collect(fit: Fit, new: Any, offset: Any, names: list[str], fn: Callable[[Columns], T]) -> list[T]:
     """`fn` of each chunk of the new rows."""
     data = open_new(fit, new, names, offset)
-    source = data.table.source([name for name in names if name not in data.extra], data.extra)
+    source = new_source(fit, data, names)
     return source.collect(partial(as_own, fn) if data.own else fn)
 
 

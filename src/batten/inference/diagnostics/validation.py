@@ -81,7 +81,7 @@ def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
     extra = dict(open_new(fit, table, [*offsets, *Replay(fit.design).names], offset).extra)
     arrays = {name: None for name in ("weights", "frequencies") if f"({name})" in selection.names}
     names = tuple(name for name in selection.names if name not in ("(weights)", "(frequencies)"))
-    selection = replace(selection, names=names, subset=None, **arrays)
+    selection = replace(selection, names=names, subset=None, lags=fit.frame.lags, **arrays)
     if weights is not None:
         extra["(weights)"] = array_column("(weights)", weights, table)
         selection = replace(selection, names=(*names, "(weights)"), weights=Name("(weights)"))

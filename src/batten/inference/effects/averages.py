@@ -1,7 +1,6 @@
 """Predictions averaged over the training rows, with some columns set: one pass, in bounded memory."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay
 from batten.fitting.profile import training_columns
 from batten.formula import column_names
+from batten.inference.effects.axes import as_columns
 from batten.inference.effects.bands import Linear
 from batten.inference.effects.grids import Grid
 from batten.learning.training import raw_source
@@ -35,7 +35,7 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
             f"An average at {grid.size:,} points of a model with {design.size:,} coefficients is too large: "
             f"their product may be {MOST_GRADIENTS:,}. Lower `n`."
         )
-    points: dict[str, Any] = {each.name: each.values for each in grid.points}
+    points = as_columns(fit, grid.points)
     touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
     moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
     moved = tuple(each for each in offsets if points.keys() & column_names(each))

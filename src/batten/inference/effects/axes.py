@@ -1,5 +1,6 @@
 """The values that one column takes on a grid: across its range, at a typical value, or as the user says."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -16,6 +17,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES, Profile
 from batten.formula import column_names
 from batten.formula.deparse import name_label
+from batten.formula.lags import steady
 
 _MICROSECONDS_PER_DAY = 86_400e6
 
@@ -58,6 +60,8 @@ class Axis:
         if isinstance(values, Factor):
             labels = np.array(values.levels, dtype=object)[values.codes]
             return labels == "TRUE" if set(values.levels) <= {"FALSE", "TRUE"} else labels
+        if values.ndim > 1:
+            return np.full(len(values), "its column means", dtype=object)
         if self.date:
             times = np.rint(values * _MICROSECONDS_PER_DAY).astype("datetime64[us]")
             return pd.DatetimeIndex(times, tz="UTC").array if self.zoned else times
@@ -156,11 +160,31 @@ def groups(fit: Fit, name: str) -> Axis:
 
 
 def typical(fit: Fit, name: str) -> Axis:
+    """What a column is held at. For a matrix it is the mean row."""
+    row = fit.profile_of(name).row
+    return _typical_value(fit, name) if row is None or len(row) == 1 else Axis(name, row[None])
+
+
+def _typical_value(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
     profile = _profile(fit, name)
     if not is_discrete(fit, name):
         return _axis(fit, name, [profile.median])
     return across(fit, name, 0).take(np.array([profile.commonest]))
+
+
+def as_columns(fit: Fit, points: Iterable[Axis]) -> dict[str, Any]:
+    """The chunk in which columns are set to these values. One value fills a matrix's row, and every lag."""
+    columns: dict[str, Any] = {}
+    for axis in points:
+        values = axis.values
+        if fit.kinds.get(axis.name) == "matrix" and np.ndim(axis.numbers) == 1:
+            width = np.size(np.asarray(fit.profile_of(axis.name).row))
+            values = np.tile(axis.numbers[:, None], width) if width > 1 else values
+        columns[axis.name] = values
+    return columns | {
+        steady(each.column): columns[each.column] for each in fit.frame.lags if each.column in columns
+    }
 
 
 def quantiles(fit: Fit, name: str, probabilities: Any) -> Array:

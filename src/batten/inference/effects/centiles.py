@@ -8,6 +8,7 @@ import pandas as pd
 from batten.data import ROW
 from batten.fitting.fit import Fit
 from batten.inference.distributions import Fitted, probabilities, require_order
+from batten.inference.effects.axes import as_columns
 from batten.inference.effects.grids import Grid
 
 
@@ -15,7 +16,7 @@ def centile_table(fit: Fit, grid: Grid, p: float | Sequence[float]) -> pd.DataFr
     """The grid's axes, then a column for each p in rising order. The response has a prior weight of one."""
     require_order(fit, "Quantiles")
     fitted = Fitted.of(fit, grid.without)
-    eta = fitted.eta({each.name: each.values for each in grid.points} | {ROW: np.arange(grid.size)})
+    eta = fitted.eta(as_columns(fit, grid.points) | {ROW: np.arange(grid.size)})
     table = grid.table()
     for each in sorted(probabilities(p)):
         table[each] = fitted.quantile(each, eta, np.ones(grid.size))

@@ -14,6 +14,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
 from batten.fitting.residuals import chunk_residuals, view_residuals
 from batten.formula import column_names
+from batten.formula.lags import lags_in
 from batten.formula.survival import is_surv
 from batten.inference.effects.axes import MOST_GROUP_VALUES, Axis
 from batten.inference.effects.grids import Grid
@@ -46,8 +47,21 @@ class Observed:
     def curves(self, axes: tuple[Axis, ...]) -> Index:
         return Placing.of(self.fit, axes)(self.columns, self.rows)
 
+    def has_partial_residuals(self, grid: Grid) -> bool:
+        """A term of a matrix gives a row no one place on its curve."""
+        design = self.fit.design
+        span = design.spans[str(grid.term)]
+        exprs = [each.expr for each in design.variables if each.label in span.variables]
+        of_matrix = any(self.fit.kinds.get(each.name) == "matrix" for each in grid.axes)
+        of_lags = any(len(each.steps) > 1 for each in lags_in(exprs))
+        return not (of_matrix or of_lags or (span.part and self.fit.frame.has_matrix(span.variables)))
+
     def partial_residuals(self, grid: Grid) -> Array:
         """The value of the grid's term at each row, plus the working residual."""
+        if not self.has_partial_residuals(grid):
+            raise BattenError(
+                f"`{grid.term}` sums over several values in a row, and has no partial residuals."
+            )
         everywhere = np.zeros(len(self.rows.y), np.intp)
         points = [*map(self.column, grid.axes), *(each.take(everywhere) for each in grid.fixed)]
         return grid.rows(self.fit, points).eta(self.fit.solution.coef) + self._working
@@ -113,8 +127,10 @@ def require_response(fit: Fit) -> None:
 
 
 def row_values(columns: Columns, rows: Rows, axis: Axis) -> Axis:
-    """Every row's value of the axis' column, coded as the axis is."""
+    """Every row's value of the axis' column, coded as the axis is. Rows take a matrix's columns in turn."""
     column = columns[axis.name] if axis.label is None else rows.variables[axis.label]
+    if not isinstance(column, Factor) and column.ndim > 1:
+        column = column[np.arange(len(column)), np.arange(len(column)) % column.shape[1]]
     if isinstance(axis.values, Factor):
         codes = (column if isinstance(column, Factor) else as_factor(column)).recode(axis.values.levels)
         column = replace(axis.values, codes=codes)

@@ -11,6 +11,7 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data import Columns
 from batten.design.frame import Frame, Rows
+from batten.errors import BattenError
 from batten.families import Link
 from batten.fitting.fit import Fit
 from batten.fitting.profile import training_columns
@@ -85,6 +86,8 @@ def binned_means(sample: Observed, grid: Grid) -> Means:
     one. Under a log link that makes the mean the total response over the total exposure.
     """
     require_response(fit := sample.fit)
+    if fit.kinds.get(name := grid.axes[0].name) == "matrix":
+        raise BattenError(f"`{name}` is a matrix, so a row has no one value at which to be observed.")
     link = fit.family.link
     held = sample.held_offset(grid) if link.bounds == (-np.inf, np.inf) else None
     bins = _Bins(fit.frame, link, Placing.of(fit, grid.axes[1:]), *_cut(sample, grid.axes[0]), held)

@@ -15,7 +15,7 @@ from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows
 from batten.formula import Expr, Name, column_names
-from batten.inference.effects.axes import Axis
+from batten.inference.effects.axes import Axis, as_columns
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.intervals import critical_value
 from batten.inference.uncertainty import covariance
@@ -44,7 +44,7 @@ class _Curve:
         return self.rows(doses).eta(self.fit.solution.coef)
 
     def value(self, expr: Expr, doses: Array) -> Any:
-        columns: dict[str, Any] = {each.name: each.values for each in self.grid(doses).points}
+        columns = as_columns(self.fit, self.grid(doses).points)
         columns[ROW] = np.arange(len(doses))
         return column_of(expr, columns)
 

@@ -22,10 +22,11 @@ from batten.families.lifetimes import Lifetimes
 from batten.fitting.baseline import Baseline
 from batten.fitting.cox import baseline_of, stratum_codes
 from batten.fitting.fit import Fit, stored
-from batten.fitting.predict import OWN, Replay, as_own, open_new, span_labels
+from batten.fitting.predict import OWN, Replay, as_own, new_source, open_new, span_labels
 from batten.fitting.profile import training_columns
 from batten.formula import column_names
 from batten.inference.effects import axes
+from batten.inference.effects.axes import as_columns
 from batten.inference.intervals import quantile
 from batten.inference.uncertainty import covariance
 from batten.learning.training import raw_source
@@ -171,9 +172,8 @@ def survival_table(
             f"Curves of {data.table.rows:,} rows at {len(times):,} times are too many: their product may be "
             f"{MOST_POINTS:,}. Pass fewer rows or `times`, or use average=True."
         )
-    extra = {name: data.extra[name] for name in model.names if name in data.extra}
     compute: Callable[[Columns], Array] = partial(_by_row, model, times, spread)
-    source = data.table.source([name for name in model.names if name not in extra], extra)
+    source = new_source(fit, data, model.names)
     hazard, error = np.concatenate(source.collect(partial(as_own, compute) if data.own else compute), axis=1)
     labels = {"row": np.arange(len(hazard)).repeat(len(times)), "time": np.tile(times, len(hazard))}
     return pd.DataFrame(labels | _band(hazard.ravel(), error.ravel(), critical))
@@ -212,13 +212,15 @@ def _averaged(
 ) -> pd.DataFrame:
     """The mean of the rows' curves, with the rows taken as fixed (Makuch 1982; Zhang and others 2007)."""
     axis = None if by is None else axes.groups(fit, axes.predictor(fit, by))
-    settings = [{}] if axis is None else [{axis.name: axis.values[j : j + 1]} for j in range(len(axis))]
+    settings = (
+        [{}] if axis is None else [as_columns(fit, [axis.take(slice(j, j + 1))]) for j in range(len(axis))]
+    )
     if new is None:
         source = raw_source(fit.training_data(), fit.frame.selection).map(partial(_training_rows, fit.frame))
     else:
         names = [name for name in model.names if name not in settings[0]]
         data = open_new(fit, new, names, offset)
-        source = data.table.source([name for name in names if name not in data.extra], data.extra)
+        source = new_source(fit, data, names)
         source = source.map(_counted_once)  # type: ignore[assignment]
     tables = []
     for count, survival, gradient, noise in source.sum(partial(_mean_sums, model, times, settings)):
