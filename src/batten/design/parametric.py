@@ -34,9 +34,8 @@ class Coded:
 
     def numbers(self, column: Array) -> Array:
         if column.size != len(column) * len(self.suffixes):
-            raise BattenError(
-                f"`{self.label}` needs {len(self.suffixes)} numbers in each row. Give a matrix."
-            )
+            given, wanted = column.size // len(column), len(self.suffixes)
+            raise BattenError(f"A row of `{self.label}` has length {given}, and its term takes {wanted}.")
         return column.reshape(len(column), len(self.suffixes))
 
     def block(self, variables: Columns) -> Block:

@@ -168,7 +168,9 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
         for span in (span for span in fit.design.spans.values() if span.term is smooths[j]):
             if fit.solution.edf[span.columns].sum() > USED_UP * len(span.columns):
                 found.add(j)
-            tests += [(j, _cells(span, numeric, each, training)) for each in CELLS_PER_COLUMN]
+            # A sum over a matrix gives a row no one place in which to look for pattern.
+            if not fit.frame.has_matrix(span.variables):
+                tests += [(j, _cells(span, numeric, each, training)) for each in CELLS_PER_COLUMN]
     tests = [each for each in tests if each[0] not in found]
     if tests:
         own = fit.independent

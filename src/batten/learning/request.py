@@ -187,7 +187,18 @@ def with_options(
 def array_column(name: str, values: Any, table: Table) -> Column:
     """An array, list or Series that is given beside the table, as a column in the order of its rows."""
     values = aligned(name.strip("()"), values, table.index)
-    return open_table({name: values}).columns([name])[name]
+    return single_column(open_table({name: values}), name)
+
+
+def single_column(table: Table, name: str) -> Column:
+    """A whole column that must have one value in each row."""
+    refuse_matrix(table, name)
+    return table.columns([name])[name]
+
+
+def refuse_matrix(table: Table, name: str) -> None:
+    if table.kind(name) == "matrix":
+        raise BattenError(f"`{name.strip('()')}` is a matrix. Give one value per row.")
 
 
 def _by_row(name: str, value: Any, table: Table, extra: Columns, env: Environment) -> Expr | None:

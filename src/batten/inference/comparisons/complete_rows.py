@@ -13,10 +13,11 @@ from batten.design.selection import Selection, held, released
 from batten.design.values import column_of, gaps, incomplete
 from batten.fitting.fit import Fit
 from batten.fitting.revise import with_formula
-from batten.formula import Expr, Formula, Name, column_names
+from batten.formula import Call, Expr, Formula, Name, column_names
+from batten.formula.lags import DLAG, dlag_variables
 from batten.inference.comparisons.scope import by_variable
 from batten.learning.request import Request
-from batten.learning.training import raw_source, used_columns
+from batten.learning.training import raw_source, used_columns, used_lags
 
 Gaps: TypeAlias = dict[str, list[Expr]]
 """By the label of each variable that has missing values, what is missing: its columns, or the call itself."""
@@ -24,7 +25,8 @@ Gaps: TypeAlias = dict[str, list[Expr]]
 
 def with_gaps(fit: Fit, whole: Formula) -> Gaps:
     """The variables of `whole` that have missing values."""
-    selection = replace(fit.frame.selection, names=used_columns(with_formula(fit, whole)))
+    request = with_formula(fit, whole)
+    selection = replace(fit.frame.selection, names=used_columns(request), lags=used_lags(request))
     raw = raw_source(fit.training_data(), selection)
     variables = selection.learn(_variables(whole), raw)
     in_columns, counts = raw.sum(partial(_count_gaps, selection, variables))
@@ -58,10 +60,16 @@ def _variables(formula: Formula) -> list[Expr]:
     exprs: list[Expr] = []
     for term in formula.terms:
         exprs += (
-            term.variables if term.smooth is None else [*term.smooth.args, *by_variable(term.smooth).values()]
+            term.variables
+            if term.smooth is None
+            else [*_smoothed(term.smooth), *by_variable(term.smooth).values()]
         )
         exprs += term.plain_variables
     return list({each.label: each for each in exprs}.values())
+
+
+def _smoothed(smooth: Call) -> tuple[Expr, ...]:
+    return dlag_variables(smooth)[:1] if smooth.function == DLAG else smooth.args
 
 
 def _count_gaps(

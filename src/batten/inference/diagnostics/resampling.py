@@ -25,7 +25,7 @@ from batten.errors import BattenError
 from batten.fitting.autoregression import solve_serial
 from batten.fitting.estimate import pose
 from batten.fitting.fit import Fit
-from batten.learning.request import array_column, with_options
+from batten.learning.request import array_column, single_column, with_options
 from batten.learning.sample import take_rows
 from batten.learning.timeline import Timing
 from batten.learning.training import Training, sample_columns
@@ -85,7 +85,7 @@ class Resampler:
         """Each training row's group, from 0 up, given a column's name or a value for each row of the data."""
         table = self.fit.training_data().table
         named = isinstance(groups, str)
-        column = table.columns([groups])[groups] if named else array_column("groups", groups, table)
+        column = single_column(table, groups) if named else array_column("groups", groups, table)
         if len(column) != table.rows:
             raise BattenError(f"`groups=` has {len(column)} values, and the data has {table.rows} rows.")
         column = column[np.asarray(self.rows.variables[ROW])]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,9 @@ from batten.design.variables import Variable, read
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.fitting.predict import NewRows, Replay, span_labels
-from batten.formula import Name, column_names
+from batten.formula import Call, Name, column_names
 from batten.formula.calendar import is_cycle
+from batten.formula.lags import DLAG, LAG, lags_in, steps_of
 from batten.inference.effects import axes
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.centring import mean_row
@@ -109,7 +110,7 @@ class Grid:
         `points` takes the place of the grid's own.
         """
         points = points or self.points
-        columns: dict[str, Any] = {each.name: each.values for each in points if each.label is None}
+        columns = axes.as_columns(fit, (each for each in points if each.label is None))
         columns[ROW] = np.arange(len(points[0]))
         if self.term is None:
             return Replay(fit.design, fit.frame.offsets, self.without)(columns)
@@ -119,6 +120,11 @@ class Grid:
         needed = design.needed(without)
         variables, absent = read(tuple(each for each in needed if each.label not in direct), columns)
         variables |= {each.label: each.conform(direct[each.label]) for each in needed if each.label in direct}
+        if (span := design.spans[self.term]).part and fit.frame.has_matrix(span.variables):
+            # The smooth itself is shown, and so one cell takes the place of each row of a matrix.
+            variables = {
+                k: v if isinstance(v, Factor) or v.ndim == 1 else v[:, 0] for k, v in variables.items()
+            }
         variables[ROW] = columns[ROW]
         offset = np.full(len(points[0]), -self.centre(fit) @ fit.solution.coef)
         return NewRows(design.matrix(variables, without), offset, absent)
@@ -263,6 +269,11 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
         )
     varying += [replace(axes.groups(fit, each.name), label=each.label) for each in numeric[2:]]
     along = min(len(numeric), 2) or len(discrete)
+    if part is not None and part.basis == DLAG:
+        if not numeric:
+            raise BattenError(f"`{span.label}` has no surface, as another term makes its column a factor.")
+        steps = np.sort(steps_of(cast(Call, variables[1].expr)))
+        varying, along = [*varying, Axis(LAG + "_" * (LAG in found), steps, label=variables[1].label)], 2
     partners = _partners(fit, span) if joint and part is None and not any(e.label for e in numeric) else []
     shown = {each.label for each in found.values()}
     others = [each for other in partners for each in _variables(fit, other) if each.label not in shown]
@@ -299,9 +310,12 @@ def _partners(fit: Fit, span: Span) -> list[Span]:
 def _term_axes(fit: Fit, variable: Variable, random: bool) -> list[Axis]:
     """The columns behind the variable if they can be shown, or else the variable itself."""
     names = column_names(variable.expr)
-    if variable.levels and (random or len(names) != 1 or not _shows_levels(fit, variable, names[0])):
+    lagged = bool(lags_in([variable.expr]))
+    if variable.levels and (
+        random or lagged or len(names) != 1 or not _shows_levels(fit, variable, names[0])
+    ):
         return [_levels(variable)]
-    if (len(names) > 1 or is_cycle(variable.expr)) and variable.label in fit.profile:
+    if (len(names) > 1 or is_cycle(variable.expr) or lagged) and variable.label in fit.profile:
         return [replace(axes.across(fit, variable.label, 2), label=variable.label)]
     return [axes.across(fit, name, 2) for name in names]
 

@@ -28,7 +28,7 @@ from batten.inference.diagnostics.influence import FULL_LEVERAGE
 from batten.inference.estimates.newey_west import newey_west_meat
 from batten.inference.intervals import quantile
 from batten.inference.survival.residuals import RiskSets
-from batten.learning.request import Data, array_column
+from batten.learning.request import Data, array_column, refuse_matrix
 from batten.learning.training import raw_source
 
 TYPES = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -185,6 +185,8 @@ def _cluster_totals(fit: Fit, scores: _Scores, cluster: Any) -> Array:
         data, cluster = Data(data.table, data.extra | {CLUSTER: column}), CLUSTER
     elif cluster not in data.table.names:
         raise unknown("column", cluster, data.table.names)
+    else:
+        refuse_matrix(data.table, cluster)
     source = raw_source(data, replace(selection, names=(*selection.names, cluster)))
     return source.sum(partial(_totals, scores, fit.frame, cluster)).table.to_numpy()
 
