@@ -102,6 +102,20 @@ def superglm(work):
     return Calls(fit)
 
 
+def gpboost(work):
+    from gpboost import GPModel
+
+    def convert(frame):
+        groups = np.column_stack([frame[name].cat.codes for name in work.groups])
+        return groups, np.column_stack([np.ones(len(frame)), frame[list(work.linear)]]), frame["y"].to_numpy()
+
+    def fit(d):
+        likelihood = "bernoulli_logit" if work.family == "binomial" else work.family
+        return GPModel(group_data=d[0], likelihood=likelihood).fit(d[2], d[1])
+
+    return Calls(fit, lambda m, d: m.predict(group_data_pred=d[0], X_pred=d[1])["mu"], convert=convert)
+
+
 def glum(work):
     from glum import GeneralizedLinearRegressor
 
@@ -167,6 +181,7 @@ TOOLS = {
     "gamrs-fREML": ("gamrs", partial(gamrs, method="fREML")),
     "gamrs-gaulss": ("gamrs", gamrs_gaulss),
     "superglm": ("superglm", superglm),
+    "gpboost": ("gpboost", gpboost),
     "glum": ("glum", glum),
     "rustystats": ("rustystats", rustystats),
     "fastloess": ("fastloess", fastloess),
