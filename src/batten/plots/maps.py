@@ -199,4 +199,5 @@ def fit_figure(figure: Figure, where: Map) -> None:
     width = float(np.clip(side / math.sqrt(where.tallness), 0.6 * side, 1.3 * side))
     height = float(np.clip(width * where.tallness, 1.4, 1.4 * side))
     across, up = (1.1, 0.6) if where.regions else (1.7, 1.0)
+    figure.set_layout_engine("compressed", w_pad=0.08)
     figure.set_size_inches(columns * (width + across), rows * (height + up))

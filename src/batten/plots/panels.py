@@ -101,7 +101,7 @@ def inches(ax: Axes) -> float:
 def hold_aspect(ax: Axes, aspect: float) -> None:
     """The tight layout cuts off the labels of a panel of fixed shape, so our own figure takes another."""
     ax.set_aspect(aspect)
-    if isinstance(ax.figure, _Sheet):
+    if isinstance(ax.figure, _Sheet) and isinstance(ax.figure.get_layout_engine(), TightLayoutEngine):
         ax.figure.set_layout_engine("constrained", w_pad=0.08)
 
 
