@@ -15,7 +15,7 @@ from batten.fitting.fit import Fit
 from batten.inference.arguments import check_scale
 from batten.inference.effects import axes as columns
 from batten.inference.effects.bands import Band
-from batten.inference.effects.curves import effect_table
+from batten.inference.effects.curves import effect_table, is_ratio
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.effects.observed import Observed
 from batten.inference.effects.observed_means import Means, binned_means
@@ -34,8 +34,17 @@ class Look:
     observed: bool = False
     rug: bool = True
     log: bool = False
+    reference: Any = None
+
+    @property
+    def relative(self) -> bool:
+        return self.reference is not None or self.type == "ratio"
 
     def __post_init__(self) -> None:
+        if self.relative:
+            if self.observed or self.ticks:
+                raise BattenError("A curve against a reference takes neither `observed=` nor `ticks=`.")
+            return
         check_scale(self.type)
         check_scale(self.ticks or self.type)
         if self.ticks == "link" and self.type == "response":
@@ -47,7 +56,7 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
     split = len(grid.axes) - facets
     axis, by = grid.axes[0], grid.axes[1:split]
     titles = wording.combinations(grid.axes[split:], named=True)
-    table = effect_table(fit, grid, look.type, band)
+    table = effect_table(fit, grid, look.type, band, look.reference)
     observed = Observed.of(fit) if look.observed or (look.rug and fit.data is not None) else None
     figure, axes = panels.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
     shown = _shown(observed, grid) if look.observed and observed is not None else None
@@ -68,12 +77,31 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
         )
         style.label(each, heading=titles[index] if len(axes) > 1 else None)
     _finish(axes, fit, look)
+    if look.relative:
+        _mark_reference(axes, fit, look, f"{axis.name} = {wording.value_text(table.attrs['reference'])}")
     panels.caption(figure, axes, wording.pattern(grid), ax is None)
     return figure
 
 
+def _mark_reference(axes: list[Axes], fit: Fit, look: Look, reference: str) -> None:
+    """The line of no difference, and the name of what is compared."""
+    ratio, link = is_ratio(fit, look.type, look.reference), fit.family.link.name
+    if not ratio:
+        name = f"Difference in {wording.scale_name(fit, look.type)}"
+    elif fit.family.has_baseline:
+        name = "Hazard ratio"
+    else:
+        name = {"logit": "Odds ratio", "log": f"Ratio of {wording.outcome(fit)}"}.get(link, "Ratio")
+    for each in axes:
+        style.reference(each, float(ratio))
+        if each.get_ylabel():
+            style.label(each, y=f"{name}, against {reference}")
+
+
 def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, ax: Any) -> Figure:
     """A curve for each class. The grid's axes after the first make the panels."""
+    if look.relative:
+        raise BattenError("A curve against a reference is drawn for one class. Name it with `parameter=`.")
     axis, titles = grid.axes[0], wording.combinations(grid.axes[1:], named=True)
     tables = [effect_table(view, grid, look.type, band) for view in views.values()]
     fit, count = next(iter(views.values())).whole, len(views)

@@ -196,3 +196,14 @@ def test_figures(d):
     assert m.plot_effect("z").axes[0].get_ylabel() == "Hazard ratio"
     assert len(m.plot(residuals=True).axes) == 3
     pyplot.close("all")
+
+
+def test_a_curve_against_a_reference_is_the_hazard_ratio(d):
+    m = cox(PLAIN, d)
+    table = m.effect("x", by="g", at={"x": [-1, 0]}, reference=-1, type="ratio")[["fit", "lower", "upper"]]
+    assert_allclose(table, [[1, 1, 1], m.hazard_ratios().loc["x"]] * 3)
+    assert_allclose(m.effect("g", reference="a", average=True)["fit"][1:], np.exp(m.coef[1:]))
+    assert m.plot_effect("x", reference=0).axes[0].get_ylabel() == "Hazard ratio, against x = 0"
+    pyplot.close("all")
+    gaps = bt.lm("time ~ x + g", d)
+    assert_allclose(gaps.effect("g", reference="a")[["lower", "upper"]][1:], gaps.confint(["gb", "gc"]))

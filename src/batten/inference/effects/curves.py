@@ -14,7 +14,7 @@ from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.formula import Call, column_names
 from batten.formula.expr import walk
-from batten.inference.arguments import check_scale
+from batten.inference.arguments import check_scale, require_choice
 from batten.inference.effects import axes
 from batten.inference.effects.averages import averaged
 from batten.inference.effects.bands import Band, Linear, band_columns, sparse_rows
@@ -27,11 +27,50 @@ def _linear(fit: Fit, grid: Grid) -> Linear:
     return Linear(rows.eta(fit.solution.coef), sparse_rows(rows.matrix))
 
 
-def effect_table(fit: Fit, grid: Grid, type: str, band: Band) -> pd.DataFrame:
+def effect_table(fit: Fit, grid: Grid, type: str, band: Band, reference: Any = None) -> pd.DataFrame:
     """The prediction at each point of the grid; or its mean over the training rows, set to that point."""
+    if reference is not None or type == "ratio":
+        return _against_reference(fit, grid, type, band, reference)
     check_scale(type)
     linear = averaged(fit, grid, type == "response") if grid.average else _linear(fit, grid)
     return grid.table(band_columns(fit, linear, grid.curve_size, band, type == "response"))
+
+
+def is_ratio(fit: Fit, type: str, reference: Any) -> bool:
+    """A Cox model's response is a ratio already, so against a reference it stays one."""
+    return type == "ratio" or (type == "response" and reference is not None and fit.family.has_baseline)
+
+
+def reference_of(fit: Fit, grid: Grid, reference: Any) -> axes.Axis:
+    """The value of the grid's first variable that curves are compared with: by default its typical one."""
+    name = grid.axes[0].name
+    base = axes.typical(fit, name) if reference is None else axes.given(fit, name, reference)
+    if len(base) != 1:
+        raise BattenError(f"`reference` must be one value of `{name}`.")
+    return base
+
+
+def _against_reference(fit: Fit, grid: Grid, type: str, band: Band, reference: Any) -> pd.DataFrame:
+    """Each curve less its own value at the reference. A ratio is exp of that on the link scale."""
+    require_choice("type", type, ("response", "link", "ratio"))
+    base, ratio = reference_of(fit, grid, reference), is_ratio(fit, type, reference)
+
+    def curve(own: Grid) -> Linear:
+        linear = averaged(fit, own, type != "link") if own.average else _linear(fit, own)
+        return _on_scale(fit, linear, "link" if ratio else type)
+
+    whole, start = curve(grid), curve(replace(grid, axes=(base, *grid.axes[1:]), kept=None))
+    own = (np.arange(grid.size) if grid.kept is None else grid.kept) // len(grid.axes[0])
+    gap = Linear(whole.values - start.values[own], whole.rows - start.rows[own])
+    columns = band_columns(fit, gap, grid.curve_size, band)
+    if ratio:
+        with np.errstate(over="ignore"):
+            columns = {name: np.exp(values) for name, values in columns.items()} | {
+                "se": np.exp(columns["fit"]) * columns["se"]
+            }
+    table = grid.table(columns)
+    table.attrs["reference"] = base.items()[0]
+    return table
 
 
 def term_table(fit: Fit, grid: Grid, band: Band, with_mean: bool = True) -> pd.DataFrame:
