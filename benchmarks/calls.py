@@ -45,6 +45,8 @@ def batten(work):
             return Calls(
                 partial(bt.gam, formula, family=work.family), lambda m, d: m.predict(d)[work.lags - 1 :]
             )
+        case _ if work.family == "cox":
+            return Calls(partial(getattr(bt, work.fitter), formula, family="cox"), _log_hazard_ratios)
         case "loess":
             fit = partial(bt.loess, formula, span=SPAN)
         case _:
@@ -52,6 +54,11 @@ def batten(work):
     return Calls(
         fit, interval=lambda m, d: m.predict_interval(d), bootstrap=lambda m, _: m.bootstrap(n=REFITS, seed=1)
     )
+
+
+def _log_hazard_ratios(model, data):
+    eta = model.predict(data, type="link")
+    return eta - eta.mean()
 
 
 def _first_class(model, data):

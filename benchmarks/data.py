@@ -38,6 +38,9 @@ def frame_for(workload, seed=0):
         eta += 4 + np.convolve(heat**2, 0.1 * np.exp(-np.arange(workload.lags) / 4))[:rows]
     if workload.tensor or workload.fitter == "step":
         eta += np.sin(3 * columns["x0"]) * np.tanh(columns["x1"] - 1)
+    if workload.family == "cox":
+        life, limit = rng.exponential(np.exp(-eta)), rng.exponential(3, rows)
+        return pd.DataFrame(columns | {"y": np.minimum(life, limit), "event": 1.0 * (life < limit)})
     return pd.DataFrame(columns | {"y": _response(rng, workload.family, eta, columns).astype(float)})
 
 

@@ -5,7 +5,7 @@ finish <- function(result) {
   jsonlite::write_json(result, file.path(folder, "result.json"), auto_unbox = TRUE, digits = NA)
   quit()
 }
-package <- switch(tool, bam = , gam = , "gam-efs" = "mgcv", qgam = "qgam", "gam::gam" = "gam", stepAIC = "MASS", "stats")
+package <- switch(tool, coxph = , coxph.fit = "survival", cox.ph = , bam = , gam = , "gam-efs" = "mgcv", qgam = "qgam", "gam::gam" = "gam", stepAIC = "MASS", "stats")
 if (!suppressWarnings(suppressMessages(require(package, character.only = TRUE)))) finish(list(problem = "missing"))
 
 job <- jsonlite::fromJSON(file.path(folder, "job.json"))
@@ -34,12 +34,22 @@ fit <- switch(tool,
   "gam-efs" = function(d) gam(formula, family(), d, optimizer = "efs"),
   qgam = function(d) qgam(formula, d, job$quantile, discrete = TRUE, control = list(progress = FALSE)),
   "gam::gam" = function(d) gam(formula, family(), d),
+  cox.ph = function(d) gam(update(formula, y ~ .), cox.ph(), d, weights = event),
+  coxph = function(d) coxph(formula, d),
+  coxph.fit = function(d) coxph.fit(numbers, lifetimes, NULL, NULL, NULL, coxph.control(), NULL, "efron", NULL, resid = FALSE),
   glm = function(d) glm(formula, family(), d),
   stepAIC = function(d) stepAIC(glm(formula, family(), d), ~ .^2, trace = 0),
   loess = function(d) loess(formula, d, span = job$span, statistics = if (work$task == "fit") "none" else "approximate"),
   lowess = function(d) lowess(d$x0, d$y),
   smooth.spline = function(d) smooth.spline(d$x0, d$y, keep.data = FALSE))
+# coxph.fit is handed its matrices, made outside the timing.
+if (tool == "coxph.fit") {
+  numbers <- as.matrix(frame[work$linear])
+  lifetimes <- Surv(frame$y, frame$event)
+}
 predicted <- switch(tool,
+  cox.ph = , coxph = function(m, d) scale(predict(m, d), scale = FALSE),
+  coxph.fit = function(m, d) scale(as.matrix(d[work$linear]) %*% m$coefficients, scale = FALSE),
   bam = function(m, d, ...) predict(m, d, type = "response", n.threads = threads, ...),
   loess = function(m, d, se.fit = FALSE) predict(m, d, se = se.fit),
   lowess = function(m, d) approx(m$x, m$y, d$x0, ties = "ordered")$y,

@@ -79,6 +79,7 @@ REFITS = 200
 QUANTILE = 0.9
 TRAINING_ROWS = 10_000  # for the models that are timed at prediction
 FOUR = _numbers(4)
+SURV = "Surv(y, event)"
 
 # fmt: off
 WORKLOADS = [
@@ -139,6 +140,10 @@ WORKLOADS = [
              family="poisson", smooths=("x0",), regions=("g1600",)),
     Workload("lags", "A distributed lag of 22 days, Poisson", 10**5, 30, ("bam",), family="poisson",
              lags=22, smooths=("x0",)),
+    Workload("cox-smooths", "Cox, 4 smooths", 10**5, 10, ("cox.ph",),
+             family="cox", response=SURV, smooths=FOUR),
+    Workload("cox-1e6", "Cox, 10 numbers, with errors", 10**6, 2, ("coxph.fit",), slow=("coxph",),
+             fitter="glm", family="cox", response=SURV, linear=_numbers(10)),
     Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
              task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
 ]

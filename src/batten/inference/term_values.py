@@ -37,6 +37,7 @@ class TermValues:
         """
         design = fit.design
         ones = [span.columns[0] for span in design.spans.values() if span.label == span.prefix + INTERCEPT]
+        ones += [0] * design.relative
         coef, centred = design.unwhitened(fit.solution.coef), bool(ones) and fit.request.kind != "gam"
         means = fit.means if centred else np.zeros(design.size)
         spans = [span for span in design.spans.values() if span.term is not None]

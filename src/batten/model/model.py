@@ -520,6 +520,7 @@ class Model:
         type: str = "response",
         n: int | None = None,
         *,
+        reference: Any = None,
         average: bool = False,
         exclude: str | Iterable[str] | None = None,
         level: float = 0.95,
@@ -538,6 +539,8 @@ class Model:
             at: Values for any variables. The rest are at their median or commonest level.
             type: `"response"` or `"link"`.
             n: The points along each number: 100 for a curve and 40 for a surface.
+            reference: A value of `variable`. Each curve is then its difference from its value there, and
+                `type="ratio"` exponentiates the difference on the link scale.
             average: Average over the training rows, which keep their own values of the other variables.
             exclude: Terms to set to zero.
         """
@@ -545,9 +548,11 @@ class Model:
 
         def table(fit: Fit) -> pd.DataFrame:
             grid = grids.effect_grid(fit, variable, by, at, n, exclude, average=average)
-            return curves.effect_table(fit, grid, type, bands.Band(level, simultaneous, unconditional, seed))
+            return curves.effect_table(
+                fit, grid, type, bands.Band(level, simultaneous, unconditional, seed), reference
+            )
 
-        return classes.by_class(self._fit, parameter, type, table)
+        return classes.by_class(self._fit, parameter, "link" if type == "ratio" else type, table)
 
     def partial_effect(
         self,
@@ -708,6 +713,7 @@ class Model:
         ticks: str | None = None,
         log: bool = False,
         rug: bool = True,
+        reference: Any = None,
         average: bool = False,
         exclude: str | Iterable[str] | None = None,
         level: float = 0.95,
@@ -729,10 +735,11 @@ class Model:
         from batten.inference.effects import axes, bands, classes, grids
         from batten.plots.effects import Look, plot_classes, plot_effect
 
+        scale = "link" if type == "ratio" else type
         views = {
-            each: self._fit.view(each, type) for each in classes.shown_classes(self._fit, parameter, type)
+            each: self._fit.view(each, scale) for each in classes.shown_classes(self._fit, parameter, scale)
         }
-        fit = self._fit if views else self._fit.view(parameter, type)
+        fit = self._fit if views else self._fit.view(parameter, scale)
         along, *others = grids.named(fit, variable) or axes.numbers_first(fit)[:1]
         facets = grids.named(fit, facet)
         grid = grids.effect_grid(
@@ -740,7 +747,7 @@ class Model:
         )
         band, look = (
             bands.Band(level, simultaneous, unconditional, seed),
-            Look(type, ticks, observed, rug, log),
+            Look(type, ticks, observed, rug, log, reference),
         )
         if views:
             return plot_classes(views, grid, band, look, ax)

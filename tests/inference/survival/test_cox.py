@@ -139,6 +139,12 @@ def test_intervals_cover():
     assert_allclose(np.mean(covered, axis=0), 0.95, atol=0.045)
 
 
+def test_the_terms_add_up_to_the_log_hazard_ratio(d):
+    m = cox(PLAIN, d)
+    terms = m.predict_terms()
+    assert_allclose(terms.sum(axis=1) + terms.attrs["constant"], m.predict(type="link"))
+
+
 def test_the_average_curve_is_the_mean_of_the_rows(d):
     m = cox(SMOOTH, d)
     table = m.predict_survival(times=[3, 8], by="g")
