@@ -92,7 +92,7 @@ def test_the_response_is_not_its_own_predictor():
         ("y ~ x + sqr(x)", "Did you mean `sqrt`", "sqr"),
         ("y ~ lgo(x)", "Did you mean `log`", "lgo"),
         ("y ~ sn(x, 3)", "Did you mean `ns`", "sn"),
-        ("y ~ C(g)", "Did you mean `factor`", "C(g)"),
+        ("y ~ center(g)", "Did you mean `scale`", "center(g)"),
         ("y ~ I(print('ran'))", "no function `print`", "print"),
         ("y ~ ns(x, 3, boundary.knots = 0:1)", "Did you mean `Boundary.knots`", "boundary"),
         ("y ~ poly(x, degre = 2)", "Did you mean `degree`", "degre"),

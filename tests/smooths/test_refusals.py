@@ -36,7 +36,7 @@ from batten import BattenError
         ('s(x, bs = "cr", period = 1)', None, "not cyclic"),
         ('s(x, bs = "cc", period = 0)', None, "positive"),
         ('s(g, bs = "re", shape = "convex")', None, "cannot have a shape"),
-        ('te(x, z, shape = "convex")', None, "cannot have a shape"),
+        ('s(x, z, shape = "convex")', None, "cannot have a shape"),
         ('s(x, bs = "cc", shape = "convex")', None, "cannot have a shape"),
         ('s(x, shape = "increase")', None, "Did you mean `increasing`"),
         ('s(x, shape = c("convex", "concave"))', None, "opposite"),

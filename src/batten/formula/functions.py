@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.data.columns import Column
 from batten.errors import BattenError, listing, suggestion, unknown
-from batten.formula import bases, calendar, constants, elementwise, factors, survival
+from batten.formula import bases, calendar, constants, contrasts, elementwise, factors, survival
 from batten.formula.arguments import Options, Training, constant_value
 from batten.formula.constants import limits, sd, statistic
 from batten.formula.deparse import Value
@@ -20,7 +20,7 @@ from batten.formula.parser import SEQUENCES
 BAR = "(bar)"
 """The call that stands for one of lme4's terms, such as `(x | g)`. See `terms.bar`."""
 
-SMOOTHS = frozenset({"s", "te", "ti", "t2", "lo", BAR})
+SMOOTHS = frozenset({"s", "te", "ti", "t2", "dlag", "lo", BAR})
 
 HELD = "(held)"
 """A condition, and values that must not be missing. It is for submodels, and is no part of the language."""
@@ -60,6 +60,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "xor": Elementwise("x y", elementwise.xor),
     "is.na": Elementwise("x", elementwise.is_missing),
     HELD: Elementwise("...", elementwise.held, matrices=True),
+    "lag": Elementwise("x; lags? time? group?", lambda column: column),  # `lags.py` evaluates it.
     "%in%": Elementwise("x; table", elementwise.member),
     "as.logical": Elementwise("x", lambda column: elementwise.negation(elementwise.negation(column))),
     "as.character": Elementwise("x", elementwise.as_character),
@@ -93,6 +94,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "addNA": Learner("x; ifany?", factors.add_na),
     "as.factor": Learner("x", factors.factor),
     "as.ordered": Learner("x", factors.ordered),
+    "C": Learner("object; contr? how.many? base?", contrasts.choose),
     "relevel": Learner("x; ref", factors.relevel),
     "interaction": Learner("...; drop? sep?", factors.interaction),
     "as.numeric": Learner("x", factors.as_numeric),
@@ -100,7 +102,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "as.integer": Learner("x", partial(factors.as_numeric, truncate=True)),
 }
 # Spellings from Python's formula libraries, which are too far from R's for the nearest name to help.
-ALIASES = {"C": "factor", "center": "scale", "standardize": "scale", "cr": "ns"}
+ALIASES = {"center": "scale", "standardize": "scale", "cr": "ns"}
 
 SURVIVAL_HINTS = {
     "cluster": 'Fit without it, and then call `robust_coefficients(cluster="id")`.',

@@ -1,7 +1,7 @@
 """From options and data to finished smooths.
 
 A basis knows only its own variables. Whatever a term can ask of any basis is done here, once: `id`, centring,
-`fx`, selection, a shape, `by` and `sp`.
+`pc`, `fx`, selection, a shape, sums over matrices, `by` and `sp`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,14 +14,16 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import ROW, Columns, Levels, Source, Survey, Tally
 from batten.errors import BattenError
+from batten.smooths.bases import BASES
 from batten.smooths.basis import Basis, centred, kron
 from batten.smooths.covariates import Covariates, magnitude
 from batten.smooths.draft import Draft
 from batten.smooths.fields import diagonalised
-from batten.smooths.local import Curve, Indicator, Product, Scaled
+from batten.smooths.local import Indicator, Product, Scaled
 from batten.smooths.shapes import shape_constraints
 from batten.smooths.smooth import Groups, Part, Smooth, TermPenalty
 from batten.smooths.spec import SmoothSpec
+from batten.smooths.summed import OverCells, row_sums_label, summed
 from batten.smooths.tensor import draft_tensor
 
 MAX_BY_COLUMNS = 10_000
@@ -56,6 +58,7 @@ def construct_smooths(
     The survey and `knots` are keyed by the variables' labels. `select` adds a penalty on each null space
     (Marra and Wood 2011, §2.1).
     """
+    specs = [_with_ordered_levels(spec, survey) for spec in specs]
     specs = [_with_shared_basis(spec, specs) for spec in specs]
     bys: list[By] = []
     for spec in specs:
@@ -63,9 +66,22 @@ def construct_smooths(
     drafts = [_draft(spec, specs, by, survey, knots) for spec, by in zip(specs, bys, strict=True)]
     sums = rows.sum(partial(_sums, drafts))
     return [
-        _finish(spec, draft.finish(own), by, survey, select)
+        _finish(spec, draft.finish(own), by, survey, select, rows)
         for spec, by, draft, own in zip(specs, bys, drafts, sums, strict=True)
     ]
+
+
+def _with_ordered_levels(spec: SmoothSpec, survey: Survey) -> SmoothSpec:
+    """A margin that gives a factor a shape has a coefficient for each level."""
+    if not spec.shape:
+        return spec
+    margins = tuple(
+        replace(each, kind=BASES["ord"])
+        if shape and isinstance(survey.columns[each.variables[0]], Levels)
+        else each
+        for each, shape in zip(spec.margins, spec.shape, strict=True)
+    )
+    return replace(spec, margins=margins)
 
 
 def _linked(spec: SmoothSpec, specs: Sequence[SmoothSpec]) -> list[SmoothSpec]:
@@ -97,7 +113,9 @@ def _by(spec: SmoothSpec, survey: Survey, has_reference: bool) -> By:
     label, found = spec.by.label, survey.columns[spec.by.label]
     if isinstance(found, Tally):
         size = magnitude(spec.text, label, found)
-        return By(label, magnitude=size, centred=bool(found.values[-1] - found.values[0] <= 1e-13 * size))
+        sums = cast(Tally, survey.columns[row_sums_label(label)]) if label in spec.matrices else found
+        rounding = 1e-13 * size * spec.matrices.get(label, 1)
+        return By(label, magnitude=size, centred=bool(sums.values[-1] - sums.values[0] <= rounding))
     # The other levels' curves then depart from that of an ordered factor's first level.
     skipped = int(found.ordered and (spec.ordered_by or has_reference))
     if len(found.levels) == skipped:
@@ -145,7 +163,8 @@ def _draft(
         )
         for index, margin in enumerate(spec.margins)
     ]
-    return draft_tensor(spec, covariates) if product else covariates[0].draft()
+    draft = draft_tensor(spec, covariates) if product else covariates[0].draft()
+    return OverCells(draft, spec) if spec.matrices else draft
 
 
 def _sums(drafts: list[Draft], chunk: tuple[Columns, Array | None]) -> list[Any]:
@@ -154,25 +173,47 @@ def _sums(drafts: list[Draft], chunk: tuple[Columns, Array | None]) -> list[Any]
     return [draft.sums(variables, counts) for draft in drafts]
 
 
-def _finish(spec: SmoothSpec, basis: Basis, by: By, survey: Survey, select: bool) -> Smooth:
+def _finish(
+    spec: SmoothSpec,
+    basis: Basis,
+    by: By,
+    survey: Survey,
+    select: bool,
+    rows: Source[tuple[Columns, Array | None]],
+) -> Smooth:
     if basis.neighbours is not None and (by.label or select or spec.margins[0].fixed):
         basis = diagonalised(basis, spec.text)
-    if by.centred and basis.totals is not None and basis.neighbours is None:
+    if spec.point and not spec.form.lagged:
+        basis = centred(_with_point(spec, basis))
+    elif by.centred and basis.totals is not None and basis.neighbours is None:
         basis = centred(basis)
     if not spec.form.product and spec.margins[0].fixed:
         basis = basis.without_penalties()
     if select and basis.scales and basis.unpenalised.any():
         diagonals = np.vstack([basis.diagonals, basis.unpenalised])
         basis = replace(basis, diagonals=diagonals, scales=(*basis.scales, 1.0))
-    constraints = None
-    if spec.shape:
-        constraints = shape_constraints(spec.text, spec.shape, cast(Curve, basis.local).splines, basis.matrix)
+    own = basis.local
     if by.magnitude is not None:
         basis = _times_number(spec, basis, str(by.label), by.magnitude)
+    if spec.matrices:
+        multiplier = () if by.magnitude is None else (str(by.label),)
+        basis = summed(basis, tuple(dict.fromkeys((*spec.labels, *multiplier))), rows)
+    constraints = shape_constraints(spec.text, spec.shape, own, basis.matrix) if spec.shape else None
+    if spec.matrices:
+        basis = basis.projected()
     numeric = tuple(each for each in spec.labels if not isinstance(survey.columns[each], Levels))
     parts, groups = _parts(spec, basis, by), _groups(basis, by)
     smooth = Smooth(basis.local, basis.transform, parts, numeric, groups, constraints)
     return _for_each_level(spec, smooth, basis, by) if by.levels else smooth
+
+
+def _with_point(spec: SmoothSpec, basis: Basis) -> Basis:
+    """The basis as if its one row were the point `pc`: centring it then makes it zero there."""
+    point: Columns = {label: np.array([each]) for label, each in zip(spec.labels, spec.point, strict=True)}
+    row = basis.local.rows(point | {ROW: np.arange(1)}).times(None)[0]
+    if not (np.isfinite(row).all() and row.any()):
+        raise BattenError(f"{spec.text} has no value at its `pc`. Choose a point among the data.")
+    return replace(basis, totals=row)
 
 
 def _groups(basis: Basis, by: By) -> Groups | None:
@@ -221,7 +262,7 @@ def _parts(spec: SmoothSpec, basis: Basis, by: By) -> tuple[Part, ...]:
     # Each penalty adds its name to the term's label or, among several, its number.
     suffixes = [*basis.suffixes, *(str(each + 1) if count > 1 else "" for each in range(named, count))]
     name = spec.function if spec.form.product else spec.margins[0].kind.name
-    parts = []
+    parts, is_centred = [], not (spec.point or spec.matrices)
     for index, level in enumerate(by.levels or (None,)):
         label = spec.label if by.label is None else f"{spec.label}:{by.label}{level or ''}"
         penalties = tuple(
@@ -239,6 +280,17 @@ def _parts(spec: SmoothSpec, basis: Basis, by: By) -> tuple[Part, ...]:
         )
         columns = slice(index * size, (index + 1) * size)
         parts.append(
-            Part(label, columns, spec.labels, by.label, level, name, size, penalties, basis.textbook)
+            Part(
+                label,
+                columns,
+                spec.labels,
+                by.label,
+                level,
+                name,
+                size,
+                penalties,
+                basis.textbook,
+                is_centred,
+            )
         )
     return tuple(parts)

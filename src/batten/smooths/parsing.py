@@ -6,18 +6,19 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError, listing, unknown
 from batten.formula import Call, Constant, Expr, NamedList, column_names, constant
 from batten.formula.expr import Learned
 from batten.formula.functions import BAR
+from batten.formula.lags import dlag_variables
 from batten.smooths.bars import BarSpec
 from batten.smooths.bases import BASES
 from batten.smooths.covariates import MAX_K, NO_EXTRAS, BasisType, Margin
-from batten.smooths.options import TermOptions, is_absent
+from batten.smooths.options import TermOptions, is_absent, items
 from batten.smooths.shapes import check_shape
-from batten.smooths.spec import FUNCTIONS, SmoothSpec
+from batten.smooths.spec import FUNCTIONS, Form, SmoothSpec
 
-COMMON_OPTIONS = ("k", "bs", "m", "by", "id", "fx", "sp", "period", "xt", "shape")
+COMMON_OPTIONS = ("k", "bs", "m", "by", "id", "fx", "sp", "period", "xt", "shape", "pc")
 
 
 def parse_smooth(call: Call) -> SmoothSpec:
@@ -31,26 +32,30 @@ def parse_smooth(call: Call) -> SmoothSpec:
 @lru_cache(maxsize=256)
 def _parse(call: Call, text: str) -> SmoothSpec:
     options, by = _options(call)
-    labels = tuple(each.label for each in call.args)
+    form = FUNCTIONS[call.function]
+    variables = dlag_variables(call) if form.lagged else call.args
+    labels = tuple(each.label for each in variables)
     if not labels or not all(column_names(each) for each in call.args):
         raise options.error("needs columns as its unnamed arguments. Name each option, as in s(x, k = 5).")
     if len(set(labels)) < len(labels):
         raise options.error("repeats a variable. Name each once.")
-    shape = options.texts("shape")
-    form = FUNCTIONS[call.function]
+    if form.lagged and len(column_names(call.args[0])) > 1:
+        raise options.error("needs one column, or a function of one. Compute the exposure as a column.")
     groups = _margin_variables(labels, options) if form.product else [labels]
+    shape = _shapes(form, len(groups), options)
     kinds = _kinds(form.product, groups, bool(shape), options)
     auto = options.given.get("k") == "auto"
     spec = SmoothSpec(
         function=call.function,
-        label=f"{call.function}({','.join(labels)})",
+        label=f"{call.function}({','.join(each.label for each in call.args)})",
         text=text,
-        variables=call.args,
+        variables=variables,
         by=by,
         margins=_margins(form.product, groups, kinds, auto, options),
         id=_id(options),
         sp=tuple(None if each is None or each < 0 else each for each in options.numbers("sp")),
         shape=shape,
+        point=_point(call.args, options),
         auto=auto and not all(each.of_levels for each in kinds),
         by_values=options.one("np", options.flags("np"), True),
         centred_margins=options.spread("mc", options.flags("mc"), len(groups), form.interaction),
@@ -64,18 +69,48 @@ def _parse(call: Call, text: str) -> SmoothSpec:
 def _check(spec: SmoothSpec, options: TermOptions) -> None:
     """Refuse options that do not go together."""
     fixed = any(each.fixed for each in spec.margins)
-    if spec.shape:
-        kind = spec.margins[0].kind
-        curve = len(spec.variables) == 1 and not spec.form.product and kind.numeric and not kind.cyclic
-        if curve and not kind.splines:
+    if spec.shape and spec.form.interaction:
+        raise options.error("cannot have a shape, as it averages zero along each variable. Use te().")
+    for margin, shape in zip(spec.margins, spec.shape, strict=False):
+        kind = margin.kind
+        ordered = (kind.numeric and not kind.cyclic) or kind is BASES["ord"]
+        if shape and kind.numeric and not kind.splines:
             raise options.error(f'cannot have a `shape` with bs = "{kind.name}". Leave `bs` out.')
-        check_shape(spec.text, spec.shape, curve)
+        if shape:
+            check_shape(spec.text, shape, ordered and len(margin.variables) == 1)
+    if spec.point and (spec.form.interaction or not spec.is_numeric):
+        raise options.error(
+            "cannot have `pc`, which takes the place of centring a curve or surface. Remove it."
+        )
     if fixed and (spec.is_random or spec.form.by_blocks):
         raise options.error(
             "cannot do without its penalties. Remove `fx`, and use plain terms or te() instead."
         )
     if spec.auto and fixed:
         raise options.error('has no penalty to hold k = "auto" in check. Remove `fx`, or give k.')
+
+
+def _shapes(form: Form, count: int, options: TermOptions) -> tuple[tuple[str, ...], ...]:
+    """Each margin's shapes. A product has an entry for each margin, or one for all; `dlag` shapes only x."""
+    given = options.vector("shape")
+    entries = options.spread("shape", given, count, None) if form.product and not form.lagged else (given,)
+    shapes = tuple(tuple(name for name in items(each) if not is_absent(name)) for each in entries)
+    if not all(isinstance(name, str) for each in shapes for name in each):
+        raise options.wrong("shape", "a name in quotes")
+    return shapes + ((),) * (count - len(shapes)) if any(shapes) else ()
+
+
+def _point(variables: tuple[Expr, ...], options: TermOptions) -> tuple[float, ...]:
+    """`pc`: a value for each variable, in order or by name."""
+    given, names = options.given.get("pc"), [getattr(each, "name", each.label) for each in variables]
+    if given is None:
+        return ()
+    if isinstance(given, NamedList):
+        given = tuple(map(given.get, names)) if len(given.names) == len(names) else ()
+    point = options.numbers("pc", given)
+    if len(point) != len(names) or None in point:
+        raise options.wrong("pc", f"a number for each of {listing(names)}")
+    return tuple(each for each in point if each is not None)
 
 
 def _options(call: Call) -> tuple[TermOptions, Expr | None]:
@@ -133,10 +168,11 @@ def _kinds(
             raise options.error(
                 f'cannot have a margin with bs = "{name}", which has several penalties. Use "cr".'
             )
-        if kind.numeric and len(group) > 1 and not kind.isotropic:
+        if kind.numeric and len(group) > 1 + kind.pairs and not kind.isotropic:
             if not product:
                 raise options.error(
-                    f'has several variables, and bs = "{name}" takes one. Use te(), or bs = "tp".'
+                    f'has several variables, and bs = "{name}" takes one{" or two" * kind.pairs}. '
+                    'Use te(), or bs = "tp".'
                 )
             kind = BASES[kind.surface]
         kinds.append(kind)
