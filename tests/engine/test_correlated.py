@@ -29,7 +29,7 @@ DATA = DATA.assign(few=np.arange(600) % 9, many=np.arange(600) % 70, other=np.ar
 )
 def test_derivatives_of_the_criterion(formula, family, kind, method, monkeypatch):
     if kind == "Selected":
-        monkeypatch.setattr("batten.design.layout.MOST_DENSE_COUPLINGS", 0, raising=False)
+        monkeypatch.setattr("batten.design.layout.LEAST_SPARSE_WORK", 0)
     fit = bt.gam(formula, DATA, family, method=method)._fit
     assert type(fit.solution.inverse).__name__ == kind
     problem = pose(fit.request, train(fit.request, fit.data))

@@ -54,7 +54,9 @@ def test_the_unit_and_origin_of_a_slope_change_nothing(growth, unit, origin):
     m = bt.gam(FORMULA, CHICKS.assign(Time=origin + unit * CHICKS.Time))
     change = np.array([[1, -origin / unit], [0, 1 / unit]])
     assert_allclose(m.fitted, growth.fitted, rtol=1e-6)
-    assert_allclose(m.random_covariance(), change @ growth.random_covariance().to_numpy() @ change.T, rtol=1e-5)
+    assert_allclose(
+        m.random_covariance(), change @ growth.random_covariance().to_numpy() @ change.T, rtol=1e-5
+    )
     assert_allclose(m.summary().coefficients.df[1:], growth.summary().coefficients.df[1:], rtol=1e-4)
 
 
@@ -138,7 +140,7 @@ class TestDoors:
         assert_allclose(band.fit, mean.fit)
         assert_allclose(growth.effect("Time", at={"Time": self.NEW.Time, "Diet": "d1"}).fit, mean.fit)
         assert half.between(1.96, 2.02).all()
-        draws = growth.simulate(self.NEW, n=20_000)
+        draws = growth.simulate(20_000, new=self.NEW)
         assert_allclose(np.cov(draws), between + growth.scale * np.eye(3), rtol=0.06)
 
     def test_a_saved_model_reports_the_same(self, growth, tmp_path):
@@ -162,7 +164,7 @@ class TestDoors:
         rows = dict.fromkeys(["weights", "frequencies", "offset", "subset"])
         for m in (
             bt.gam(FORMULA, tmp_path / "chicks.parquet"),
-            fit_file([FORMULA], str(tmp_path / "chicks.csv"), "gaussian", None, False, **rows),
+            fit_file(FORMULA, str(tmp_path / "chicks.csv"), "gaussian", None, False, **rows),
         ):
             assert_allclose(m.random_covariance(), growth.random_covariance(), rtol=1e-6)
 
