@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
-from batten.data import ROW, Columns, Levels, Source, Survey
+from batten.data import Columns, Levels, Source, Survey
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric, parametric_terms
@@ -49,7 +49,7 @@ class GroupEffects:
 
     def own_columns(self, variables: Columns) -> Array:
         """The columns of `effects`, as the user wrote them."""
-        columns, first = np.zeros((len(self.matrix), len(variables[ROW]))).T, 0
+        columns, first = np.zeros((len(self.matrix), len(variables[self.groups.factors[0]]))).T, 0
         for each in self.effects:
             if each.factors:
                 each.write(variables, columns[:, first : first + each.size])

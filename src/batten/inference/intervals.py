@@ -18,6 +18,7 @@ from batten.fitting.predict import Replay
 from batten.formula import Call, Expr, column_names
 from batten.inference.coefficients import scale_df
 from batten.inference.groups import NewGroups
+from batten.inference.mixed.satterthwaite import Satterthwaite, quantiles
 from batten.learning.request import Data, with_options
 
 OUTPUTS = ("fit", "se", "lower", "upper")
@@ -56,6 +57,8 @@ class Confidence:
     covariance: Symmetric
     critical: float
     family: Family | None
+    mixed: tuple[Satterthwaite, float] | None = None
+    """For a Gaussian mixed model, what gives each row its own critical value, and the level."""
 
     @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> dict[str, Array]:
@@ -64,7 +67,10 @@ class Confidence:
         eta = rows.eta(self.coef)
         if self.family is not None and not self.family.linear:
             return response_band(self.family, eta, se, self.critical)
-        half = self.critical * se
+        critical: Array | float = self.critical
+        if self.mixed is not None:
+            critical = quantiles(self.mixed[1], self.mixed[0].row_df(rows.matrix))
+        half = critical * se
         return {"fit": eta, "se": se, "lower": eta - half, "upper": eta + half}
 
 

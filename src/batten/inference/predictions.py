@@ -30,6 +30,7 @@ from batten.inference import distributions, intervals
 from batten.inference.arguments import check_scale, require_choice
 from batten.inference.coefficients import scale_df
 from batten.inference.groups import NewGroups
+from batten.inference.mixed.satterthwaite import satterthwaite
 from batten.inference.uncertainty import covariance
 
 MOST_CELLS = 2_000_000_000
@@ -95,7 +96,8 @@ def predict_interval(
     if kind == "confidence":
         if weights is not None:
             raise BattenError('`weights=` does not change an interval for the mean. Use kind="prediction".')
-        compute = band(intervals.critical_value(fit, level), family if type == "response" else None)
+        mixed = None if (found := satterthwaite(fit)) is None else (found, level)
+        compute = band(intervals.critical_value(fit, level), family if type == "response" else None, mixed)
     else:
         if type == "link" and family.link.name != "identity":
             raise BattenError('A new response has no interval on the link scale. Use type="response".')

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from scipy.special import ndtri
 
 from batten.design.design import Span
+from batten.design.random_terms import group_effects
 from batten.errors import BattenError, warn
 from batten.fitting.fit import Fit
 from batten.formula.lags import DLAG
@@ -19,7 +20,9 @@ from batten.inference.effects.bands import Band
 from batten.inference.effects.curves import term_table
 from batten.inference.effects.grids import Grid, is_random, term_grid, term_spans
 from batten.inference.effects.observed import Observed
+from batten.inference.mixed.effects import RandomTerm
 from batten.plots import maps, marks, panels, style, wording
+from batten.plots.caterpillar import caterpillar, effect_tables
 from batten.plots.maps import Map
 from batten.plots.surfaces import SIDE, blanked, paint_errors, sites
 
@@ -83,7 +86,12 @@ def plot_terms(
     """See `Model.plot`. A figure that is not `managed` is unknown to pyplot."""
     drawn: list[_Panel] = []
     cmap = maps.colours(cmap, style.DIVERGING)
+    effects: list[tuple[RandomTerm, pd.DataFrame]] = []
     for view, span in _spans(fit, terms, parameter):
+        if group_effects(span.term) is not None:
+            term = next(each for each in RandomTerm.all_of(view) if each.label == span.label)
+            effects += [(term, table) for table in effect_tables(term, (band or Band()).level)]
+            continue
         grid, where = maps.as_map(view, _grid(view, span, n))
         if any(_same_view(grid, each.grid) for each in drawn):
             continue
@@ -98,8 +106,11 @@ def plot_terms(
             break
     views = {id(each.fit): each.fit for each in drawn} if residuals or fit.data is not None else {}
     rows = {key: Observed.of(view) for key, view in views.items()}
-    figure, axes = panels.canvas(len(drawn), ax, "Choose fewer terms with `terms`.", managed)
-    if ax is None and drawn[0].where is not None and all(each.where for each in drawn):
+    figure, axes = panels.canvas(len(drawn) + len(effects), ax, "Choose fewer terms with `terms`.", managed)
+    for (term, table), each in zip(effects, axes[len(drawn) :], strict=True):
+        caterpillar(each, term, table)
+    del axes[len(drawn) :]
+    if ax is None and not effects and drawn[0].where is not None and all(each.where for each in drawn):
         maps.fit_figure(figure, drawn[0].where)
     scales: dict[int, list[Axes]] = {}
     for panel, each in zip(drawn, axes, strict=True):

@@ -12,12 +12,13 @@ from scipy.special import stdtrit
 
 from batten.arrays import Array, Index, Mask
 from batten.design.random_terms import bars
+from batten.engine.matrix import Matrix
 from batten.fitting.fit import Fit, stored
 from batten.inference.uncertainty import parameter_covariance
 
 MOST_VALUES = 2e7
 """Past this many parameters times the square of the fixed columns, the fewest groups give the df."""
-ROUNDING = 1e-7
+BATCH = 4096
 
 
 class Satterthwaite(NamedTuple):
@@ -32,18 +33,27 @@ class Satterthwaite(NamedTuple):
     """No estimate has fewer degrees of freedom than this. Without `changes`, every one has this many."""
 
     @np.errstate(all="ignore")
-    def df(self, rows: Array, variances: Array | None = None) -> Array:
-        """For each row of multiples of the `columns`.
-
-        If its whole variance is given and is another, groups' own effects are in it, and its df is infinite.
-        """
+    def df(self, rows: Array) -> Array:
+        """For each row of multiples of the `columns`."""
         if not len(self.changes):
             return np.full(len(rows), self.least)
         own = np.einsum("ij,ij->i", rows @ self.covariance, rows)
         spread = sum((np.einsum("ij,ij->i", rows @ each, rows) / own) ** 2 for each in self.changes)
-        df = np.maximum(2 / spread, self.least)
-        fixed = own > 0 if variances is None else (own > 0) & (np.abs(variances - own) <= ROUNDING * own)
-        return np.where(fixed, df, np.inf)
+        return np.where(own > 0, np.maximum(2 / spread, self.least), np.inf)
+
+    def row_df(self, matrix: Matrix) -> Array:
+        """For each row of a model matrix. It is infinite for one that has a group's own effect in it."""
+        # No values of a row cancel against these.
+        marks, df = np.random.default_rng(0).uniform(1, 2, matrix.size), np.full(matrix.rows, np.inf)
+        marks[self.columns] = 0.0
+        population = np.flatnonzero(matrix.matvec(marks) == 0)
+        if not len(self.changes) or not len(population):
+            df[population] = self.least
+            return df
+        units = _units(matrix.size, self.columns)
+        for rows in np.array_split(population, -(-len(population) // BATCH)):
+            df[rows] = self.df(matrix.take(rows).matmul(units))
+        return df
 
     def joint_df(self, rows: Array) -> float:
         """The denominator's df for an F test of all these rows (Fai and Cornelius 1996)."""
@@ -84,9 +94,7 @@ def of_mixed_model(fit: Fit) -> Satterthwaite:
     if (varying.sum() + 1) * len(columns) ** 2 > MOST_VALUES:
         fewest = min(own.groups.size for _, own in bars(design))
         return Satterthwaite(columns, np.zeros((0, 0)), np.zeros((0, 0, 0)), fewest - 1.0)
-    units = np.zeros((design.size, len(columns)))
-    units[columns, np.arange(len(columns))] = 1.0
-    tall = solution.inverse.dot(units)
+    tall = solution.inverse.dot(_units(design.size, columns))
     # The covariance is φV. Its derivatives are −φV·∂S·V, and itself by log φ.
     slopes = tall[None, columns]
     if varying.any():
@@ -118,9 +126,12 @@ def term_df(fit: Fit, columns: Index) -> float:
 
 def _reported(fit: Fit, found: Satterthwaite, columns: Index) -> Array:
     """Those coefficients as multiples of the engine's."""
-    units = np.zeros((fit.design.size, len(found.columns)))
-    units[found.columns, np.arange(len(found.columns))] = 1.0
-    return fit.design.unwhitened(units)[columns]
+    return fit.design.unwhitened(_units(fit.design.size, found.columns))[columns]
+
+
+def _units(size: int, columns: Index) -> Array:
+    """These columns of the identity."""
+    return np.equal.outer(np.arange(size), columns).astype(np.float64)
 
 
 def quantiles(level: float, df: Array) -> Array:
