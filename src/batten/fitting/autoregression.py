@@ -18,12 +18,14 @@ from batten.engine.accuracy import Accuracy
 from batten.engine.blocks import dense_block
 from batten.engine.criteria import ML
 from batten.engine.likelihoods.autoregressive import Autoregressive, Decay
+from batten.engine.likelihoods.base import Wanted
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.matrix import Matrix
+from batten.engine.outer import TIE
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
-from batten.engine.start import Start
+from batten.engine.start import Start, balanced, first_iterate
 from batten.errors import BattenError
 from batten.families import Family
 from batten.fitting.fit import linear_predictor
@@ -38,6 +40,10 @@ FRESH_SEARCHES = 3
 """The first working models are far apart, so each search for the smoothness begins at the balanced values."""
 WORKING_STEP = 1e-7
 """The squared length, in standard errors, of a last move between working models."""
+LOOSENING = 8.0
+"""How far below its balanced value a log λ leaves a curve almost unpenalised."""
+OTHER_DECAY = 0.25
+"""A fall in θ that may lead to another optimum. It shortens the reach of the correlation by about a third."""
 MOST_SUMMED_CELLS = 2e7
 """The size of all the matrices that the sums by gap may hold."""
 
@@ -62,14 +68,15 @@ def solve_serial(
 
     if family.linear:
         likelihood = working_model(family, _level(design, training.sample))
-        solution = solve(replace(problem, likelihood=likelihood, accuracy=accuracy))
+        solution = _best_optimum(replace(problem, likelihood=likelihood, accuracy=accuracy), design)
     else:
         solution = solve(problem.quiet(), guess)
         problem = replace(problem.without(solution.aliased), accuracy=accuracy)
         coef, start, share, before = solution.coef, None, 1.0, np.inf
         likelihood = working_model(solution.family, coef)
         for count in range(1, MOST_WORKING_MODELS + 1):
-            solution = solve(replace(problem, likelihood=likelihood), start)
+            working = replace(problem, likelihood=likelihood)
+            solution = _best_optimum(working, design) if start is None else solve(working, start)
             scale = 1.0 if family.known_scale else solution.deviance / training.total + 1e-300
             change = solution.coef - coef
             length = float(change.dot(solution.information.dot(change))) / scale
@@ -89,6 +96,34 @@ def solve_serial(
     log_determinant = likelihood.totals(solution.coef).log_determinant[0] if family.linear else np.nan
     ends = _ends(series, design, solution)
     return solution, Serial(spacing.timeline, likelihood.decay, float(log_determinant), ends)
+
+
+def _best_optimum(problem: Problem, design: Design) -> Solution:
+    """A curve and an autocorrelation can explain the same residuals, so the criterion can have two optima.
+
+    If barely penalised curves leave much less autocorrelation than was found, the search starts there too.
+    """
+    found, likelihood, penalties = solve(problem), problem.likelihood, problem.penalties
+    parts = [span.part for span in design.spans.values() if span.part and not span.part.is_random_effect]
+    curves = {penalty.label for part in parts for penalty in part.penalties}
+    loose = np.array([penalties.labels[j] in curves for j in penalties.chosen], bool)
+    if not (len(found.free) and loose.any()):
+        return found
+    assert isinstance(likelihood, Autoregressive)
+    regression, problem = likelihood.regression(), problem.without(found.aliased)
+    log_sp = np.where(loose, balanced(penalties, regression.gram) - LOOSENING, found.log_sp)
+    first = first_iterate(problem, regression, penalties.at(log_sp), Wanted())
+    free = likelihood.guess_free(first.coef)
+    if free[0] > found.free[0] - OTHER_DECAY:
+        return found
+    # The curves are settled first with rho held, or the first step could overshoot to the optimum just found.
+    held = solve(replace(problem.quiet(), likelihood=replace(likelihood.with_free(free), estimated=False)))
+    scale = 1.0 if likelihood.known_scale else max(held.deviance / likelihood.rows, 1e-250)
+    other = solve(problem.quiet(), Start(held.coef, likelihood.guess_free(held.coef), scale, held.log_sp))
+    assert found.optimum is not None
+    assert other.optimum is not None
+    better = other.converged and (other.optimum.score < found.optimum.score - TIE or not found.converged)
+    return other if better else found
 
 
 def _first_decay(spacing: Spacing, rho: float | None, series: Series) -> Decay:

@@ -13,9 +13,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from batten.arrays import Array
 from batten.data import add
@@ -37,6 +38,8 @@ from batten.families.working import Saturated
 
 LEAST_INNOVATION = 1e-5
 """The least 1 − φ² at a typical gap. Nearer to a random walk, X'QX loses the intercept to rounding."""
+FEW_ROWS = 32
+"""With fewer, one dense product is faster than one for each pair of terms."""
 NEGLIGIBLE_DECAY = 15.0
 """A correlation of exp(−this) at the shortest gap is as good as none."""
 
@@ -247,23 +250,27 @@ def _combined(pairs: Iterable[tuple[float, Form]]) -> Form:
     return reduce(add, multiples)
 
 
+def _among(needed: Any, chain: Chain, weights: Array) -> tuple[Matrix, Array, Array, Array]:
+    """The matrix, scales, residuals and weights: of the needed rows alone, if those are the fewer."""
+    if 2 * np.count_nonzero(needed) > len(needed):
+        return chain.matrix, chain.scales, chain.residuals, weights
+    # The first row is kept so that there is always one.
+    used = np.flatnonzero(np.r_[True, needed[1:]])
+    matrix = chain.matrix.take(used)
+    matrix = matrix.merged() if len(used) < FEW_ROWS else matrix
+    return matrix, chain.scales[used], chain.residuals[used], weights[used]
+
+
 def _squares(chain: Chain, weights: Array) -> Form:
     """The form of Σ weightᵢ·uᵢ²."""
-    matrix, scales, u = chain.matrix, chain.scales, chain.residuals
-    if 2 * np.count_nonzero(weights) < len(weights):
-        # The first row is kept so that there is always one.
-        used = np.union1d(np.flatnonzero(weights), [0])
-        matrix, scales, u, weights = matrix.take(used), scales[used], u[used], weights[used]
+    matrix, scales, u, weights = _among(weights != 0, chain, weights)
     pull = weights * u
     return Form(float(pull.dot(u)), matrix.transpose_matvec(scales * pull), matrix.gram(weights * scales**2))
 
 
 def _products(chain: Chain, weights: Array) -> Form:
     """The form of Σ weightᵢ·2uᵢuᵢ₋₁. The first weight is 0."""
-    matrix, scales, u = chain.matrix, chain.scales, chain.residuals
-    if 4 * np.count_nonzero(weights) < len(weights):
-        used = np.union1d(np.flatnonzero(_both_ends(weights != 0)), [0])
-        matrix, scales, u, weights = matrix.take(used), scales[used], u[used], weights[used]
+    matrix, scales, u, weights = _among(_both_ends(weights != 0), chain, weights)
     pull = weights * np.roll(u, 1) + np.roll(weights * u, -1)
     gram = neighbour_gram(matrix, weights * scales * np.roll(scales, 1))
     return Form(float(pull.dot(u)), matrix.transpose_matvec(scales * pull), gram)
@@ -282,7 +289,7 @@ def _gap_free_sums(chain: Chain) -> GapSums:
 @np.errstate(all="ignore")
 def _gap_sums(chain: Chain) -> GapSums:
     sums = _gap_free_sums(chain)
-    for gap in np.unique(chain.gaps[chain.gaps > 0]).tolist():
+    for gap in set(pd.unique(chain.gaps).tolist()) - {0.0}:
         links = chain.counts * (chain.gaps == gap)
         ends = _both_ends(links)
         others = ends - 2 * chain.counts

@@ -1,7 +1,6 @@
 """New responses from a fitted model, and draws of its predictions from their posterior."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -52,7 +51,8 @@ def simulate(fit: Fit, n: int, new: Any, weights: Any, offset: Any, seed: int | 
         *predictors, prior = by_row(fit, partial(_eta_and_weights, fit)).T
         eta = np.array(predictors)
     else:
-        fitted = replace(Fitted.of(fit), replay=replay_for(fit, new))
+        # The means alone: it is the noise that follows a series' last residual.
+        fitted = Fitted.of(fit)
         source = partial(_collect, fit, new, offset, fitted.names)
         eta = np.atleast_2d(np.concatenate(source(fitted.eta), axis=-1))
         prior = np.ones(eta.shape[1])
