@@ -47,6 +47,8 @@ def batten(work):
             )
         case _ if work.family == "cox":
             return Calls(partial(getattr(bt, work.fitter), formula, family="cox"), _log_hazard_ratios)
+        case "gam" if work.rho:
+            fit = partial(bt.gam, formula, correlation=bt.AR1("day"))
         case "loess":
             fit = partial(bt.loess, formula, span=SPAN)
         case _:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import signal, special
 
 from batten import datasets
 from benchmarks.workloads import TRAINING_ROWS
@@ -36,6 +36,10 @@ def frame_for(workload, seed=0):
         heat = np.sin(2 * np.pi * day / 365.25) + rng.normal(0, 0.4, rows)
         columns |= {"day": day.astype(float), "heat": heat}
         eta += 4 + np.convolve(heat**2, 0.1 * np.exp(-np.arange(workload.lags) / 4))[:rows]
+    if workload.rho:
+        shocks = rng.normal(0, math.sqrt(1 - workload.rho**2), rows)
+        y = eta + signal.lfilter([1], [1, -workload.rho], shocks)
+        return pd.DataFrame(columns | {"day": np.arange(float(rows)), "y": y})
     if workload.tensor or workload.fitter == "step":
         eta += np.sin(3 * columns["x0"]) * np.tanh(columns["x1"] - 1)
     if workload.family == "cox":

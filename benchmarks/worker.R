@@ -29,7 +29,7 @@ if (length(job$further)) formula <- c(formula, lapply(job$further, as.formula))
 family <- function() switch(work$family, negative_binomial = nb(), tweedie = tw(),
                             multinomial = multinom(3), ordinal = ocat(R = 5), get(work$family)())
 fit <- switch(tool,
-  bam = function(d) bam(formula, family(), d, discrete = TRUE, nthreads = threads),
+  bam = function(d) bam(formula, family(), d, discrete = TRUE, rho = work$rho, nthreads = threads),
   gam = function(d) gam(formula, family(), d, method = "REML"),
   "gam-efs" = function(d) gam(formula, family(), d, optimizer = "efs"),
   qgam = function(d) qgam(formula, d, job$quantile, discrete = TRUE, control = list(progress = FALSE)),

@@ -38,6 +38,8 @@ class Workload:
     factors: tuple[str, ...] = ()
     further: tuple[tuple[str, ...], ...] = ()
     """The smooths of each parameter after the first."""
+    rho: float = 0.0
+    """The residuals' correlation from one row to the next. batten estimates it, and a peer is told it."""
 
     @property
     def predictors(self):
@@ -144,6 +146,8 @@ WORKLOADS = [
              family="cox", response=SURV, smooths=FOUR),
     Workload("cox-1e6", "Cox, 10 numbers, with errors", 10**6, 2, ("coxph.fit",), slow=("coxph",),
              fitter="glm", family="cox", response=SURV, linear=_numbers(10)),
+    Workload("ar1", "4 smooths with AR(1) residuals; batten estimates rho, and `bam` is told it", 10**6, 15,
+             ("bam",), smooths=FOUR, rho=0.6),
     Workload("bootstrap", f"{REFITS} bootstrap refits of 3 smooths on `auto`", 392, 10, ("gam",),
              task="bootstrap", response="mpg", smooths=("horsepower", "weight", "year")),
 ]

@@ -43,7 +43,9 @@ def test_agrees_with_lme4(case):
     # glmmTMB's errors allow for the uncertainty of the variances, which lme4's do not.
     fixed = len(case["estimate"])
     spread = covariance(m._fit, unconditional=case["family"] != "gaussian")
-    assert_allclose(np.sqrt(variances_of(m._fit, spread)[m._fit.design.order[:fixed]]), case["std_error"], rtol=2e-3)
+    assert_allclose(
+        np.sqrt(variances_of(m._fit, spread)[m._fit.design.order[:fixed]]), case["std_error"], rtol=2e-3
+    )
     own = summary.random.table.variance.drop("Residual", errors="ignore")
     assert_allclose(np.sort(own), np.sort(variances), rtol=2e-3, atol=1e-7 * variances.max())
     if "||" not in case["formula"]:
