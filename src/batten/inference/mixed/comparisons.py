@@ -11,14 +11,19 @@ from scipy.special import chdtrc
 from batten.design.random_terms import bars
 from batten.errors import BattenError, held_warnings, listing, warn
 from batten.fitting.fit import Fit, stored
+from batten.inference.degrees_of_freedom import free_parameters
 
 
 def are_mixed(fits: Sequence[Fit]) -> bool:
     return any(bars(fit.design) for fit in fits)
 
 
-def likelihood_ratios(fits: Sequence[Fit]) -> pd.DataFrame:
+def likelihood_ratios(fits: Sequence[Fit], test: str | None) -> pd.DataFrame:
     """Each model against the one before it. An `lm` or a `glm` is fitted again by the others' criterion."""
+    if test not in (None, "Chisq", "LRT"):
+        raise BattenError("Mixed models are compared by their likelihood ratio. Leave out `test=`.")
+    if len({fit.frame.order for fit in fits} - {()}) > 1:
+        raise BattenError("Models with different times or series are not nested. Compare their `score`.")
     methods = {fit.request.method for fit in fits if fit.request.kind == "gam"}
     if len(methods) > 1 or not methods <= {"REML", "ML"}:
         raise BattenError(
@@ -102,8 +107,8 @@ def _effects(fit: Fit) -> int:
 
 def _parameters(fit: Fit) -> int:
     """The unpenalised coefficients, and all that the criterion chose."""
-    assert fit.solution.optimum is not None
-    return unpenalised_rank(fit) + len(fit.solution.optimum.gradient)
+    variances = len(fit.solution.log_sp) + (not fit.family.known_scale)
+    return unpenalised_rank(fit) + variances + free_parameters(fit)
 
 
 @stored("unpenalised_rank")
