@@ -25,6 +25,8 @@ from batten.inference.comparisons.same_rows import require_same_rows
 from batten.inference.comparisons.score_test import rao, require_plain
 from batten.inference.comparisons.submodels import calibrated_alike, maximum_likelihood
 from batten.inference.degrees_of_freedom import free_parameters, require_likelihood, residual_df
+from batten.inference.mixed import satterthwaite
+from batten.inference.mixed.comparisons import are_mixed, likelihood_ratios
 
 MOST_TESTED_COLUMNS = 5000
 """A Wald test inverts the covariance of a term's coefficients."""
@@ -165,7 +167,7 @@ def sums_of_squares(fit: Fit) -> Array:
 
 def parametric_tests(fit: Fit) -> pd.DataFrame:
     """Wald tests that all of a parametric term's coefficients are zero."""
-    coef, rows = estimates(fit), {}
+    coef, rows, mixed = estimates(fit), {}, satterthwaite.applies(fit)
     for span in fit.design.spans.values():
         if isinstance(span.term, Parametric):
             columns = span.columns[~fit.solution.aliased[span.columns]]
@@ -177,12 +179,12 @@ def parametric_tests(fit: Fit) -> pd.DataFrame:
             block = covariance_block(fit, fit.solution.inverse, columns)
             spread = np.sqrt(block.diagonal())
             z = coef[columns] / spread
-            rows[span.label] = len(z), z @ np.linalg.lstsq(block / np.outer(spread, spread), z)[0]
-    df, wald = np.array(list(rows.values())).reshape(-1, 2).T
-    statistic, p_value = deviance_test(
-        wald, df, None if fit.family.known_scale else fit.scale, fit.df_residual
-    )
-    return pd.DataFrame({"df": df, "edf": df, "statistic": statistic, "p_value": p_value}, list(rows))
+            left = satterthwaite.term_df(fit, columns) if mixed else fit.df_residual
+            rows[span.label] = len(z), z @ np.linalg.lstsq(block / np.outer(spread, spread), z)[0], left
+    df, wald, resid_df = np.array(list(rows.values())).reshape(-1, 3).T
+    statistic, p_value = deviance_test(wald, df, None if fit.family.known_scale else fit.scale, resid_df)
+    table = {"df": df, "edf": df} | ({"resid_df": resid_df} if mixed else {})
+    return pd.DataFrame(table | {"statistic": statistic, "p_value": p_value}, list(rows))
 
 
 def term_tests(fit: Fit, smooths: pd.DataFrame) -> pd.DataFrame:
@@ -198,6 +200,8 @@ def compare(fits: Sequence[Fit], df: str, test: str | None = None) -> pd.DataFra
     require_choice("kind of df", df, ("reference", "edf"))
     require_same_rows(fits, weighted=True)
     require_likelihood(fits)
+    if are_mixed(fits):
+        return likelihood_ratios(fits, test)
     fits = calibrated_alike([maximum_likelihood(fit) for fit in fits])
     resid_df = np.array([residual_df(fit, df) for fit in fits])
     deviance = np.array([fit.deviance for fit in fits])
