@@ -84,9 +84,13 @@ class Block:
         """diag(B·matrix·other'), added to `out` if that is given."""
         if out is None:
             out = np.zeros(len(self.starts))
-        if self.is_dense and other.is_dense:
+        if self.size == other.size == 1:
+            out += matrix[0, 0] * self.values[:, 0] * other.values[:, 0]
+        elif self.is_dense and other.is_dense:
             out += np.einsum("ij,ij->i", np.dot(self.values, matrix), other.values)
-        elif self.packed > other.packed:
+        elif self.size == 1:
+            out += self.values[:, 0] * other.matvec(matrix[0])
+        elif self.packed > other.packed or other.size == 1:
             other.quadratic(self, matrix.T, out)
         else:
             kernels.bilinear(*_arrays(self), *_arrays(other), other.packed, _plain(matrix), out)

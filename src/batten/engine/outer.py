@@ -23,6 +23,8 @@ from batten.engine.problem import Iterate, Problem
 from batten.engine.start import Start
 
 MOST_ROUNDS = 200
+MOST_INDEFINITE = 5
+"""After this many steps from an indefinite Hessian, a shorter move of λ is the better hope."""
 RADIUS = 5.0
 """The furthest that one round may move a log smoothing parameter."""
 TRUSTED_CHANGE = 1.5
@@ -111,7 +113,7 @@ def _descend(now: Round, low: Array, high: Array) -> Search:
         # The weight gradient is a straight line, which would lead on for ever. Without it there is no region.
         region = _region(now.value, low, high, radius if now.anchored else np.inf)
         # Early working models are rough, so their minima are not sought closely.
-        target, _ = minimise(now.model, now.value, *region, 1e-3 * tolerance, share=1e-2)
+        target, _ = minimise(*_guide(now), *region, 1e-3 * tolerance, share=1e-2)
         by_coef, length = _lengths(now, target)
         if now.anchored and length <= tolerance:
             # A small region also makes for a short step, so the gradient has the last word. But where a
@@ -140,6 +142,21 @@ def _descend(now: Round, low: Array, high: Array) -> Search:
         minimum = now.value.minimum._replace(coef=iterate.coef, deviance=iterate.expansion.deviance)
         target = now.value._replace(minimum=minimum)
     return Search(now.model, target, low, high, converged, count)
+
+
+def _guide(now: Round) -> tuple[WorkingModel, Value]:
+    """The working model that chooses a round's step, with its value at the origin.
+
+    A step with no region can be long. An indefinite Hessian gives the criterion poles along the way, so the
+    positive stand-in for it guides such a step.
+    """
+    coef, likelihood, expansion, _ = iterate = now.model.iterate
+    if now.anchored or not likelihood.reports_observed:
+        return now.model, now.value
+    if expansion.expected is None:
+        expansion = expansion._replace(expected=likelihood.expected(coef))
+    iterate = iterate._replace(expansion=expansion._replace(observed=expansion.information))
+    return _round(now.model.problem, iterate, now.value.hyper)[:2]
 
 
 def _next(now: Round, target: Value, length: float, radius: float, early: bool) -> tuple[Round, float]:
@@ -206,7 +223,11 @@ def _follow(now: Round, target: Value, length: float, tolerance: float) -> Round
         return None
     if wanted.middle is None and problem.accuracy.one_pass:
         iterate = iterate._replace(expansion=iterate.expansion._replace(weight_gradient=gradient))
-    descent = pirls(problem.quiet(), iterate, target.minimum.penalty, wanted, tolerance)
+    if problem.likelihood.reports_observed:
+        tolerance = min(tolerance, GUESS)
+    descent = pirls(problem.quiet(), iterate, target.minimum.penalty, wanted, tolerance, MOST_INDEFINITE)
+    if problem.likelihood.reports_observed and not descent.converged:
+        return None
     new = _round(problem, descent.iterate, target.hyper, descent.step)
     return new if new.decrement <= max(tolerance, GUESS) else None
 
@@ -235,8 +256,15 @@ def _settle(problem: Problem, now: Round, tolerance: float) -> Round:
     """The same round, with its coefficients converged further and its learnt curvature forgotten."""
     value = now.value
     descent = pirls(
-        problem.quiet(), now.model.iterate, value.minimum.penalty, _wanted(problem, value), tolerance
+        problem.quiet(),
+        now.model.iterate,
+        value.minimum.penalty,
+        _wanted(problem, value),
+        tolerance,
+        4 * MOST_INDEFINITE,
     )
+    if problem.likelihood.reports_observed and not descent.converged:
+        return now._replace(model=replace(now.model, problem=problem), decrement=np.inf)
     return _round(problem, descent.iterate, value.hyper, descent.step)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from batten.arrays import Array, Mask
 from batten.data import add
+from batten.engine.accuracy import FINEST, GUESS
 from batten.engine.constraints import Active, Constraints, project
 from batten.engine.factor import Factor, damped, factorise
 from batten.engine.gram import Gram
@@ -57,11 +58,17 @@ class Descent:
 
 
 def pirls(
-    problem: Problem, iterate: Iterate, penalty: Penalty, wanted: Wanted, tolerance: float | None = None
+    problem: Problem,
+    iterate: Iterate,
+    penalty: Penalty,
+    wanted: Wanted,
+    tolerance: float | None = None,
+    most_indefinite: int = MOST_ITERATIONS,
 ) -> Descent:
     """Iterate until the next step's length is within `tolerance`: by default, until it can be the last."""
-    likelihood, history = iterate.likelihood, list[Iterate]()
+    likelihood, history, indefinite = iterate.likelihood, list[Iterate](), 0
     for count in range(1, MOST_ITERATIONS + 1):
+        observed = iterate.expansion.observed
         iterate, step = descent_step(problem, iterate, penalty)
         length = step.decrement / iterate.rough_scale()
         if likelihood.quadratic:
@@ -77,11 +84,15 @@ def pirls(
             converged = 100 * step.decrement <= (
                 problem.accuracy.last_step if tolerance is None else tolerance
             )
+        if likelihood.reports_observed and iterate.expansion.observed is not observed:
+            # Where the Hessian is indefinite, a short step is good enough for a start, but shows no maximum.
+            converged = converged and ((tolerance or 0.0) > GUESS or length <= FINEST**2)
+            indefinite += 1
         if problem.trace is not None:
             problem.trace(
                 f"deviance {iterate.expansion.deviance - step.decrement * likelihood.quadratic:.10g}"
             )
-        if converged or count == MOST_ITERATIONS:
+        if converged or count == MOST_ITERATIONS or indefinite == most_indefinite:
             break
         # Near the optimum the fall in the deviance is lost in rounding.
         slack = np.inf if likelihood.quadratic else 1e-9 * likelihood.rows**0.5 * iterate.rough_scale()
@@ -122,9 +133,7 @@ def descent_step(problem: Problem, iterate: Iterate, penalty: Penalty) -> tuple[
             gram = damped(expansion.observed, penalty, problem.held, EDGE_DAMPING)
         else:
             if expansion.expected is None and not likelihood.canonical:
-                expansion = expansion._replace(
-                    expected=likelihood.expand(coef, Wanted(expected=True)).expected
-                )
+                expansion = expansion._replace(expected=likelihood.expected(coef))
             gram = expansion.information
             if likelihood.reports_observed:
                 gram = _shifted(expansion.observed, gram, penalty, problem.held)
@@ -163,11 +172,16 @@ def advance(
     Halving never reaches an optimum on the edge of the valid means. So the rows that a step takes over an
     edge become constraints, and the step is solved again along it.
     """
-    cuts = MOST_CUTS
+    cuts, ceiling, halved = MOST_CUTS, ceiling + 1e-12 * abs(ceiling), False
     for _ in range(MOST_HALVINGS + MOST_CUTS):
-        trial = Iterate.at(start.coef + change, likelihood, wanted, start.edges)
+        coef = start.coef + change
+        # Once a step has failed, more halvings are likely, and the deviance alone is far cheaper to sum.
+        if halved and not likelihood.deviance(coef) + penalty.dot(coef).dot(coef) <= ceiling:
+            change = change / 2
+            continue
+        trial = Iterate.at(coef, likelihood, wanted, start.edges)
         valid = trial.expansion.valid
-        if valid and trial.objective(penalty) <= ceiling + 1e-12 * abs(ceiling):
+        if valid and trial.objective(penalty) <= ceiling:
             return trial
         if not valid and cuts and (crossed := likelihood.edges_crossed(trial.coef)) is not None:
             # The start stays feasible, even if it is already nearer to the edge than the bound.
@@ -175,7 +189,7 @@ def advance(
             start, step = descent_step(problem, start._replace(edges=crossed.joined(start.edges)), penalty)
             change, cuts = step.change, cuts - 1
         else:
-            change, cuts = change / 2, 0
+            change, cuts, halved = change / 2, 0, True
     return None
 
 

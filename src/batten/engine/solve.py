@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from batten.engine.outer import TIE, search
 from batten.engine.penalty import Penalty
 from batten.engine.pirls import Descent, pirls
 from batten.engine.problem import Iterate, Optimum, Problem, Solution
-from batten.engine.start import Beginning, Start, begin
+from batten.engine.start import HEAVIER_STARTS, Beginning, Start, begin
 
 THREADED_BLAS_COLUMNS = 500
 """With fewer columns than this, BLAS's own threads cost more than they save."""
@@ -44,6 +45,10 @@ def finish(beginning: Beginning) -> Solution:
     best, objective = _descend(problem, iterate, start)
     if not best.converged and guessed:
         return finish(begin(problem))
+    if not best.converged and problem.likelihood.reports_observed and len(best.log_sp):
+        careful = replace(problem, accuracy=replace(problem.accuracy, one_pass=False))
+        if (smoother := _descend(*begin(careful, None, HEAVIER_STARTS[1])[:3])[0]).converged:
+            return smoother
     quiet, mode = problem.quiet(), best
     start = start._replace(log_sp=best.log_sp, scale=(best.optimum and best.optimum.scale) or 1.0)
     likelihood = iterate.likelihood

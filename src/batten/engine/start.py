@@ -18,6 +18,10 @@ ALIASED = 1e-11
 """A column is aliased if the ones before it leave less than this share of its sum of squares."""
 WEAK = 1e-5
 """If they leave more than this share under any weights, it is not, and cross-products keep enough digits."""
+MOST_INDEFINITE = 20
+"""After this many steps from an indefinite Hessian, a start is given up."""
+HEAVIER_STARTS = (30.0, 1e3, 1e5)
+"""A spread that is free to bend can collapse onto one remote row. These then make the start smoother."""
 
 
 class WeakColumnError(Exception):
@@ -50,7 +54,7 @@ class Beginning(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def begin(problem: Problem, start: Start | None = None) -> Beginning:
+def begin(problem: Problem, start: Start | None = None, share: float = 1.0) -> Beginning:
     """The beginning at `start`; or from the response alone, if there is no start or it is no good."""
     if problem.likelihood.quadratic:
         # One step from anywhere is exact, and zero leaves the least rounding in it.
@@ -59,7 +63,7 @@ def begin(problem: Problem, start: Start | None = None) -> Beginning:
         log_sp = balanced(problem.penalties, iterate.expansion.observed)
         log_sp = problem.penalties.closer_start(log_sp, iterate, problem.held)
         return Beginning(problem, iterate, Start(iterate.coef, log_sp=log_sp), False)
-    return (start and _guessed(problem, start)) or _plain(problem)
+    return (start and _guessed(problem, start)) or _plain(problem, share)
 
 
 def without_aliased(problem: Problem, gram: Gram) -> Problem:
@@ -78,8 +82,8 @@ def without_aliased(problem: Problem, gram: Gram) -> Problem:
     return problem.without(dependent(gram, problem.unpenalised, problem.order, ALIASED))
 
 
-def balanced(penalties: Penalties, gram: Gram) -> Array:
-    """The log_sp at which each penalty has the trace that X'WX has over the same columns.
+def balanced(penalties: Penalties, gram: Gram, share: float = 1.0) -> Array:
+    """The log_sp at which each penalty has this share of X'WX's trace over the same columns.
 
     Where a criterion has several optima, the start decides which is reached. Overlapping penalties start
     lighter, at about the degrees of freedom that mgcv starts them with.
@@ -87,7 +91,7 @@ def balanced(penalties: Penalties, gram: Gram) -> Array:
     if not len(penalties.chosen):
         return np.zeros(0)
     used = penalties.sizes > 0
-    data = np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
+    data = share * np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
     return penalties.start(np.log(used.dot(data) / penalties.sizes.sum(1) + 1e-100))
 
 
@@ -109,17 +113,18 @@ def _guessed(problem: Problem, start: Start) -> Beginning | None:
             if not expansion.valid:
                 return None
     log_sp = balanced(problem.penalties, gram) if start.log_sp is None else start.log_sp
-    iterate = Iterate(coef, likelihood, expansion if wanted.expected else expansion._replace(expected=None))
+    kept = wanted.expected or likelihood.reports_observed
+    iterate = Iterate(coef, likelihood, expansion if kept else expansion._replace(expected=None))
     if not likelihood.canonical:
         iterate, _ = descent_step(problem, iterate, problem.penalties.at(log_sp))
     return Beginning(problem, iterate, start._replace(log_sp=log_sp), True)
 
 
-def _plain(problem: Problem) -> Beginning:
+def _plain(problem: Problem, share: float) -> Beginning:
     """Regress, converge roughly at the starting smoothness, and guess the free parameters and the scale."""
     regression = problem.likelihood.regression()
     problem = without_aliased(problem, regression.gram)
-    log_sp, scale = balanced(problem.penalties, regression.gram), 1.0
+    log_sp, scale = balanced(problem.penalties, regression.gram, share), 1.0
     quiet, penalty = problem.quiet(), problem.penalties.at(log_sp)
     iterate = first_iterate(problem, regression, penalty, problem.wanted())
     if problem.criterion is not None:
@@ -132,7 +137,18 @@ def _plain(problem: Problem) -> Beginning:
                 scale = max(deviance / likelihood.rows, 1e-250)
             iterate = Iterate.at(coef, likelihood, problem.wanted(scale), edges)
         tolerance = problem.accuracy.first_round(problem.likelihood.rows)
-        iterate = pirls(quiet, iterate, penalty, problem.wanted(scale), tolerance).iterate
+        if problem.likelihood.reports_observed and not problem.accuracy.one_pass:
+            # A slow slide into a collapse looks like convergence at first.
+            tolerance = tolerance**3
+        descent = pirls(quiet, iterate, penalty, problem.wanted(scale), tolerance, MOST_INDEFINITE)
+        for heavier in HEAVIER_STARTS if problem.likelihood.reports_observed and len(log_sp) else ():
+            if descent.converged:
+                break
+            log_sp = balanced(problem.penalties, regression.gram, share * heavier)
+            penalty = problem.penalties.at(log_sp)
+            iterate = first_iterate(problem, regression, penalty, problem.wanted())
+            descent = pirls(quiet, iterate, penalty, problem.wanted(), tolerance, MOST_INDEFINITE)
+        iterate = descent.iterate
     return Beginning(problem, iterate, Start(iterate.coef, None, scale, log_sp), False)
 
 

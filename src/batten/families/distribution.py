@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement
-from typing import ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -40,7 +40,9 @@ class JointWorking(NamedTuple):
     def times(self, weights: Array | None) -> "JointWorking":
         """That of the log-likelihood times these weights."""
         return (
-            self if weights is None else self._make(None if each is None else each * weights for each in self)
+            self
+            if weights is None
+            else JointWorking(*(each if each is None else each * weights for each in self))
         )
 
 
@@ -147,26 +149,26 @@ class Distribution(Family):
 
     # What a subclass defines
 
-    def log_density(self, y: Array, *parameters: Number) -> Number:
+    def log_density(self, y: Array, *parameters: Any, **unused: Any) -> Number:
         """log f(y), written with arithmetic, NumPy and scipy.special so that it can be differentiated.
 
         It is NaN or −∞ where the parameters are not valid.
         """
         raise BattenError(f"The family `{type(self).__name__}` needs a method `log_density(y, ...)`.")
 
-    def expectation(self, *parameters: Number) -> Number:
+    def expectation(self, *parameters: Any, **unused: Any) -> Number:
         """E(y), written like `log_density`."""
         return numerical.expectation(self, parameters)
 
-    def dispersion(self, *parameters: Array) -> Array:
+    def dispersion(self, *parameters: Any, **unused: Any) -> Array:
         """Var(y)."""
         return numerical.variance(self, parameters)
 
-    def probability(self, y: Array, *parameters: Array) -> Array:
+    def probability(self, y: Array, *parameters: Any, **unused: Any) -> Array:
         """P(Y ≤ y), for y within the support. For counts, y is whole."""
         return numerical.probability(self, y, parameters)
 
-    def inverse_probability(self, p: Array, *parameters: Array) -> Array:
+    def inverse_probability(self, p: Array, *parameters: Any, **unused: Any) -> Array:
         """The least y with P(Y ≤ y) ≥ p."""
         if type(self).probability is Distribution.probability:
             return numerical.quantile(self, p, parameters)
@@ -185,7 +187,7 @@ class Distribution(Family):
         """A guess at the first parameter from each row's own response, if there is such a guess."""
         return None
 
-    def with_precision(self, weights: Array, *parameters: Number) -> tuple[Number, ...] | None:
+    def with_precision(self, weights: Array, *parameters: Any, **unused: Any) -> tuple[Number, ...] | None:
         """The parameters of rows with these prior weights; None if a weight multiplies the log-likelihood."""
         return None
 
@@ -197,6 +199,11 @@ class Distribution(Family):
 
     @property
     def canonical(self) -> bool:
+        return False
+
+    @property
+    def concave(self) -> bool:
+        """Whether the log density is known to be concave in the linear predictors."""
         return False
 
     @property
@@ -272,7 +279,7 @@ class Distribution(Family):
 
     def runaway(self, ranges: Ranges, start: Mapping[str, float]) -> str | None:
         """Why a fit has no maximum, from each parameter's least and greatest fitted values, and its first."""
-        if self.spread not in ranges:
+        if self.spread is None or self.spread not in ranges:
             return None
         (least, most), typical = ranges[self.spread], start[self.spread]
         if (typical / most if self.spread_is_precision else least / typical) > COLLAPSED:

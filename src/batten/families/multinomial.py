@@ -32,6 +32,10 @@ class Multinomial(Classes):
     def links(self) -> dict[str, Link]:
         return dict.fromkeys(self.classes[1:], Identity())
 
+    @property
+    def concave(self) -> bool:
+        return True
+
     def log_density(self, y: Array, *log_odds: Array) -> Array:
         logs = special.log_softmax([np.zeros(len(y)), *log_odds], axis=0)
         return logs[y.astype(np.intp), np.arange(len(y))]

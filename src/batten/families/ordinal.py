@@ -9,7 +9,7 @@ from batten.arrays import Array, Index
 from batten.errors import BattenError
 from batten.families.classes import Classes
 from batten.families.distribution import JointWorking
-from batten.families.links import Identity, Link
+from batten.families.links import CLogLog, Identity, Link, Logit, Probit
 
 
 class Ordinal(Classes):
@@ -46,6 +46,11 @@ class Ordinal(Classes):
     @property
     def modelled(self) -> tuple[str, ...]:
         return ("eta",)
+
+    @property
+    def concave(self) -> bool:
+        """So it is for any F with a log-concave density (Pratt 1981)."""
+        return type(self.link) in (Logit, Probit, CLogLog)
 
     def log_density(self, y: Array, *parameters: Array) -> Array:
         eta, *cuts = parameters

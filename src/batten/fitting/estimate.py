@@ -236,11 +236,12 @@ def _guess(request: Request, training: Training, problem: Problem) -> Start | No
         # Risk sets join the rows, so that those of a tail cannot be fitted apart from the others.
         return None if few_events(sample) else from_sample(posed(sample), training.total)
     share = size / training.rows
-    tails = None if isinstance(training.design, JointDesign) else long_tails(sample, share, training.ranges)
-    if tails is None:
+    if (tails := long_tails(sample, share, training.ranges)) is None:
         return from_sample(posed(sample), training.total)
     tail_rows = gathered(training.source, tails.positions, training.frame)
     start = from_sample(posed(tails.joined(sample, tail_rows, share, training.frame)), training.total)
+    if isinstance(training.design, JointDesign):
+        return start
     return from_tails(problem, posed(tail_rows).likelihood, posed(counted(tail_rows, -1)).likelihood, start)
 
 

@@ -121,9 +121,6 @@ class Likelihood(ABC):
 
     exact_hessian: ClassVar[bool] = True
     """False if `observed` leaves out curvature, which the inner loop then learns from its steps."""
-    reports_observed: ClassVar[bool] = False
-    """Whether the covariance comes from `observed` even though it can be indefinite far from the optimum.
-    `expected` is then only a positive matrix of about the same size."""
 
     @abstractmethod
     def expand(self, coef: Array, wanted: Wanted) -> Expansion:
@@ -143,6 +140,10 @@ class Likelihood(ABC):
 
     def deviance(self, coef: Array) -> float:
         return self.expand(coef, Wanted()).deviance
+
+    def expected(self, coef: Array) -> Gram | None:
+        """That part of an expansion alone."""
+        return self.expand(coef, Wanted(expected=True)).expected
 
     def information(self, coef: Array, expected: Gram | None) -> Gram:
         """The X'WX to report where that is not the observed one, given the expected one if it is known."""
@@ -184,6 +185,14 @@ class Likelihood(ABC):
     def canonical(self) -> bool:
         """Whether the observed Hessian is the one to report, and is never indefinite."""
         return self.family.canonical
+
+    @property
+    def reports_observed(self) -> bool:
+        """Whether the observed Hessian is the one to report, although it can be indefinite.
+
+        `expected` is then only a positive matrix of about the same size.
+        """
+        return False
 
     @property
     def known_scale(self) -> bool:

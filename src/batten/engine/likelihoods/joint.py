@@ -77,7 +77,16 @@ class JointLikelihood(Likelihood):
 
     family: Distribution
 
-    reports_observed = True
+    @property
+    def canonical(self) -> bool:
+        return self.family.concave
+
+    @property
+    def reports_observed(self) -> bool:
+        return not self.family.concave
+
+    def expected(self, coef: Array) -> Gram:
+        return self.batches.sum(partial(_expected, self.family, self._tether(), coef))
 
     def expand(self, coef: Array, wanted: Wanted) -> Expansion:
         return self.batches.sum(partial(_expand, self.family, self._tether(), coef, wanted))
@@ -184,7 +193,7 @@ def _expand(family: Distribution, tether: Array, coef: Array, wanted: Wanted, ba
             score[k] -= pull
             observed[own[k]] += weight
     expected = gradient = None
-    if wanted.expected:
+    if wanted.expected and not family.concave:
         expected = predictors.block_diagonal(batch.count(_positive_weights(score, observed[own])))
     if slope is not None:
         gradient = WeightGradient(predictors.transpose_matvec(batch.count(slope)), np.zeros(0))
@@ -192,12 +201,21 @@ def _expand(family: Distribution, tether: Array, coef: Array, wanted: Wanted, ba
         float(batch.count(deviance).sum()),
         predictors.transpose_matvec(batch.count(score)),
         predictors.gram(batch.count(observed)),
-        Least(0.0),
+        Least(_positive_weights(score, observed[own]).min(initial=np.inf)),
         expected,
         None,
         None if wanted.scale is None else Saturated(0.0, np.zeros(0), np.zeros((0, 0))),
         gradient,
     )
+
+
+@np.errstate(all="ignore")
+def _expected(family: Distribution, tether: Array, coef: Array, batch: JointBatch) -> Gram:
+    batch = _local(family, batch)
+    eta = batch.eta(coef)
+    rows = family.joint_working(batch.y, eta, batch.weights)
+    own = rows.observed[_diagonal_pairs(len(eta))] + _tether_of(tether, eta)[:, None]
+    return batch.predictors.block_diagonal(batch.count(_positive_weights(rows.score, own)))
 
 
 def _positive_weights(score: Array, observed: Array) -> Array:

@@ -88,11 +88,11 @@ def solve_calibrated(problem: Problem) -> Solution:
         calibrated = _calibrated(family, residuals, given.rows, max(float(found.edf.sum()), 1.0))
         if likelihood is not None and _change(likelihood.family, calibrated.family) < SETTLED_CHANGE:
             break
-        coef = found.coef
+        start = Start(found.coef, log_sp=None if likelihood is None else found.log_sp)
         if likelihood is None and mean.quadratic:
-            coef = coef + residuals.quantile * found.inverse.dot(totals)
+            start = Start(found.coef + residuals.quantile * found.inverse.dot(totals))
         likelihood = QuantileLikelihood(given.batches, calibrated.family, given.rows, calibrated.kernel)
-        found = solve(replace(problem, likelihood=likelihood), Start(coef))
+        found = solve(replace(problem, likelihood=likelihood), start)
     return found
 
 
