@@ -117,7 +117,7 @@ def test_the_summary_prints_variances_and_correlations(growth):
 
 class TestComparisons:
     def test_random_structures_are_compared_by_their_likelihoods(self):
-        d = six_groups(3, spread=0.4)
+        d = six_groups(3, spread=1.0)
         models = [bt.lm("y ~ x", d), bt.gam("y ~ x + (1 | g)", d), bt.gam("y ~ x + (x | g)", d)]
         table, scores = bt.anova(*models), [bt.gam("y ~ x", d).score, models[1].score, models[2].score]
         first, second = -2 * np.diff(scores)
