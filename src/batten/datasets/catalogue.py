@@ -39,6 +39,10 @@ CATALOGUE = {
         "Collett (1991), via Venables and Ripley, Modern Applied Statistics with S",
     ),
     "cars": Entry("Speed and stopping distance of cars", _base_r("cars")),
+    "chicago": Entry(
+        "Daily deaths and temperature in Chicago, 1987–2000",
+        "the National Morbidity, Mortality and Air Pollution Study (Samet et al. 2000), via R's dlnm package",
+    ),
     "chickweight": Entry("Growth of chicks on four diets", _base_r("ChickWeight")),
     "co2_uptake": Entry("Carbon dioxide uptake of chilled and unchilled grasses", _base_r("CO2")),
     "ethanol": Entry("Exhaust of an engine that burns ethanol", "Brinkman (1981), via R's lattice package"),

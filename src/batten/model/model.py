@@ -314,12 +314,14 @@ class Model:
         to: Any = None,
         keep: str | Iterable[str] | None = None,
         parameter: str | None = None,
+        se: bool = False,
     ) -> Any:
         """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
 
-        Its rows, `attrs["constant"]` and any offset add up to the linear predictor.
+        Its rows, `attrs["constant"]` and any offset add up to the linear predictor. With `se`, each term's
+        standard error follows, in a column `se(term)`.
         """
-        return predictions.predict_terms(self._fit.predictor(parameter), new, to, keep)
+        return predictions.predict_terms(self._fit.predictor(parameter), new, to, keep, se)
 
     def model_matrix(self, new: Any = None, *, parameter: str | None = None) -> pd.DataFrame:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
@@ -629,6 +631,35 @@ class Model:
             self._fit.view(parameter, type), variable, by, levels, at, n, type, exclude, band
         )
 
+    def lag_effect(
+        self,
+        term: str | None = None,
+        at: Any = None,
+        *,
+        reference: Any = None,
+        cumulative: bool = False,
+        type: str = "link",
+        n: int | None = None,
+        parameter: str | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """What a value of a `dlag` term's variable does at each lag, compared with the `reference` value.
+
+        Args:
+            term: The variable or the term's label, if the model has several.
+            at: One or more values, each of which gets a lag curve. By default, `n` across the range.
+            reference: By default the median. `attrs["reference"]` has it.
+            cumulative: Give the sum over the lags so far.
+            type: `"link"`, or under a log or logit link `"ratio"`, its exponential.
+        """
+        from batten.inference.effects import bands, lags
+
+        band = bands.Band(level, simultaneous, unconditional, seed)
+        return lags.lag_effect(self._fit.predictor(parameter), term, at, reference, cumulative, type, n, band)
+
     def partial_residuals(self, term: str, *, parameter: str | None = None) -> pd.DataFrame:
         """The term's value plus the working residual, for each row used; for a sample above 100,000 rows."""
         from batten.inference.effects import grids, observed
@@ -795,6 +826,30 @@ class Model:
         return plot_centiles(
             self._fit, grids.effect_grid(self._fit, [along], by, at, n, exclude), p, observed, ax
         )
+
+    def plot_lags(
+        self,
+        term: str | None = None,
+        at: Any = None,
+        *,
+        reference: Any = None,
+        type: str = "link",
+        parameter: str | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the `lag_effect` in three panels: its total, the lag curves `at` some values, and the surface.
+
+        By default the lag curves are at the variable's 1st and 99th percentiles.
+        """
+        from batten.inference.effects.bands import Band
+        from batten.plots.lags import plot_lags
+
+        band = Band(level, simultaneous, unconditional, seed)
+        return plot_lags(self._fit.predictor(parameter), term, at, reference, type, band, ax)
 
     def plot_surface(
         self,
