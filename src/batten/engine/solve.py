@@ -66,8 +66,7 @@ def finish(beginning: Beginning) -> Solution:
             other, height = _descend(quiet, iterate, start)
             if other.converged and (height < objective - TIE or not best.converged):
                 best, objective = other, height
-    if not best.converged:
-        problem.likelihood.refuse_runaway(best.coef)
+    problem.likelihood.refuse_runaway(best.coef, best.information, best.converged)
     return best
 
 

@@ -24,6 +24,8 @@ TAYLOR_ROWS = 4096
 """How many rows are differentiated at a time, so that their polynomials stay in the processor's cache."""
 COLLAPSED = 1e-5
 """In a fit that has not converged, a spread of this share of the typical one has run away towards zero."""
+COLLAPSED_TO_ROUNDING = 1e-12
+"""At this share it has done so even if the fit seems to have converged."""
 
 
 class JointWorking(NamedTuple):
@@ -277,12 +279,14 @@ class Distribution(Family):
         parameters = self._complete(values)
         return self.with_precision(weights, *parameters) or parameters
 
-    def runaway(self, ranges: Ranges, start: Mapping[str, float]) -> str | None:
+    def runaway(self, ranges: Ranges, start: Mapping[str, float], converged: bool) -> str | None:
         """Why a fit has no maximum, from each parameter's least and greatest fitted values, and its first."""
         if self.spread is None or self.spread not in ranges:
             return None
         (least, most), typical = ranges[self.spread], start[self.spread]
-        if (typical / most if self.spread_is_precision else least / typical) > COLLAPSED:
+        if (typical / most if self.spread_is_precision else least / typical) > (
+            COLLAPSED_TO_ROUNDING if converged else COLLAPSED
+        ):
             return None
         way = "grows without limit" if self.spread_is_precision else "shrinks to zero"
         return (

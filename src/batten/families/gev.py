@@ -58,9 +58,9 @@ class GEV(Distribution):
     def initial(self, y: Array, mu: Array, weights: Array) -> tuple[float, ...]:
         return *Gumbel().initial(y, mu, weights), 0.0
 
-    def runaway(self, ranges: Ranges, start: Mapping[str, float]) -> str | None:
-        if ranges["xi"][0] > -0.9:
-            return super().runaway(ranges, start)
+    def runaway(self, ranges: Ranges, start: Mapping[str, float], converged: bool) -> str | None:
+        if converged or ranges["xi"][0] > -0.9:
+            return super().runaway(ranges, start, converged)
         return (
             "The fit has no maximum: `xi` falls to −1, where the greatest responses lie on the "
             'upper limit. Give `xi` and `sigma` simpler formulas, or use family="gumbel" or "shash".'

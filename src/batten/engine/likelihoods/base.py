@@ -168,8 +168,8 @@ class Likelihood(ABC):
         """Starts that may lead to a higher mode than this one, at which `inverse` is (X'WX + S)⁻¹."""
         return iter(())
 
-    def refuse_runaway(self, coef: Array) -> None:
-        """Name the cause, if a fit that stopped here without converging has no maximum to converge to."""
+    def refuse_runaway(self, coef: Array, information: Gram, converged: bool) -> None:
+        """Name the cause, if a fit that stopped here has no maximum to converge to."""
         return
 
     def without(self, aliased: Mask) -> Self:

@@ -36,6 +36,8 @@ TETHER = 1e-7
 With no zeros to inflate, or a separated class, the optimum is then finite and so is Laplace's criterion. It
 is within about 10⁻⁶ of the limit in log-likelihood. An ordinary estimate moves by 10⁻⁷ of its variance.
 """
+ROUNDING_PRECISION = 1e11
+"""If a typical row has this much information times eta², a collapse may have been halted only by rounding."""
 STARTING_ROWS = 2000
 """About how many rows the starting constants are worked out from."""
 
@@ -139,14 +141,18 @@ class JointLikelihood(Likelihood):
         )
 
     @np.errstate(all="ignore")
-    def refuse_runaway(self, coef: Array) -> None:
+    def refuse_runaway(self, coef: Array, information: Gram, converged: bool) -> None:
+        if converged and coef.dot(information.dot(coef)) < ROUNDING_PRECISION * self.rows:
+            return
         family = self.family
         ranges = {
             name: (low, -high)
             for name, (low, high) in self.batches.sum(partial(_extremes, family, coef)).items()
         }
         start = family.values(_constants(family, self._sums().rows)[0][:, None])[:, 0]
-        if (cause := family.runaway(ranges, dict(zip(family.predictors, start, strict=True)))) is not None:
+        if (
+            cause := family.runaway(ranges, dict(zip(family.predictors, start, strict=True)), converged)
+        ) is not None:
             raise BattenError(cause)
 
     def _sums(self) -> "_StartingSums":
