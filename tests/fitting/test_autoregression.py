@@ -379,6 +379,21 @@ def test_a_missed_curve_is_not_taken_for_autocorrelation(spread, waves):
     assert np.std(bt.gam('y ~ s(t, k = "auto")', d).fitted - curve) < spread / 2
 
 
+def test_a_small_basis_in_another_variable_is_still_reported():
+    d = panel(1, 1000, rho=0.8).eval("y = y + 2 * sin(50 * x)")
+    for correlation in (None, bt.AR1("t")):
+        assert "`s(x)`" in bt.gam("y ~ s(x) + s(t)", d, correlation=correlation).check().problems[-1]
+
+
+def test_forecasts_of_real_temperatures_cover():
+    d = bt.datasets.load("seattle").astype({"date": "datetime64[s]"})
+    past, future = d[d.date < "2014"], d[d.date >= "2014"]
+    m = bt.gam('temp_max ~ s(date) + s(yday(date), bs = "cc")', past, correlation=bt.AR1("date"))
+    table = m.predict_interval(future, kind="prediction")
+    assert future.temp_max.between(table.lower, table.upper).mean() == pytest.approx(0.96, abs=0.005)
+    assert m.update(data=d).check().problems == []
+
+
 @pytest.mark.parametrize("waves", [6, 15])
 def test_a_rapid_curve_is_found_beside_autocorrelation(waves):
     curve = np.sin(2 * np.pi * waves * np.arange(600) / 600)

@@ -28,8 +28,9 @@ ROW_ORDER = (Name(ROW),)
 FEWEST_PAIRS = 20
 SERIAL = 2.5
 """In standard errors, the least rise in the variogram that is believed."""
-CONVEX = 2.5
-"""(γ₄ − γ₂)/(γ₂ − γ₁) for the variogram γ is under 2 for AR(1) residuals, and about 4 for a smooth curve."""
+CONVEX = {2: 2.5, 4: 1.8}
+"""By lag h, a limit on (γ₂ₕ − γₕ)/(γₕ − γ₁) for the variogram γ. For AR(1) residuals that is under 2 and 1.33
+at these lags, and for a smooth curve about 4 and 3.2."""
 SWING = 0.6
 """An autocorrelation that turns this far negative, as a share of its first value, is that of a wave."""
 MOST_WAVES = 100
@@ -152,10 +153,15 @@ class Correlogram:
         # A wave's autocorrelation halves in a sixth of its length.
         if len(faded) and self.pairs[0] / (6 * (faded[0] + 1)) > MOST_WAVES:
             return True
-        one, two, _, four = 1 - self.values[:4]
-        rising = two / one - 1 > z * (2 / self.pairs[1]) ** 0.5
-        wave = self.values[self.pairs >= self.pairs[0] / 2].min() < -SWING * first
-        return bool(rising and not wave and not four - two > CONVEX * (two - one))
+        if self.values[self.pairs >= self.pairs[0] / 2].min() < -SWING * first:
+            return False
+        # Independent noise on top, as counts have, hides the first step, and longer ones are tried too.
+        variogram = 1 - self.values
+        return any(
+            variogram[lag - 1] / variogram[0] - 1 > z * (2 / self.pairs[lag - 1]) ** 0.5
+            and not variogram[2 * lag - 1] - variogram[lag - 1] > most * (variogram[lag - 1] - variogram[0])
+            for lag, most in CONVEX.items()
+        )
 
     @property
     def along(self) -> str:

@@ -116,10 +116,12 @@ def _best_optimum(problem: Problem, design: Design) -> Solution:
     free = likelihood.guess_free(first.coef)
     if free[0] > found.free[0] - OTHER_DECAY:
         return found
-    # The curves are settled first with rho held, or the first step could overshoot to the optimum just found.
-    held = solve(replace(problem.quiet(), likelihood=replace(likelihood.with_free(free), estimated=False)))
-    scale = 1.0 if likelihood.known_scale else max(held.deviance / likelihood.rows, 1e-250)
-    other = solve(problem.quiet(), Start(held.coef, likelihood.guess_free(held.coef), scale, held.log_sp))
+    # rho may not rise until the curves have settled, or the first step could overshoot to the same optimum.
+    scale = max(likelihood.with_free(free).deviance(first.coef) / likelihood.rows, 1e-250)
+    capped = replace(problem.quiet(), likelihood=replace(likelihood, ceiling=float(free[0])))
+    held = solve(capped, Start(first.coef, free, scale, log_sp))
+    scale = max(held.deviance / likelihood.rows, 1e-250)
+    other = solve(problem.quiet(), Start(held.coef, held.free, scale, held.log_sp))
     assert found.optimum is not None
     assert other.optimum is not None
     better = other.converged and (other.optimum.score < found.optimum.score - TIE or not found.converged)

@@ -168,6 +168,8 @@ class Autoregressive(Likelihood):
     estimated: bool
     """Whether θ is free."""
     sums: GapSums | None = None
+    ceiling: float = math.inf
+    """A further bound on θ."""
 
     def summed(self) -> Self:
         """The same likelihood after one pass, which then needs no more. For data of few distinct gaps."""
@@ -233,7 +235,7 @@ class Autoregressive(Likelihood):
     @property
     def free_bounds(self) -> tuple[Array, Array]:
         low, high = self.decay.bounds
-        return np.full(int(self.estimated), low), np.full(int(self.estimated), high)
+        return np.full(int(self.estimated), low), np.full(int(self.estimated), min(high, self.ceiling))
 
     def with_free(self, values: Array) -> Self:
         return replace(self, decay=replace(self.decay, theta=float(values[0]))) if len(values) else self

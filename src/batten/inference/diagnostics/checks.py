@@ -90,8 +90,9 @@ class Diagnosis:
         """What is wrong and what to do about it. It is empty if nothing was found."""
         tests = self.tests[["k", "edf", "mixed_index", "mixed_p_value"]]
         smooths = [_basis_problem(self.fit, *row) for row in tests.itertuples(name=None)]
-        if serial := self.serial.problem(any(smooths)):
-            smooths = [serial]
+        smooths = self.serial.problems(
+            {label: text for label, text in zip(tests.index, smooths, strict=True) if text}
+        )
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         found.append(self._hazards_problem())
         return [each for each in found if each]

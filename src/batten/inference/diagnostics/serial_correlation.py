@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from batten.data import ROW
+from batten.design.frame import TIME
 from batten.errors import BattenError
 from batten.fitting.autocorrelation import (
     SERIAL,
@@ -17,12 +19,14 @@ from batten.fitting.autocorrelation import (
     series_along,
 )
 from batten.fitting.fit import Fit
+from batten.formula import column_names
 from batten.inference.diagnostics.basis_test import MOST_ROWS
 from batten.inference.diagnostics.sampling import sample_rows
 from batten.learning.correlation import parse_order
 
 CORRELATED = 3.0
 """In standard errors, the least autocorrelation that is believed."""
+LATER_LAGS = slice(1, 6)
 HARMLESS = 0.1
 """A smaller autocorrelation changes standard errors by less than a tenth."""
 
@@ -83,23 +87,47 @@ class SerialCheck:
         left = " that is left after AR(1)" if self.fit.serial else ""
         return f"Autocorrelation of the residuals{left}, {found.along}: {found.values[0]:.2f} at lag 1."
 
-    def explains_pattern(self) -> bool:
-        """Whether autocorrelation accounts for a smooth that seems to need a larger basis."""
-        if self.fit.serial is not None or not self._possible:
-            return False
-        return self.correlogram.is_serial(SERIAL) and self.correlogram.values[0] > HARMLESS
-
-    def problem(self, cramped: bool) -> str | None:
-        """`cramped` says that some basis looks too small, which a missed curve would also explain."""
-        if cramped and not self.explains_pattern():
-            return None
-        found = self.correlogram if cramped else self.along_time
+    def problems(self, cramped: dict[str, str]) -> list[str]:
+        """Any autocorrelation, then those problems of bases, given by label, that it does not explain."""
+        suspects = [label for label in cramped if self._possible and self._follows_time(label)]
+        if suspects and self._explains_pattern():
+            found, cramped = self.correlogram, {key: cramped[key] for key in cramped if key not in suspects}
+        else:
+            # A missed curve leaves autocorrelation too, and then the basis is what to mend.
+            found, suspects = None if suspects else self.along_time, []
         if (
             found is None
-            or not (cramped or found.is_correlated(CORRELATED))
+            or not (suspects or found.is_correlated(CORRELATED))
             or abs(found.values[0]) < HARMLESS
         ):
-            return None
+            return list(cramped.values())
+        return [self._problem(found, bool(suspects)), *cramped.values()]
+
+    def _follows_time(self, label: str) -> bool:
+        """Whether rows that are near in time are near in the smooth's variables."""
+        fit, variables = self.fit, self.fit.design.spans[label].variables
+        read = {
+            name
+            for each in fit.frame.variables
+            if each.label in variables
+            for name in column_names(each.expr)
+        }
+        if self.along_time is not None and read & set(column_names(self.along_time.order[0])):
+            return True
+        rows = sample_rows(fit, MOST_ROWS)
+        order = np.argsort(np.asarray(rows.variables.get(TIME, rows.variables[ROW])), kind="stable")
+        columns = [each[order] for name in variables if isinstance(each := rows.variables[name], np.ndarray)]
+        return any(np.diff(each, axis=0).var() < each.var() for each in columns)
+
+    def _explains_pattern(self) -> bool:
+        found = self.correlogram
+        if self.fit.serial is None:
+            return found.is_serial(SERIAL) and found.values[0] > HARMLESS
+        # A missed curve would keep the innovations alike for more than a few steps.
+        later = (found.values * found.pairs)[LATER_LAGS]
+        return not np.nansum(later) > SERIAL * found.pairs[LATER_LAGS].sum() ** 0.5
+
+    def _problem(self, found: Correlogram, cramped: bool) -> str:
         size = f"{found.along} ({found.values[0]:.2f} at lag 1)"
         if self.fit.serial is not None:
             return (
