@@ -12,11 +12,14 @@ from batten.arrays import Array
 from batten.data import Factor, single_blas
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
+from batten.design.joint import JointDesign
 from batten.errors import listing, warn
 from batten.families import Family
 from batten.fitting.fit import Fit, linear_predictor
+from batten.fitting.residuals import scores_and_weights
 from batten.formula import Formula
 from batten.learning.correlation import Correlation, allows_correlation
+from batten.learning.predictors import formula_positions, joint_family
 from batten.learning.request import Data, Request
 from batten.learning.training import Training, train
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
@@ -39,7 +42,7 @@ Fitter: TypeAlias = Callable[[Request, Data, Training], Fit]
 
 
 def grows(request: Request) -> bool:
-    return request.kind == "gam" and any(spec.auto for spec in _specs(request.formula))
+    return request.kind == "gam" and any(spec.auto for spec in _specs(request.whole))
 
 
 def fit_growing(request: Request, data: Data, fit_to: Fitter) -> Fit:
@@ -83,12 +86,11 @@ def _growing(request: Request, data: Data, fit_to: Fitter) -> Iterator[_Size]:
     """Ever larger fits, for as long as some smooth is cramped and can grow."""
     with single_blas():
         training = train(request, data)
-    specs, exhausted = _specs(training.formula), set[int]()
+    (specs, sources), exhausted = _learnt_specs(request, training), set[int]()
     while True:
         fit = fit_to(request, data, training)
-        cramped = _cramped(
-            fit, training, [j for j, spec in enumerate(specs) if spec.auto and j not in exhausted]
-        )
+        candidates = [i for i, j in enumerate(sources) if specs[j].auto and j not in exhausted]
+        cramped = {sources[i] for i in _cramped(fit, training, candidates)}
         # Smooths that share an id must keep the same basis.
         shared = {specs[j].id for j in cramped} - {None}
         cramped |= {j for j, spec in enumerate(specs) if spec.auto and spec.id in shared}
@@ -101,7 +103,8 @@ def _growing(request: Request, data: Data, fit_to: Fitter) -> Iterator[_Size]:
         before = _smooths(training.design)
         with single_blas():
             training = train(request, data, specs)
-        exhausted |= {j for j in grown if _smooths(training.design)[j].size <= before[j].size}
+        pairs = zip(sources, before, _smooths(training.design), strict=True)
+        exhausted |= {j for j, old, new in pairs if j in grown and new.size <= old.size}
         if exhausted >= grown.keys():
             yield size._replace(cramped=cramped - exhausted, last=True)
             return
@@ -155,6 +158,18 @@ def _specs(formula: Formula) -> list[SmoothSpec]:
     return [parse_smooth(term.smooth) for term in formula.terms if term.smooth is not None]
 
 
+def _learnt_specs(request: Request, training: Training) -> tuple[list[SmoothSpec], list[int]]:
+    """The smooths in the order of the request's formulas, and which of them each of the design's is."""
+    if not isinstance(design := training.design, JointDesign):
+        return (specs := _specs(training.formula)), list(range(len(specs)))
+    positions = formula_positions(request, joint_family(request.family, training.frame))
+    own = {j: _specs(each.formula) for j, each in zip(positions, design.predictors, strict=True)}
+    places = [(j, i) for j in sorted(own) for i in range(len(own[j]))]
+    return [own[j][i] for j, i in places], [
+        places.index((j, i)) for j in positions for i in range(len(own[j]))
+    ]
+
+
 def _smooths(design: Design) -> list[Smooth]:
     return [term for term in design.terms if isinstance(term, Smooth)]
 
@@ -174,7 +189,10 @@ def _cramped(fit: Fit, training: Training, candidates: list[int]) -> set[int]:
     tests = [each for each in tests if each[0] not in found]
     if tests:
         own = fit.independent
-        summing = _Scores(fit.design, own.family, fit.solution.coef, [cells for _, cells in tests])
+        owners = [k for k, view in enumerate(fit.predictor_views) for _ in _smooths(view.design)]
+        summing = _Scores(
+            fit.design, own.family, fit.solution.coef, [(owners[j], cells) for j, cells in tests]
+        )
         sums = (training.source if own is fit else own.source()).sum(summing)
         found |= {j for (j, _), each in zip(tests, sums, strict=True) if _has_pattern(each)}
     return found
@@ -218,13 +236,14 @@ class _Scores:
     design: Design
     family: Family
     coef: Array
-    grids: list[_Cells]
+    grids: list[tuple[int, _Cells]]
+    """Each with the linear predictor that its smooth is in."""
 
     @np.errstate(all="ignore")
     def __call__(self, rows: Rows) -> list[Array]:
-        working = self.family.working(np.asarray(rows.y), linear_predictor(self.design, self.coef, rows))
-        prior = rows.prior()
-        return [each.sums(rows, prior * working.score, prior * working.expected) for each in self.grids]
+        eta = linear_predictor(self.design, self.coef, rows)
+        score, weight = map(np.atleast_2d, scores_and_weights(self.family, rows, eta))
+        return [each.sums(rows, score[k], weight[k]) for k, each in self.grids]
 
 
 @np.errstate(all="ignore")

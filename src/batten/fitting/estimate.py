@@ -124,10 +124,11 @@ def settle(request: Request, training: Training) -> tuple[Training, Mask]:
     if isinstance(joint := training.design, JointDesign):
         plain, aliased = Request("gam", request.formula, Gaussian()), np.zeros(joint.size, bool)
         own = {id(p.design): p.design for p in joint.predictors}
-        found = {key: settle(plain, replace(training, design=each)) for key, each in own.items()}
-        joint = joint.with_designs([found[id(p.design)][0].design for p in joint.predictors])
-        for columns, predictor in zip(joint.columns, training.design.predictors, strict=True):
-            aliased[columns] = found[id(predictor.design)][1]
+        found = {key: settle(plain, replace(training, design=design)) for key, design in own.items()}
+        each = [found[id(p.design)] for p in joint.predictors]
+        joint = joint.with_designs([again.design for again, _ in each])
+        for columns, (_, mask) in zip(joint.columns, each, strict=True):
+            aliased[columns] = mask
         return replace(training, design=joint), aliased
 
     def examine(design: Design) -> CrossProducts:

@@ -29,19 +29,20 @@ if TYPE_CHECKING:
     from batten.fitting.serial import Serial
 
 T = TypeVar("T")
+F = TypeVar("F", bound="Fit")
 
 
-def stored(name: str) -> Callable[[Callable[["Fit"], T]], Callable[["Fit"], T]]:
+def stored(name: str) -> Callable[[Callable[[F], T]], Callable[[F], T]]:
     """Marks a result that a loaded model reads from its file, as it has no rows, X'WX or penalty matrices.
 
     `name` is its entry in the table of `storage/results.py`. A fresh fit computes it once, so callers
     must not change what they are given.
     """
 
-    def decorate(compute: Callable[["Fit"], T]) -> Callable[["Fit"], T]:
+    def decorate(compute: Callable[[F], T]) -> Callable[[F], T]:
         @wraps(compute)
-        def result(fit: "Fit") -> T:
-            fit = fit.whole
+        def result(view: F) -> T:
+            fit = view.whole
             if name not in fit.results:
                 return fit._computed_once(name, compute)
             if fit.results[name] is None:
@@ -122,7 +123,7 @@ class Fit:
         """A fresh fit, with another request or other data."""
         return self.estimator(request or self.request, data or self.training_data(), False)
 
-    def _computed_once(self, name: str, compute: Callable[["Fit"], T]) -> T:
+    def _computed_once(self, name: str, compute: Callable[[Any], T]) -> T:
         computed = vars(self).setdefault("_computed", {})
         if name not in computed:
             try:

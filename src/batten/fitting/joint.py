@@ -156,9 +156,9 @@ class JointFit(Fit):
         )
 
     def _view(self, name: str | None, family: Family, **changes: Any) -> "View":
-        shared = {each.name: getattr(self, each.name) for each in fields(self)}
-        solution = replace(self.solution, family=family)
-        return View(**shared | changes | {"solution": solution}, joint=self, parameter=name)
+        shared: dict[str, Any] = {each.name: getattr(self, each.name) for each in fields(self)}
+        shared["solution"] = replace(self.solution, family=family)
+        return View(**shared | changes, joint=self, parameter=name)
 
 
 class Linked(Family):

@@ -111,7 +111,7 @@ def possible_scores(family: Distribution, rows: Rows, eta: Array) -> Iterator[Ar
     if family.categorical:
         roots = np.sqrt(weights / family.mean(values).clip(1e-300))
         yield from family.mean_slopes(eta).swapaxes(0, 1) * roots[:, None]
-    elif np.ndim(rows.y) > 1:
+    elif family.censored:
         # How a response is censored is not modelled, so its own score stands for all possible ones.
         yield joint_scores(family, rows, eta)
     else:
@@ -130,9 +130,9 @@ def scores_and_weights(family: Family, rows: Rows, eta: Array) -> tuple[Array, A
     """Each row's score and expected information, with its prior weight. Both have the shape of eta."""
     if isinstance(family, Distribution):
         weights = np.sum([each * each for each in possible_scores(family, rows, eta)], axis=0)
-        return joint_scores(family, rows, eta), weights if np.ndim(rows.y) == 1 else 0 * eta + weights.mean(
-            1
-        )[:, None]
+        return joint_scores(family, rows, eta), weights if not family.censored else 0 * eta + weights.mean(1)[
+            :, None
+        ]
     working = family.working(np.asarray(rows.y), eta)
     return rows.prior() * working.score, rows.prior() * working.expected
 

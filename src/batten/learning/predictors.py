@@ -14,7 +14,7 @@ from batten.design.variables import refuse_stray_words
 from batten.engine.factor import MOST_COLUMNS
 from batten.errors import BattenError, listing
 from batten.families import Classes, Distribution, Family
-from batten.formula import Call, Expr, Formula, Name
+from batten.formula import Expr, Formula, Name
 from batten.learning.request import Request, by_parameter
 from batten.smooths import SmoothSpec
 

@@ -1,16 +1,18 @@
-"""Four panels of residuals."""
+"""Panels of residuals, worm plots and rootograms."""
 
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from batten.families import Distribution
 from batten.families.lifetimes import Lifetimes
 from batten.fitting.cox import CoxFit
 from batten.inference.diagnostics.checks import Diagnosis
-from batten.plots import panels, style
+from batten.plots import panels, style, wording
 
 
 def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure:
@@ -21,9 +23,15 @@ def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure
     sample, fit = check.sample, check.fit
     figure, axes = panels.canvas(4, ax, managed=managed)
     name = f"{sample.type.capitalize()} residual"
-    _qq(axes[0], check, name)
+    joint = isinstance(fit.family, Distribution)
+    if joint:
+        _worm(axes[0], check.worm(), "Worm plot, with a 95% envelope")
+    else:
+        _qq(axes[0], check, name)
     _against_predictor(axes[1], check, name)
-    if check.serial.along_time is None or check.autocorrelation.empty:
+    if joint and sample.has_rootogram:
+        _rootogram(axes[2], check, check.rootogram)
+    elif check.serial.along_time is None or check.autocorrelation.empty:
         _histogram(axes[2], check, name)
     else:
         _correlogram(axes[2], check)
@@ -31,6 +39,41 @@ def plot_check(check: Diagnosis, ax: Any = None, managed: bool = True) -> Figure
     if len(sample.eta) < round(fit.total):
         panels.caption(figure, axes, f"A sample of {len(sample.eta):,} of {fit.total:,.0f} rows", ax is None)
     return figure
+
+
+def plot_worms(check: Diagnosis, by: str | None, ax: Any) -> Figure:
+    table = check.worm(by)
+    groups = list(table.groupby("group", sort=False)) if by else [("Worm plot, with a 95% envelope", table)]
+    figure, axes = panels.canvas(len(groups), ax, "Choose a variable with fewer levels.")
+    for each, (title, own) in zip(axes, groups, strict=True):
+        _worm(each, own, str(title))
+    panels.same_limits(axes)
+    return figure
+
+
+def _worm(ax: Axes, table: pd.DataFrame, title: str) -> None:
+    style.curve(ax, table.expected, 0 * table.expected, table.lower, table.upper, linewidth=1.0)
+    size = np.interp(len(table), [50, 500], [14, 5])
+    ax.scatter(table.expected, table.deviation, s=size, color=style.INK, alpha=0.7, linewidths=0, zorder=4)
+    style.label(ax, "Normal quantile", "Quantile residual less expected", title)
+
+
+def plot_rootogram(check: Diagnosis, ax: Any) -> Figure:
+    table = check.rootogram
+    figure, axes = panels.canvas(1, ax)
+    _rootogram(axes[0], check, table)
+    return figure
+
+
+def _rootogram(ax: Axes, check: Diagnosis, table: pd.DataFrame) -> None:
+    observed, expected = np.sqrt(table[["observed", "expected"]].to_numpy().T)
+    x, width = (table["first"] + table["last"]) / 2, 0.85 * (table["last"] - table["first"] + 1)
+    ax.bar(x, observed, width, expected - observed, color="#B5B5B5", linewidth=0, zorder=2)
+    ax.use_sticky_edges = False
+    style.curve(ax, x, expected, linewidth=1.4, marker="o", markersize=3)
+    style.reference(ax).set_zorder(2.5)
+    ax.xaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
+    style.label(ax, wording.response_name(check.fit), "Square root of the rows", "Hanging rootogram")
 
 
 def _qq(ax: Axes, check: Diagnosis, name: str) -> None:
@@ -84,5 +127,5 @@ def _calibration(ax: Axes, check: Diagnosis) -> None:
     style.curve(ax, ends := [0.0, 1.05 * table.fitted.max()], ends, linewidth=1.0)
     ax.vlines(table.fitted, table.lower, table.upper, color=style.POINTS, linewidth=0.9, zorder=3)
     ax.scatter(table.fitted, table.observed, s=16, color=style.INK, linewidths=0, zorder=4)
-    what = "proportion" if check.fit.family.binomial else "mean"
+    what = "proportion" if check.fit.family.binomial or check.fit.frame.classes else "mean"
     style.label(ax, f"Fitted {what}", f"Observed {what}", "Calibration, with 95% intervals")

@@ -14,7 +14,7 @@ from batten.design.design import Span
 from batten.design.frame import Rows
 from batten.fitting.autocorrelation import innovations_at
 from batten.fitting.fit import Fit
-from batten.fitting.residuals import chunk_residuals
+from batten.fitting.residuals import view_residuals
 
 MOST_ROWS = 5000
 SHUFFLES = 400
@@ -35,14 +35,17 @@ def basis_table(fit: Fit, rows: Rows | None, rng: np.random.Generator) -> pd.Dat
     for row, span in zip(values, spans, strict=True):
         row[:2] = (~fit.solution.aliased[span.columns]).sum(), fit.solution.edf[span.columns].sum()
     if spans and rows is not None and len(rows.y) > NEIGHBOURS:
-        values[:, 2:] = _tests(fit, spans, rows, rng)
+        own = [
+            (view, [each for each in view.design.spans.values() if each.part]) for view in fit.predictor_views
+        ]
+        values[:, 2:] = np.vstack([_tests(view, each, rows, rng) for view, each in own if each])
     return pd.DataFrame(values, [span.label for span in spans], COLUMNS).astype({"k": int})
 
 
 def _tests(fit: Fit, spans: list[Span], rows: Rows, rng: np.random.Generator) -> Array:
     results = np.full((len(spans), 4), np.nan)
     if fit.serial is None:
-        residuals = chunk_residuals(fit.family, 1.0, "deviance", rows, fit.eta(rows))
+        residuals = view_residuals(fit, "deviance", rows)
     else:
         residuals = innovations_at(fit, np.asarray(rows.variables[ROW], np.intp))
     size = float(np.mean(residuals**2))

@@ -16,8 +16,9 @@ from batten.inference.arguments import seeds
 from batten.inference.diagnostics.basis_test import MOST_ROWS, basis_table
 from batten.inference.diagnostics.dispersion import is_overdispersed
 from batten.inference.diagnostics.residual_tables import Residuals
-from batten.inference.diagnostics.sampling import sample_rows
 from batten.inference.diagnostics.serial_correlation import SerialCheck
+from batten.inference.diagnostics.sampling import sample_rows
+from batten.inference.diagnostics.shape_tests import shape_problems
 from batten.inference.printing import Section, printable
 
 USED_UP, FULL = 0.75, 0.95
@@ -95,6 +96,8 @@ class Diagnosis:
         )
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         found.append(self._hazards_problem())
+        if self.fit.data is not None:
+            found += shape_problems(self.fit, self.seed)
         return [each for each in found if each]
 
     @cached_property
@@ -131,6 +134,18 @@ class Diagnosis:
     def qq(self) -> pd.DataFrame:
         """`expected observed lower upper`: the sorted residuals, with a 95% envelope for each."""
         return self.sample.qq()
+
+    def worm(self, by: str | None = None) -> pd.DataFrame:
+        """`expected deviation lower upper`: the Q-Q table of quantile residuals, less its straight line.
+
+        With `by`, there is one for each `group`: each level of that variable, or each quarter of its values.
+        """
+        return self.sample.worm(by)
+
+    @cached_property
+    def rootogram(self) -> pd.DataFrame:
+        """`first last observed expected`: the rows that have each count, or each run of counts."""
+        return self.sample.rootogram()
 
     @cached_property
     def trend(self) -> pd.DataFrame:

@@ -105,7 +105,9 @@ class Residuals:
         if by is None:
             return {"": np.ones(len(self.eta), bool)}
         labels = [
-            each.label for each in self.fit.design.variables if np.ndim(self.rows.variables[each.label]) < 2
+            each.label
+            for each in self.fit.design.variables
+            if getattr(self.rows.variables[each.label], "ndim", 1) == 1
         ]
         if by not in labels:
             raise unknown("variable", by, labels)

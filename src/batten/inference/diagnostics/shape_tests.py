@@ -18,6 +18,8 @@ from batten.families import Distribution
 from batten.families.distribution import values_at
 from batten.fitting.fit import Fit
 from batten.fitting.residuals import chunk_residuals
+from batten.inference.diagnostics.basis_test import MOST_ROWS
+from batten.inference.diagnostics.sampling import repeated, sample_rows
 
 FALSE_ALARMS = 1e-3
 """The chance that one of these tests finds fault with a true model, over all the variables that it tries."""
@@ -30,8 +32,18 @@ LEAST_EXTRA_ZEROS = 0.1
 MOST_TESTED_CLASSES = 20
 
 
+@np.errstate(all="ignore")
+def shape_problems(fit: Fit, seed: int) -> list[str]:
+    """The tests take the rows to be independent, and each response to be known."""
+    if not (fit.converged and fit.noise_scale > 0) or fit.family.censored or fit.serial:
+        return []
+    tests = _Tests(fit, repeated(sample_rows(fit, MOST_ROWS), MOST_ROWS), seed)
+    found = [tests.odds()] if fit.frame.classes else [tests.spread(), tests.zeros()]
+    return [each for each in found if each]
+
+
 @dataclass(frozen=True)
-class ShapeTests:
+class _Tests:
     fit: Fit
     rows: Rows
     """A sample of the training rows, repeated by their frequencies."""
@@ -40,14 +52,6 @@ class ShapeTests:
     @cached_property
     def eta(self) -> Array:
         return self.fit.eta(self.rows)
-
-    @np.errstate(all="ignore")
-    def problems(self) -> list[str]:
-        fit = self.fit
-        if not (fit.converged and fit.noise_scale > 0 and np.ndim(self.rows.y) == 1):
-            return []
-        found = [self._odds()] if fit.frame.classes else [self._spread(), self._zeros()]
-        return [each for each in found if each]
 
     def _binned(self) -> Iterator[tuple[str, Index]]:
         """Each variable's label, and each row's level of it or its bin of about equal counts."""
@@ -62,7 +66,7 @@ class ShapeTests:
                 cuts = np.quantile(values, np.arange(1, count) / count, method="lower")
                 yield variable.label, np.searchsorted(cuts, values)
 
-    def _spread(self) -> str | None:
+    def spread(self) -> str | None:
         """Levene's (1960) test on the quantile residuals, whose spread is 1 everywhere in a true model."""
         fit = self.fit
         try:
@@ -80,19 +84,16 @@ class ShapeTests:
         if not found:
             return None
         _, ratio, label = min(found)
-        curve = fit.request.kind == "gam" and np.ndim(column := self.rows.variables[label]) == 1
-        term = (
-            f"s({label})"
-            if curve and not isinstance(column, Factor) and len(np.unique(column)) > 10
-            else label
-        )
+        column = self.rows.variables[label]
+        curve = fit.request.kind == "gam" and not isinstance(column, Factor) and column.ndim == 1
+        term = f"s({label})" if curve and len(np.unique(np.asarray(column))) > 10 else label
         return (
             f"The spread of the residuals changes with `{label}`, by a factor of {ratio:.2g}, so intervals "
             f"and centiles are too wide in some places and too narrow in others. Let `{name}` follow it, "
             f'with "{name} ~ {term}" in a list of formulas.'
         )
 
-    def _zeros(self) -> str | None:
+    def zeros(self) -> str | None:
         """The zeros against their expected number. Σ p(1 − p) is above their variance after fitting."""
         family, y = self.fit.family, np.asarray(self.rows.y)
         if not family.discrete or family.binomial or y.min() > 0:
@@ -115,7 +116,7 @@ class ShapeTests:
             f'{expected / len(y):.0%}. Try family="zero_inflated_{counts}" or "hurdle_{counts}".'
         )
 
-    def _odds(self) -> str | None:
+    def odds(self) -> str | None:
         """Rao's test that a variable moves every cut point alike (Peterson and Harrell 1990)."""
         family = self.fit.family.joint()
         if not 2 <= len(family.cut_names) < MOST_TESTED_CLASSES:

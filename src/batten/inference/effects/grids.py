@@ -12,7 +12,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import ROW, Factor
-from batten.design.design import INTERCEPT, Span, group_width
+from batten.design.design import Span, group_width
 from batten.design.random_terms import group_effects
 from batten.design.values import column_of
 from batten.design.variables import Variable, read
@@ -209,7 +209,7 @@ def term_spans(fit: Fit, term: str) -> list[Span]:
 
     If random slopes or curves read the column too, it names the population's term.
     """
-    spans = [span for span in fit.design.spans.values() if span.label != INTERCEPT]
+    spans = [span for span in fit.design.spans.values() if span.term is not None]
     try:
         labels = span_labels(fit.design, str(term))
         found = [span for span in spans if span.label in labels]
