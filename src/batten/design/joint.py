@@ -140,7 +140,8 @@ class JointDesign(Design):
                 label = self.cuts[k] if self.cuts and term is None else label
                 spans.append(Span(label, self.columns[k][span.columns], span.variables, term, part, prefix))
         if self.cuts:
-            spans.sort(key=lambda span: span.term is None)
+            cuts = [span for span in spans if span.term is None and self.focus is None]
+            spans = [span for span in spans if span.term is not None] + cuts
         return {span.label: span for span in spans}
 
     @cached_property

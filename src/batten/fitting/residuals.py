@@ -118,7 +118,14 @@ def possible_scores(family: Distribution, rows: Rows, eta: Array) -> Iterator[Ar
         # A weight that multiplies the log-likelihood multiplies the information once, and the score too.
         precision = family.weights_are_precisions
         nodes, shares = np.polynomial.hermite_e.hermegauss(INFORMATION_NODES)
-        for p, share in zip(ndtr(nodes), shares / shares.sum(), strict=True):
+        least = np.full(len(weights), family.support[0])
+        atom = family.cdf(least, values, weights)[1]
+        places = [
+            (atom + (1 - atom) * p, (1 - atom) * share)
+            for p, share in zip(ndtr(nodes), shares / shares.sum(), strict=True)
+        ]
+        # The least response, as a count of zero is, may be rare and still carry much of the information.
+        for p, share in [(atom / 2, atom)] * bool(atom.any()) + places:
             scores = joint_scores(family, rows._replace(y=family.quantile(p, values, weights)), eta)
             yield np.nan_to_num(scores, posinf=0.0, neginf=0.0) * np.sqrt(
                 share / (1.0 if precision else weights)

@@ -14,7 +14,7 @@ from batten.design.variables import refuse_stray_words
 from batten.engine.factor import MOST_COLUMNS
 from batten.errors import BattenError, listing
 from batten.families import Classes, Distribution, Family
-from batten.formula import Expr, Formula, Name
+from batten.formula import Expr, Formula, Learned, Name
 from batten.learning.request import Request, by_parameter
 from batten.smooths import SmoothSpec
 
@@ -28,7 +28,7 @@ def check_classes(expr: Expr, survey: Survey, column: Column, kinds: dict[str, s
     assert isinstance(found, Levels)
     refuse_stray_words(expr, found)
     counts = dict(zip(found.levels, found.counts, strict=True))
-    declared = kind == "category" or (isinstance(expr, Call) and "levels" in dict(expr.keywords))
+    declared = kind == "category" or (isinstance(expr, Learned) and getattr(expr.rule, "closed", False))
     if declared and isinstance(column, Factor):
         counts = dict.fromkeys(column.levels, 0.0) | counts
     family.with_classes(list(counts), list(counts.values()), expr.label)

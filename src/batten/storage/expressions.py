@@ -22,9 +22,10 @@ def write_formula(formula: Formula) -> Document:
     }
 
 
-def read_formula(entry: Entry) -> Formula:
+def read_formula(entry: Entry, further: bool = False) -> Formula:
+    """A `further` formula, for another parameter than the first, may have nothing on its left."""
     return Formula(
-        read_expression(entry["response"]),
+        entry["response"].optional(read_expression) if further else read_expression(entry["response"]),
         entry["terms"].each(_read_term),
         entry["intercept"].flag(),
         entry["offsets"].each(read_expression),

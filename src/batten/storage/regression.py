@@ -299,7 +299,7 @@ def _read_request(entry: Entry, kind: Any) -> Request:
         read_formula(entry["formula"]),
         _read_family(entry["family"], entry["link"]),
         **rows,
-        further=entry["further"].optional(Entry.each, read_formula) or (),
+        further=entry["further"].optional(Entry.each, read_formula, True) or (),
         method=entry["method"].choice(get_args(Method)),
         gamma=entry["gamma"].number(),
         select=entry["select"].flag(),

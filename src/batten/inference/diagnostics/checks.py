@@ -16,8 +16,8 @@ from batten.inference.arguments import seeds
 from batten.inference.diagnostics.basis_test import MOST_ROWS, basis_table
 from batten.inference.diagnostics.dispersion import is_overdispersed
 from batten.inference.diagnostics.residual_tables import Residuals
-from batten.inference.diagnostics.serial_correlation import SerialCheck
 from batten.inference.diagnostics.sampling import sample_rows
+from batten.inference.diagnostics.serial_correlation import SerialCheck
 from batten.inference.diagnostics.shape_tests import shape_problems
 from batten.inference.printing import Section, printable
 

@@ -138,7 +138,8 @@ def r_squared_of(fit: Fit) -> tuple[float, float]:
     With several linear predictors it is Cox and Snell's (1989), from the likelihood against the null model's.
     """
     if isinstance(fit, JointFit):
-        unexplained = math.exp(min((fit.deviance - fit.null_deviance) / fit.total, 700.0))
+        rows = fit.total if fit.family.weights_are_precisions else fit.goodness.weight
+        unexplained = math.exp(min((fit.deviance - fit.null_deviance) / rows, 700.0))
         null_df = fit.total - len(fit.design.predictors)
     elif fit.request.kind == "lm":
         unexplained, null_df = _ratio(fit.deviance, fit.null_deviance), fit.total - fit.design.intercept
