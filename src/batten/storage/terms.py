@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from batten.data import Columns, Factor
+from batten.data import ROW, Columns, Factor
 from batten.design.design import Design, group_width
 from batten.design.parametric import Coded, Parametric
 from batten.design.random_terms import GroupEffects
@@ -95,7 +95,7 @@ def _group_count(entry: Entry, term: Parametric | Smooth, variables: tuple[Varia
     no_rows: Columns = {
         each.label: np.zeros(0) if each.levels is None else Factor(np.zeros(0, np.int32), each.levels)
         for each in variables
-    }
+    } | {ROW: np.zeros(0)}
     plain = isinstance(term, Parametric) or term.transform is None
     offsets = (term.block(no_rows) if isinstance(term, Parametric) else term.rows(no_rows)).offsets
     count, rest = divmod(term.size, width := group_width(term))
