@@ -106,6 +106,16 @@ FIGURES = {
 }
 DRAWN = ["poisson", "quasipoisson", "gaussian+", "box_cox", "hurdle_poisson", "multinomial", "ordinal"]
 """One family of each kind, as figures are slow."""
+FOR_OTHER_MODELS = {
+    "random_covariance": ("site",),
+    "random_effects": ("site",),
+    "plot_random_effects": ("site",),
+    "plot_map": (),
+    "hazard_ratios": (),
+    "predict_survival": (None, [1.0]),
+    "plot_survival": (),
+}
+"""The methods that need a kind of term or of response that these models lack, with some arguments."""
 TESTED_BELOW = {"save", "report", "odds_ratios", "rate_ratios"}
 
 
@@ -164,7 +174,7 @@ def test_the_tables_here_are_complete():
     ordinary = {name for name, family in (DISTRIBUTIONS | FAMILIES).items() if not family.censored}
     assert {each[0] for each in CASES.values()} >= ordinary - {"quantile"}
     methods = {name for name, _ in inspect.getmembers(bt.Model, inspect.isfunction) if name[0] != "_"}
-    assert methods <= {*CALLS, *FIGURES, *TESTED_BELOW}
+    assert methods <= {*CALLS, *FIGURES, *FOR_OTHER_MODELS, *TESTED_BELOW}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -192,6 +202,13 @@ def test_ratios_need_their_link(case):
         else:
             with pytest.raises(bt.BattenError, match=f"under the {link} link"):
                 ratios()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_methods_for_other_models_refuse(case):
+    for name, arguments in FOR_OTHER_MODELS.items():
+        with pytest.raises(bt.BattenError):
+            getattr(fitted(case)[0], name)(*arguments)
 
 
 @pytest.mark.parametrize("case", DRAWN)
