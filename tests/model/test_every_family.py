@@ -146,7 +146,7 @@ def rows():
 @cache
 def fitted(case):
     family, response, further, _ = CASES[case]
-    formulas = [f"{response} ~ s(x, k = 6) + g + z", *([f"{further} ~ s(z, k = 4)"] if further else [])]
+    formulas = [f"{response} ~ s(x, k = 6) + g + z", *([f"{further} ~ s(z, k = 4) + g"] if further else [])]
     model = bt.gam(formulas, rows(), family, "log" if family in ("gamma", "inverse_gaussian") else None)
     assert model.converged
     return model, rows().iloc[:6], "B" if response == "grade" else further
@@ -192,12 +192,9 @@ def test_every_table_is_finite_or_refused(case):
 @pytest.mark.parametrize("case", CASES)
 def test_ratios_need_their_link(case):
     model = fitted(case)[0]
-    family = model.family
-    links = (
-        [family.link] if CASES[case][2] is None else [family.links[each] for each in family.predictors[:1]]
-    )
+    links = [model.family.link.name] + ["logit"] * (CASES[case][2] in ("zero", "presence"))
     for link, ratios in (("logit", model.odds_ratios), ("log", model.rate_ratios)):
-        if link in [each.name for each in links]:
+        if link in links:
             assert (numbers(ratios()) > 0).all()
         else:
             with pytest.raises(bt.BattenError, match=f"under the {link} link"):

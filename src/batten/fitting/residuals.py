@@ -119,7 +119,7 @@ def possible_scores(family: Distribution, rows: Rows, eta: Array) -> Iterator[Ar
         precision = family.weights_are_precisions
         nodes, shares = np.polynomial.hermite_e.hermegauss(INFORMATION_NODES)
         least = np.full(len(weights), family.support[0])
-        atom = family.cdf(least, values, weights)[1]
+        atom = family.cdf(least, values, weights)[1] if np.isfinite(family.support[0]) else 0 * weights
         places = [
             (atom + (1 - atom) * p, (1 - atom) * share)
             for p, share in zip(ndtr(nodes), shares / shares.sum(), strict=True)

@@ -48,9 +48,9 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
 def ratios(fit: Fit, link: str, level: float, method: str | None) -> pd.DataFrame:
     """exp(coef) with its interval, for the parametric coefficients but the intercept."""
     name = "odds_ratio" if link == "logit" else "rate_ratio"
-    views = [
-        each for each in fit.predictor_views if (fit if fit.frame.classes else each).family.link.name == link
-    ]
+    # Any parameter may be a probability, and only the first a rate.
+    candidates = fit.predictor_views[: None if link == "logit" else 1]
+    views = [each for each in candidates if (fit if fit.frame.classes else each).family.link.name == link]
     if not views:
         raise BattenError(
             f"exp(coef) is the {name.replace('_', ' ')} under the {link} link, and this "
