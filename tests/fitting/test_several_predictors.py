@@ -191,6 +191,12 @@ def test_update_anova_and_step_reach_each_parameter(data):
     assert list(bt.anova(both).index) == ["NULL", "x", "f", "sigma: z", "sigma: w"]
 
 
+def test_a_response_beyond_the_fitted_limit_has_an_infinite_deviance(data):
+    found = bt.glm("x ~ z", data, "gev")
+    assert found.predict_parameters()["xi"][0] < 0
+    assert found.holdout_error(data.assign(x=9.0))["deviance"] == np.inf
+
+
 def test_a_term_is_found_in_its_own_parameter(model):
     curve = model.partial_effect("s(z)")
     for term, parameter in (("sigma: s(z)", None), ("z", "sigma")):

@@ -94,7 +94,7 @@ CALLS = {
     "simulate": lambda m, new, p: pd.concat([m.simulate(2), m.simulate(2, new=new)]),
     "posterior": lambda m, new, p: m.posterior(new, 5, parameter=p),
     "bootstrap": lambda m, new, p: m.bootstrap(3, smoothness="hold").effect("x", n=3),
-    "cross_validate": lambda m, new, p: m.cross_validate(2, smoothness="hold").errors,
+    "cross_validate": lambda m, new, p: m.cross_validate(2, smoothness="hold").predictions,
     "holdout_error": lambda m, new, p: m.holdout_error(new),
 }
 FIGURES = {

@@ -16,7 +16,7 @@ from batten.engine.matrix import Matrix
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
-from batten.families import Family
+from batten.families import Distribution, Family
 from batten.families.base import is_whole, row_weights, total
 from batten.families.distribution import values_at
 
@@ -164,6 +164,9 @@ def _log_likelihood(family: Family, predictor: Callable[[Rows], Array], scale: f
 def log_densities(family: Family, rows: Rows, eta: Array, scale: float) -> Array:
     """Each row's part of the log-likelihood, before its frequency."""
     y, weights, mu = np.asarray(rows.y), rows.prior(), values_at(family, eta)
+    if isinstance(family, Distribution):
+        # A new response can lie beyond the limit of its fitted distribution, where the density is zero.
+        return np.nan_to_num(family.loglik(y, mu, weights), nan=-np.inf, neginf=-np.inf)
     if rows.trials is None:
         return family.loglik(y, mu, weights, scale)
     # Beside counts of successes and failures, weights multiply the log-likelihood.

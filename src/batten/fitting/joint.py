@@ -143,12 +143,13 @@ class JointFit(Fit):
         return self._view(name, family, design=self.design.focused(k), frame=frame, formula=predictor.formula)
 
     def _class_view(self, position: int) -> "View":
-        link, shared = (
-            resolve_link("logit"),
-            {each.name: getattr(self.frame, each.name) for each in fields(Frame)},
+        link, response = resolve_link("logit"), self.frame.response
+        name = (response.levels or ())[position]
+        own = {each.name: getattr(self.frame, each.name) for each in fields(Frame)}
+        own["response"] = replace(response, levels=(f"not {name}", name))
+        return self._view(
+            name, Chance(link=link), design=self._mean_design(link, position), frame=_ClassFrame(**own)
         )
-        name, frame = (self.frame.response.levels or ())[position], _ClassFrame(**shared, position=position)
-        return self._view(name, Chance(link=link), design=self._mean_design(link, position), frame=frame)
 
     def _mean_design(self, link: Link, position: int | None) -> MeanDesign:
         return MeanDesign.beside(
@@ -174,15 +175,12 @@ class Chance(Linked):
     mean_range = (0.0, 1.0)
 
 
-@dataclass(frozen=True, kw_only=True)
 class _ClassFrame(Frame):
-    """Its response is whether a row is of one class."""
-
-    position: int
+    """Its response is whether a row is of one class: the second of the response's two levels."""
 
     def conform(self, rows: Rows) -> Rows:
         rows = super().conform(rows)
-        return rows._replace(y=1.0 * (np.asarray(rows.y) == self.position))
+        return rows._replace(y=1.0 * (np.asarray(rows.y) == 1))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

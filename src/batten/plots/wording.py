@@ -24,9 +24,7 @@ def response_name(fit: Fit) -> str:
 def outcome(fit: Fit, level: str | None = None) -> str:
     """The response; for a binomial one, its success or another `level`; or the parameter that is shown."""
     response, name = fit.frame.response, response_name(fit)
-    if isinstance(fit, View) and fit.parameter is not None:
-        if fit.family.binomial:
-            return f"{name} = {fit.parameter}" if level in (None, fit.parameter) else f"other {name}"
+    if isinstance(fit, View) and fit.parameter is not None and not fit.family.binomial:
         if response.levels and fit.joint.family.formula_serves_all:
             return f"log odds of {fit.parameter} against {response.levels[0]}"
         return f"latent {name}" if response.levels else fit.parameter
