@@ -3,7 +3,7 @@
 from benchmarks import machine
 
 PAGE = machine.ROOT / "docs" / "benchmarks.md"
-APPROXIMATE = {"bam", "gam-efs", "superglm", "gamrs-fREML", "fastloess", "loess", "scikit-misc"}
+APPROXIMATE = {"bam", "cox.ph", "gam-efs", "superglm", "gamrs-fREML", "fastloess", "loess", "scikit-misc"}
 # Bases, knots and approximations differ between tools, but two fits further apart than this are two jobs.
 LARGEST_GAP = 0.1
 

@@ -12,13 +12,16 @@ from batten.model.model import fit_of
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])
-@pytest.mark.parametrize("response", ["Surv(time, event)", "Surv(start, time, event)"])
+@pytest.mark.parametrize(
+    "response", ["Surv(time, event)", "Surv(time + w, event)", "Surv(start, time, event)"]
+)
 def test_the_score_the_hessian_and_the_weight_gradient(ties, response, monkeypatch):
     monkeypatch.setattr("batten.fitting.cox.BATCH_ROWS", 25)
     monkeypatch.setattr("batten.engine.likelihoods.cox.CELLS_AT_ONCE", 7)
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.random((90, 3)), columns=["x", "z", "w"])
-    data = data.assign(time=rng.integers(1, 25, 90), event=rng.random(90) < 0.7, site=np.arange(90) % 2)
+    data = data.assign(time=rng.integers(1, 25, 90), event=rng.random(90) < 0.7, site=np.arange(90) % 3)
+    data["event"] &= data.site != 1
     data["start"] = np.floor(data.time * rng.random(90))
     formula = f"{response} ~ x + s(z, k = 5) + strata(site) + offset(x * z)"
     likelihood = fit_of(bt.gam(formula, data, bt.families.Cox(ties=ties), weights="w")).partial_likelihood()

@@ -18,6 +18,7 @@ from batten.jit import kernel
 
 SAME_TIME = 1e-12
 """Times that differ by less than this share are tied, as 0.1 + 0.2 and 0.3 are meant to be."""
+_EVERY = slice(None)
 
 
 class EventTimes(NamedTuple):
@@ -123,9 +124,9 @@ class Timeline:
             cells -= event & self.split[cells - 1]
         return cells
 
-    def at_risk(self, table: Array) -> Array:
+    def at_risk(self, table: Array, cells: slice = _EVERY) -> Array:
         """Turn each cell's own sums (the first axis), in place, into those of the rows at risk."""
-        _run_back(self.first, table.reshape(len(self), -1))
+        _run_back(self.first[cells], table.reshape(-1, 1) if table.ndim == 1 else table)
         return table
 
     def accumulated(self, table: Array) -> Array:

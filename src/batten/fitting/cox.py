@@ -76,7 +76,8 @@ def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: F
     # A batch ends where a time does. Only cell 0, whose sums are never used, is shared.
     cells = np.maximum.accumulate(whole.exits + timeline.split[whole.exits])
     cuts = np.unique([0, *cells.searchsorted(cells[BATCH_ROWS::BATCH_ROWS]), count])
-    batches = in_memory([whole.take(slice(*ends)) for ends in pairwise(cuts)])
+    runs = zip(pairwise(cuts), pairwise([1, *(cells[cuts[1:] - 1] + 1).tolist()]), strict=True)
+    batches = in_memory([whole.take(slice(*ends), slice(*owned)) for ends, owned in runs])
     return CoxLikelihood(batches, family, sum(totals), timeline, design.size, whole.entries is None)
 
 

@@ -10,9 +10,9 @@ where K is tridiagonal. That is one pass for S and another for the rest, and mem
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -52,15 +52,26 @@ class CoxBatch:
     exits: Index
     entries: Index | None
     """The last cell in which each row is at risk, and the last before it is."""
+    owned: slice = field(default_factory=lambda: slice(0))
+    """For sorted rows, the run of cells that they leave in."""
 
-    def take(self, rows: slice) -> "CoxBatch":
+    def take(self, rows: slice, owned: slice) -> "CoxBatch":
         """These rows, without a copy."""
-        events = self.events[rows]
-        pieces = tuple(replace(each, block=each.block.take(rows)) for each in self.matrix.pieces)  # type: ignore[arg-type]
-        mass, offset, entries = (
-            None if e is None else e[rows] for e in (self.mass, self.offset, self.entries)
+
+        def part(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        blocks = (
+            replace(e.block, starts=part(e.block.starts), values=part(e.block.values))
+            for e in self.matrix.pieces
         )
-        return CoxBatch(Matrix(len(events), pieces), events, mass, offset, self.exits[rows], entries)
+        pieces = tuple(
+            replace(each, block=block) for each, block in zip(self.matrix.pieces, blocks, strict=True)
+        )
+        events, mass, offset, exits, entries = map(
+            part, (self.events, self.mass, self.offset, self.exits, self.entries)
+        )
+        return CoxBatch(Matrix(len(events), pieces), events, mass, offset, exits, entries, owned)
 
     def eta(self, coef: Array) -> Array:
         eta = self.matrix.matvec(coef)
@@ -68,6 +79,10 @@ class CoxBatch:
 
     def risk(self, eta: Array) -> Array:
         return np.exp(eta) if self.mass is None else self.mass * np.exp(eta)
+
+    def places(self) -> Index:
+        """Each row's last cell among those that are `owned`, from 1; or 0 if its stratum has no event."""
+        return np.maximum(self.exits - np.int32(self.owned.start - 1), np.int32(0))
 
     def exposed(self, accumulated: Array) -> Array:
         """What each row gathers of an accumulated quantity, such as the hazard, while it is at risk."""
@@ -126,19 +141,26 @@ class CoxLikelihood(Likelihood):
 
     def expand(self, coef: Array, wanted: Wanted) -> Expansion:
         """`expected` is the Hessian less its possible rounding, which shows an aliased column to be so."""
-        sums = self.risk_sums(coef)
-        fitted, score, squares = self._row_sums(coef, sums.hazards)
-        observed = squares - _between(sums)
+        gradient = None
+        if self.disjoint and wanted.middle is None:
+            hazards, (fitted, score, squares), between = self._run_by_run(coef)
+        else:
+            sums = self.risk_sums(coef)
+            hazards, between = sums.hazards, _between(sums)
+            fitted, score, squares = self._row_sums(coef, hazards)
+            if wanted.middle is not None:
+                gradient = self._weight_gradient(coef, wanted.middle, sums)
+        observed = squares - between
         observed[0] = observed[:, 0] = score[0] = 0.0
         return Expansion(
-            2 * (sums.hazards.log_denominators - fitted),
+            2 * (hazards.log_denominators - fitted),
             score,
             Gram(observed),
             Least(1.0),
             Gram(observed - ROUNDING * np.diag(squares.diagonal())) if wanted.expected else None,
             None,
             None if wanted.scale is None else Saturated(0.0, np.zeros(0), np.zeros((0, 0))),
-            None if wanted.middle is None else self._weight_gradient(coef, wanted.middle, sums),
+            gradient,
         )
 
     def weight_gradient(self, coef: Array, middle: Middle) -> WeightGradient:
@@ -174,6 +196,17 @@ class CoxLikelihood(Likelihood):
         self.timeline.at_risk(table)
         return RiskSums(table, self.timeline.hazards(table[:, 0].copy()))
 
+    @np.errstate(all="ignore")
+    def _run_by_run(self, coef: Array) -> tuple[Hazards, tuple[float, Array, Array], Array]:
+        """The same sums with S never whole: each batch makes its own run of it, from the row that follows."""
+        timeline, risk = self.timeline, np.zeros(len(self.timeline))
+        following, later = {}, np.zeros(self.size)
+        for stop, head, whole in reversed(self.batches.collect(partial(_first_row, coef, timeline, risk))):
+            following[stop], later = later, head + later if whole else head
+        hazards = timeline.hazards(timeline.at_risk(risk))
+        hazard = timeline.accumulated(hazards.increments.copy())
+        return hazards, *self.batches.sum(partial(_own_run, coef, timeline, hazards, hazard, following))
+
     def _row_sums(self, coef: Array, hazards: Hazards) -> tuple[float, Array, Array]:
         hazard = self.timeline.accumulated(hazards.increments.copy())
         return self.batches.sum(partial(_row_sums, coef, hazard))
@@ -208,6 +241,38 @@ def _write_cells(coef: Array, table: Array, batch: CoxBatch) -> None:
 
 
 @np.errstate(all="ignore")
+def _first_row(coef: Array, timeline: Timeline, totals: Array, batch: CoxBatch) -> tuple[int, Array, bool]:
+    """Write the cells' own risks into `totals`, and give the batch's share of the first row of its run of S.
+
+    With it come the end of the run, and whether one stratum goes right through it.
+    """
+    risk, owned = batch.risk(batch.eta(coef)), batch.owned
+    totals[owned] = np.bincount(batch.places(), risk, owned.stop - owned.start + 1)[1:]
+    starts = np.flatnonzero(timeline.first[owned])
+    if len(starts) or not batch.exits.all():
+        risk = np.where((batch.exits > 0) & (batch.places() <= starts.min(initial=len(totals))), risk, 0.0)
+    return owned.stop, batch.matrix.transpose_matvec(risk), not len(starts)
+
+
+@np.errstate(all="ignore")
+def _own_run(
+    coef: Array,
+    timeline: Timeline,
+    hazards: Hazards,
+    hazard: Array,
+    following: dict[int, Array],
+    batch: CoxBatch,
+) -> tuple[tuple[float, Array, Array], Array]:
+    owned, eta = batch.owned, batch.eta(coef)
+    risk, table = batch.risk(eta), np.zeros((owned.stop - owned.start + 1, len(coef)))
+    add_rows(batch.matrix, risk, batch.places(), table)
+    table[-1] += following[owned.stop]
+    own = Hazards(0.0, *(each[owned] for each in hazards[1:]))
+    between = _between(RiskSums(timeline.at_risk(table[1:], owned), own))
+    return _sums_at(batch, eta, risk * batch.exposed(hazard)), between
+
+
+@np.errstate(all="ignore")
 def _cell_sums(coef: Array, batch: CoxBatch) -> Pile[_CellSums]:
     """A row that enters late is taken out again in the cell before its entry."""
     ends = [batch.exits] if batch.entries is None else [batch.exits, batch.entries]
@@ -220,9 +285,13 @@ def _cell_sums(coef: Array, batch: CoxBatch) -> Pile[_CellSums]:
 
 @np.errstate(all="ignore")
 def _row_sums(coef: Array, hazard: Array, batch: CoxBatch) -> tuple[float, Array, Array]:
+    eta = batch.eta(coef)
+    return _sums_at(batch, eta, batch.risk(eta) * batch.exposed(hazard))
+
+
+def _sums_at(batch: CoxBatch, eta: Array, mu: Array) -> tuple[float, Array, Array]:
     """Σ events·eta, the score, and X'·diag(mu)·X."""
-    eta, matrix = batch.eta(coef), batch.matrix
-    mu = batch.risk(eta) * batch.exposed(hazard)
+    matrix = batch.matrix
     return float(batch.events @ eta), matrix.transpose_matvec(batch.events - mu), matrix.gram(mu).dense
 
 
