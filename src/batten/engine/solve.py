@@ -30,7 +30,8 @@ def solve(problem: Problem, start: Start | None = None) -> Solution:
 
 
 def blas_threads(problem: Problem) -> AbstractContextManager:
-    return single_blas() if len(problem.order) < THREADED_BLAS_COLUMNS else nullcontext()
+    dense = len(problem.order) - sum(len(each.columns) for each in problem.penalties.fields)
+    return single_blas() if dense < THREADED_BLAS_COLUMNS else nullcontext()
 
 
 @np.errstate(all="ignore")

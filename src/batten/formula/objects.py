@@ -41,11 +41,15 @@ def is_object(value: Any) -> bool:
 
 def label_of(value: Any) -> str:
     """The level that a key or an item names: 7, 7.0 and "7" are one."""
+    if type(value) is str:
+        return value
     return number_label(float(value)) if isinstance(value, Real) else str(value)
 
 
 def plain(value: Any, depth: int = 0) -> Any:
     """A copy as plain data, which later changes to the original do not reach, and a model file can hold."""
+    if type(value) in (list, tuple) and (kinds := set(map(type, value))) in ({str}, {int}):
+        return tuple(value if str in kinds else map(float, value))  # A graph has thousands of these.
     if value is None or isinstance(value, str | bool):
         return str(value) if isinstance(value, str) else value
     if isinstance(value, float | int | Real):
