@@ -124,6 +124,20 @@ def test_rho_is_at_the_optimum_with_sums_and_without(rho, monkeypatch):
     assert_allclose(m.update().fitted, m.fitted, atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_random_walk_converges(seed):
+    d = {"t": np.arange(3000), "y": np.random.default_rng(seed).normal(size=3000).cumsum()}
+    m = bt.gam("y ~ s(t)", d, correlation=bt.AR1("t"))
+    assert m.converged
+    assert m.rho > 0.99
+
+
+def test_overdispersion_does_not_lower_rho():
+    d = panel(2, 600).assign(y=lambda d: np.round(100 + 25 * d.y))
+    rhos = [bt.gam("y ~ s(x)", d, each, correlation=bt.AR1("t", "g")).rho for each in ("poisson", "gaussian")]
+    assert_allclose(rhos, 0.6, atol=0.05)
+
+
 def test_the_origin_and_unit_of_the_response_change_nothing():
     d = panel()
     m = bt.gam("y ~ s(x)", d, correlation=bt.AR1("t", "g"))
@@ -198,6 +212,8 @@ def test_forecasts_are_the_best_linear_unbiased_predictions():
     assert_allclose(
         m.holdout_error(future).rmse ** 2, np.average((future.y - table.fit) ** 2, weights=future.w)
     )
+    upper = m.predict_quantiles(future, 0.9).iloc[:, 0]
+    assert_allclose((upper - table.fit) / np.sqrt(variance - table.se**2), 1.2816, atol=1e-4)
     assert_allclose(m.posterior(future, 4000).std(axis=1), table.se, rtol=0.06)
     draws = m.simulate(3000, new=future, weights=future.w).to_numpy()
     assert (np.abs(draws.mean(axis=1) - table.fit) < 4 * draws.std(axis=1) / 3000**0.5).all()

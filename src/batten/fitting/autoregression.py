@@ -4,12 +4,13 @@ A linear model's likelihood is exact. Any other family has none, and its working
 at each new set of coefficients until they stop moving (Breslow and Clayton 1993; Wood et al. 2017).
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Mask
 from batten.data import ROW, Factor, as_factor
 from batten.design.design import Design
 from batten.design.frame import SERIES, TIME, Rows
@@ -28,12 +29,14 @@ from batten.engine.solve import solve
 from batten.engine.start import Start, balanced, first_iterate
 from batten.errors import BattenError
 from batten.families import Family
+from batten.families.gaussian import Gaussian
 from batten.fitting.fit import linear_predictor
 from batten.fitting.residuals import chunk_residuals
 from batten.fitting.serial import Ends, Serial, chain_of
 from batten.learning.series import Series
 from batten.learning.timeline import Spacing
 from batten.learning.training import FEW_ROWS, Training
+from batten.smooths import Part
 
 MOST_WORKING_MODELS = 100
 FRESH_SEARCHES = 3
@@ -68,34 +71,70 @@ def solve_serial(
 
     if family.linear:
         likelihood = working_model(family, _level(design, training.sample))
-        solution = _best_optimum(replace(problem, likelihood=likelihood, accuracy=accuracy), design)
+        solution, likelihood, _ = _solve_linear(replace(problem, accuracy=accuracy), likelihood, design)
     else:
         solution = solve(problem.quiet(), guess)
         problem = replace(problem.without(solution.aliased), accuracy=accuracy)
         coef, start, share, before = solution.coef, None, 1.0, np.inf
         likelihood = working_model(solution.family, coef)
         for count in range(1, MOST_WORKING_MODELS + 1):
-            working = replace(problem, likelihood=likelihood)
-            solution = _best_optimum(working, design) if start is None else solve(working, start)
+            solution, fitted, again = _solve_linear(problem, likelihood, design, start)
             scale = 1.0 if family.known_scale else solution.deviance / training.total + 1e-300
             change = solution.coef - coef
             length = float(change.dot(solution.information.dot(change))) / scale
             if settled := length <= max(WORKING_STEP, problem.accuracy.last_round):
                 break
             if count >= FRESH_SEARCHES:
-                start = Start(solution.coef, solution.free, scale, solution.log_sp)
                 # Steps that do not shrink are going to and fro.
-                share /= 1 + (length > before)
+                start, share = again, share / (1 + (length > before))
             before, change = length, share * change
             while not np.isfinite(problem.likelihood.deviance(coef + change)):
                 change /= 2
             coef = coef + change
             likelihood = working_model(_with_parameters(training, solution.family, coef), coef)
+        likelihood = fitted
         solution = replace(solution, converged=solution.converged and settled, iterations=count)
-    likelihood = likelihood.with_free(solution.free)
     log_determinant = likelihood.totals(solution.coef).log_determinant[0] if family.linear else np.nan
     ends = _ends(series, design, solution)
     return solution, Serial(spacing.timeline, likelihood.decay, float(log_determinant), ends)
+
+
+def _solve_linear(
+    problem: Problem, likelihood: Autoregressive, design: Design, start: Start | None = None
+) -> tuple[Solution, Autoregressive, Start | None]:
+    """One linear model's solution, its likelihood at the estimate of rho, and a start for a similar model.
+
+    rho is chosen with a free scale even if the family's is known. Otherwise residuals that vary more or less
+    than the family says would be taken for a lower or a higher correlation.
+    """
+    if not likelihood.estimated:
+        return solve(replace(problem, likelihood=likelihood)), likelihood, None
+    # A λ that the user gives is relative to the residuals' variance.
+    by_innovation = bool(np.isnan(problem.penalties.fixed).all())
+    loose = replace(problem, likelihood=replace(likelihood, family=Gaussian(), by_innovation=by_innovation))
+    found = _best_optimum(loose, design) if start is None else solve(loose, start)
+    start = Start(found.coef, found.free, max(found.deviance / likelihood.rows, 1e-250), found.log_sp)
+    likelihood, problem = likelihood.with_free(found.free), problem.quiet().without(found.aliased)
+    if likelihood.known_scale:
+        solution = solve(replace(problem, likelihood=replace(likelihood, estimated=False)))
+        return replace(solution, converged=solution.converged and found.converged), likelihood, start
+    shift = -likelihood.decay.log_innovation[0] * by_innovation
+    log_sp = found.log_sp + shift * _owned(
+        problem, design, lambda part: not part.is_random_effect or len(part.penalties) == 1
+    )
+    scale = (found.optimum and found.optimum.scale) or start.scale
+    solution = solve(
+        replace(problem, likelihood=likelihood), Start(found.coef, found.free, scale * np.exp(shift), log_sp)
+    )
+    solution = replace(solution, iterations=found.iterations + solution.iterations)
+    return solution, likelihood.with_free(solution.free), start
+
+
+def _owned(problem: Problem, design: Design, test: Callable[[Part], bool]) -> Mask:
+    """Which of the chosen smoothing parameters belong to smooths that pass the test."""
+    parts = [span.part for span in design.spans.values() if span.part and test(span.part)]
+    labels = {penalty.label for part in parts for penalty in part.penalties}
+    return np.array([problem.penalties.labels[j] in labels for j in problem.penalties.chosen], bool)
 
 
 def _best_optimum(problem: Problem, design: Design) -> Solution:
@@ -104,10 +143,8 @@ def _best_optimum(problem: Problem, design: Design) -> Solution:
     If barely penalised curves leave much less autocorrelation than was found, the search starts there too.
     """
     found, likelihood, penalties = solve(problem), problem.likelihood, problem.penalties
-    parts = [span.part for span in design.spans.values() if span.part and not span.part.is_random_effect]
-    curves = {penalty.label for part in parts for penalty in part.penalties}
-    loose = np.array([penalties.labels[j] in curves for j in penalties.chosen], bool)
-    if not (len(found.free) and loose.any()):
+    loose = _owned(problem, design, lambda part: not part.is_random_effect)
+    if not loose.any():
         return found
     assert isinstance(likelihood, Autoregressive)
     regression, problem = likelihood.regression(), problem.without(found.aliased)

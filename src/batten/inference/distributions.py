@@ -1,7 +1,7 @@
 """The fitted distribution of new rows: parameters, mean and quantiles, and each response's z-score."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, combinations_with_replacement
 from numbers import Real
@@ -24,7 +24,7 @@ from batten.families import Distribution, Family
 from batten.families.distribution import mean_at, values_at
 from batten.fitting.fit import Fit
 from batten.fitting.joint import JointFit
-from batten.fitting.predict import OWN, Replay, frame_new, map_new, open_new, span_labels
+from batten.fitting.predict import OWN, Replay, frame_new, map_new, open_new, replay_for, span_labels
 from batten.fitting.residuals import normal_scores
 from batten.formula import Expr, column_names
 from batten.inference import intervals
@@ -77,7 +77,8 @@ class Fitted:
         return eta, matrices
 
     def prior(self, columns: Columns, rows: int) -> Array:
-        return intervals.read_weights(self.family, self.weights, columns, rows)
+        weights = intervals.read_weights(self.family, self.weights, columns, rows)
+        return weights if self.family.known_scale else weights / self.replay.open_share(columns)
 
     @np.errstate(all="ignore")
     def mean(self, eta: Array) -> Array:
@@ -132,7 +133,7 @@ def _means(fitted: Fitted, labels: list[str], columns: Columns) -> dict[str, Arr
 
 def predict_parameters(fit: Fit, new: Any, exclude: Terms, offset: Any, to: Any, keep: Any) -> Any:
     """A parameter with no linear predictor has its one value in every row."""
-    fitted = Fitted.of(fit, span_labels(fit.design, exclude))
+    fitted = replace(Fitted.of(fit), replay=replay_for(fit, new, exclude))
     count = len(fit.design.predictors) if isinstance(fit, JointFit) else 1
     labels = list(parameters_of(fitted, np.zeros((count, 1))))
     data = open_new(fit, new, fitted.names, offset)
@@ -183,9 +184,10 @@ def require_order(fit: Fit, what: str) -> None:
 
 
 def _opened(fit: Fit, new: Any, weights: Any, without: frozenset[str], offset: Any) -> tuple[Fitted, Data]:
-    data = open_new(fit, new, Fitted.of(fit, without).names, offset)
+    replay = replay_for(fit, new, without)
+    data = open_new(fit, new, replay.names, offset)
     expr, data = intervals.new_weights(fit, data, weights)
-    return Fitted.of(fit, without, expr), data
+    return replace(Fitted.of(fit, without, expr), replay=replay), data
 
 
 def predict_quantiles(

@@ -67,6 +67,11 @@ class Decay:
             return -(most := math.atanh(math.sqrt(1 - LEAST_INNOVATION))), most
         return math.log(self.shortest / self.typical / NEGLIGIBLE_DECAY), math.log(2 / LEAST_INNOVATION)
 
+    @property
+    def log_innovation(self) -> Array:
+        """log(1 − φ²) at the typical gap, with its two derivatives by θ."""
+        return self.terms(np.array([self.typical]))[:, 2, 0]
+
     def through(self, correlation: float, gap: float = 1.0) -> "Decay":
         """The decay that has this correlation at this gap. If it is signed, the gap is 1."""
         if self.signed:
@@ -170,6 +175,12 @@ class Autoregressive(Likelihood):
     sums: GapSums | None = None
     ceiling: float = math.inf
     """A further bound on θ."""
+    by_innovation: bool = False
+    """Whether the scale is the variance of a typical innovation, and not of a residual.
+
+    The optimum is the same. But as rho nears 1 the residuals' variance and each λ soar with it, along a
+    narrow valley that Newton's method would crawl up, while the innovations' variance stays where it is.
+    """
 
     def summed(self) -> Self:
         """The same likelihood after one pass, which then needs no more. For data of few distinct gaps."""
@@ -197,9 +208,9 @@ class Autoregressive(Likelihood):
     def totals(self, coef: Array) -> Totals:
         """From the sums, unless there are none or the deviance cancels in them."""
         change = coef - self.anchor
-        if self.sums is not None and (found := _from_sums(self.sums, self.decay, change)) is not None:
-            return found
-        return self.batches.sum(partial(_totals, self.decay, self.estimated, change))
+        found = None if self.sums is None else _from_sums(self.sums, self.decay, change)
+        found = found or self.batches.sum(partial(_totals, self.decay, self.estimated, change))
+        return _rescaled(found, self.decay.log_innovation, self.rows) if self.by_innovation else found
 
     def regression(self) -> Regression:
         _, score, gram = self.totals(self.anchor).forms[0]
@@ -244,6 +255,14 @@ class Autoregressive(Likelihood):
 def _weight_gradient(slope: Form, middle: Middle) -> WeightGradient:
     """The weights do not follow the coefficients, but X'QX follows θ."""
     return WeightGradient(0 * slope.score, middle.matrix.product_diagonal(slope.gram).sum(keepdims=True))
+
+
+def _rescaled(totals: Totals, log_factor: Array, rows: float) -> Totals:
+    """The totals for c·Q, given log c and its two derivatives by θ."""
+    (form, slope), factor, (_, first, second) = totals.forms, math.exp(log_factor[0]), log_factor
+    forms = [_combined([(factor, form)]), _combined([(factor * first, form), (factor, slope)])]
+    bend = factor * ((second + first**2) * form.deviance + 2 * first * slope.deviance + totals.bend)
+    return Totals(forms, bend, totals.log_determinant - rows * log_factor)
 
 
 def _combined(pairs: Iterable[tuple[float, Form]]) -> Form:
