@@ -210,3 +210,22 @@ def test_errors_and_warnings_are_plain_lines_on_stderr():
     assert (warned.returncode, warned.stdout[:8]) == (0, "Formula:")
     assert warned.stderr.count("Warning: The response `y` is also on the right") == 1
     assert ".py" not in warned.stderr
+
+
+def test_a_list_of_formulas_gives_parameters_quantiles_and_scores(rows):
+    assert "sigma: x1" in run("fit", "list(y ~ g + x1, sigma ~ x1)", "d.csv", "--save", "m").stdout
+    options = "--parameter", "sigma", "--quantile", "0.97", "--z-scores", "--no-keep"
+    found, model = pd.read_csv(io.StringIO(run("predict", "m", "d.csv", *options).stdout)), bt.load("m")
+    assert list(found) == ["fit", "quantile_0.97", "z_score"]
+    expected = (
+        model.predict(rows, parameter="sigma"),
+        model.predict_quantiles(rows, 0.97),
+        model.z_scores(rows),
+    )
+    np.testing.assert_allclose(found, np.column_stack(expected))
+
+
+def test_each_class_gets_a_column(rows):
+    assert run("fit", "g ~ s(x1, k = 4)", "d.csv", "--family", "multinomial", "--save", "m").exit_code == 0
+    found = pd.read_csv(io.StringIO(run("predict", "m", "d.csv", "--no-keep").stdout))
+    pd.testing.assert_frame_equal(found, bt.load("m").predict(rows))

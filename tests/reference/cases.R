@@ -1,4 +1,4 @@
-# Writes cases.json. From this folder: Rscript cases.R (needs mgcv, MASS, gam, scam, jsonlite).
+# Writes cases.json. From this folder: Rscript cases.R (needs mgcv, MASS, gam, scam, jsonlite, glmmTMB, pscl, gamlss, qgam, nnet).
 DATA <- "../../src/batten/datasets/csv"
 source("harness.R")
 
@@ -226,5 +226,45 @@ m <- fit_gam("wage ~ jobclass + s(age, by = jobclass)", "wage"); ages <- seq(18,
 rows <- function(level) predict(m, data.frame(age = ages, jobclass = level), type = "lpmatrix"); gap <- rows("2. Information") - rows("1. Industrial")
 case("explain/difference", c(py_fit("gam", "wage ~ jobclass + s(age, by = jobclass)", "wage"), "t = m.difference('age', by='jobclass', levels=('2. Information', '1. Industrial'), n=7)"),
      near("t['fit']", gap %*% coef(m), 0.05), near("t['se']", sqrt(rowSums((gap %*% vcov(m)) * gap)), rtol = 0.01))
+
+## distributions: a formula for each parameter, classes and quantiles ------------------------------
+tmb_case("distributions/gaussian-ml", c("y ~ poly(x, 3)", "sigma ~ x"), "abdomen", "'gaussian'", gaussian(), function(mu, s, z) list(mu = mu, sigma = s), spread = ~x)
+# glmmTMB takes its Hessian by differences, which need the year to be centred.
+tmb_case("distributions/gamma-ml", c("mpg ~ log(weight) + I(year - 76)", "scale ~ log(weight)"), "auto", "'gamma', link='log'", Gamma("log"), function(mu, s, z) list(mu = mu, scale = s^2), spread = ~log(weight))
+tmb_case("distributions/negative-binomial-ml", c("Days ~ Eth + Age", "theta ~ Eth"), "quine", "'negative_binomial'", glmmTMB::nbinom2(), function(mu, s, z) list(mu = mu, theta = s), spread = ~Eth)
+tmb_case("distributions/zero-inflated-poisson", c("art ~ fem + kid5 + ment", "zero ~ ment"), "biochemists", "'zero_inflated_poisson'", poisson(), function(mu, s, z) list(mu = mu, zero = z), zero = ~ment)
+tmb_case("distributions/zero-inflated-negative-binomial", c("art ~ fem + kid5 + ment", "zero ~ ment"), "biochemists", "'zero_inflated_negative_binomial'", glmmTMB::nbinom2(), function(mu, s, z) list(mu = mu, theta = s, zero = z), zero = ~ment)
+m <- pscl::hurdle(art ~ fem + ment | kid5 + ment, load_data("biochemists"), reltol = 1e-14)
+likelihood_case("distributions/hurdle", c("art ~ fem + ment", "presence ~ kid5 + ment"), "biochemists", "'hurdle_poisson'", logLik(m),
+                list(mu = predict(m, type = "count"), presence = 1 - predict(m, type = "prob")[, 1]), near("m.predict(d.iloc[:5])", fitted(m)[1:5], rtol = 1e-4))
+abdomen <- load_data("abdomen")
+m <- gamlss::gamlss(y ~ log(x) + x, ~x, ~x, family = gamlss.dist::BCCGo(), data = abdomen, trace = FALSE, c.crit = 1e-9, n.cyc = 500)
+lms <- list(mu = fitted(m), sigma = fitted(m, "sigma"), nu = fitted(m, "nu"))
+likelihood_case("distributions/box-cox", c("y ~ log(x) + x", "sigma ~ x", "nu ~ x"), "abdomen", "'box_cox'", logLik(m), lms,
+                near("m.predict_quantiles(d.iloc[:4], [0.03, 0.97]).T", sapply(c(0.03, 0.97), function(p) gamlss.dist::qBCCGo(p, lms$mu[1:4], lms$sigma[1:4], lms$nu[1:4])), rtol = 1e-3),
+                near("m.z_scores(d.iloc[:4])", residuals(m)[1:4], 5e-3))
+normal <- function(eta) list(mu = eta[, 1], sigma = exp(eta[, 2]))
+several_case("distributions/gaussian", c('accel ~ s(times, k = 20, bs = "cr")', 'sigma ~ s(times, bs = "cr")'), "mcycle", "'gaussian'", gaulss(b = 0), normal)
+several_case("distributions/gaussian-r-names", c("y ~ s(x)", "~ s(x)"), "abdomen", "'gaulss'", gaulss(b = 0), normal)
+several_case("distributions/gamma", c("mpg ~ s(weight) + s(year)", "scale ~ s(weight)"), "auto", "'gamma', link='log'", gammals(list("identity", "identity")), function(eta) list(mu = exp(eta[, 1]), scale = exp(eta[, 2])))
+several_case("distributions/gev", c("peak ~ s(x)", "sigma ~ s(z)", "xi ~ 1"), "simulated_shapes", "'gev'", gevlss(), function(eta) list(mu = eta[, 1], sigma = exp(eta[, 2]), xi = 1.5 * plogis(eta[, 3]) - 1), 0.02)
+several_case("distributions/shash", c("lean ~ s(x)", "sigma ~ s(z)", "skew ~ x", "tail ~ 1"), "simulated_shapes", "'shash'", shash(b = 0, phiPen = 1e-9), function(eta) list(mu = eta[, 1], sigma = exp(eta[, 2]), skew = eta[, 3], tail = exp(eta[, 4])), 0.02)
+several_case("distributions/hurdle-curves", c("catch ~ s(x)", "presence ~ s(z)"), "simulated_shapes", "'ziplss'", ziplss(), function(eta) list(mu = exp(eta[, 1]), presence = 1 - exp(-exp(eta[, 2]))))
+housing <- load_data("housing"); housing$Sat <- ordered(housing$Sat, c("Low", "Medium", "High")); rows <- spaced(housing)
+satisfaction <- 'ordered(Sat, levels = c("Low", "Medium", "High")) ~ Infl + Type + Cont'
+for (link in c("logit", "probit")) {
+  m <- polr(Sat ~ Infl + Type + Cont, housing, Freq, Hess = TRUE, method = sub("logit", "logistic", link), control = list(reltol = 1e-15))
+  classes_case(paste0("distributions/ordinal-", link), py_fit("glm", satisfaction, "housing", family = "ordinal", link = link, frequencies = "Freq"), rows, predict(m, housing[rows, ], "probs"), 1e-5,
+               near("m.aic", AIC(m), 1e-4), near(py("m.summary().coefficients.loc[%s, [`estimate`, `std_error`]].T", py_list(names(coef(m)))), summary(m)$coefficients[1:6, 1:2], 1e-4))
+}
+m <- nnet::multinom(Sat ~ Infl + Type + Cont, housing, Freq, trace = FALSE, reltol = 1e-15, maxit = 999)
+classes_case("distributions/multinomial-ml", py_fit("glm", satisfaction, "housing", family = "multinomial", frequencies = "Freq"), rows, predict(m, housing[rows, ], "probs"), 1e-5, near("m.aic", AIC(m), 1e-4))
+shapes <- load_data("simulated_shapes"); rows <- spaced(shapes)
+m <- gam(list(kind ~ s(x) + s(z), ~ s(x) + s(z)), multinom(2), shapes)
+classes_case("distributions/multinomial", py_fit("gam", "kind ~ s(x) + s(z)", "simulated_shapes", family = "multinomial"), rows, predict(m, shapes[rows, ], "response"), 2e-3, near("m.edf", sum(m$edf), 0.1))
+m <- gam(grade ~ s(x) + s(z), ocat(R = 4), shapes)
+classes_case("distributions/ordinal", py_fit("gam", "grade ~ s(x) + s(z)", "simulated_shapes", family = "ordinal"), rows, predict(m, shapes[rows, ], "response"), 5e-3, near("m.summary().smooths['edf']", summary(m)$s.table[, 1], 0.1))
+quantile_case("distributions/quantile-upper", "y ~ s(x)", "abdomen", 0.9)
+quantile_case("distributions/quantile-lower", "lean ~ s(x) + s(z)", "simulated_shapes", 0.2)
 
 write_cases("cases.json")

@@ -22,5 +22,5 @@ def test_boston_carries_its_caveat():
 
 @pytest.mark.parametrize("call", [datasets.load, datasets.describe])
 def test_an_unknown_name_lists_the_known_ones(call):
-    with pytest.raises(BattenError, match=r"Did you mean `cars`.*`wtloss`"):
+    with pytest.raises(BattenError, match=r"Did you mean `cars`.*`aids`.*`quine`"):
         call("carz")

@@ -20,10 +20,17 @@ def _base_r(page: str) -> str:
 
 
 CATALOGUE = {
+    "abdomen": Entry(
+        "Abdominal circumference (`y`, mm) of fetuses by gestational age (`x`, weeks)",
+        "Chitty et al. (1994), via R's gamlss.data package",
+    ),
     "aids": Entry("Quarterly AIDS deaths in Australia, 1983–86", f"Whyte et al. (1987), via {_DOBSON}"),
     "airquality": Entry("Daily ozone and weather in New York, with missing values", _base_r("airquality")),
     "auto": Entry("Fuel economy, power and weight of cars", _ISLR),
     "beetles": Entry("Beetles killed at eight doses of a poison", f"Bliss (1935), via {_DOBSON}"),
+    "biochemists": Entry(
+        "Articles by doctoral students of biochemistry", "Long (1990), via R's pscl package"
+    ),
     "birthwt": Entry(
         "Risk factors for low birth weight",
         f"Hosmer and Lemeshow (1989), via {_MASS}, recoded as in Venables and Ripley",
@@ -46,6 +53,7 @@ CATALOGUE = {
     "chickweight": Entry("Growth of chicks on four diets", _base_r("ChickWeight")),
     "co2_uptake": Entry("Carbon dioxide uptake of chilled and unchilled grasses", _base_r("CO2")),
     "ethanol": Entry("Exhaust of an engine that burns ethanol", "Brinkman (1981), via R's lattice package"),
+    "housing": Entry("Tenants' satisfaction with their homes in Copenhagen", f"Madsen (1976), via {_MASS}"),
     "insurance": Entry("Car insurance claims and holders", f"Baxter, Coutts and Ross (1980), via {_MASS}"),
     "lung": Entry(
         "Days of survival of patients with advanced lung cancer",
@@ -72,6 +80,9 @@ CATALOGUE = {
     ),
     "simulated": Entry(
         "Known smooth functions, with one response column per family", "simulated for batten's tests"
+    ),
+    "simulated_shapes": Entry(
+        "Known smooth functions for the spread, the zeros and the classes", "simulated for batten's tests"
     ),
     "transplant": Entry(
         "Survival on the Stanford heart transplant list, as start–stop rows",

@@ -6,7 +6,7 @@ from typing import Any
 from batten.data import open_table
 from batten.design.selection import held, released
 from batten.errors import BattenError, unknown
-from batten.families import resolve_family
+from batten.families import Family, resolve_family
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
 from batten.formula import Environment, Formula, Name, parse_expression, parse_formula, update_formula
@@ -36,7 +36,8 @@ def revised(fit: Fit, text: Formulas | None, changes: dict[str, Any]) -> tuple[R
     env, names = Environment(changes.pop("env", None), request.env), data.table.names
     if any(name in env.given for name in request.env):
         request = _read_again(request, names, env)
-    formula, further = _formulas(fit, request, text, names, env)
+    family = resolve_family(changes["family"]) if "family" in changes else fit.family
+    formula, further = _formulas(fit, request, text, family, names, env)
     kind = _kind(request.kind, [formula, *further], changes)
     if kind == "backfit" and (foreign := [name for name in _OF_GAM if name in changes]):
         raise BattenError(f"`{foreign[0]}=` is an argument of `gam`, and this model is from `backfit`.")
@@ -52,28 +53,33 @@ def revised(fit: Fit, text: Formulas | None, changes: dict[str, Any]) -> tuple[R
 
 
 def _formulas(
-    fit: Fit, request: Request, text: Formulas | None, names: tuple[str, ...], env: Environment
+    fit: Fit,
+    request: Request,
+    text: Formulas | None,
+    family: Family,
+    names: tuple[str, ...],
+    env: Environment,
 ) -> tuple[Formula, tuple[Formula, ...]]:
     """The first formula and the others after an update. `sigma ~ . + x` alone changes that parameter's."""
     formula, further = request.formula, _named(fit, request)
     for position, each in enumerate(() if text is None else formula_texts(text)):
         left = formula_trees(each)[0]
-        if not position and not (isinstance(left, Name) and left.name in _further_names(fit) - set(names)):
+        if not position and not (isinstance(left, Name) and left.name in _further_names(family) - set(names)):
             formula = update_formula(formula, each, names, env)
             continue
         name, right = parameter_named(each)
         if name in (None, Name(".")):
             blank = [Formula(None, ())] * position
-            name = Name([*by_parameter(blank, fit.family.joint())][-1])
+            name = Name([*by_parameter(blank, family.joint())][-1])
         assert name is not None
-        old = further.get(name.name, formula if fit.family.joint().formula_serves_all else Formula(None, ()))
+        old = further.get(name.name, formula if family.joint().formula_serves_all else Formula(None, ()))
         further[name.name] = update_formula(replace(old, response=name), right, names, env)
     return formula, tuple(further.values())
 
 
-def _further_names(fit: Fit) -> set[str]:
+def _further_names(family: Family) -> set[str]:
     try:
-        return set(fit.family.joint().modelled[1:])
+        return set(family.joint().modelled[1:])
     except BattenError:
         return set()
 
