@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from batten.arrays import Array, Index, Mask
 from batten.errors import BattenError
@@ -55,6 +56,10 @@ class Factor:
 
     def recode(self, levels: tuple[str, ...]) -> Index:
         """The int32 codes into `levels`, matched by label: -1 if missing, -2 if not among them."""
+        if self.numbers is not None and levels is not self.levels:
+            ids = id_codes(self.numbers, levels)
+            if ids is not None:
+                return np.append(ids, np.int32(-1)).take(self.codes)
         table = None if levels is self.levels else _translation(self.levels, levels, self.numbers is not None)
         if table is None:
             return self.codes.astype(np.int32, copy=not self.codes.flags.carray)
@@ -157,7 +162,6 @@ def as_factor(values: Array) -> Factor:
         offsets = (values - low).astype(np.intp)
         present = np.bincount(offsets) > 0
         numbers, codes = np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
-        labels: list[Any] = list(map(str, numbers.astype(np.int64).tolist()))
     else:
         numbers, codes = np.unique(values, return_inverse=True)
         rounded = numbers[(abs(numbers) >= 2.0**53) & (abs(numbers) < 2.0**64)]
@@ -166,8 +170,37 @@ def as_factor(values: Array) -> Factor:
                 f"Numbers as long as {rounded[0]:.0f} lose their last digits, so different ones could "
                 "become one level. Convert such ids to text or to categories."
             )
-        labels = [number_label(number) if number == number else None for number in numbers.tolist()]
+    if are_whole(numbers):
+        levels = tuple(map(str, numbers.astype(np.int64).tolist()))
+        return Factor(codes.astype(code_type(len(levels)), copy=False), levels, False, numbers)
+    labels = [number_label(number) if number == number else None for number in numbers.tolist()]
     return labelled(codes, labels, numbers=numbers)
+
+
+def are_whole(numbers: Array) -> bool:
+    """Whether they are all integers that a float holds exactly, so that each has a label of its own."""
+    return bool(((np.rint(numbers) == numbers) & (np.abs(numbers) < 2.0**53)).all())
+
+
+def id_codes(values: Array, levels: tuple[str, ...]) -> Index | None:
+    """The codes of many ids among `levels`, found faster by number than by label. None if any is absent."""
+    if len(values) <= 256 or (ids := _ids(levels)) is None:
+        return None
+    codes = ids.get_indexer(values).astype(np.int32)
+    return codes if codes.min() >= 0 else None
+
+
+@by_identity
+def _ids(levels: tuple[str, ...]) -> "pd.Index | None":
+    try:
+        numbers = np.array(list(map(int, levels)), np.float64)
+    except (ValueError, OverflowError):
+        return None
+    plain = are_whole(numbers) and tuple(map(str, numbers.astype(np.int64).tolist())) == levels
+    # Asking builds the index's table now, before threads share it.
+    return (
+        ids if plain and (ids := pd.Index(numbers)).is_unique and len(ids.get_indexer(numbers[:1])) else None
+    )
 
 
 def missing(column: Column) -> Mask | None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batten.arrays import Array, Index
-from batten.data.columns import Factor
+from batten.data.columns import Factor, are_whole
 from batten.data.summaries import Levels
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -206,17 +206,26 @@ class LevelCounts:
         ):
             return LevelCounts(self.levels, self.counts + other.counts, self.ordered, self.numbers)
         levels = self.levels
-        codes = Factor(np.arange(len(other.levels)), other.levels).recode(levels)
+        codes = self._codes(other)
         new = np.flatnonzero(codes < 0)
         if len(new):
             codes[new] = len(levels) + np.arange(len(new))
-            levels += tuple(other.levels[code] for code in new)
+            levels += tuple(other.levels[code] for code in new.tolist())
         counts = np.append(self.counts, np.zeros(len(new)))
         counts[codes] += other.counts
         numbers = None
         if self.numbers is not None and other.numbers is not None:
             numbers = np.append(self.numbers, other.numbers[new])
         return LevelCounts(levels, counts, self.ordered, numbers, self._orders() | other._orders())
+
+    def _codes(self, other: "LevelCounts") -> Index:
+        """Those of the other's levels among these. Ids are matched by number, which is far faster."""
+        own, theirs = self.numbers, other.numbers
+        if own is None or theirs is None or len(theirs) <= 256 or not are_whole(np.append(own, theirs)):
+            return Factor(np.arange(len(other.levels)), other.levels).recode(self.levels)
+        order = own.argsort(kind="stable")
+        codes = order[own[order].searchsorted(theirs).clip(max=len(own) - 1)]
+        return np.where(own[codes] == theirs, codes, -1)
 
     def finish(self) -> Levels:
         if self.orders is None and self.counts.all():

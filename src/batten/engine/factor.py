@@ -20,7 +20,9 @@ _NOT_POSITIVE = "The penalised Hessian is not positive definite."
 class Factor(Protocol):
     """A factor of H = X'WX + S over the columns that are kept. The others have zeros in H⁻¹."""
 
-    logdet: float
+    @property
+    def logdet(self) -> float:
+        """log|H|."""
 
     def solve(self, right: Array) -> Array:
         """H⁻¹·right, for a vector or a matrix."""

@@ -62,7 +62,7 @@ class Gram(NamedTuple):
         return int(np.count_nonzero(kept) - np.count_nonzero(np.linalg.eigvalsh(left) < 1e-9))
 
     def scaled(self, factor: float) -> "Gram":
-        return self._make(None if each is None else factor * each for each in self)
+        return Gram(factor * self.dense, *(None if each is None else factor * each for each in self[1:]))
 
     def ridged(self, ridge: float) -> "Gram":
         """X'WX + ridge·I."""

@@ -228,7 +228,7 @@ def _unit_solve(ends: Index, rows: Index, lower: Array, j: int, out: Array, plac
         last = j
         for entry in range(ends[j], ends[j + 1]):
             out[rows[entry]] -= lower[entry] * out[j]
-        j = np.int64(rows[ends[j]])
+        j = np.int64(rows[ends[j]])  # type: ignore[assignment]
         for entry in range(ends[last], ends[last] + np.uint32(1) if j < len(ends) - 1 else ends[last + 1]):
             places[length] = rows[entry]
             length += 1

@@ -165,4 +165,6 @@ class FieldPenalty(Penalty):
 
 def _product_diagonal(matrix: Symmetric, other: sparse.csr_array) -> Array:
     own = other.tocoo()
-    return np.bincount(own.row, own.data * matrix.entries(own.row, own.col), other.shape[0])
+    return np.bincount(own.row, own.data * matrix.entries(own.row, own.col), other.shape[0]).astype(
+        np.float64
+    )

@@ -127,7 +127,8 @@ class Selected(Symmetric):
         first, widened = self.factor.first, self
         narrow = [not penalty.along(each).as_matrix(first)[first:].nnz for each in np.eye(len(spread))]
         order, (values, vectors) = np.argsort(narrow, kind="stable"), np.linalg.eigh(spread)
-        root = np.linalg.qr((vectors * np.sqrt(np.maximum(values, 0.0)))[order].T, "r")[:, np.argsort(order)]
+        root = (vectors * np.sqrt(np.maximum(values, 0.0))).T
+        root[:, order] = np.linalg.qr(root[:, order]).R
         middle, head = np.zeros((first, first)), self._head
         for direction in root[root.any(axis=1)]:
             size = float(np.abs(direction).max())
@@ -162,10 +163,10 @@ class Selected(Symmetric):
         if plain and wide.any() and (self.exact or not self.costly):
             found[np.ix_(wide, wide)] = self._differenced([parts[j] for j in np.flatnonzero(wide)])
         else:
-            for k in np.flatnonzero(wide):
+            for k in np.flatnonzero(wide).tolist():
                 found[:, k] = self._probed(other, parts, k, plain)
         found = (found + found.T) / 2
-        for k in np.flatnonzero(~wide):
+        for k in np.flatnonzero(~wide).tolist():
             used = np.unique(parts[k].indices)
             left, right = self._head[:, used], other._head[:, used] @ parts[k][used][:, used].toarray()
             found[k] = found[:, k] = [np.vdot(left, part @ right) for part in parts]
@@ -185,7 +186,7 @@ class Selected(Symmetric):
         """
         own, factor, rank = penalty.tocoo(), self.factor, len(columns)
         if factor.centring is not None:
-            rank -= np.count_nonzero(factor.centring[:, columns].any(axis=1))
+            rank -= int(factor.centring[:, columns].any(axis=1).sum())
         total = rank - float(own.data @ self.entries(own.row, own.col))
         if total < 1e-3:
             # Rounding would swamp the higher moments, and the test has nothing to find.
