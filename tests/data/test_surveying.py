@@ -23,7 +23,7 @@ def test_a_tally_is_that_of_the_repeated_rows(streamed):
     x[::50] = np.nan
     found = surveyed({"x": x}, frequencies * 1.0, 7, 0, streamed=streamed, counted=["x"])
     repeated, column = np.repeat(x, frequencies), found.columns["x"]
-    assert (found.rows, found._fit.total) == (np.count_nonzero(frequencies), len(repeated))
+    assert (found.rows, found.total) == (np.count_nonzero(frequencies), len(repeated))
     repeated = repeated[~np.isnan(repeated)]
     assert_array_equal(column.values, np.unique(repeated))
     assert_allclose(
