@@ -10,7 +10,7 @@ from batten.engine.constraints import Constraints
 from batten.engine.penalty import Penalties, Root
 from batten.errors import BattenError, listing, unknown
 from batten.fitting.fields import with_fields
-from batten.smooths import Smooth
+from batten.smooths import Smooth, TermPenalty
 
 LARGEST_SP = 1e40
 """Beyond this a term is as smooth as it can be."""
@@ -21,7 +21,7 @@ LARGEST_GENERAL_SP = 1e12
 def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None) -> Penalties:
     """`sp` fixes smoothing parameters by label or in order. As in mgcv, a negative one is chosen."""
     diagonals: dict[str, Array] = {}
-    roots: dict[str, list[tuple[str, Array]]] = {}
+    roots: dict[str, list[tuple[str, TermPenalty]]] = {}
     fixed: dict[str, float] = {}
     shared: dict[str, str] = {}
     smooths = any(isinstance(term, Smooth) for term in design.terms)
@@ -34,7 +34,7 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
             if penalty.root is None:
                 diagonal[span.columns] += penalty.diagonal
             else:
-                roots.setdefault(span.label, []).append((label, penalty.root.toarray()))
+                roots.setdefault(span.label, []).append((label, penalty))
             if penalty.sp is not None:
                 fixed[label] = penalty.sp
     if isinstance(sp, tuple):
@@ -58,15 +58,22 @@ def penalties_of(design: Design, sp: dict[str, float] | tuple[float, ...] | None
     return with_fields(Penalties(tuple(diagonals), matrix, values, root), design, shared)
 
 
-def _root(design: Design, roots: dict[str, list[tuple[str, Array]]], labels: list[str]) -> Root:
+def _root(design: Design, roots: dict[str, list[tuple[str, TermPenalty]]], labels: list[str]) -> Root:
     """The roots of each span's penalties, by their labels, as one matrix over the columns that they touch."""
-    matrix = block_diag(*(np.vstack([rows for _, rows in each]) for each in roots.values()))
+    matrices, weights = zip(*(_stacked(each, labels) for each in roots.values()), strict=True)
+    matrix = block_diag(*matrices)
     columns = np.concatenate([design.spans[label].columns for label in roots])
-    owners = np.concatenate(
-        [[labels.index(label)] * len(rows) for each in roots.values() for label, rows in each]
-    )
     used = matrix.any(axis=0)
-    return Root(columns[used], matrix[:, used], 1.0 * (owners == np.arange(len(labels))[:, None]))
+    return Root(columns[used], matrix[:, used], np.hstack(weights))
+
+
+def _stacked(penalties: list[tuple[str, TermPenalty]], labels: list[str]) -> tuple[Array, Array]:
+    """One span's roots, of which a shared one comes once; and the weight of each row for each label."""
+    roots = [each.root for _, each in penalties if each.root is not None]
+    shared = [each.root_weights for _, each in penalties if each.root_weights is not None]
+    own = np.array(shared) if shared else block_diag(*(np.ones(each.shape[0]) for each in roots))
+    owners = np.eye(len(labels))[:, [labels.index(label) for label, _ in penalties]]
+    return np.vstack([each.toarray() for each in (roots[:1] if shared else roots)]), owners @ own
 
 
 def shapes_of(design: Design) -> Constraints | None:

@@ -45,7 +45,7 @@ def ranges_of(found: Survey) -> dict[str, Array]:
 def long_tails(sample: Rows, share: float, ranges: dict[str, Array]) -> Tails | None:
     """A tail is long if it reaches over half as far again as the rest of the sample is wide."""
     outermost, limits = max(min(OUTERMOST, int(MOST_TAIL_ROWS * share)), 1), {}
-    for label in (label for label in ranges if np.ndim(sample.variables.get(label, 0)) == 1):
+    for label in (label for label in ranges if getattr(sample.variables.get(label), "ndim", 0) == 1):
         low, high = np.sort(np.asarray(sample.variables[label]))[[outermost, -outermost - 1]]
         least, most = ranges[label]
         reach = (high - low) / 2

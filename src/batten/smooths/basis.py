@@ -44,6 +44,8 @@ class Basis:
     """The groups, if each has a run of columns that no other group's rows touch."""
     roots: "tuple[csr_array, ...]" = ()
     """If the first penalties are not diagonal, each is root'·root, and `diagonals` has only its diagonal."""
+    root_weights: tuple[Array, ...] = ()
+    """If those penalties all have one root, what each multiplies the squares of its rows by."""
     neighbours: "csr_array | None" = field(default=None, kw_only=True)
     """For a field with one sparse penalty and no transform, the penalty's entries off its diagonal."""
 
@@ -82,7 +84,8 @@ class Basis:
             return basis
         from scipy.sparse import csr_array
 
-        return replace(basis, roots=tuple(csr_array(each @ change) for each in self.roots))
+        roots = tuple(csr_array(each @ change) for each in self.roots)
+        return replace(basis, roots=roots, root_weights=self.root_weights)
 
     def split_null_space(self) -> "Basis":
         """With the null space turned so that only its first function has a first textbook coefficient.
@@ -97,7 +100,7 @@ class Basis:
         return self.changed(change)
 
     def without_penalties(self) -> "Basis":
-        return replace(self, diagonals=self.diagonals[:0], scales=(), roots=())
+        return replace(self, diagonals=self.diagonals[:0], scales=(), roots=(), root_weights=())
 
 
 def kron(*matrices: Array) -> Array:

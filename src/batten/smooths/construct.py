@@ -210,7 +210,7 @@ def _finish(
 def _with_point(spec: SmoothSpec, basis: Basis) -> Basis:
     """The basis as if its one row were the point `pc`: centring it then makes it zero there."""
     point: Columns = {label: np.array([each]) for label, each in zip(spec.labels, spec.point, strict=True)}
-    row = basis.local.rows(point | {ROW: np.arange(1)}).times(None)[0]
+    row = basis.local.rows(point | {ROW: np.zeros(1)}).times(None)[0]
     if not (np.isfinite(row).all() and row.any()):
         raise BattenError(f"{spec.text} has no value at its `pc`. Choose a point among the data.")
     return replace(basis, totals=row)
@@ -273,6 +273,7 @@ def _parts(spec: SmoothSpec, basis: Basis, by: By) -> tuple[Part, ...]:
                 spec.sp[each] if spec.sp else None,
                 basis.scales[each],
                 basis.roots[each] if each < len(basis.roots) else None,
+                root_weights=basis.root_weights[each] if each < len(basis.root_weights) else None,
                 basis.neighbours,
                 None if basis.neighbours is None else basis.totals,
             )

@@ -1,6 +1,6 @@
 """A finished smooth, as the engine and a fitted model hold it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,6 +30,8 @@ class TermPenalty:
     sp: float | None = None  # λ, if it is fixed.
     scale: float = 1.0
     root: "csr_array | None" = None
+    root_weights: Array | None = field(default=None, kw_only=True)
+    """If the part's penalties all have one root, S = root'·diag(these)·root."""
     neighbours: "csr_array | None" = None  # For a field, the rest of S beside its `diagonal`.
     totals: Array | None = None  # For a field, the c of the constraint c'·coef = 0 that centres it.
 

@@ -56,7 +56,7 @@ def _slabs(variables: Columns, labels: tuple[str, ...], width: int) -> Iterator[
     for first in range(0, max(count, 1), step):
         rows = slice(first, min(first + step, count))
         owners = np.arange(rows.start, rows.stop).repeat(width)
-        cells: Columns = {ROW: owners}
+        cells: dict[str, Any] = {ROW: owners}
         for label in labels:
             column = variables[label]
             vector = isinstance(column, Factor) or column.ndim == 1

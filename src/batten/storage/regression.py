@@ -260,7 +260,9 @@ def _read_frame(entry: Entry, predictor: Entry, family: Family) -> Frame:
         )
     return Frame(
         Selection(
-            data["complete"].texts(), **{name: data[name].optional(read_expression) for name in _SELECTION}
+            data["complete"].texts(),
+            lags=(),
+            **{name: data[name].optional(read_expression) for name in _SELECTION},
         ),
         response,
         variables,

@@ -16,7 +16,9 @@ def centile_table(fit: Fit, grid: Grid, p: float | Sequence[float]) -> pd.DataFr
     """The grid's axes, then a column for each p in rising order. The response has a prior weight of one."""
     require_order(fit, "Quantiles")
     fitted = Fitted.of(fit, grid.without)
-    eta = fitted.eta(as_columns(fit, grid.points) | {ROW: np.arange(grid.size)})
+    columns = as_columns(fit, grid.points)
+    columns[ROW] = np.arange(grid.size)
+    eta = fitted.eta(columns)
     table = grid.table()
     for each in sorted(probabilities(p)):
         table[each] = fitted.quantile(each, eta, np.ones(grid.size))

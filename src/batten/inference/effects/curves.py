@@ -62,6 +62,11 @@ def _against_reference(fit: Fit, grid: Grid, type: str, band: Band, reference: A
     whole, start = curve(grid), curve(replace(grid, axes=(base, *grid.axes[1:]), kept=None))
     own = (np.arange(grid.size) if grid.kept is None else grid.kept) // len(grid.axes[0])
     gap = Linear(whole.values - start.values[own], whole.rows - start.rows[own])
+    return against(fit, grid, gap, base, ratio, band)
+
+
+def against(fit: Fit, grid: Grid, gap: Linear, base: axes.Axis, ratio: bool, band: Band) -> pd.DataFrame:
+    """The table of differences from the value `base`, or of their exponentials."""
     columns = band_columns(fit, gap, grid.curve_size, band)
     if ratio:
         with np.errstate(over="ignore"):

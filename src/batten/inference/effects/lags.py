@@ -13,10 +13,9 @@ from batten.fitting.fit import Fit
 from batten.formula.lags import DLAG
 from batten.inference.arguments import require_choice
 from batten.inference.effects import axes
-from batten.inference.effects.bands import Band, Linear, band_columns, sparse_rows
+from batten.inference.effects.bands import Band, Linear, sparse_rows
+from batten.inference.effects.curves import against, reference_of
 from batten.inference.effects.grids import Grid, term_grid, term_spans
-
-RATIO_LINKS = ("log", "logit")
 
 
 def lag_spans(fit: Fit, term: str | None) -> list[Span]:
@@ -44,23 +43,13 @@ def lag_grid(fit: Fit, span: Span, at: Any, n: int | None) -> Grid:
 def lag_table(fit: Fit, grid: Grid, reference: Any, cumulative: bool, type: str, band: Band) -> pd.DataFrame:
     """f(x, lag) − f(reference, lag), or its sum over the lags so far (Gasparrini et al. 2017)."""
     require_choice("type", type, ("link", "ratio"))
-    if type == "ratio" and fit.family.link.name not in RATIO_LINKS:
-        raise BattenError(f'The {fit.family.link.name} link gives no ratios. Use type="link".')
     lags, values, *level = grid.axes
-    base = axes.typical(fit, values.name) if reference is None else axes.given(fit, values.name, reference)
-    if len(base) != 1:
-        raise BattenError(f"`reference` must be one value of `{values.name}`.")
+    base = reference_of(fit, replace(grid, axes=(values,)), reference)
     held = replace(grid, axes=(lags, base.take(np.zeros(len(values), np.intp)), *level))
     rows = sparse_rows(grid.rows(fit).matrix) - sparse_rows(held.rows(fit).matrix)
     if cumulative:
         rows = sparse.csr_array(sparse.kron(sparse.eye_array(len(values)), np.tri(len(lags))) @ rows)
-    columns = band_columns(fit, Linear(rows @ fit.solution.coef, rows), grid.curve_size, band)
-    if type == "ratio":
-        ratios = {name: np.exp(each) for name, each in columns.items()}
-        columns = ratios | {"se": ratios["fit"] * columns["se"]}
-    table = grid.table(columns)
-    table.attrs["reference"] = base.items()[0]
-    return table
+    return against(fit, grid, Linear(rows @ fit.solution.coef, rows), base, type == "ratio", band)
 
 
 def lag_effect(

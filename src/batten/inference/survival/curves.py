@@ -220,8 +220,7 @@ def _averaged(
     else:
         names = [name for name in model.names if name not in settings[0]]
         data = open_new(fit, new, names, offset)
-        source = new_source(fit, data, names)
-        source = source.map(_counted_once)  # type: ignore[assignment]
+        source = new_source(fit, data, names).map(_counted_once)
     tables = []
     for count, survival, gradient, noise in source.sum(partial(_mean_sums, model, times, settings)):
         if not count:

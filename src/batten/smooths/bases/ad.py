@@ -13,8 +13,8 @@ from batten.smooths.covariates import Covariates
 from batten.smooths.local import Curve, Product
 
 MAX_PENALTIES = 50
-MAX_ROOT_ROWS = 10_000
-"""Of a surface's penalties together. The engine's work grows with their square."""
+MAX_SURFACE = 900
+"""The columns of a surface. Each step of its fit factors a root with three times as many rows."""
 
 
 def construct(covariates: Covariates) -> Basis:
@@ -62,7 +62,7 @@ def _surface(covariates: Covariates) -> Basis:
     """The penalty Σ w·(f_xx² + f_zz² + 2f_xz²) in central differences of a grid of coefficients.
 
     w is a product of quadratic splines, with m × m smoothing parameters as its coefficients. These penalties
-    cannot be diagonal together, so each is given by a root. Only planes are free of them all.
+    cannot be diagonal together, so they weigh the rows of one root. Only planes are free of them all.
     """
     from scipy.sparse import csr_array
 
@@ -75,8 +75,8 @@ def _surface(covariates: Covariates) -> Basis:
         )
     if any(count > size - 2 for count, size in zip(counts, sizes, strict=True)):
         raise covariates.error("needs each k to exceed its `m` by 2 or more. Raise k, or lower m.")
-    if math.prod(sizes) * math.prod(counts) > MAX_ROOT_ROWS:
-        raise covariates.error(f"is too large: k × k × m × m may be {MAX_ROOT_ROWS:,}. Lower k or m.")
+    if math.prod(sizes) > MAX_SURFACE:
+        raise covariates.error(f"is too large: k × k may be {MAX_SURFACE:,}. Lower k.")
     weights = [_even_weights(k, m, min(2, m - 1)) for k, m in zip(sizes, counts, strict=True)]
     bends = [np.diff(np.eye(k), 2, axis=0) for k in sizes]
     slopes = [(np.eye(k)[2:] - np.eye(k)[:-2]) / 2 for k in sizes]
@@ -88,9 +88,7 @@ def _surface(covariates: Covariates) -> Basis:
     transform = np.linalg.svd(differences)[2].T
     differences = differences @ transform
     differences[:, -3:] = 0.0
-    roots = [np.linalg.qr(np.sqrt(w[w > 0, None]) * differences[w > 0], "r") for w in shares.T]
-    roots = [each[: math.prod(sizes) - 3] for each in roots]
-    diagonals = np.array([np.einsum("ij,ij->j", each, each) for each in roots])
+    diagonals = shares.T @ differences**2
     scales = diagonals.max(axis=1)
     return Basis(
         Product(tuple(curves)),
@@ -98,7 +96,8 @@ def _surface(covariates: Covariates) -> Basis:
         diagonals / scales[:, None],
         tuple(scales.tolist()),
         transform,
-        roots=tuple(csr_array(each / math.sqrt(scale)) for each, scale in zip(roots, scales, strict=True)),
+        roots=(csr_array(differences),) * len(scales),
+        root_weights=tuple(shares.T / scales[:, None]),
     )
 
 
