@@ -125,6 +125,17 @@ def gpboost(work):
     return Calls(fit, lambda m, d: m.predict(group_data_pred=d[0], X_pred=d[1])["mu"], convert=convert)
 
 
+def mixedlm_rs(work):
+    from mixedlm_rs import mixedlm
+
+    formula = f"y ~ {' + '.join(work.linear)}"
+    # Its `predict` leaves out the groups' effects, and the rows that are compared are the first fitted ones.
+    return Calls(
+        lambda d: mixedlm(formula, d, groups=work.groups[0], re_formula=f"~{work.slope}").fit(),
+        lambda m, d: np.asarray(m.fittedvalues)[: len(d)],
+    )
+
+
 def glum(work):
     from glum import GeneralizedLinearRegressor
 
@@ -191,6 +202,7 @@ TOOLS = {
     "gamrs-gaulss": ("gamrs", gamrs_gaulss),
     "superglm": ("superglm", superglm),
     "gpboost": ("gpboost", gpboost),
+    "mixedlm-rs": ("mixedlm-rs", mixedlm_rs),
     "glum": ("glum", glum),
     "rustystats": ("rustystats", rustystats),
     "fastloess": ("fastloess", fastloess),

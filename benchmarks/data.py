@@ -31,6 +31,10 @@ def frame_for(workload, seed=0):
             x = columns[name] = _covariate(rng, number, columns, rows)
             straight = workload.fitter in ("glm", "step")
             eta += 0.4 * (-0.8) ** number * (x - x.mean()) / x.std() if straight else _CURVES[number](x)
+    for name in workload.groups if workload.slope else ():
+        effects = rng.normal(size=(int(name[1:]), 2)) @ [[0.8, 0.4], [0, 0.8]]
+        intercepts, slopes = effects[columns[name].codes].T
+        eta += intercepts + slopes * columns[workload.slope]
     if workload.lags:
         day = np.arange(rows)
         heat = np.sin(2 * np.pi * day / 365.25) + rng.normal(0, 0.4, rows)

@@ -5,7 +5,7 @@ finish <- function(result) {
   jsonlite::write_json(result, file.path(folder, "result.json"), auto_unbox = TRUE, digits = NA)
   quit()
 }
-package <- switch(tool, coxph = , coxph.fit = "survival", cox.ph = , bam = , gam = , "gam-efs" = "mgcv", qgam = "qgam", "gam::gam" = "gam", stepAIC = "MASS", "stats")
+package <- switch(tool, lmer = "lme4", coxph = , coxph.fit = "survival", cox.ph = , bam = , gam = , "gam-efs" = "mgcv", qgam = "qgam", "gam::gam" = "gam", stepAIC = "MASS", "stats")
 if (!suppressWarnings(suppressMessages(require(package, character.only = TRUE)))) finish(list(problem = "missing"))
 
 job <- jsonlite::fromJSON(file.path(folder, "job.json"))
@@ -37,6 +37,7 @@ fit <- switch(tool,
   cox.ph = function(d) gam(update(formula, y ~ .), cox.ph(), d, weights = event, optimizer = "efs"),
   coxph = function(d) coxph(formula, d),
   coxph.fit = function(d) coxph.fit(numbers, lifetimes, NULL, NULL, NULL, coxph.control(), NULL, "efron", NULL, resid = FALSE),
+  lmer = function(d) lmer(formula, d, control = lmerControl(calc.derivs = FALSE)),
   glm = function(d) glm(formula, family(), d),
   stepAIC = function(d) stepAIC(glm(formula, family(), d), ~ .^2, trace = 0),
   loess = function(d) loess(formula, d, span = job$span, statistics = if (work$task == "fit") "none" else "approximate"),

@@ -30,6 +30,8 @@ class Workload:
     smooths: tuple[str, ...] = ()
     tensor: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    slope: str | None = None
+    """A number whose slope varies between the `groups`, and is correlated with their intercepts."""
     regions: tuple[str, ...] = ()
     """A factor whose levels are the cells of a square lattice, for a Markov random field."""
     lags: int = 0
@@ -52,7 +54,7 @@ class Workload:
         terms = [f"te({', '.join(self.tensor)}, k = {TENSOR_K})"] if self.tensor else []
         terms += [f"s({name}{options if self.fitter == 'gam' else ''})" for name in self.smooths]
         terms += [f"dlag(heat, lags = 0:{self.lags - 1}, time = day, k = {LAG_K})"] if self.lags else []
-        terms += [f's({name}, bs = "re")' for name in self.groups]
+        terms += [f"({self.slope} | {g})" if self.slope else f's({g}, bs = "re")' for g in self.groups]
         terms += [f's({name}, bs = "mrf", xt = list(nb = nb))' for name in self.regions]
         return f"{self.response} ~ {' + '.join([*terms, *self.linear, *self.factors])}"
 
@@ -121,6 +123,8 @@ WORKLOADS = [
              slow=("gamrs", "gam"), family="poisson", tensor=("x0", "x1"), smooths=("x2",)),
     Workload("random", "2 smooths and 2000 random intercepts", 10**5, 5, ("superglm",),
              slow=("bam", "gamrs"), smooths=("x0", "x1"), groups=("g2000",)),
+    Workload("slopes", "Correlated intercepts and slopes, 10,000 groups", 2 * 10**5, 2, ("mixedlm-rs",),
+             slow=("lmer",), linear=("x0",), groups=("g10000",), slope="x0"),
     Workload("crossed", "Crossed intercepts, 5000 × 1500 levels", 10**5, 2, ("gpboost",),
              linear=("x0",), groups=("g5000", "g1500")),
     Workload("crossed-binomial", "Crossed intercepts, 5000 × 1500 levels, binomial", 10**5, 2, ("gpboost",),
