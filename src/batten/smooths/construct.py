@@ -273,9 +273,9 @@ def _parts(spec: SmoothSpec, basis: Basis, by: By) -> tuple[Part, ...]:
                 spec.sp[each] if spec.sp else None,
                 basis.scales[each],
                 basis.roots[each] if each < len(basis.roots) else None,
-                root_weights=basis.root_weights[each] if each < len(basis.root_weights) else None,
                 basis.neighbours,
                 None if basis.neighbours is None else basis.totals,
+                root_weights=basis.root_weights[each] if each < len(basis.root_weights) else None,
             )
             for each in range(count)
         )
