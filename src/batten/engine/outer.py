@@ -27,6 +27,10 @@ MOST_INDEFINITE = 5
 """After this many steps from an indefinite Hessian, a shorter move of λ is the better hope."""
 RADIUS = 5.0
 """The furthest that one round may move a log smoothing parameter."""
+POLE_LENGTH = 1e3
+"""A step of this length for each row has run into a pole of the working criterion, and is not tried."""
+POLE_RADIUS = 1e-3
+"""Where a maximum is about to vanish, log|X'WX + S| falls without limit, and the region shrinks to this."""
 TRUSTED_CHANGE = 1.5
 """How far the quadratic expansions in the free parameters and the log scale are trusted."""
 INFINITE_EDF = 1e-3
@@ -134,6 +138,8 @@ def _descend(now: Round, low: Array, high: Array) -> Search:
         if now.decrement > GUESS and not now.model.problem.accuracy.one_pass:
             # Even the inner loop is stuck.
             break
+        if radius < POLE_RADIUS and problem.likelihood.reports_observed:
+            break
     if problem.likelihood.quadratic and target.minimum.deviance <= _rounding_deviance(now.model.iterate):
         return Search(now.model, _smoothest_exact_fit(now.model, target, high), low, high, True, count)
     if not (converged or exact):
@@ -213,6 +219,8 @@ def _anchored(model: WorkingModel, step: Step | None) -> Round:
 def _follow(now: Round, target: Value, length: float, tolerance: float) -> Round | None:
     """The round at the target, or None if no coefficients could be found there."""
     problem, gradient = now.model.problem, now.model.iterate.expansion.weight_gradient
+    if problem.likelihood.reports_observed and length > POLE_LENGTH * problem.likelihood.rows:
+        return None
     wanted = _wanted(problem, target)
     if wanted.middle is not None and gradient is not None and length < 1:
         # After a short step the old weight gradient is wrong by a small part of a slope that is itself small.

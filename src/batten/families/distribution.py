@@ -41,11 +41,10 @@ class JointWorking(NamedTuple):
 
     def times(self, weights: Array | None) -> "JointWorking":
         """That of the log-likelihood times these weights."""
-        return (
-            self
-            if weights is None
-            else JointWorking(*(each if each is None else each * weights for each in self))
-        )
+        if weights is None:
+            return self
+        slope = None if self.weight_slope is None else self.weight_slope * weights
+        return JointWorking(self.loglik * weights, self.score * weights, self.observed * weights, slope)
 
 
 @dataclass(frozen=True)

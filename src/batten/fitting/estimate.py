@@ -46,6 +46,8 @@ from batten.learning.training import FEW_ROWS, Training, train
 
 CHEAP_PASS_ROWS = 5000
 """Up to this many rows in memory, a pass costs less than the algebra of a round, and none is spared."""
+INDEFINITE_CARE = 5
+"""Where the Hessian can be indefinite, rough rounds often fail, and need this many times more rows."""
 FEWEST_SAMPLE_ROWS = 1000
 SAMPLE_ROWS_PER_COLUMN = 80
 """With fewer for each unpenalised column, a sample's fit is so wild that y itself makes the better start."""
@@ -153,7 +155,8 @@ def pose(
     criterion = None
     if request.kind == "gam" or len(likelihood.free):
         criterion = CRITERIA[request.method](float(request.gamma))
-    many = training.rows > CHEAP_PASS_ROWS or not source.in_memory
+    cheap = CHEAP_PASS_ROWS * (INDEFINITE_CARE if likelihood.reports_observed else 1)
+    many = training.rows > cheap or not source.in_memory
     accuracy = Accuracy.of(training.total, one_pass=many and not (criterion and criterion.needs_rows))
     problem = Problem(likelihood, penalties, criterion, order, accuracy, shapes_of(design), trace=trace)
     if design.relative:

@@ -72,6 +72,16 @@ def _why_not_converged(fit: Fit) -> str:
     family = fit.family
     if fit.null.squares <= 1e-24 * fit.goodness.weight * fit.goodness.mean**2:
         return f"The response is {fit.goodness.mean:g} in every row used, which leaves nothing to estimate."
+    if (
+        isinstance(family, Distribution)
+        and not family.concave
+        and fit.penalised
+        and len(family.predictors) > 1
+    ):
+        return (
+            f"A curve for {listing(family.predictors[1:])} may be closing in on a few remote rows. Lower "
+            "its `k`, drop terms from its formula, or transform a covariate that has a long tail."
+        )
     if _can_separate(family) and fit.penalised and np.abs(fit.solution.coef).max() > HUGE_COEF:
         return (
             "The curves predict some responses almost perfectly, as when the data is separated. "
