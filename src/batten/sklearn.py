@@ -8,7 +8,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Column, Columns, Factor, open_table
 from batten.errors import BattenError, import_extra, listing, unknown
-from batten.families import Family, Link
+from batten.families import Classes, Family, Link, resolve_family
 from batten.formula import Name, column_names
 from batten.formula.checking import require_text
 from batten.formula.parser import formula_trees
@@ -120,6 +120,10 @@ class GAMRegressor(RegressorMixin, _GAM):
         self.method, self.gamma, self.select, self.weighting = method, gamma, select, weighting
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if isinstance(family := resolve_family(self.family), Classes):
+            raise BattenError(
+                f"The {family.name} family predicts classes, and a regressor predicts a number. Use `batten.gam`."
+            )
         y = _target(y, np.float64)
         return self._fit(X, y, _weights(sample_weight, len(y)), self.family)
 

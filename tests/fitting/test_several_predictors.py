@@ -197,6 +197,11 @@ def test_a_response_beyond_the_fitted_limit_has_an_infinite_deviance(data):
     assert found.holdout_error(data.assign(x=9.0))["deviance"] == np.inf
 
 
+def test_random_effects_of_one_grouping_say_whose_they_are(data):
+    found = bt.gam(["y ~ x + (1 | g)", "sigma ~ (1 | g)"], data)
+    assert list(found.random_covariance("g")) == ["(Intercept)", "sigma: (Intercept)"]
+
+
 def test_a_term_is_found_in_its_own_parameter(model):
     curve = model.partial_effect("s(z)")
     for term, parameter in (("sigma: s(z)", None), ("z", "sigma")):

@@ -37,6 +37,11 @@ class RandomTerm:
         ]
 
     @property
+    def names(self) -> list[str]:
+        """Those of its effects, with the prefix of its parameter."""
+        return [self.fit.design.spans[self.label].prefix + name for name in self.effects.names]
+
+    @property
     def variances(self) -> Array:
         """Along the principal axes, at the scale that the criterion estimates with them."""
         fit, optimum = self.fit, self.fit.solution.optimum
@@ -61,7 +66,7 @@ class RandomTerm:
 
     def table(self, level: float) -> pd.DataFrame:
         """The groups' posterior means, with errors that allow for the uncertainty of the fixed effects."""
-        matrix, names, levels = self.effects.matrix, self.effects.names, self.levels
+        matrix, names, levels = self.effects.matrix, self.names, self.levels
         root = matrix * (self.variances > 0)
         estimate = (root @ self.fit.solution.coef[self.columns].T).ravel()
         variance = np.einsum("gia,ia->ig", root @ group_blocks(self.fit.covariance, self.columns), root)
@@ -99,7 +104,7 @@ def _factors(name: str) -> list[str]:
 
 def random_covariance(fit: Fit, group: str | None) -> pd.DataFrame:
     terms = terms_of(fit, group)
-    names = [name for each in terms for name in each.effects.names]
+    names = [name for each in terms for name in each.names]
     return pd.DataFrame(block_diag(*(each.covariance for each in terms)), names, names)
 
 

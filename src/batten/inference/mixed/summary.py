@@ -32,7 +32,7 @@ def _section(fit: Fit, terms: list[RandomTerm]) -> Section:
         covariance = term.covariance
         sizes = np.sqrt(covariance.diagonal())
         correlations = (covariance / np.outer(sizes, sizes)).clip(-1.0, 1.0)
-        for j, name in enumerate(term.effects.names):
+        for j, name in enumerate(term.names):
             labels.append(f"{term.effects.group_name}: {name}")
             rows.append([sizes[j] ** 2, sizes[j], *correlations[j, :j], *[np.nan] * (width - 1 - j)])
     if fit.family.linear:
