@@ -11,8 +11,6 @@ from batten.arrays import Array
 from batten.errors import BattenError
 from batten.fitting.cox import CoxFit
 from batten.fitting.fit import Fit
-from batten.formula.functions import bind
-from batten.formula.survival import is_surv
 from batten.inference.printing import p_value
 from batten.inference.survival.curves import survival_table
 from batten.inference.survival.proportional_hazards import ScaledResiduals
@@ -21,14 +19,6 @@ from batten.plots import panels, style, wording
 MOST_CURVES = 28
 MOST_BANDS = 4
 """More bands than this hide one another, and are left out."""
-
-
-def time_name(fit: Fit) -> str:
-    response = fit.frame.response.expr
-    if not is_surv(response):
-        return response.label
-    inputs = bind(response)[0]
-    return inputs[len(inputs) == 3].label
 
 
 def plot_survival(fit: Fit, table: pd.DataFrame, ax: Any = None, managed: bool = True) -> Figure:
@@ -51,7 +41,7 @@ def plot_survival(fit: Fit, table: pd.DataFrame, ax: Any = None, managed: bool =
             style.curve(ax, time, *values[: 3 if len(curves) <= MOST_BANDS else 1], **style.series(index))
         )
     ax.set_ylim(0.0, 1.02)
-    style.label(ax, time_name(fit), "Probability of survival")
+    style.label(ax, wording.outcome(fit), "Probability of survival")
     if len(curves) > 1:
         style.legend(ax, lines, [wording.value_text(key) for key, _ in curves], table.columns[0])
     return figure
@@ -68,7 +58,7 @@ def plot_proportional_hazards(
     fit: CoxFit, tests: pd.DataFrame, ax: Any = None, managed: bool = True
 ) -> Figure:
     """Each coefficient against time. Under proportional hazards the curve follows the dashed estimate."""
-    residuals, time = ScaledResiduals.of(fit), time_name(fit)
+    residuals, time = ScaledResiduals.of(fit), wording.outcome(fit)
     if not residuals.estimates:
         raise BattenError("The model has no term whose effect could change with time.")
     names = list(residuals.estimates)[: panels.MOST_PANELS]

@@ -210,7 +210,7 @@ class Diagnosis:
                 f"{fit.request.method} gradient from {gradient.min():.2g} to {gradient.max():.2g}.",
                 f"Hessian {shape}, with eigenvalues from {values[0]:.3g} to {values[-1]:.3g}.",
             ]
-        lines.append(f"Rank {self.rank:,} of {fit.design.size:,} coefficients.")
+        lines.append(f"Rank {self.rank:,} of {len(fit.design.order):,} coefficients.")
         if fit.data is None:
             lines.append("A saved model has no rows, so its residuals were not checked.")
         elif 0 < self.tested_rows < fit.rows:
