@@ -31,10 +31,13 @@ class EventTimes(NamedTuple):
     weight: Array
     """Their number, counting frequencies and weights."""
 
+    def take(self, index: Index) -> "EventTimes":
+        return EventTimes(self.stratum[index], self.time[index], self.events[index], self.weight[index])
+
     def totalled(self) -> "EventTimes":
         """One entry for each distinct stratum and time, in order."""
         order = time_order(self.stratum, self.time)
-        stratum, time, events, weight = self if order is None else (each[order] for each in self)
+        stratum, time, events, weight = self if order is None else self.take(order)
         new = np.ones(len(time), bool)
         new[1:] = (time[1:] != time[:-1]) | (stratum[1:] != stratum[:-1])
         if new.all():

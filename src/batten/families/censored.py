@@ -66,8 +66,8 @@ class Censored(Distribution):
     def _log_between(self, low: Number, high: Number) -> Number:
         """From the nearer tail, whose probabilities keep their digits."""
         upper = value_of(low) > 0
-        larger = np.where(upper, self.log_above(low), self.log_below(high))
-        smaller = np.where(upper, self.log_above(high), self.log_below(low))
+        larger: Number = np.where(upper, self.log_above(low), self.log_below(high))
+        smaller: Number = np.where(upper, self.log_above(high), self.log_below(low))
         return larger + np.log(-np.expm1(smaller - larger))
 
     @np.errstate(all="ignore")

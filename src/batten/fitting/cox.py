@@ -56,8 +56,7 @@ def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: F
         batches = source.map(partial(cox_batch, design, frame.strata, timeline))
         return CoxLikelihood(batches, family, total, timeline, design.size)
     chunks = source.collect(lambda rows: rows)
-    strata = replace(frame, variables=frame.strata)
-    rows = stacked(tuple(chunks), strata)
+    rows = stacked(tuple(chunks), replace(frame, variables=frame.strata))
     count, stratum = len(rows.y), stratum_codes(frame.strata, rows.variables, len(rows.y))
     order = time_order(stratum, Lifetimes.of(np.asarray(rows.y)).time)
     order = np.arange(count) if order is None else order
@@ -66,8 +65,8 @@ def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: F
 
     spans = [order[first : first + BATCH_ROWS] for first in range(0, count, BATCH_ROWS)]
     parts = parallel_map(partial(take_rows, rows._replace(variables=_only(frame.strata, rows))), spans)
-    times, totals = zip(*parallel_map(partial(_event_times, frame.strata), parts), strict=True)
-    pile = Pile(tuple(each.pieces[0] for each in times), EventTimes.totalled)
+    piles, totals = zip(*parallel_map(partial(_event_times, frame.strata), parts), strict=True)
+    pile = Pile(tuple(each.pieces[0] for each in piles), EventTimes.totalled)
     timeline = _timeline(pile.total(), family, design)
     by_row = zip(*parallel_map(partial(_by_row, frame.strata, timeline), parts), strict=True)
     joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in by_row]
@@ -137,8 +136,7 @@ def row_cells(strata: tuple[Variable, ...], timeline: Timeline, rows: Rows) -> t
 def _event_times(strata: tuple[Variable, ...], rows: Rows) -> tuple[Pile[EventTimes], float]:
     lifetimes = Lifetimes.of(np.asarray(rows.y))
     columns = stratum_codes(strata, rows.variables, len(rows.y)), lifetimes.time, rows.counts(), rows.mass()
-    events = np.flatnonzero(lifetimes.event)
-    times = EventTimes(*(each[events] for each in columns))
+    times = EventTimes(*columns).take(np.flatnonzero(lifetimes.event))
     return Pile((times.totalled(),), EventTimes.totalled), float(rows.counts().sum())
 
 
@@ -171,7 +169,7 @@ def _levelled(mean_row: Array, coef: Array) -> Array:
 
 def few_events(sample: Rows) -> bool:
     """Whether a fit to these rows would be too wild to start from."""
-    return np.count_nonzero(Lifetimes.of(np.asarray(sample.y)).event) < FEWEST_SAMPLE_EVENTS
+    return int(np.count_nonzero(Lifetimes.of(np.asarray(sample.y)).event)) < FEWEST_SAMPLE_EVENTS
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -222,7 +220,7 @@ class CoxFit(Fit):
         timeline, hazards = likelihood.timeline, likelihood.risk_sums(self.solution.coef).hazards
         hazard = timeline.accumulated(hazards.increments)
         frame = _Exposures(**_fields(self.frame), timeline=timeline, hazard=hazard)
-        return Fit(**_fields(self) | {"frame": frame, "solution": replace(self.solution, family=Poisson())})
+        return replace(Fit(**_fields(self)), frame=frame, solution=replace(self.solution, family=Poisson()))
 
 
 @stored("baseline")
@@ -253,4 +251,4 @@ class _Exposures(Frame):
         exits, entries = row_cells(self.strata, self.timeline, rows)
         exposure = self.hazard[exits] - (0.0 if entries is None else self.hazard[entries])
         offset = np.log(np.maximum(exposure, 1e-200)) + (0.0 if rows.offset is None else rows.offset)
-        return rows._replace(y=1.0 * Lifetimes.of(np.asarray(rows.y)).event, offset=offset)
+        return rows._replace(y=Lifetimes.of(np.asarray(rows.y)).event.astype(np.float64), offset=offset)

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Index
 from batten.data import Columns, Factor, Source
 from batten.design.frame import Rows
 from batten.design.selection import Selection, released
@@ -91,5 +91,5 @@ def refuse_no_events(label: str, sample: Rows, source: Source[Rows]) -> None:
         )
 
 
-def _count_statuses(rows: Rows) -> Array:
+def _count_statuses(rows: Rows) -> Index:
     return np.bincount(Lifetimes.of(np.asarray(rows.y)).status.astype(np.intp), minlength=4)

@@ -365,8 +365,8 @@ class Model:
         """Draw `predict_survival`, with its options. With no `new`, the curve is the average of the rows'."""
         from batten.plots.survival import plot_survival
 
-        table = self.predict_survival(new, times, **{"average": new is None} | options)
-        return plot_survival(self._fit, table, ax)
+        options.setdefault("average", new is None)
+        return plot_survival(self._fit, self.predict_survival(new, times, **options), ax)
 
     # Refitting and selection
 

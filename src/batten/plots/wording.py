@@ -8,6 +8,8 @@ import pandas as pd
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
 from batten.formula import Call, Name
+from batten.formula.functions import bind
+from batten.formula.survival import is_surv
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
 
@@ -18,6 +20,9 @@ def response_name(fit: Fit) -> str:
         expr = expr.args[0]
     if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
         expr = expr.args[0]
+    if is_surv(expr):
+        inputs = bind(expr)[0]
+        expr = inputs[len(inputs) == 3]
     return expr.name if isinstance(expr, Name) else expr.label
 
 

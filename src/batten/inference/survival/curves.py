@@ -240,7 +240,7 @@ def _training_rows(frame: Frame, columns: Columns) -> tuple[Columns, Array | Non
     return training_columns(frame, [], columns)
 
 
-def _counted_once(columns: Columns) -> tuple[Columns, None]:
+def _counted_once(columns: Columns) -> tuple[Columns, Array | None]:
     return columns, None
 
 
@@ -266,6 +266,6 @@ def _mean_sums(
                 totals = np.bincount(places, (weights * hazard.noise)[alive])
                 for source, total in zip(sources.tolist(), totals, strict=True):
                     noise.setdefault(source, np.zeros(len(times)))[j] += total
-            count += counts[some] @ ~np.isnan(hazard.value)
+            count += float(counts[some] @ ~np.isnan(hazard.value))
         found.append((count, survival, gradient, noise))
     return found

@@ -138,7 +138,7 @@ class ScaledResiduals:
             sets.timeline.time[cells[order]],
             [fit.design.spans[each] for each in tested_terms(fit)],
         )
-        coef, estimates, terms = fit.design.unwhitened(solution.coef), {}, {}
+        coef, estimates, terms = fit.design.unwhitened(solution.coef), dict[str, float](), dict[str, str]()
         for span in spans:
             columns = zip(span.names, span.columns, strict=True)
             own = {name: coef[column] for name, column in columns if not solution.aliased[column]}
