@@ -122,7 +122,8 @@ class GAMRegressor(RegressorMixin, _GAM):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if isinstance(family := resolve_family(self.family), Classes):
             raise BattenError(
-                f"The {family.name} family predicts classes, and a regressor predicts a number. Use `batten.gam`."
+                f"The {family.name} family predicts classes, and a regressor predicts a number. "
+                "Use `batten.gam`."
             )
         y = _target(y, np.float64)
         return self._fit(X, y, _weights(sample_weight, len(y)), self.family)

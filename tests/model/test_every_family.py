@@ -111,6 +111,8 @@ FOR_OTHER_MODELS = {
     "random_effects": ("site",),
     "plot_random_effects": ("site",),
     "plot_map": (),
+    "lag_effect": ("x",),
+    "plot_lags": ("x",),
     "hazard_ratios": (),
     "predict_survival": (None, [1.0]),
     "plot_survival": (),

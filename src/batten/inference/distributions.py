@@ -229,6 +229,8 @@ def _quantiles(fitted: Fitted, levels: dict[str, float], columns: Columns) -> di
 
 def z_scores(fit: Fit, new: Any, weights: Any, exclude: Terms, offset: Any, to: Any, keep: Any) -> Any:
     require_order(fit, "Z-scores")
+    if fit.family.censored:
+        raise BattenError("A censored response has no one value, and so no z-score. Use `predict_survival`.")
     response = fit.frame.response
     fitted, data = _opened(fit, new, weights, span_labels(fit.design, exclude), offset)
     names = list(dict.fromkeys([*fitted.names, *column_names(response.expr)]))
