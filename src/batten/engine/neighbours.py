@@ -1,6 +1,7 @@
 """Products of each row of the model matrix with the row before it."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def share_groups(matrix: Matrix) -> Mask:
     return matrix.group.starts == np.roll(matrix.group.starts, 1)
 
 
-def _sliced(matrix: Matrix, rows: slice) -> Matrix:
-    """All the rows but one, with no copy."""
+def _sliced(matrix: Matrix, rows: Any) -> Matrix:
+    """All the rows but one, by a slice, with no copy."""
     pieces = tuple(replace(each, block=each.block.take(rows)) for each in matrix.pieces)
     return Matrix(matrix.rows - 1, pieces, None, matrix.sparse)

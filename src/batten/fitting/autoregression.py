@@ -226,5 +226,5 @@ def _ends(series: Series, design: Design, solution: Solution) -> Ends:
         chunk_residuals(family, 1.0, "pearson", rows, eta),
         rows.prior(),
         np.sqrt(rows.prior() * family.working(np.asarray(rows.y), eta).expected),
-        variables | {ROW: np.arange(len(eta))},
+        variables | {ROW: np.arange(float(len(eta)))},
     )

@@ -45,6 +45,13 @@ class Carried:
     def rows(self) -> int:
         return self.own.rows
 
+    @property
+    def size(self) -> int:
+        return self.own.size
+
+    def take(self, rows: Index) -> "Carried":
+        return Carried(self.own.take(rows), self.last, self.series[rows], self.multiples[rows])
+
     def matvec(self, coef: Array) -> Array:
         return self.own.matvec(coef) - self.multiples * self.last.matvec(coef)[self.series]
 

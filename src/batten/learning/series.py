@@ -184,7 +184,7 @@ class _StreamedRuns(Source[Rows]):
 
     def stitch(self, fn: Callable[[Rows], Any]) -> _Stretch:
         work = _Work(replace(self.series, source=in_memory([])), self.depth, fn)
-        found = self.series.source.sum(work)
+        found: _Stretch | None = self.series.source.sum(work.__call__)
         assert found is not None
         return found
 

@@ -1,8 +1,10 @@
 """AR(1) residuals in a model file: their time, their decay, and the last row of each series."""
 
+from typing import Any
+
 import numpy as np
 
-from batten.data import ROW, Columns, Factor
+from batten.data import ROW, Factor
 from batten.design.design import Design
 from batten.engine.likelihoods.autoregressive import Decay
 from batten.fitting.serial import Ends, Serial
@@ -11,6 +13,8 @@ from batten.learning.correlation import Correlation
 from batten.learning.timeline import Timeline
 from batten.storage.entries import Document, Entry, attributes
 from batten.storage.expressions import read_expression, write_expression
+
+_NUMBERS = ("times", "residuals", "weights", "scales")
 
 
 def write_correlation(correlation: Correlation) -> Document:
@@ -35,7 +39,7 @@ def write_serial(serial: Serial, order: tuple[Expr, ...], design: Design) -> Doc
         "order": [write_expression(each) for each in order],
         **attributes(serial.timeline, "dates", "monthly", "step"),
         **attributes(serial.decay, "theta", "signed", "typical"),
-        **attributes(serial.ends, "labels", "times", "residuals", "weights", "scales"),
+        **attributes(serial.ends, "labels", *_NUMBERS),
         "variables": [
             each.codes.astype(np.float64) if isinstance(each, Factor) else each for each in columns
         ],
@@ -47,7 +51,7 @@ def read_serial(entry: Entry, design: Design) -> Serial:
     count, listed = 1 if labels is None else len(labels), entry["variables"].each(lambda each: each)
     entry.require(count and (labels is None) == (len(read_order(entry)) == 1), "has no series")
     entry.require(len(listed) == len(design.variables), "has other variables than the model")
-    variables: Columns = {ROW: np.arange(count)}
+    variables: dict[str, Any] = {ROW: np.arange(count)}
     for variable, own in zip(design.variables, listed, strict=True):
         if variable.levels:
             codes = own.finite(count)
@@ -59,5 +63,5 @@ def read_serial(entry: Entry, design: Design) -> Serial:
     decay = Decay(entry["theta"].number(), entry["signed"].flag(), entry["typical"].number())
     entry.require(abs(decay.theta) < 500 and 0 < decay.typical < np.inf, "has no correlation")
     entry.require(step is None or 0 < step < np.inf, "has no step")
-    ends = Ends(labels, *(entry[name].numbers(count) for name in Ends._fields[1:-1]), variables)
+    ends = Ends(labels, variables=variables, **{name: entry[name].numbers(count) for name in _NUMBERS})
     return Serial(Timeline(entry["dates"].flag(), entry["monthly"].flag(), step), decay, np.nan, ends)

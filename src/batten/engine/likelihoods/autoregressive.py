@@ -326,7 +326,7 @@ def _gap_sums(chain: Chain) -> GapSums:
 def _from_sums(sums: GapSums, decay: Decay, change: Array) -> Totals | None:
     gaps = sorted(sums.by_gap)
     terms, counts = decay.terms(np.array(gaps)), np.array([sums.by_gap[gap][2] for gap in gaps])
-    forms = [sums.squares, *(sums.by_gap[gap][kind] for kind in (0, 1) for gap in gaps)]
+    forms = [sums.squares, *(sums.by_gap[gap][0] for gap in gaps), *(sums.by_gap[gap][1] for gap in gaps)]
     multiples = np.hstack([np.eye(3, 1), terms[:, 0], -terms[:, 1]])
     moved = [each.moved(change) for each in forms]
     form, slope = (_combined(zip(row, moved, strict=True)) for row in multiples[:2].tolist())

@@ -90,6 +90,7 @@ class SerialCheck:
     def problems(self, cramped: dict[str, str]) -> list[str]:
         """Any autocorrelation, then those problems of bases, given by label, that it does not explain."""
         suspects = [label for label in cramped if self._possible and self._follows_time(label)]
+        found: Correlogram | None
         if suspects and self._explains_pattern():
             found, cramped = self.correlogram, {key: cramped[key] for key in cramped if key not in suspects}
         else:
