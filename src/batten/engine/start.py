@@ -92,7 +92,9 @@ def balanced(penalties: Penalties, gram: Gram, share: float = 1.0) -> Array:
         return np.zeros(0)
     used = penalties.sizes > 0
     data = share * np.abs(gram.diagonal()) / np.maximum(used.sum(0), 1) ** 3
-    return penalties.start(np.log(used.dot(data) / penalties.sizes.sum(1) + 1e-100))
+    # A covariance's parameters have no size, and a start of their own.
+    sizes = penalties.sizes.sum(1)
+    return penalties.start(np.log(used.dot(data) / (sizes + (sizes == 0)) + 1e-100))
 
 
 def _guessed(problem: Problem, start: Start) -> Beginning | None:
