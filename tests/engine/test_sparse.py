@@ -37,6 +37,7 @@ MATRICES = {
     "crossed": precision(LEAVES, RNG.integers(60, size=600)),
     "thinly crossed": precision(LEAVES, RNG.integers(280, size=600), RNG.integers(200, size=600)),
     "grid": grid(20),
+    "lopsided": grid(12) + 1e-30 * sparse.random_array((144, 144), density=0.02, rng=0, format="csr"),
     "one": grid(1),
 }
 

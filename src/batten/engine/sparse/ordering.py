@@ -21,8 +21,8 @@ MOST_TAIL = 15_000
 """A factor with this many dense columns takes 1.8 GB."""
 FACTORS_HELD = 4
 """About how many factors a search holds at once."""
-PATIENCE = 100, 3e8
-"""The visits, for each entry of the matrix and besides, after which an order far from done is dropped."""
+HOPELESS_DEGREE = 600
+"""If the average column meets this many others and very many are left, the rest is taken to fill in."""
 HUB = 10
 """A column that meets this many times as many others as the median one is left out of the first round."""
 
@@ -48,15 +48,19 @@ class Pattern(NamedTuple):
 
 
 def pattern_of(matrix: csr_array) -> Pattern:
-    """For a matrix with a symmetric pattern. Its first columns, the largest term's, are preferred."""
+    """For a symmetric matrix. Its first columns, the largest term's, are preferred."""
     return _pattern(*(np.asarray(each, np.int32).tobytes() for each in (matrix.indptr, matrix.indices)))
 
 
 @lru_cache(maxsize=4)
 def _pattern(indptr: bytes, indices: bytes) -> Pattern:
-    starts, links = (np.frombuffer(each, np.int32).copy() for each in (indptr, indices))
+    starts, links = (np.frombuffer(each, np.int32) for each in (indptr, indices))
+    size = len(starts) - 1
+    # SciPy drops a sum that is exactly zero, and rounding can make it so on one side of the diagonal alone.
+    graph = csr_array((np.ones(len(links), bool), links, starts), (size, size))
+    graph = graph + graph.T
+    starts, links = graph.indptr.astype(np.int32), graph.indices.astype(np.int32)
     lengths = np.diff(starts)
-    size = len(lengths)
     ranks, ends = np.full(size, -1, np.int32), np.zeros(size + 1, np.int64)
     count, members = _minimum_degree(starts, links, lengths, int(HUB * np.median(lengths)), ranks, ends)
     if (tail := size - count) > MOST_TAIL:
@@ -89,7 +93,7 @@ def _minimum_degree(
     owners, marks = np.arange(size), np.zeros(size, np.int64)
     degrees, stale, live = lengths.copy(), np.zeros(size, np.bool_), np.arange(size)
     members = np.empty(len(links) + size, np.int32)
-    count, stamp, left, visits = 0, 0, size, PATIENCE[0] * len(links) + PATIENCE[1]
+    count, stamp, left = 0, 0, size
     while True:
         for pivot in live[:left]:
             if stale[pivot] or degrees[pivot] > most:
@@ -112,7 +116,7 @@ def _minimum_degree(
             ranks[pivot] = count
             count += 1
             ends[count] = end
-        least, kept = size, 0
+        least, kept, total = size, 0, 0
         for column in live[:left]:
             if ranks[column] >= 0:
                 continue
@@ -126,7 +130,6 @@ def _minimum_degree(
                     clique = owners[link]
                     if ranks[clique] >= 0 and marks[clique] != stamp:
                         marks[clique] = stamp
-                        visits -= ends[ranks[clique] + 1] - ends[ranks[clique]]
                         for other in members[ends[ranks[clique]] : ends[ranks[clique] + 1]]:
                             degree += marks[other] != stamp
                             marks[other] = stamp
@@ -138,7 +141,7 @@ def _minimum_degree(
                         marks[other], own[length] = 0 if ranks[other] >= 0 else stamp, other
                         length += 1
                 degrees[column], lengths[column] = degree, length
-            least = min(least, degrees[column])
+            least, total = min(least, degrees[column]), total + degrees[column]
         left, most = kept, least + least // 8 + 1
-        if least >= DENSE_SHARE * left or (visits < 0 and left > 2 * MOST_TAIL):
+        if least >= DENSE_SHARE * left or (total > HOPELESS_DEGREE * left and left > 2 * MOST_TAIL):
             return count, members
