@@ -126,7 +126,7 @@ def test_a_family_of_ones_own_is_refused(cars, tmp_path):
         lambda index: index["needs"].append("something new"),
         lambda index: index["model"].update(kind="cox"),
         lambda index: index["model"]["family"].update(name="gev"),
-        lambda index: index["model"]["covariance"].update(kind="sparse"),
+        lambda index: index["model"]["covariance"].update(kind="banded"),
         lambda index: index["model"]["predictors"].append(index["model"]["predictors"][0]),
         lambda index: index["model"]["predictors"][0].update(link="power"),
         lambda index: index["model"]["predictors"][0]["terms"][0].update(kind="lagged"),
