@@ -114,15 +114,15 @@ class Observed:
 
 def require_response(fit: Fit) -> None:
     """Refuse to show the responses beside curves that are on another scale, or if they are censored."""
-    if not fit.shows_response:
-        raise BattenError(
-            "The observed responses are not on the scale of this parameter. Show them beside the mean, with "
-            'no `parameter=` and with type="response".'
-        )
     if is_surv(fit.frame.response.expr):
         raise BattenError(
             "A censored response has no observed value to set beside a curve. Use `plot_survival(by=...)`, "
             "or `plot(residuals=True)`."
+        )
+    if not fit.shows_response:
+        raise BattenError(
+            "The observed responses are not on the scale of this parameter. Show them beside the mean, with "
+            'no `parameter=` and with type="response".'
         )
 
 
