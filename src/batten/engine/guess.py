@@ -33,7 +33,9 @@ def from_sample(sample: Problem, rows: float) -> Start:
             sample,
             penalties=sample.penalties.with_ridge(ridge),
             criterion=sample.criterion if isinstance(sample.criterion, GCV) else REML(gamma),
-            accuracy=Accuracy(GUESS, sample.accuracy.one_pass, exact=False),
+            accuracy=Accuracy(
+                GUESS, sample.accuracy.one_pass or sample.likelihood.reports_observed, exact=False
+            ),
             trace=None,
         )
     )
