@@ -7,7 +7,7 @@ import pandas as pd
 
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
-from batten.formula import Call, Name
+from batten.formula import Call, Learned, Name
 from batten.formula.functions import bind
 from batten.formula.survival import is_surv
 from batten.inference.effects.axes import Axis
@@ -16,7 +16,7 @@ from batten.inference.effects.grids import Grid
 
 def response_name(fit: Fit) -> str:
     expr = fit.frame.response.expr
-    if fit.frame.classes and isinstance(expr, Call) and expr.function in ("factor", "ordered") and expr.args:
+    if fit.frame.classes and isinstance(expr, Learned) and expr.function in ("factor", "ordered") and expr.args:
         expr = expr.args[0]
     if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
         expr = expr.args[0]
