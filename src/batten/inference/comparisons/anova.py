@@ -160,7 +160,7 @@ def sums_of_squares(fit: Fit) -> Array:
     """What each term adds to those before it: its part of ‖R·coef‖², for R'R = X'WX in the terms' order."""
     solution, design = fit.solution, fit.design
     kept, effects = design.order[~solution.aliased[design.order]], np.zeros(design.size)
-    root = np.linalg.cholesky(solution.information.dense[np.ix_(kept, kept)], upper=True)
+    root = np.linalg.cholesky(solution.information.block(kept), upper=True)
     effects[kept] = root @ solution.coef[kept]
     return np.array([effects[columns] @ effects[columns] for columns in design.places])
 

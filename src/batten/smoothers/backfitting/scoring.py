@@ -76,7 +76,7 @@ class Stage:
         likelihood = self.problem.likelihood
         likelihood = replace(likelihood, batches=likelihood.batches.map(_with_ones))
         expansion = likelihood.expand(np.append(coef, 0.0), Wanted(expected=True))
-        gram = expansion.information.dense
+        gram = expansion.information.block(np.arange(len(coef) + 1))
         return ScoringSums(
             expansion.deviance, expansion.score[:-1], gram[:-1, :-1], gram[-1, :-1], gram[-1, -1]
         )
