@@ -137,6 +137,7 @@ def _owned(problem: Problem, design: Design, test: Callable[[Part], bool]) -> Ma
     return np.array([problem.penalties.labels[j] in labels for j in problem.penalties.chosen], bool)
 
 
+@np.errstate(all="ignore")
 def _best_optimum(problem: Problem, design: Design) -> Solution:
     """A curve and an autocorrelation can explain the same residuals, so the criterion can have two optima.
 
