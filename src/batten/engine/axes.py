@@ -1,7 +1,7 @@
 """Rotations of each group's coefficients, and what they do to the engine's vectors and matrices."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -63,7 +63,7 @@ class Axes:
         from scipy.sparse import csr_array
 
         rest = np.setdiff1d(np.arange(size), np.concatenate([each.ravel() for each in self.columns]))
-        entries = [(np.ones(len(rest)), rest, rest)]
+        entries: list[tuple[Any, ...]] = [(np.ones(len(rest)), rest, rest)]
         for columns, block in zip(self.columns, self.blocks, strict=True):
             entries.append(np.broadcast_arrays(block, columns[:, :, None], columns[:, None]))
         values, rows, across = (np.concatenate(each, axis=None) for each in zip(*entries, strict=True))
