@@ -2,12 +2,18 @@
 
 import difflib
 import importlib
+import inspect
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import wraps
 from types import ModuleType
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _INNER = ("batten", "numpy")
 """Packages whose frames are not the caller's. `np.errstate` as a decorator puts NumPy's among ours."""
@@ -71,6 +77,31 @@ def unknown(kind: str, name: object, known: Iterable[object]) -> BattenError:
     names = [str(each) for each in known]
     choices = listing(names, 30) or "none"
     return BattenError(f"There is no {kind} `{name}`.{suggestion(name, names)} The choices are: {choices}.")
+
+
+def checks_keywords(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a keyword that `function` does not take a `BattenError`, which names the nearest that it does."""
+
+    @wraps(function)
+    def checked(*arguments: P.args, **keywords: P.kwargs) -> R:
+        try:
+            return function(*arguments, **keywords)
+        except TypeError:
+            taken = inspect.getfullargspec(function)
+            names = [name for name in taken.args + taken.kwonlyargs if name != "self"]
+            if taken.varkw is None and (strays := [name for name in keywords if name not in names]):
+                raise unknown(f"argument of `{function.__name__}` called", strays[0], names) from None
+            raise
+
+    return checked
+
+
+def methods_check_keywords(cls: type[R]) -> type[R]:
+    """`checks_keywords` for each public method of a class."""
+    for name, method in list(vars(cls).items()):
+        if inspect.isfunction(method) and not name.startswith("_"):
+            setattr(cls, name, checks_keywords(method))
+    return cls
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

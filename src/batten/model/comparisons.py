@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from batten.errors import BattenError
+from batten.errors import BattenError, checks_keywords
 from batten.fitting.fit import Fit
 from batten.formula.lists import list_text
 from batten.inference.comparisons import ranking, stepwise
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+@checks_keywords
 def anova(*models: Model, df: str = "reference", test: str | None = None) -> pd.DataFrame:
     """Test the terms of one model, or each of several nested models against the one before it.
 
@@ -62,6 +63,7 @@ class Steps:
         return f"{list_text(fit_of(self.model).formulas)}\n\n{self.path.to_string(index=False, na_rep='')}"
 
 
+@checks_keywords
 def step(
     model: Model,
     upper: str | Iterable[str] | None = None,
@@ -87,6 +89,7 @@ def step(
     return Steps(model if chosen is fit else Model(chosen), path)
 
 
+@checks_keywords
 def plot_models(
     models: Sequence[Model] | Mapping[str, Model],
     variable: str | None = None,

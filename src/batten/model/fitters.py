@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from batten.data import open_table
+from batten.errors import checks_keywords
 from batten.families import Family, Link, resolve_family
 from batten.fitting.estimate import estimate
 from batten.formula import Environment, parse_formula
@@ -15,6 +16,7 @@ from batten.model.model import Model
 Links = str | Link | Mapping[str, str | Link]
 
 
+@checks_keywords
 def lm(
     formula: str,
     data: Any,
@@ -44,6 +46,7 @@ def lm(
     return Model(estimate(*open_request("lm", formula, data, "gaussian", None, **rows), trace))
 
 
+@checks_keywords
 def glm(
     formula: Formulas,
     data: Any,
@@ -72,6 +75,7 @@ def glm(
     )
 
 
+@checks_keywords
 def gam(
     formula: Formulas,
     data: Any,

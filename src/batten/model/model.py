@@ -10,6 +10,7 @@ import pandas as pd
 
 from batten.arrays import Array
 from batten.data.table import Path
+from batten.errors import methods_check_keywords
 from batten.families import Distribution, Family
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 Names = str | Sequence[str]
 
 
+@methods_check_keywords
 class Model:
     """An immutable fit of `lm`, `glm`, `gam` or `backfit`.
 

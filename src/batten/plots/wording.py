@@ -16,7 +16,12 @@ from batten.inference.effects.grids import Grid
 
 def response_name(fit: Fit) -> str:
     expr = fit.frame.response.expr
-    if fit.frame.classes and isinstance(expr, Learned) and expr.function in ("factor", "ordered") and expr.args:
+    if (
+        fit.frame.classes
+        and isinstance(expr, Learned)
+        and expr.function in ("factor", "ordered")
+        and expr.args
+    ):
         expr = expr.args[0]
     if isinstance(expr, Call) and expr.function in ("cbind", "I") and expr.args:
         expr = expr.args[0]

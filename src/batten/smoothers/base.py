@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from batten.arrays import Array, Mask
 from batten.data.table import Path
-from batten.errors import BattenError, unknown, warn
+from batten.errors import BattenError, methods_check_keywords, unknown, warn
 from batten.smoothers.sample import LARGEST, Sample, positive, whole
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class SmootherSummary:
         )
 
 
+@methods_check_keywords
 @dataclass(frozen=True, eq=False, repr=False)
 class Smoother(ABC):
     """A fitted smoother. Its fit at any point is a weighted sum l′y of the responses."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError, checks_keywords, unknown
 from batten.smoothers.base import Smoother
 from batten.smoothers.ksmooth import fit_ksmooth
 from batten.smoothers.loess import fit_loess
@@ -23,6 +23,7 @@ _BY_NAME: dict[str, Callable[[Sample], Smoother]] = {
 }
 
 
+@checks_keywords
 def compare_smoothers(
     x: Any, y: Any, smoothers: Iterable[str | Smoother] = tuple(_BY_NAME), *, ax: "Axes | None" = None
 ) -> "Figure":

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import parallel_map
-from batten.errors import unknown
+from batten.errors import checks_keywords, unknown
 from batten.jit import kernel as compiled
 from batten.smoothers.base import Smoother
 from batten.smoothers.local.one_predictor import nearest_sorted
@@ -164,6 +164,7 @@ class KernelSmooth(Smoother):
         return self._centre + fit, variance
 
 
+@checks_keywords
 def ksmooth(x: Any, y: Any, kernel: str = "normal", bandwidth: float | None = None) -> KernelSmooth:
     """The mean of y near each x, weighted by a `"normal"` or `"box"` kernel.
 

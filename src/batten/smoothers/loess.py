@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array
-from batten.errors import BattenError, unknown
+from batten.errors import BattenError, checks_keywords, unknown
 from batten.smoothers.base import Smoother
 from batten.smoothers.local.interpolation import Surface, fit_surface
 from batten.smoothers.local.monomials import monomials
@@ -106,6 +106,7 @@ class Loess(Smoother):
         return fit, variance
 
 
+@checks_keywords
 def loess(
     formula: str,
     data: Any,

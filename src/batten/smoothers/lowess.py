@@ -8,6 +8,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.data import parallel_map
+from batten.errors import checks_keywords
 from batten.smoothers.base import Smoother
 from batten.smoothers.local.one_predictor import prepare_line, window_radii
 from batten.smoothers.local.robust import bisquare_weights, pseudo_residuals
@@ -88,6 +89,7 @@ class Lowess(Smoother):
         return self._fit(points), np.interp(points[:, 0], self._anchors, np.sqrt(self._plain.variance)) ** 2
 
 
+@checks_keywords
 def lowess(
     x: Any, y: Any, span: float = 2 / 3, iterations: int | None = None, *, delta: float | None = None
 ) -> Lowess:

@@ -10,7 +10,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Source, Survey, Tally, single_blas
 from batten.design.frame import Rows
-from batten.errors import BattenError
+from batten.errors import BattenError, checks_keywords
 from batten.families import Family, Link
 from batten.fitting.estimate import estimate, settle
 from batten.fitting.fit import Fit, NonlinearParts
@@ -28,6 +28,7 @@ from batten.smoothers.backfitting.term import Reduced, Term
 from batten.smooths import Smooth
 
 
+@checks_keywords
 def backfit(
     formula: str,
     data: Any,

@@ -10,7 +10,7 @@ import pandas as pd
 from batten.arrays import Array
 from batten.data import parallel_map, single_blas
 from batten.data.table import Path, spans
-from batten.errors import BattenError, listing, unknown
+from batten.errors import BattenError, checks_keywords, listing, unknown
 from batten.smoothers.base import Smoother
 from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
 from batten.smoothers.spline.basis import SplineBasis, spline_basis
@@ -95,6 +95,7 @@ class SmoothingSpline(Smoother):
         return self._fit(points), variance / self._mean_weight / self._basis.width ** (2 * self._derivative)
 
 
+@checks_keywords
 def smooth_spline(
     x: Any,
     y: Any,
