@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from batten.data.columns import as_factor, id_codes
-from batten.data.sketches import LevelCounts
+from batten.data.levels import LevelCounts
 
 IDS = np.random.default_rng(0).integers(-300, 300, 2000) * 1e6
 

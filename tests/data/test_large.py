@@ -13,9 +13,10 @@ import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batten.data import ROW, open_table, survey, surveying
-from batten.data.sketches import Smallest
+from batten.data import ROW, open_table
 from batten.errors import BattenError
+from batten.surveys import survey, surveying
+from batten.surveys.sketches import Smallest
 
 OPENERS = {
     "folder": lambda folder: folder,

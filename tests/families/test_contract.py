@@ -170,7 +170,7 @@ def test_the_start_is_valid_whatever_the_response(name, link):
 def test_no_rows(name):
     family, none = resolve_family(name), np.zeros(0)
     family.check_response(none, none, "y")
-    assert family.doubt(none, none) is None
+    assert family.response_warning(none, none) is None
     assert family.working(none, family.start(none, none), True).deviance.shape == (0,)
     assert family.parameter_working(none, none).score.shape == (len(family.free), 0)
     assert family.saturated(none, none, None, 1.0).value == 0

@@ -86,8 +86,8 @@ def test_a_response_out_of_range(name, value, message):
 
 def test_fractional_counts_are_doubted():
     y = np.array([1, 0.5])
-    assert "quasipoisson" in resolve_family("poisson").doubt(y, ONES)
-    assert "quasibinomial" in resolve_family("binomial").doubt(y, ONES)
-    assert resolve_family("binomial").doubt(y, 2 * ONES) is None
-    assert resolve_family("poisson").doubt(2 * y, ONES) is None
-    assert resolve_family("quasipoisson").doubt(y, ONES) is None
+    assert "quasipoisson" in resolve_family("poisson").response_warning(y, ONES)
+    assert "quasibinomial" in resolve_family("binomial").response_warning(y, ONES)
+    assert resolve_family("binomial").response_warning(y, 2 * ONES) is None
+    assert resolve_family("poisson").response_warning(2 * y, ONES) is None
+    assert resolve_family("quasipoisson").response_warning(y, ONES) is None

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from batten.data.source import in_memory
-from batten.data.surveying import survey
 from batten.formula import evaluate, freeze, parse_expression, pending
+from batten.surveys.surveying import survey
 
 ORACLE = json.loads(Path(__file__).with_name("oracle.json").read_text())
 

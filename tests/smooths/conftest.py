@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from batten.data import ROW, Factor, in_memory, open_table, survey
+from batten.data import ROW, Factor, in_memory, open_table
 from batten.formula import evaluate, parse_formula
 from batten.smooths import construct_smooths, parse_smooth
+from batten.surveys import survey
 
 
 @dataclass

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batten as bt
-from batten.data import surveying
 from batten.smooths.distinct import distinct_values
+from batten.surveys import surveying
 
 
 def rolling_means(dtype):

@@ -13,12 +13,10 @@ from batten.data.columns import (
     missing,
     number_label,
 )
+from batten.data.levels import Levels
 from batten.data.opening import open_table
 from batten.data.source import Source, add, in_memory
-from batten.data.summaries import Levels, Points, Survey, Tally, stray_words
-from batten.data.surveying import survey
 from batten.data.table import CHUNK_ROWS, Table
-from batten.data.threads import parallel_map, single_blas
 
 __all__ = [
     "CHUNK_ROWS",
@@ -30,11 +28,8 @@ __all__ = [
     "Factor",
     "Kind",
     "Levels",
-    "Points",
     "Source",
-    "Survey",
     "Table",
-    "Tally",
     "add",
     "as_factor",
     "as_logical",
@@ -42,8 +37,4 @@ __all__ = [
     "missing",
     "number_label",
     "open_table",
-    "parallel_map",
-    "single_blas",
-    "stray_words",
-    "survey",
 ]

@@ -73,7 +73,7 @@ class Header:
         return position
 
 
-class Frame(Protocol):
+class MemoryFrame(Protocol):
     header: Header
     rows: int
 
@@ -218,7 +218,7 @@ class TakenFrame:
 
     header: Header
     rows: int
-    whole: Frame
+    whole: MemoryFrame
     index: Index
 
     def read(self, name: str) -> Converted:

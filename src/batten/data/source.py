@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from batten.data.threads import parallel_each, parallel_map
 from batten.errors import BattenError
+from batten.threads import parallel_each, parallel_map
 
 C = TypeVar("C")
 D = TypeVar("D")

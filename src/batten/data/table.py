@@ -15,10 +15,10 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, Column, Columns, Factor, Kind
 from batten.data.convert import Converted, Stored, widen
-from batten.data.frames import DictFrame, Frame, Header, HeldFrame, PandasFrame, TakenFrame
+from batten.data.frames import DictFrame, Header, HeldFrame, MemoryFrame, PandasFrame, TakenFrame
 from batten.data.source import Source, in_memory, not_in_memory
-from batten.data.threads import parallel_map
 from batten.errors import BattenError
+from batten.threads import parallel_map
 
 CHUNK_ROWS = 32768
 """About as many rows as keep a chunk's working arrays in a core's cache."""
@@ -142,7 +142,7 @@ class MemoryTable(Table):
     rows: int
     in_memory = True
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: MemoryFrame) -> None:
         self.header, self.rows, self._frame = frame.header, frame.rows, frame
         self._converted: dict[str, Converted] = {}
 

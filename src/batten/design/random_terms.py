@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
-from batten.data import Columns, Levels, Source, Survey
+from batten.data import Columns, Levels, Source
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric, parametric_terms
@@ -19,6 +19,7 @@ from batten.formula import Term, parse_formula
 from batten.smooths import Groups, Part, Smooth, TermPenalty
 from batten.smooths.bases.re import Occurring
 from batten.smooths.local import Indicator
+from batten.surveys import Survey
 
 MOST_EFFECTS = 20
 """For each group. Their covariance then has 210 parameters."""

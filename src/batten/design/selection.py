@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.data import ROW, Columns, Factor, Source, survey
+from batten.data import ROW, Columns, Factor, Source
 from batten.design.values import (
     LARGEST_VALUE,
     any_of,
@@ -23,6 +23,7 @@ from batten.errors import BattenError
 from batten.formula import Call, Constant, Expr, freeze, pending
 from batten.formula.functions import HELD
 from batten.formula.lags import Lag
+from batten.surveys import survey
 
 
 class NoRowsError(BattenError):

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_logical, stray_words
+from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_logical
 from batten.design.values import all_finite, as_numbers, column_of, not_finite
 from batten.errors import BattenError, listing
 from batten.formula import Expr, Name, column_suffixes
+from batten.surveys import stray_words
 
 
 @dataclass(frozen=True)

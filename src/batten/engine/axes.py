@@ -13,7 +13,7 @@ from batten.engine.symmetric import Dense, Grouped, Symmetric
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from batten.engine.sparse.selected import Selected
+    from batten.engine.sparse.selected import SelectedInverse
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +56,7 @@ class Axes:
             return Grouped(
                 self._each_group(matrix.groups, matrix.first), self.turn(matrix.factor), matrix.core
             )
-        selected = cast("Selected", matrix)
+        selected = cast("SelectedInverse", matrix)
         return selected.turned(self._sparse(selected.factor.size))
 
     def _sparse(self, size: int) -> "csr_array":

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array
-from batten.engine.factor import Factor
+from batten.engine.factor import HessianFactor
 
 REPEATED = 1e-10
 """Active constraints whose normals are dependent to within this count as one."""
@@ -43,7 +43,7 @@ class Active(NamedTuple):
         return np.einsum("ij,ij->i", self.moves, self.normals)
 
 
-def project(coef: Array, factor: Factor, constraints: Constraints) -> tuple[Array, Active | None]:
+def project(coef: Array, factor: HessianFactor, constraints: Constraints) -> tuple[Array, Active | None]:
     """The move to the point nearest to `coef`, in the Hessian's metric, that keeps the constraints.
 
     With H⁻¹ = LL' and the move L·u, this is the shortest u with matrix·L·u ≥ bound − matrix·coef. Its dual

@@ -13,7 +13,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.engine.axes import Axes
-from batten.engine.factor import Factor, factorise
+from batten.engine.factor import HessianFactor, factorise
 from batten.engine.gram import Gram
 from batten.engine.penalty import Penalties, Penalty, Volume
 from batten.engine.problem import Iterate, Solution
@@ -228,7 +228,7 @@ class CorrelatedPenalty(Penalty):
             hessian[np.ix_(term.places, term.places)] += np.tensordot(term.bends, term.products(left, right))
         self.principal.add_bends(hessian, slopes, left, right)
 
-    def volume(self, factor: Factor) -> Volume:
+    def volume(self, factor: HessianFactor) -> Volume:
         assert isinstance(factor, TurnedFactor)
         inverse, places = factor.principal.inverse(), np.concatenate([term.places for term in self.terms])
         if (size := len(places)) < len(self.parts):
@@ -258,7 +258,7 @@ class TurnedFactor:
 
     __slots__ = ("_axes", "logdet", "principal")
 
-    def __init__(self, principal: Factor, axes: Axes) -> None:
+    def __init__(self, principal: HessianFactor, axes: Axes) -> None:
         self.principal, self._axes, self.logdet = principal, axes, principal.logdet
 
     def solve(self, right: Array) -> Array:

@@ -17,7 +17,7 @@ MOST_COLUMNS = 8000
 _NOT_POSITIVE = "The penalised Hessian is not positive definite."
 
 
-class Factor(Protocol):
+class HessianFactor(Protocol):
     """A factor of H = X'WX + S over the columns that are kept. The others have zeros in H⁻¹."""
 
     @property
@@ -31,7 +31,7 @@ class Factor(Protocol):
         """H⁻¹, in a form that gives the entries that are asked of it."""
 
 
-def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Factor:
+def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> HessianFactor:
     """The factor without the `dropped` columns. Raises `LinAlgError` unless H is positive definite."""
     if (own := penalty.own_factor(gram, dropped)) is not None:
         return own

@@ -12,7 +12,7 @@ from batten.engine.symmetric import Symmetric
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from batten.engine.factor import Factor
+    from batten.engine.factor import HessianFactor
     from batten.engine.gram import Gram
     from batten.engine.problem import Iterate
     from batten.engine.sparse.field import Field
@@ -130,7 +130,7 @@ class Penalty:
         shares = self.parts / positive
         return LogDeterminant(float(np.log(positive).sum()), shares.sum(1), shares.dot(shares.T))
 
-    def volume(self, factor: "Factor") -> Volume:
+    def volume(self, factor: "HessianFactor") -> Volume:
         """From the factor of X'WX + S."""
         inverse, prior = factor.inverse(), self.log_determinant()
         penalised_edf = prior.gradient - self.traces(inverse)
@@ -138,7 +138,7 @@ class Penalty:
         hessian.ravel()[:: len(hessian) + 1] -= penalised_edf
         return Volume(factor.logdet - prior.value, -penalised_edf, hessian, penalised_edf)
 
-    def own_factor(self, gram: "Gram", dropped: Mask | None) -> "Factor | None":
+    def own_factor(self, gram: "Gram", dropped: Mask | None) -> "HessianFactor | None":
         """The factor of gram + S, if this kind of penalty has one of its own."""
         return None
 

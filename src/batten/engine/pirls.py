@@ -11,7 +11,7 @@ from batten.arrays import Array, Mask
 from batten.data import add
 from batten.engine.accuracy import FINEST, GUESS
 from batten.engine.constraints import Active, Constraints, project
-from batten.engine.factor import Factor, damped, factorise
+from batten.engine.factor import HessianFactor, damped, factorise
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Likelihood, Wanted
 from batten.engine.penalty import Penalty
@@ -38,7 +38,7 @@ class Step(NamedTuple):
     change: Array
     decrement: float
     """change'·(X'WX + S)·change, about the fall in the penalised deviance."""
-    factor: Factor
+    factor: HessianFactor
     active: Active | None = None
 
     def solve(self, right: Array) -> Array:

@@ -7,10 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import single_blas
 from batten.engine.accuracy import SETTLED
 from batten.engine.constraints import project
-from batten.engine.factor import Factor, damped, factorise
+from batten.engine.factor import HessianFactor, damped, factorise
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Likelihood, Wanted
 from batten.engine.outer import TIE, search
@@ -18,6 +17,7 @@ from batten.engine.penalty import Penalty
 from batten.engine.pirls import Descent, pirls
 from batten.engine.problem import Iterate, Optimum, Problem, Solution
 from batten.engine.start import HEAVIER_STARTS, Beginning, Start, begin
+from batten.threads import single_blas
 
 THREADED_BLAS_COLUMNS = 500
 """With fewer columns than this, BLAS's own threads cost more than they save."""
@@ -158,7 +158,7 @@ def _solution(
     )
 
 
-def _information(problem: Problem, descent: Descent, penalty: Penalty) -> tuple[Gram, Factor]:
+def _information(problem: Problem, descent: Descent, penalty: Penalty) -> tuple[Gram, HessianFactor]:
     """X'WX with the expected weights, and its factor. Under a canonical link the last step has made both."""
     coef, likelihood, expansion, _ = descent.iterate
     if likelihood.canonical or likelihood.reports_observed:

@@ -105,7 +105,7 @@ class Family:
             f"and `{label}` has the value {y[outside][0]:.15g}. {self.remedy}"
         )
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
+    def response_warning(self, y: Array, weights: Array) -> str | None:
         """A warning about a response that can be fitted but is suspect; the same text for any rows."""
         return None
 

@@ -17,7 +17,7 @@ class Binomial(QuasiBinomial):
     known_scale = True
     discrete = True
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
+    def response_warning(self, y: Array, weights: Array) -> str | None:
         if is_whole(weights * y, 1e-3):
             return None
         return (

@@ -46,7 +46,7 @@ def count_tails(at_most: Callable[[Array], Array], y: Array) -> tuple[Array, Arr
     return below, upto
 
 
-def doubt_counts(family: str, y: Array) -> str | None:
+def counts_warning(family: str, y: Array) -> str | None:
     """The warning for counts that are not whole."""
     if is_whole(y, 1e-7):
         return None
@@ -62,8 +62,8 @@ class Counts(Distribution):
     support = (0.0, math.inf)
     discrete = True
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
-        return doubt_counts(self.name, y)
+    def response_warning(self, y: Array, weights: Array) -> str | None:
+        return counts_warning(self.name, y)
 
     def pilot_response(self, y: Array) -> Array | None:
         return y + 0.5

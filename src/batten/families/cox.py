@@ -50,7 +50,7 @@ class Cox(Family):
                 'left or in an interval. Use family="weibull" or "lognormal".'
             )
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
+    def response_warning(self, y: Array, weights: Array) -> str | None:
         lifetimes = Lifetimes.of(y)
         if lifetimes.start is None and (lifetimes.time < 0).any():
             return "Some survival times are negative. Cox's model uses only their order, but check the data."

@@ -15,7 +15,7 @@ from batten.families.counts import (
     count_probability,
     count_tails,
     count_variance,
-    doubt_counts,
+    counts_warning,
     saturated_poisson,
     tabulate,
     y_log_ratio,
@@ -52,8 +52,8 @@ class NegativeBinomial(ParametricFamily):
     def joint(self) -> Distribution:
         return JointNegativeBinomial(self._fixed("theta"), link=self.link)
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
-        return doubt_counts(self.name, y)
+    def response_warning(self, y: Array, weights: Array) -> str | None:
+        return counts_warning(self.name, y)
 
     def _guess(self, y: Array, weights: Array) -> Array:
         return np.maximum(y, 1 / 6)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from batten.arrays import Array
-from batten.families.counts import count_tails, doubt_counts, saturated_poisson, tabulate
+from batten.families.counts import count_tails, counts_warning, saturated_poisson, tabulate
 from batten.families.quasipoisson import QuasiPoisson
 from batten.families.working import Saturated
 
@@ -16,8 +16,8 @@ class Poisson(QuasiPoisson):
     known_scale = True
     discrete = True
 
-    def doubt(self, y: Array, weights: Array) -> str | None:
-        return doubt_counts(self.name, y)
+    def response_warning(self, y: Array, weights: Array) -> str | None:
+        return counts_warning(self.name, y)
 
     def loglik(self, y: Array, mu: Array, weights: Array, scale: float) -> Array:
         return weights * (special.xlogy(y, mu) - mu - special.gammaln(y + 1))

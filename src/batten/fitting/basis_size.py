@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from batten.arrays import Array
-from batten.data import Factor, single_blas
+from batten.data import Factor
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.joint import JointDesign
@@ -23,6 +23,7 @@ from batten.learning.predictors import formula_positions, joint_family
 from batten.learning.request import Data, Request
 from batten.learning.training import Training, train
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
+from batten.threads import single_blas
 
 if TYPE_CHECKING:
     from batten.fitting.autocorrelation import Correlogram

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Mask
-from batten.data import Source, in_memory, single_blas
+from batten.data import Source, in_memory
 from batten.design.aliasing import CrossProducts, settled, watched
 from batten.design.design import Design
 from batten.design.frame import Rows
@@ -43,6 +43,7 @@ from batten.learning.request import Data, Request
 from batten.learning.sample import gathered
 from batten.learning.tails import counted, long_tails
 from batten.learning.training import FEW_ROWS, Training, train
+from batten.threads import single_blas
 
 CHEAP_PASS_ROWS = 5000
 """Up to this many rows in memory, a pass costs less than the algebra of a round, and none is spared."""

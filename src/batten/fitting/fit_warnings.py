@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Columns, Factor, Tally, survey
+from batten.data import Columns, Factor
 from batten.design.frame import Rows
 from batten.design.joint import JointDesign
 from batten.design.parametric import Parametric
 from batten.errors import BattenError, listing, warn
 from batten.families import Distribution, Family, resolve_link
 from batten.fitting.fit import Fit, stored
+from batten.surveys import Tally, survey
 
 HUGE_COEF = 30
 """The engine's columns are of about unit size, so this takes some mean to the edge of its range."""

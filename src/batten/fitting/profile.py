@@ -13,13 +13,14 @@ from typing import cast
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, TIMES, Columns, Levels, Source, Tally, survey
+from batten.data import ROW, TIMES, Columns, Levels, Source
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
 from batten.formula import column_names, column_suffixes
 from batten.formula.calendar import is_cycle
 from batten.formula.lags import lags_in
+from batten.surveys import Tally, survey
 
 PROBABILITIES = np.linspace(0, 1, 201)
 MOST_COUNTED = 200

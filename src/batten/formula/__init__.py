@@ -10,7 +10,7 @@ from batten.formula.environment import Environment
 from batten.formula.evaluation import column_suffixes, evaluate
 from batten.formula.expr import Call, Constant, Expr, Learned, Name, Value, column_names
 from batten.formula.freezing import constant, freeze, pending
-from batten.formula.objects import Matrix, NamedList, label_of
+from batten.formula.objects import GivenMatrix, NamedList, label_of
 from batten.formula.terms import Formula, Term, coding, with_terms
 
 __all__ = [
@@ -19,8 +19,8 @@ __all__ = [
     "Environment",
     "Expr",
     "Formula",
+    "GivenMatrix",
     "Learned",
-    "Matrix",
     "Name",
     "NamedList",
     "Term",

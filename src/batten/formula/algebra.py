@@ -43,7 +43,7 @@ def _parse(text: str, names: tuple[str, ...], env: Environment | None = None) ->
     dot = None
     if names and any(isinstance(node, Name) and node.name == "." for node in walk(right)):
         dot = Formula(None, tuple(Term((Name(name),)) for name in names if name not in used))
-    formula = Expansion(checker, response, dot).formula(right)
+    formula = TermExpansion(checker, response, dot).formula(right)
     kept = tuple(term for term in formula.terms if response is None or term.label != response.label)
     return replace(formula, terms=kept), response.label if response and kept != formula.terms else ""
 
@@ -63,7 +63,7 @@ def update_formula(
     checker = Checker(text, names, env)
     if left is not None and left != Name("."):
         response = checker.variable(left)
-    formula = Expansion(checker, response, old).formula(right)
+    formula = TermExpansion(checker, response, old).formula(right)
     return with_terms(formula, (t for t in formula.terms if response is None or t.label != response.label))
 
 
@@ -82,7 +82,7 @@ def _with_response(text: str, response: Expr | None) -> str:
     return text
 
 
-class Expansion:
+class TermExpansion:
     """The state of one expansion. Variables are numbered as they first appear, which orders interactions."""
 
     def __init__(self, checker: Checker, response: Expr | None, dot: Formula | None) -> None:
@@ -203,7 +203,7 @@ class Expansion:
         """One of lme4's terms, with `||` and nesting written out (Bates et al. 2015, table 2)."""
         if len(tree.args) > 2:
             raise self.checker.error(tree, "A random term has one bar. For nested groups, write (1 | a/b).")
-        effects = Expansion(self.checker, None, None).formula(tree.args[0])
+        effects = TermExpansion(self.checker, None, None).formula(tree.args[0])
         if effects.offsets or any(term.smooth for term in effects.terms):
             problem = 'Only plain terms go before a bar. For a curve in each group, write s(x, g, bs = "fs").'
             raise self.checker.error(tree, problem)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from batten.arrays import Array
+from batten.data.levels import Levels
 from batten.data.source import in_memory
-from batten.data.summaries import Levels, Tally
-from batten.data.surveying import Chunk, survey
 from batten.errors import BattenError
 from batten.formula.deparse import Value, value_label
 from batten.formula.expr import Constant, Expr
 from batten.formula.values import as_tuple, is_na, needs_numbers, to_column
+from batten.surveys.summaries import Tally
+from batten.surveys.surveying import Chunk, survey
 
 
 class NotSurveyed(Exception):
@@ -69,7 +70,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Training:
+class LearningRows:
     """What the training rows hold of each input of a call."""
 
     inputs: tuple[Expr, ...]

@@ -9,11 +9,11 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.columns import Column
-from batten.data.summaries import Tally
 from batten.errors import BattenError
-from batten.formula.arguments import Options, Training
+from batten.formula.arguments import LearningRows, Options
 from batten.formula.constants import sd
 from batten.formula.values import numbers
+from batten.surveys.summaries import Tally
 
 if TYPE_CHECKING:
     from batten.engine.splines import BSplines
@@ -44,7 +44,7 @@ class Scale:
         return (numbers(columns[0]) - self.center) / self.scale
 
 
-def scale(training: Training, options: Options) -> Scale:
+def scale(training: LearningRows, options: Options) -> Scale:
     """(x − c)/s, where by default c is the mean and s² = Σ(x − c)²/(n − 1)."""
     center, spread = options.get("center"), options.get("scale")
     if center is None or center is True:
@@ -134,7 +134,7 @@ class Polynomial:
         return _squeezed(np.column_stack(products))
 
 
-def poly(training: Training, options: Options) -> Polynomial:
+def poly(training: LearningRows, options: Options) -> Polynomial:
     degree, inputs = options.whole("degree", 1, 1, MAX_DEGREE), training.inputs
     _check_width(math.comb(degree + len(inputs), degree) - 1)
     if options.flag("raw"):
@@ -191,18 +191,18 @@ class Spline:
         return _squeezed(matrix)
 
 
-def bs(training: Training, options: Options) -> Spline:
+def bs(training: LearningRows, options: Options) -> Spline:
     degree, intercept = options.whole("degree", 3, 1, MAX_DEGREE), options.flag("intercept")
     return Spline(_knots(training, options, degree + intercept), degree, intercept, natural=False)
 
 
-def ns(training: Training, options: Options) -> Spline:
+def ns(training: LearningRows, options: Options) -> Spline:
     options.whole("degree", 3, 3, 3)
     intercept = options.flag("intercept")
     return Spline(_knots(training, options, 1 + intercept), 3, intercept, natural=True)
 
 
-def _knots(training: Training, options: Options, least_df: int) -> tuple[float, ...]:
+def _knots(training: LearningRows, options: Options, least_df: int) -> tuple[float, ...]:
     """Boundary and interior knots, for a basis that has `least_df` columns with no interior knot."""
     given = options.get("knots") is not None
     inner = np.sort(options.vector("knots"))

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from batten.data.summaries import Tally
 from batten.errors import BattenError
-from batten.formula.arguments import Options, Training, constant_value
+from batten.formula.arguments import LearningRows, Options, constant_value
 from batten.formula.deparse import Value
 from batten.formula.values import as_tuple, to_column, to_value
+from batten.surveys.summaries import Tally
 
 MAX_VECTOR = 10_000
 
@@ -19,17 +19,17 @@ def _check_length(length: float) -> None:
         raise BattenError(f"a vector in a formula holds at most {MAX_VECTOR:,} values. Use fewer.")
 
 
-def combine(training: Training, options: Options) -> Value:
+def combine(training: LearningRows, options: Options) -> Value:
     parts = [as_tuple(constant_value(each)) for each in training.inputs]
     _check_length(sum(map(len, parts)))
     return to_value(to_column(tuple(item for part in parts for item in part)))
 
 
-def collect(training: Training, options: Options) -> Value:
+def collect(training: LearningRows, options: Options) -> Value:
     return tuple(constant_value(each) for each in training.inputs)
 
 
-def sequence(training: Training, options: Options) -> Value:
+def sequence(training: LearningRows, options: Options) -> Value:
     """`seq()` and `from:to`."""
     start = options.number("from", 1.0)
     if options.get("length.out") is not None:
@@ -49,14 +49,14 @@ def sequence(training: Training, options: Options) -> Value:
     return to_value(np.clip(values, min(start, end), max(start, end)))
 
 
-def repeat(training: Training, options: Options) -> Value:
+def repeat(training: LearningRows, options: Options) -> Value:
     items = as_tuple(options.get("x"))
     times, each = options.whole("times", 1, 0, MAX_VECTOR), options.whole("each", 1, 0, MAX_VECTOR)
     _check_length(len(items) * max(times, 1) * each)
     return to_value(to_column(tuple(item for item in items for _ in range(each)) * times))
 
 
-def statistic(compute: Callable[[Tally], float]) -> Callable[[Training, Options], Value]:
+def statistic(compute: Callable[[Tally], float]) -> Callable[[LearningRows, Options], Value]:
     return lambda training, options: float(compute(training.tally()))
 
 
@@ -66,7 +66,7 @@ def sd(tally: Tally) -> float:
     return tally.sd()
 
 
-def quantile(training: Training, options: Options) -> Value:
+def quantile(training: LearningRows, options: Options) -> Value:
     probs = np.linspace(0, 1, 5) if options.get("probs") is None else options.vector("probs")
     if ((probs < 0) | (probs > 1)).any():
         raise options.wrong("probs", "from 0 to 1")
@@ -75,7 +75,7 @@ def quantile(training: Training, options: Options) -> Value:
     return to_value(training.tally().quantile(probs))
 
 
-def limits(training: Training) -> tuple[float, float]:
+def limits(training: LearningRows) -> tuple[float, float]:
     """The least and greatest value among all the inputs."""
     values = [training.tally(index, finite=False).values for index in range(len(training.inputs))]
     return float(min(each[0] for each in values)), float(max(each[-1] for each in values))

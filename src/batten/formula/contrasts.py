@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from batten.data.columns import Column, Factor
 from batten.errors import BattenError, unknown
-from batten.formula.arguments import Options, Training
+from batten.formula.arguments import LearningRows, Options
 from batten.formula.expr import Call, Constant, Expr, Name
 from batten.formula.factors import Categories, OneColumn, factor
 
@@ -55,7 +55,7 @@ def _unknown(name: object) -> BattenError:
     return unknown("kind of contrast", name, [f"contr.{each}" for each in CODINGS])
 
 
-def choose(training: Training, options: Options) -> Contrasts:
+def choose(training: LearningRows, options: Options) -> Contrasts:
     """As in R, `base` is a level's position; text is its label. Numbers become levels, as in `factor`."""
     categories, base = factor(training, Options({})), options.get("base")
     levels, given = categories.levels, options.get("contr")

@@ -9,9 +9,9 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.columns import UNSEEN, Column, Factor, as_factor, labelled
-from batten.data.summaries import Levels
+from batten.data.levels import Levels
 from batten.errors import BattenError, listing, unknown
-from batten.formula.arguments import Options, Training
+from batten.formula.arguments import LearningRows, Options
 from batten.formula.constants import MAX_VECTOR
 from batten.formula.deparse import Value
 from batten.formula.expr import Learned
@@ -80,7 +80,7 @@ class Categories(OneColumn):
         return labelled(codes, names, ordered=self.ordered)
 
 
-def _seen(training: Training, index: int = 0) -> Categories:
+def _seen(training: LearningRows, index: int = 0) -> Categories:
     """The levels that occur in the training rows, in their own order."""
     summary = training.summary(index)
     if isinstance(summary, Levels):
@@ -93,7 +93,7 @@ def _seen(training: Training, index: int = 0) -> Categories:
     )
 
 
-def factor(training: Training, options: Options) -> Categories:
+def factor(training: LearningRows, options: Options) -> Categories:
     """As in R, missing values are a level unless `exclude` holds NA, which by default it does."""
     names, excluded = _texts(options, "labels"), set(_labels(options.given.get("exclude", math.nan)))
     if options.get("levels") is None:
@@ -123,15 +123,15 @@ def factor(training: Training, options: Options) -> Categories:
     return replace(rule, names=names, ordered=options.flag("ordered", rule.ordered))
 
 
-def add_na(training: Training, options: Options) -> Categories:
+def add_na(training: LearningRows, options: Options) -> Categories:
     return factor(training, Options({"exclude": None}))
 
 
-def ordered(training: Training, options: Options) -> Categories:
+def ordered(training: LearningRows, options: Options) -> Categories:
     return factor(training, Options({**options.given, "ordered": True}))
 
 
-def relevel(training: Training, options: Options) -> Categories:
+def relevel(training: LearningRows, options: Options) -> Categories:
     """The level `ref` first. As in R, a number is a level's position and text is its label."""
     if len(as_tuple(options.get("ref"))) != 1:
         raise options.wrong("ref", "one level")
@@ -166,7 +166,7 @@ class Interaction(OneColumn):
         return labelled(codes, names)
 
 
-def interaction(training: Training, options: Options) -> Interaction:
+def interaction(training: LearningRows, options: Options) -> Interaction:
     separator = options.given.get("sep", ".")
     if not isinstance(separator, str):
         raise options.wrong("sep", "text")
@@ -194,7 +194,7 @@ class Intervals(OneColumn):
         return labelled(codes, self.names, ordered=self.ordered)
 
 
-def cut(training: Training, options: Options) -> Intervals:
+def cut(training: LearningRows, options: Options) -> Intervals:
     right, include_end = options.flag("right", True), options.flag("include.lowest")
     digits, breaks = options.whole("dig.lab", 3, 1, 22), np.sort(options.vector("breaks", finite=False))
     if len(breaks) == 1:
@@ -259,7 +259,7 @@ def _read(text: str) -> float:
         return math.nan
 
 
-def as_numeric(training: Training, options: Options, truncate: bool = False) -> Numeric:
+def as_numeric(training: LearningRows, options: Options, truncate: bool = False) -> Numeric:
     summary, source = training.summary(), training.inputs[0]
     if not isinstance(summary, Levels):
         return Numeric((), truncate)

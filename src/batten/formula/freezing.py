@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from batten.data.summaries import Levels, Tally
+from batten.data.levels import Levels
 from batten.errors import BattenError
-from batten.formula.arguments import NotSurveyed, Training
+from batten.formula.arguments import LearningRows, NotSurveyed
 from batten.formula.evaluation import blaming, column_suffixes, compute
 from batten.formula.expr import Call, Constant, Expr, Learned, Value, walk
 from batten.formula.functions import FUNCTIONS, SMOOTHS, Learner, as_options, bind
 from batten.formula.values import to_value
+from batten.surveys.summaries import Tally
 
 
 def _learns(expr: Expr) -> bool:
@@ -60,7 +61,7 @@ def settle(call: Call, summaries: Mapping[str, Tally | Levels]) -> Expr:
     with blaming(call), np.errstate(all="ignore"):
         inputs, named = bind(call)
         try:
-            learned = function.learn(Training(inputs, summaries), as_options(named))
+            learned = function.learn(LearningRows(inputs, summaries), as_options(named))
         except NotSurveyed:
             return call
     if learned is None or isinstance(learned, float | bool | str | tuple):

@@ -10,7 +10,7 @@ import numpy as np
 from batten.data.columns import Column
 from batten.errors import BattenError, listing, suggestion, unknown
 from batten.formula import bases, calendar, constants, contrasts, elementwise, factors, survival
-from batten.formula.arguments import Options, Training, constant_value
+from batten.formula.arguments import LearningRows, Options, constant_value
 from batten.formula.constants import limits, sd, statistic
 from batten.formula.deparse import Value
 from batten.formula.elementwise import on_numbers
@@ -44,7 +44,7 @@ class Learner:
     """`learn` gives a constant, or a rule to apply to the inputs. `signature` is as for `Elementwise`."""
 
     signature: str
-    learn: Callable[[Training, Options], "Rule | Value"]
+    learn: Callable[[LearningRows, Options], "Rule | Value"]
 
 
 FUNCTIONS: dict[str, Elementwise | Learner] = {

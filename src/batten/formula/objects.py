@@ -24,7 +24,7 @@ class NamedList:
 
 
 @dataclass(frozen=True, eq=False)
-class Matrix:
+class GivenMatrix:
     """Numbers in a dense or a sparse array, with the labels of a table's rows and columns if it was one."""
 
     values: Any
@@ -35,8 +35,8 @@ class Matrix:
 def is_object(value: Any) -> bool:
     """Whether it is more than a constant or a vector."""
     if isinstance(value, tuple):
-        return any(isinstance(each, tuple | NamedList | Matrix) for each in value)
-    return isinstance(value, NamedList | Matrix)
+        return any(isinstance(each, tuple | NamedList | GivenMatrix) for each in value)
+    return isinstance(value, NamedList | GivenMatrix)
 
 
 def label_of(value: Any) -> str:
@@ -68,12 +68,12 @@ def plain(value: Any, depth: int = 0) -> Any:
     if hasattr(value, "tocsr"):
         from scipy.sparse import csr_array
 
-        return Matrix(csr_array(value, dtype=np.float64, copy=True))
+        return GivenMatrix(csr_array(value, dtype=np.float64, copy=True))
     if hasattr(value, "columns"):
         return _table(value)
     if isinstance(value, np.ndarray | np.generic):
         if value.ndim == 2 and value.dtype.kind in "biuf":
-            return Matrix(np.array(value, np.float64))
+            return GivenMatrix(np.array(value, np.float64))
         return plain(value.tolist(), depth + 1)
     if isinstance(value, Collection):
         return tuple([plain(each, depth + 1) for each in value])
@@ -86,7 +86,7 @@ def _holds_objects(series: pd.Series) -> bool:
     return series.dtype == object and not all(map(pd.api.types.is_scalar, series))
 
 
-def _table(table: Any) -> Matrix | NamedList:
+def _table(table: Any) -> GivenMatrix | NamedList:
     """A frame of pandas, Polars or Arrow."""
     rows = tuple(map(label_of, getattr(table, "index", ())))
     if not isinstance(table, pd.DataFrame):
@@ -94,7 +94,7 @@ def _table(table: Any) -> Matrix | NamedList:
         table = pd.DataFrame({name: np.asarray(table[name]) for name in names})
     columns = tuple(map(label_of, table.columns))
     if all(map(pd.api.types.is_numeric_dtype, table.dtypes)):
-        return Matrix(table.to_numpy(np.float64, copy=True, na_value=np.nan), rows, columns)
+        return GivenMatrix(table.to_numpy(np.float64, copy=True, na_value=np.nan), rows, columns)
     return NamedList(columns, tuple(plain(each.tolist()) for _, each in table.items()))
 
 
@@ -109,5 +109,5 @@ def _geography(shape: Any) -> Any:
     if not isinstance(shape, list | tuple):
         return plain(shape)
     if shape and isinstance(shape[0], list | tuple) and shape[0] and isinstance(shape[0][0], Real):
-        return Matrix(np.array([point[:2] for point in shape], np.float64))
+        return GivenMatrix(np.array([point[:2] for point in shape], np.float64))
     return tuple(map(_geography, shape))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, TIMES, Columns, Factor, Levels, Source, Survey, survey
+from batten.data import ROW, TIMES, Columns, Factor, Levels, Source
 from batten.data.zones import refuse_mixed_zones
 from batten.design.frame import Frame, Rows, check, labelled_response
 from batten.design.selection import NoRowsError, Selection, released
@@ -17,6 +17,7 @@ from batten.formula import Call, Expr, Formula, Name, Term, column_names
 from batten.learning.matrices import row_sum_labels, surveyed_cells
 from batten.learning.request import Data, Request
 from batten.smooths import SmoothSpec
+from batten.surveys import Survey, survey
 
 
 def frozen_formula(

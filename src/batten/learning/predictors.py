@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from batten.data import Column, Factor, Levels, Survey
+from batten.data import Column, Factor, Levels
 from batten.design.design import Design
 from batten.design.frame import Frame
 from batten.design.joint import JointDesign, Predictor
@@ -17,6 +17,7 @@ from batten.families import Classes, Distribution, Family
 from batten.formula import Expr, Formula, Learned, Name
 from batten.learning.request import Request, by_parameter
 from batten.smooths import SmoothSpec
+from batten.surveys import Survey
 
 Learn = Callable[[Formula, list[SmoothSpec], bool], tuple[Formula, Design]]
 """From a formula, its smooths and whether it may have a group block: its design, and the formula of that."""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.data import Survey, Tally
 from batten.design.frame import Frame, Rows
 from batten.learning.sample import stacked, take_rows
+from batten.surveys import Survey, Tally
 
 OUTERMOST = 31
 """A long tail begins at this many of the sample's rows from its end."""

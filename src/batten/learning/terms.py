@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from batten.arrays import Array
-from batten.data import Columns, Source, Survey
+from batten.data import Columns, Source
 from batten.design.frame import Rows
 from batten.design.parametric import parametric_terms
 from batten.design.random_terms import random_terms
@@ -15,6 +15,7 @@ from batten.formula.lags import short_name
 from batten.learning.request import Request
 from batten.smooths import Smooth, SmoothSpec, construct_smooths
 from batten.smooths.bars import BarSpec
+from batten.surveys import Survey
 
 
 def with_main_effects(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Columns, Source, Survey, in_memory
+from batten.data import Columns, Source, in_memory
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.layout import lay_out, refuse_hopeless
@@ -38,6 +38,7 @@ from batten.learning.sample import sample_of, sample_size
 from batten.learning.tails import ranges_of
 from batten.learning.terms import build_smooths, knots_by_label, with_main_effects
 from batten.smooths import Smooth, SmoothSpec, parse_smooth
+from batten.surveys import Survey
 
 if TYPE_CHECKING:
     from batten.learning.timeline import Timing
@@ -166,7 +167,7 @@ def _train(
     if isinstance(request.family, Classes):
         response = frame.response
         check_classes(response.expr, found, sample.variables[response.label], kinds, request.family)
-    doubt = request.family.doubt(np.asarray(sample.y), sample.prior())
+    doubt = request.family.response_warning(np.asarray(sample.y), sample.prior())
     if doubt:
         warn(doubt)
 

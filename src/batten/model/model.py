@@ -766,7 +766,7 @@ class Model:
             ax: An Axes for each panel.
         """
         from batten.inference.effects import axes, bands, classes, grids
-        from batten.plots.effects import Look, plot_classes, plot_effect
+        from batten.plots.effects import SurfaceLook, plot_classes, plot_effect
 
         scale = "link" if type == "ratio" else type
         views = {
@@ -780,7 +780,7 @@ class Model:
         )
         band, look = (
             bands.Band(level, simultaneous, unconditional, seed),
-            Look(type, ticks, observed, rug, log, reference),
+            SurfaceLook(type, ticks, observed, rug, log, reference),
         )
         if views:
             return plot_classes(views, grid, band, look, ax)
@@ -880,7 +880,7 @@ class Model:
             ax: An Axes for each panel.
         """
         from batten.inference.effects import axes, grids
-        from batten.plots.surfaces import SIDE, Look, plot_surface
+        from batten.plots.surfaces import SIDE, SurfaceLook, plot_surface
 
         pair = grids.named(self._fit, x) + grids.named(self._fit, y)
         if len(pair) < 2:
@@ -889,7 +889,11 @@ class Model:
         fit = self._fit.view(parameter, type)
         grid = grids.effect_grid(fit, pair, facet, at, SIDE if n is None else n, exclude)
         return plot_surface(
-            fit, grid, Look(type, observed and fit.shows_response, too_far, se, cmap), x is y is None, ax
+            fit,
+            grid,
+            SurfaceLook(type, observed and fit.shows_response, too_far, se, cmap),
+            x is y is None,
+            ax,
         )
 
     def plot_map(
@@ -916,12 +920,14 @@ class Model:
             polys: The regions' outlines by label, if the formula was not given them.
         """
         from batten.inference.effects import grids, places
-        from batten.plots.surfaces import MAP_SIDE, Look, plot_map
+        from batten.plots.surfaces import MAP_SIDE, SurfaceLook, plot_map
 
         names = grids.named(self._fit, place) or places.default_place(self._fit)
         fit = self._fit.view(parameter, type)
         grid = grids.effect_grid(fit, names, facet, at, MAP_SIDE if n is None else n, exclude)
-        return plot_map(fit, grid, Look(type, observed and fit.shows_response, too_far, se, cmap), polys, ax)
+        return plot_map(
+            fit, grid, SurfaceLook(type, observed and fit.shows_response, too_far, se, cmap), polys, ax
+        )
 
     # Diagnostics and resampling
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import IO, Any
 
 from batten.data.arrow import is_text, pa
-from batten.data.threads import parallel_map
 from batten.errors import BattenError, import_extra
+from batten.threads import parallel_map
 
 pc: Any = import_extra("pyarrow.compute", "files")
 

@@ -36,7 +36,7 @@ NO_DATA = "#DCDAD5"
 
 
 @dataclass(frozen=True)
-class Look:
+class SurfaceLook:
     """How a surface is drawn. See `Model.plot_surface` and `Model.plot_map`."""
 
     type: str = "response"
@@ -74,7 +74,7 @@ def blanked(
     return surfaces
 
 
-def plot_map(fit: Fit, grid: Grid, look: Look, polys: Any, ax: Any) -> Figure:
+def plot_map(fit: Fit, grid: Grid, look: SurfaceLook, polys: Any, ax: Any) -> Figure:
     """See `Model.plot_map`."""
     grid, where = maps.as_map(fit, grid, sure=True, polys=polys)
     if where is None:
@@ -85,12 +85,12 @@ def plot_map(fit: Fit, grid: Grid, look: Look, polys: Any, ax: Any) -> Figure:
     return _draw(fit, grid, where, look, ax)
 
 
-def plot_surface(fit: Fit, grid: Grid, look: Look, turn: bool, ax: Any) -> Figure:
+def plot_surface(fit: Fit, grid: Grid, look: SurfaceLook, turn: bool, ax: Any) -> Figure:
     """See `Model.plot_surface`. With `turn`, the axes may be swapped to put north at the top."""
     return _draw(fit, *maps.as_map(fit, grid, turn=turn), look, ax)
 
 
-def _draw(fit: Fit, grid: Grid, where: Map | None, look: Look, ax: Any) -> Figure:
+def _draw(fit: Fit, grid: Grid, where: Map | None, look: SurfaceLook, ax: Any) -> Figure:
     """A panel for each slice, and with `se` one more for each."""
     of_regions = where is not None and where.regions is not None
     for axis in () if of_regions else grid.axes[:2]:

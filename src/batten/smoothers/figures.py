@@ -1,7 +1,7 @@
 """Figures of the scatterplot smoothers."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +10,16 @@ from matplotlib.figure import Figure
 from batten.arrays import Array
 from batten.errors import BattenError, listing
 from batten.plots import panels, style
-from batten.smoothers.base import Smoother
 from batten.smoothers.sample import Sample
+
+if TYPE_CHECKING:
+    from batten.smoothers.base import Smoother
 
 _CURVE_POINTS = 400
 _CONTOUR_POINTS = 60
 
 
-def plot_smoother(model: Smoother, variable: str | None, ax: Any, level: float) -> Figure:
+def plot_smoother(model: "Smoother", variable: str | None, ax: Any, level: float) -> Figure:
     names = model.sample.names
     shown = names if variable is None else (variable,)
     if len(shown) == 2:
@@ -38,7 +40,7 @@ def plot_smoother(model: Smoother, variable: str | None, ax: Any, level: float) 
     return figure
 
 
-def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Any) -> Figure:
+def plot_overlay(sample: Sample, models: Sequence["Smoother"], ax: Any) -> Figure:
     figure, (ax,) = panels.canvas(1, ax)
     x, y = sample.x[:, 0], sample.y
     style.scatter(ax, x, y)
@@ -60,7 +62,7 @@ def plot_overlay(sample: Sample, models: Sequence[Smoother], ax: Any) -> Figure:
     return figure
 
 
-def _overlaid(model: Smoother, x: Array, along: Array) -> Array:
+def _overlaid(model: "Smoother", x: Array, along: Array) -> Array:
     """The fit `along` the axis. For a loess of `log(z)`, x may be either that or z."""
     if model.sample.transformed:
         own, middle = np.median(model.sample.x), np.median(x)
@@ -69,7 +71,7 @@ def _overlaid(model: Smoother, x: Array, along: Array) -> Array:
     return model._fit(along[:, None])
 
 
-def _contours(model: Smoother, ax: Any) -> Figure:
+def _contours(model: "Smoother", ax: Any) -> Figure:
     """The fit over two predictors, left blank further than a fifth of the range from any row."""
     from scipy.spatial import KDTree
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.errors import checks_keywords, unknown
 from batten.jit import kernel as compiled
 from batten.smoothers.base import Smoother
 from batten.smoothers.local.one_predictor import nearest_sorted
 from batten.smoothers.minimise import grid_minimum
 from batten.smoothers.sample import Sample, positive, sample_from_vectors
+from batten.threads import parallel_map
 
 # R's scaling puts a kernel's quartiles at ±bandwidth / 4, and cuts the normal one off at four deviations.
 _DEVIATION = 0.3706506

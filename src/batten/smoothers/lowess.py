@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.errors import checks_keywords
 from batten.smoothers.base import Smoother
 from batten.smoothers.local.one_predictor import prepare_line, window_radii
 from batten.smoothers.local.robust import bisquare_weights, pseudo_residuals
 from batten.smoothers.local.windows import Response, Windows
 from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
+from batten.threads import parallel_map
 
 _ITERATIONS = 3
 # Cleveland's constants: the last of a window that has weight, and the least spread of x that has a slope.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.data import TIMES, Column, Factor, Table, in_memory, open_table, survey
+from batten.data import TIMES, Column, Factor, Table, in_memory, open_table
 from batten.data.alignment import aligned
 from batten.data.zones import refuse_mixed_zones, require_same_zoning
 from batten.errors import BattenError, listing
@@ -23,6 +23,7 @@ from batten.formula import (
     parse_formula,
     pending,
 )
+from batten.surveys import survey
 
 MOST_PREDICTORS = 4
 LARGEST = 1e100

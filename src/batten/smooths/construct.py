@@ -12,7 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, Columns, Levels, Source, Survey, Tally
+from batten.data import ROW, Columns, Levels, Source
 from batten.errors import BattenError
 from batten.smooths.bases import BASES
 from batten.smooths.basis import Basis, centred, kron
@@ -25,6 +25,7 @@ from batten.smooths.smooth import Groups, Part, Smooth, TermPenalty
 from batten.smooths.spec import SmoothSpec
 from batten.smooths.summed import OverCells, row_sums_label, summed
 from batten.smooths.tensor import draft_tensor
+from batten.surveys import Survey, Tally
 
 MAX_BY_COLUMNS = 10_000
 MAX_LOCAL = 640

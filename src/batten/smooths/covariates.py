@@ -9,13 +9,14 @@ from typing import TypeVar, cast
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Levels, Survey, Tally, stray_words
+from batten.data import Levels
 from batten.errors import BattenError, listing
 from batten.formula import NamedList
 from batten.smooths.basis import Basis
 from batten.smooths.distinct import distinct_points, distinct_values
 from batten.smooths.draft import BasisDraft, Draft
 from batten.smooths.local import Indicator
+from batten.surveys import Survey, Tally, stray_words
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.errors import BattenError, import_extra
-from batten.formula import Matrix, NamedList, label_of
+from batten.formula import GivenMatrix, NamedList, label_of
 
 Rings: TypeAlias = list[Array]
 """Closed loops, each with a row for each point. A place is inside if an odd number of them surround it."""
@@ -53,7 +53,7 @@ def _points(table: Any, axes: Sequence[str]) -> Array:
     columns: Sequence[Any] = ()
     if isinstance(table, NamedList):
         names, columns = table.names, table.values
-    elif isinstance(table, Matrix) and isinstance(table.values, np.ndarray):
+    elif isinstance(table, GivenMatrix) and isinstance(table.values, np.ndarray):
         names, columns = table.columns, list(table.values.T)
     elif isinstance(table, tuple) and all(is_vector(each) and len(each) == 2 for each in table):
         columns = list(zip(*table, strict=True))

@@ -9,7 +9,7 @@ import numpy as np
 
 from batten.data.columns import by_identity
 from batten.errors import BattenError, listing
-from batten.formula import Matrix, NamedList, label_of
+from batten.formula import GivenMatrix, NamedList, label_of
 from batten.smooths import geometry
 
 SOURCES = ("penalty", "nb", "polys")
@@ -65,7 +65,7 @@ def _from_neighbours(nb: Any) -> tuple[tuple[str, ...], Any]:
     first, second = [], []
     for place, own in enumerate(nb.values):
         # A dict of weights by neighbour would otherwise lose its weights unseen.
-        if isinstance(own, NamedList | Matrix):
+        if isinstance(own, NamedList | GivenMatrix):
             raise BattenError(f"needs a list of labels for `{labels[place]}`. For weights, give a `penalty`.")
         for each in own if isinstance(own, tuple) else (own,):
             if each is None or each != each:
@@ -102,8 +102,8 @@ def _given(matrix: Any) -> tuple[tuple[str, ...], Any]:
     if isinstance(matrix, tuple) and all(
         geometry.is_vector(row) and len(row) == len(matrix) for row in matrix
     ):
-        matrix = Matrix(np.array(matrix, ndmin=2))
-    if not isinstance(matrix, Matrix) or len(set(matrix.values.shape)) > 1:
+        matrix = GivenMatrix(np.array(matrix, ndmin=2))
+    if not isinstance(matrix, GivenMatrix) or len(set(matrix.values.shape)) > 1:
         raise BattenError("must be a square matrix of numbers, such as a frame labelled by the regions.")
     penalty, labels = sparse.csr_array(matrix.values), _distinct(matrix.columns)
     numbered = tuple(map(str, range(penalty.shape[0])))

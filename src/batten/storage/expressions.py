@@ -9,7 +9,7 @@ from batten.formula import Call, Constant, Expr, Formula, Learned, Name, Term, b
 from batten.formula.elementwise import ARITHMETIC, LOGICAL, UNARY
 from batten.formula.functions import FUNCTIONS, SMOOTHS
 from batten.formula.lags import LAG_STEPS, is_sound
-from batten.formula.objects import Matrix, NamedList
+from batten.formula.objects import GivenMatrix, NamedList
 from batten.storage.entries import Document, Entry, Kind, attributes, read_kind, write_kind
 
 
@@ -53,7 +53,7 @@ def _each(exprs: tuple[Expr, ...]) -> list[Document | None]:
 def _write_value(value: Any) -> Any:
     if isinstance(value, NamedList):
         return {"kind": "list", "names": value.names, "values": _write_value(value.values)}
-    if isinstance(value, Matrix):
+    if isinstance(value, GivenMatrix):
         labels, numbers = attributes(value, "rows", "columns"), value.values
         if isinstance(numbers, np.ndarray):
             return {"kind": "matrix", "values": numbers, **labels}
@@ -63,7 +63,7 @@ def _write_value(value: Any) -> Any:
     return [_write_value(each) for each in value] if isinstance(value, tuple) else value
 
 
-def _read_object(entry: Entry) -> NamedList | Matrix:
+def _read_object(entry: Entry) -> NamedList | GivenMatrix:
     kind = entry["kind"].choice(("list", "matrix", "sparse"))
     if kind == "list":
         names, items = entry["names"].texts(), entry["values"].each(_read_value)
@@ -75,7 +75,7 @@ def _read_object(entry: Entry) -> NamedList | Matrix:
 
         places = tuple(values[:, :2].T.astype(np.int64))
         values = coo_array((values[:, 2], places), entry["shape"].each(Entry.whole))
-    return Matrix(values, entry["rows"].texts(), entry["columns"].texts())
+    return GivenMatrix(values, entry["rows"].texts(), entry["columns"].texts())
 
 
 def _read_value(entry: Entry) -> Any:

@@ -6,7 +6,7 @@ from scipy import sparse
 from batten.design.design import Design
 from batten.engine.gram import Gram
 from batten.engine.sparse.factor import SparseFactor
-from batten.engine.sparse.selected import Product, Selected
+from batten.engine.sparse.selected import InverseProduct, SelectedInverse
 from batten.engine.symmetric import Symmetric
 from batten.smooths import Smooth
 from batten.storage.entries import Document, Entry
@@ -14,7 +14,7 @@ from batten.storage.entries import Document, Entry
 
 def write_sparse(matrix: Symmetric, beside: Symmetric | None) -> Document:
     """A matrix `beside` it has the same precision, which is not written again."""
-    assert isinstance(matrix, Selected)
+    assert isinstance(matrix, SelectedInverse)
     assert all(each.twice for _, each in matrix.products)
     factor = matrix.factor
     dense, coupling, own = factor.hessian
@@ -36,15 +36,17 @@ def write_sparse(matrix: Symmetric, beside: Symmetric | None) -> Document:
     }
 
 
-def read_sparse(entry: Entry, design: Design, beside: Symmetric | None) -> Selected:
-    factor = beside.factor if isinstance(beside, Selected) else _read_precision(entry["precision"], design)
+def read_sparse(entry: Entry, design: Design, beside: Symmetric | None) -> SelectedInverse:
+    factor = (
+        beside.factor if isinstance(beside, SelectedInverse) else _read_precision(entry["precision"], design)
+    )
 
-    def read_change(own: Entry) -> tuple[float, Product]:
-        return own["weight"].number(), Product(factor, _read_triangle(own, design.size), twice=True)
+    def read_change(own: Entry) -> tuple[float, InverseProduct]:
+        return own["weight"].number(), InverseProduct(factor, _read_triangle(own, design.size), twice=True)
 
     tall = entry["factor"].optional(Entry.numbers, design.size, None)
     low_rank = None if tall is None else (tall, entry["core"].numbers(tall.shape[1], tall.shape[1]))
-    return Selected(factor, entry["weight"].number(), entry["changes"].each(read_change), low_rank)
+    return SelectedInverse(factor, entry["weight"].number(), entry["changes"].each(read_change), low_rank)
 
 
 def _read_precision(entry: Entry, design: Design) -> SparseFactor:

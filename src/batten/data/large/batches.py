@@ -11,11 +11,12 @@ import numpy as np
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, TIMES, Column, Columns, Factor, Kind, as_logical, by_identity, missing
 from batten.data.convert import Converted, Stored, unsupported, widen
-from batten.data.sketches import LevelCounts, scramble
+from batten.data.levels import LevelCounts
 from batten.data.source import add
 from batten.data.table import RowFunction, cut, spans
 from batten.data.zones import refuse_mixed_zones
 from batten.errors import BattenError
+from batten.hashing import scramble
 
 _ABSENT = 0.7390851
 """What a missing value adds to a checksum: a number that data is unlikely to hold."""
@@ -30,7 +31,7 @@ class Pass(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Batch:
+class ReadBatch:
     """Consecutive rows that were read together."""
 
     stored: dict[str, Stored]

@@ -10,13 +10,13 @@ import pandas as pd
 
 from batten.data.columns import Columns, Kind
 from batten.data.frames import Header, convert
-from batten.data.large.batches import Batch, Pass, conform
+from batten.data.large.batches import Pass, ReadBatch, conform
 from batten.data.large.stream import LargeTable, Names
-from batten.data.progress import progress
 from batten.data.source import add
 from batten.data.table import RowFunction, Write
-from batten.data.threads import without_threads
 from batten.errors import BattenError
+from batten.progress import progress
+from batten.threads import without_threads
 
 _FAN_IN = 8
 
@@ -27,7 +27,7 @@ _PARTITION_ROWS = 2**40
 class _Job:
     """Work on one partition. As an opaque object, it is sent once per pass and Dask does not search it."""
 
-    def __init__(self, kinds: dict[str, Kind], work: Callable[[Batch], Any]) -> None:
+    def __init__(self, kinds: dict[str, Kind], work: Callable[[ReadBatch], Any]) -> None:
         self.kinds, self.work = kinds, work
 
     def run(self, partition: pd.DataFrame, number: int) -> Any:
@@ -35,14 +35,14 @@ class _Job:
             name: conform(convert(partition.iloc[:, position], name), name, kind, f"partition {number}")
             for position, (name, kind) in enumerate(self.kinds.items())
         }
-        return without_threads(self.work, Batch(stored, number * _PARTITION_ROWS, len(partition)))
+        return without_threads(self.work, ReadBatch(stored, number * _PARTITION_ROWS, len(partition)))
 
 
 def _add_all(*results: Any) -> Any:
     return reduce(add, results)
 
 
-def _sampled(fraction: float, batch: Batch) -> tuple[Pass, dict[int, Columns]]:
+def _sampled(fraction: float, batch: ReadBatch) -> tuple[Pass, dict[int, Columns]]:
     return batch.sum(None), {batch.first_row: batch.sample(fraction)}
 
 
@@ -90,10 +90,10 @@ class DaskTable(LargeTable):
             [self._frame.columns[position] for position in list(map(self.header.position, names)) or [0]]
         ]
 
-    def _job(self, names: Names, work: Callable[[Batch], Any]) -> _Job:
+    def _job(self, names: Names, work: Callable[[ReadBatch], Any]) -> _Job:
         return _Job({name: self.kind(name) for name in names}, work)
 
-    def _tree_sum(self, names: Names, work: Callable[[Batch], Any]) -> Any:
+    def _tree_sum(self, names: Names, work: Callable[[ReadBatch], Any]) -> Any:
         if names not in self._graphs:
             self._graphs[names] = self._select(names).to_delayed()
         job = dask.delayed(self._job(names, work), traverse=False)
@@ -107,7 +107,7 @@ class DaskTable(LargeTable):
             return _compute(level[0])
 
     def _pass(self, names: Names, fn: Callable[[Columns], Any] | None) -> Pass:
-        return self._tree_sum(names, partial(Batch.sum, fn=fn))
+        return self._tree_sum(names, partial(ReadBatch.sum, fn=fn))
 
     def _draw(self, names: Names, count: int) -> list[Columns]:
         if self.counted_rows is None:
@@ -125,7 +125,7 @@ class DaskTable(LargeTable):
 
     def map_rows(self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str]) -> Any:
         names = self._checked(names)
-        job = self._job(names, partial(Batch.apply, fn=fn, outputs=outputs))
+        job = self._job(names, partial(ReadBatch.apply, fn=fn, outputs=outputs))
         return self._select(names).map_partitions(_mapped, job, meta=dict.fromkeys(outputs, "float64"))
 
 

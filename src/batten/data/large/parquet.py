@@ -25,8 +25,8 @@ from batten.data.frames import Header
 from batten.data.large.batches import conform
 from batten.data.large.stream import BATCH_ROWS, Names, Read, StreamedTable
 from batten.data.table import Path, Table, is_parquet
-from batten.data.threads import parallel_map, thread_count
 from batten.errors import BattenError, import_extra, listing
+from batten.threads import parallel_map, thread_count
 
 pq: Any = import_extra("pyarrow.parquet", "files")
 

@@ -13,12 +13,12 @@ import numpy as np
 from batten.data.columns import ROW, Column, Columns
 from batten.data.convert import Stored
 from batten.data.frames import Header
-from batten.data.large.batches import Batch, Pass, blank, concatenate, drawn
-from batten.data.progress import PATIENCE, progress
+from batten.data.large.batches import Pass, ReadBatch, blank, concatenate, drawn
 from batten.data.source import Source, add
 from batten.data.table import CHUNK_ROWS, NO_EXTRA, RowFunction, Table, Write
-from batten.data.threads import parallel_each
 from batten.errors import BattenError, listing
+from batten.progress import PATIENCE, progress
+from batten.threads import parallel_each
 
 S = TypeVar("S")
 Names = tuple[str, ...]
@@ -154,7 +154,7 @@ class StreamedTable(LargeTable):
     def _scan(
         self,
         names: Names,
-        work: Callable[[Batch], S],
+        work: Callable[[ReadBatch], S],
         consume: Callable[[dict[str, Any], S], object],
         keep: Names = (),
     ) -> None:
@@ -166,7 +166,7 @@ class StreamedTable(LargeTable):
 
         def run(item: tuple[int, Read]) -> tuple[Read, S]:
             first_row, read = item
-            return read, work(Batch(read.decode(), first_row, read.rows))
+            return read, work(ReadBatch(read.decode(), first_row, read.rows))
 
         def finish(result: tuple[Read, S]) -> None:
             consume(result[0].kept, result[1])
@@ -192,7 +192,7 @@ class StreamedTable(LargeTable):
         drawing = not self._in_reserve(names, size)
         found, pieces = Pass(), []
 
-        def work(batch: Batch) -> tuple[Pass, list[Columns]]:
+        def work(batch: ReadBatch) -> tuple[Pass, list[Columns]]:
             # Until the rows are counted, those up to here give a fraction that is too large, never too small.
             rows = self.counted_rows or batch.first_row + batch.rows or 1
             return batch.sum(fn), [batch.sample(size / rows)] if drawing else []
@@ -216,4 +216,4 @@ class StreamedTable(LargeTable):
     def each_result(
         self, names: Iterable[str], fn: RowFunction, outputs: Sequence[str], keep: Sequence[str], write: Write
     ) -> None:
-        self._scan(self._checked(names), partial(Batch.apply, fn=fn, outputs=outputs), write, tuple(keep))
+        self._scan(self._checked(names), partial(ReadBatch.apply, fn=fn, outputs=outputs), write, tuple(keep))

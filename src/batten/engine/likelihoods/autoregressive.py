@@ -132,22 +132,22 @@ class Chain:
         return replace(self, residuals=self.residuals - self.scales * self.matrix.matvec(change))
 
 
-class Form(NamedTuple):
+class QuadraticForm(NamedTuple):
     """u'Qu, X'SQu and X'SQSX for some Q, where S has the scales."""
 
     deviance: float
     score: Array
     gram: Gram
 
-    def moved(self, change: Array) -> "Form":
+    def moved(self, change: Array) -> "QuadraticForm":
         score = self.score - self.gram.dot(change)
-        return Form(self.deviance - float(change.dot(self.score + score)), score, self.gram)
+        return QuadraticForm(self.deviance - float(change.dot(self.score + score)), score, self.gram)
 
 
 class Totals(NamedTuple):
     """What a pass finds at one value of θ."""
 
-    forms: list[Form]
+    forms: list[QuadraticForm]
     """For Q and its derivative by θ."""
     bend: float
     """The second derivative of u'Qu."""
@@ -158,8 +158,8 @@ class Totals(NamedTuple):
 class GapSums(NamedTuple):
     """The sums that serve every θ, at the anchor."""
 
-    squares: Form
-    by_gap: dict[float, tuple[Form, Form, float]]
+    squares: QuadraticForm
+    by_gap: dict[float, tuple[QuadraticForm, QuadraticForm, float]]
     """The forms that a and b multiply, and the number of rows."""
     log_weights: float
 
@@ -252,7 +252,7 @@ class Autoregressive(Likelihood):
         return replace(self, decay=replace(self.decay, theta=float(values[0]))) if len(values) else self
 
 
-def _weight_gradient(slope: Form, middle: Middle) -> WeightGradient:
+def _weight_gradient(slope: QuadraticForm, middle: Middle) -> WeightGradient:
     """The weights do not follow the coefficients, but X'QX follows θ."""
     return WeightGradient(0 * slope.score, middle.matrix.product_diagonal(slope.gram).sum(keepdims=True))
 
@@ -265,9 +265,11 @@ def _rescaled(totals: Totals, log_factor: Array, rows: float) -> Totals:
     return Totals(forms, bend, totals.log_determinant - rows * log_factor)
 
 
-def _combined(pairs: Iterable[tuple[float, Form]]) -> Form:
+def _combined(pairs: Iterable[tuple[float, QuadraticForm]]) -> QuadraticForm:
     """A linear combination of forms."""
-    multiples = (Form(by * each.deviance, by * each.score, each.gram.scaled(by)) for by, each in pairs)
+    multiples = (
+        QuadraticForm(by * each.deviance, by * each.score, each.gram.scaled(by)) for by, each in pairs
+    )
     return reduce(add, multiples)
 
 
@@ -282,19 +284,21 @@ def _among(needed: Any, chain: Chain, weights: Array) -> tuple[Matrix, Array, Ar
     return matrix, chain.scales[used], chain.residuals[used], weights[used]
 
 
-def _squares(chain: Chain, weights: Array) -> Form:
+def _squares(chain: Chain, weights: Array) -> QuadraticForm:
     """The form of Σ weightᵢ·uᵢ²."""
     matrix, scales, u, weights = _among(weights != 0, chain, weights)
     pull = weights * u
-    return Form(float(pull.dot(u)), matrix.transpose_matvec(scales * pull), matrix.gram(weights * scales**2))
+    return QuadraticForm(
+        float(pull.dot(u)), matrix.transpose_matvec(scales * pull), matrix.gram(weights * scales**2)
+    )
 
 
-def _products(chain: Chain, weights: Array) -> Form:
+def _products(chain: Chain, weights: Array) -> QuadraticForm:
     """The form of Σ weightᵢ·2uᵢuᵢ₋₁. The first weight is 0."""
     matrix, scales, u, weights = _among(_both_ends(weights != 0), chain, weights)
     pull = weights * np.roll(u, 1) + np.roll(weights * u, -1)
     gram = neighbour_gram(matrix, weights * scales * np.roll(scales, 1))
-    return Form(float(pull.dot(u)), matrix.transpose_matvec(scales * pull), gram)
+    return QuadraticForm(float(pull.dot(u)), matrix.transpose_matvec(scales * pull), gram)
 
 
 def _both_ends(weights: Array) -> Array:
@@ -341,7 +345,7 @@ def _totals(decay: Decay, with_slope: bool, change: Array, chain: Chain) -> Tota
     chain = chain.moved(change)
     u, counts, terms = chain.residuals, chain.counts, decay.terms(chain.gaps) * chain.counts
 
-    def form(own: Array | float, a: Array, b: Array) -> Form:
+    def form(own: Array | float, a: Array, b: Array) -> QuadraticForm:
         return _combined([(1.0, _squares(chain, own + _both_ends(a))), (-1.0, _products(chain, b))])
 
     # The innovations give the deviance with no cancellation.

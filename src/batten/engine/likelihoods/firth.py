@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.engine.factor import Factor, damped, factorise
+from batten.engine.factor import HessianFactor, damped, factorise
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Descend, Expansion, Middle, Wanted
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
@@ -83,7 +83,7 @@ class Firth(MeanLikelihood):
             for target in RETURNS:
                 yield coef + direction * ((total[0] / total[1] + target - eta) / row.dot(direction))
 
-    def _factor(self, gram: Gram) -> Factor:
+    def _factor(self, gram: Gram) -> HessianFactor:
         zero = Penalty.ridge(np.zeros(len(gram.diagonal())))
         return factorise(damped(gram, zero, self.aliased), zero, self.aliased)
 

@@ -16,7 +16,7 @@ from batten.engine.sparse.ordering import pattern_of
 from batten.engine.symmetric import Normal, low_rank_entries
 
 if TYPE_CHECKING:
-    from batten.engine.sparse.selected import Selected
+    from batten.engine.sparse.selected import SelectedInverse
 
 COSTLY_TAIL = 400
 """With a longer tail, a factor costs as much as dozens of solves."""
@@ -85,10 +85,10 @@ class SparseFactor:
         head = rest.solve(right[: self.first] - solved.T @ own)
         return np.concatenate([head, cholesky.solve(own) - moves @ (moves.T @ own) - solved @ head])
 
-    def inverse(self) -> "Selected":
-        from batten.engine.sparse.selected import Selected
+    def inverse(self) -> "SelectedInverse":
+        from batten.engine.sparse.selected import SelectedInverse
 
-        return Selected(self)
+        return SelectedInverse(self)
 
     def entries(self, rows: Index, columns: Index) -> Array:
         """Those of H⁻¹."""

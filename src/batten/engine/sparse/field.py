@@ -12,7 +12,7 @@ from batten.engine.gram import Gram
 from batten.engine.penalty import LogDeterminant, Penalty
 from batten.engine.sparse.cholesky import Cholesky
 from batten.engine.sparse.factor import SparseFactor
-from batten.engine.sparse.selected import Selected
+from batten.engine.sparse.selected import SelectedInverse
 from batten.engine.symmetric import Symmetric
 
 ROUNDING = 1e-10
@@ -138,13 +138,13 @@ class FieldPenalty(Penalty):
         return self._rest.traces(matrix) + self.shares @ own
 
     def pair_traces(self, left: Symmetric, right: Symmetric) -> Array:
-        assert isinstance(left, Selected)
+        assert isinstance(left, SelectedInverse)
         return left.traces(
             right, [self.along(each).as_matrix(left.factor.first) for each in np.eye(len(self.parts))]
         )
 
     def sandwich(self, matrix: Symmetric) -> Symmetric:
-        assert isinstance(matrix, Selected)
+        assert isinstance(matrix, SelectedInverse)
         return matrix.sandwich(self.as_matrix(matrix.factor.first))
 
     def log_determinant(self) -> LogDeterminant:

@@ -32,7 +32,7 @@ MOST_SOLVED_VALUES = 2**23
 
 
 @dataclass(frozen=True)
-class Product:
+class InverseProduct:
     """V·D·V, or if `twice` V·D·V·D·V."""
 
     factor: SparseFactor
@@ -61,12 +61,12 @@ class Product:
 
 
 @dataclass(frozen=True)
-class Selected(Symmetric):
+class SelectedInverse(Symmetric):
     """weight·V, plus some weighted products, plus tall·core·tall'."""
 
     factor: SparseFactor
     weight: float = 1.0
-    products: tuple[tuple[float, Product], ...] = ()
+    products: tuple[tuple[float, InverseProduct], ...] = ()
     low_rank: tuple[Array, Array] | None = None
     exact: bool = False
     """Whether `traces` is to be exact even where that is costly."""
@@ -93,7 +93,7 @@ class Selected(Symmetric):
             return self._head[np.ix_(columns, columns)]
         return np.hstack([self.dot(units)[columns] for units in self._units(columns)])
 
-    def scaled(self, factor: float) -> "Selected":
+    def scaled(self, factor: float) -> "SelectedInverse":
         return replace(
             self,
             weight=factor * self.weight,
@@ -101,15 +101,15 @@ class Selected(Symmetric):
             low_rank=self.low_rank and (self.low_rank[0], factor * self.low_rank[1]),
         )
 
-    def plus(self, factor: Array, core: Array) -> "Selected":
+    def plus(self, factor: Array, core: Array) -> "SelectedInverse":
         if self.low_rank is not None:
             factor, core = np.hstack([self.low_rank[0], factor]), block_diag(self.low_rank[1], core)
         return replace(self, low_rank=(factor, core))
 
-    def sandwich(self, middle: Array | sparse.csr_array) -> "Selected":
+    def sandwich(self, middle: Array | sparse.csr_array) -> "SelectedInverse":
         assert not self.products
         change = _matrix(middle)
-        found = Selected(self.factor, 0.0, ((self.weight**2, Product(self.factor, change)),))
+        found = SelectedInverse(self.factor, 0.0, ((self.weight**2, InverseProduct(self.factor, change)),))
         if self.low_rank is None:
             return found
         tall, core = self.low_rank
@@ -119,7 +119,7 @@ class Selected(Symmetric):
         )
         return found.plus(np.hstack([tall, mixed]), np.block([[inner, core], [core, 0 * core]]))
 
-    def widened(self, penalty: "Penalty", spread: Array) -> "Selected":
+    def widened(self, penalty: "Penalty", spread: Array) -> "SelectedInverse":
         """A triangular root of `spread` gives as few changes as can be that touch the sparse columns.
 
         What shapes take from V is left out of the added term, which is small.
@@ -134,14 +134,14 @@ class Selected(Symmetric):
             size = float(np.abs(direction).max())
             change = penalty.along(direction / size).as_matrix(first)
             if change[first:].nnz:
-                product = size**2, Product(self.factor, change, twice=True)
+                product = size**2, InverseProduct(self.factor, change, twice=True)
                 widened = replace(widened, products=(*widened.products, product))
             else:
                 middle += size**2 * (change[:first, :first] @ head[:first] @ change[:first, :first])
         used = middle.any(axis=0)
         return widened.plus(head[:, used], middle[np.ix_(used, used)])
 
-    def turned(self, turn: sparse.csr_array) -> "Selected":
+    def turned(self, turn: sparse.csr_array) -> "SelectedInverse":
         """R'·M·R for an orthogonal R that keeps the sparse columns apart from the others."""
         assert not self.products
         old, first = self.factor, self.factor.first
@@ -150,12 +150,12 @@ class Selected(Symmetric):
         low_rank = self.low_rank and (turn.T @ self.low_rank[0], self.low_rank[1])
         return replace(self, factor=SparseFactor(hessian, old.dropped, old.centring), low_rank=low_rank)
 
-    def exactly(self) -> "Selected":
+    def exactly(self) -> "SelectedInverse":
         return replace(self, exact=True)
 
     def traces(self, other: Symmetric, diagonals: Array | list[sparse.csr_array]) -> Array:
         """Between penalties on sparse columns they may be estimates. See `exactly`."""
-        assert isinstance(other, Selected)
+        assert isinstance(other, SelectedInverse)
         parts, first = [_matrix(each) for each in diagonals], self.factor.first
         wide = np.array([part.indptr[-1] > part.indptr[first] for part in parts], bool)
         plain = other is self and self.weight == 1 and not self.products and self.low_rank is None
@@ -255,10 +255,10 @@ class Selected(Symmetric):
         """tr(V·Dⱼ·V·Dₖ). The secant is in 1/λ, in which V is straight where the penalty swamps the data."""
         own = sum(map(abs, parts[1:]), abs(parts[0])).tocoo()
         rows, columns, plain = own.row, own.col, self.entries(own.row, own.col)
-        changes = [Product(self.factor, part).entries(rows, columns, plain) for part in parts]
+        changes = [InverseProduct(self.factor, part).entries(rows, columns, plain) for part in parts]
         return np.array([part[rows, columns] for part in parts]) @ np.transpose(changes) * (1 + FIRST_STEP)
 
-    def _probed(self, other: "Selected", parts: list[sparse.csr_array], k: int, plain: bool) -> Array:
+    def _probed(self, other: "SelectedInverse", parts: list[sparse.csr_array], k: int, plain: bool) -> Array:
         """tr(M·Dⱼ·other·Dₖ) for each j, as a mean over random signs (Hutchinson 1989)."""
         own = parts[k].tocoo()
         used, probes = np.flatnonzero(np.diff(parts[k].indptr)), np.zeros((self.factor.size, PROBES))

@@ -15,7 +15,7 @@ from batten.inference.degrees_of_freedom import aic_df, require_likelihood
 
 
 @dataclass(frozen=True)
-class Criterion:
+class InformationCriterion:
     """A misfit plus `charge` for each degree of freedom."""
 
     charge: float
@@ -25,7 +25,7 @@ class Criterion:
     """The model whose score is R's `extractAIC`. Others' differ from it as their whole criteria do."""
 
     @classmethod
-    def named(cls, criterion: str | float, first: Fit, scale: float) -> "Criterion":
+    def named(cls, criterion: str | float, first: Fit, scale: float) -> "InformationCriterion":
         require_likelihood([first])
         charges = {"aic": 2.0, "bic": math.log(first.informative_rows)}
         if isinstance(criterion, Real) and 0 <= criterion < math.inf:

@@ -9,7 +9,7 @@ from batten.errors import BattenError, listing, unknown
 from batten.fitting.fit import Fit
 from batten.formula import Term
 from batten.inference.comparisons.anova import deviance_test, parametric_tests
-from batten.inference.comparisons.ranking import Criterion
+from batten.inference.comparisons.ranking import InformationCriterion
 from batten.inference.comparisons.scope import (
     addable,
     droppable,
@@ -54,7 +54,7 @@ def require_in_model(fit: Fit, terms: Sequence[Term]) -> dict[frozenset[str], Te
 
 def _table(models: Submodels, terms: Sequence[Term], criterion: str | float, adding: bool) -> pd.DataFrame:
     base, formulas = models.first, [toggled(models.formula, term) for term in terms]
-    score = Criterion.named(criterion, base, base.scale)
+    score = InformationCriterion.named(criterion, base, base.scale)
     level = score.of(base)
     rows = [(np.nan, base.deviance, level, np.nan, np.nan)]
     # Least squares needs no refits, as its bounds are exact.

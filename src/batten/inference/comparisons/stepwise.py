@@ -6,15 +6,15 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from batten.data import single_blas
 from batten.errors import BattenError
 from batten.fitting.fit import Fit
 from batten.formula import Formula, Term
 from batten.inference.arguments import require_choice
-from batten.inference.comparisons.ranking import Criterion
+from batten.inference.comparisons.ranking import InformationCriterion
 from batten.inference.comparisons.scope import addable, droppable, scope_terms, toggled
 from batten.inference.comparisons.single_terms import require_in_model
 from batten.inference.comparisons.submodels import Submodels
+from batten.threads import single_blas
 
 DIRECTIONS = ("both", "backward", "forward")
 LEAST_GAIN = 1e-7
@@ -69,11 +69,11 @@ def step(
     return fit.whole if unchanged else fit.refit(models.request(formula)), table
 
 
-def _criterion(models: Submodels, criterion: str | float) -> Criterion:
+def _criterion(models: Submodels, criterion: str | float) -> InformationCriterion:
     """QAIC takes its scale from the largest model (Burnham and Anderson 2002, section 2.5)."""
     first = models.first
     scale = np.nan if first.family.has_likelihood else models.fit(models.whole).scale
-    return Criterion.named(criterion, first, scale if scale > 0 else first.scale)
+    return InformationCriterion.named(criterion, first, scale if scale > 0 else first.scale)
 
 
 def _is_saturated(fit: Fit) -> bool:
@@ -82,7 +82,12 @@ def _is_saturated(fit: Fit) -> bool:
 
 
 def _best_move(
-    models: Submodels, score: Criterion, formula: Formula, current: Fit, drops: list[Term], adds: list[Term]
+    models: Submodels,
+    score: InformationCriterion,
+    formula: Formula,
+    current: Fit,
+    drops: list[Term],
+    adds: list[Term],
 ) -> tuple[Term, bool] | None:
     """The term whose change lowers the criterion most, and whether it is an idle one, which goes first.
 

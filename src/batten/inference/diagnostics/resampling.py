@@ -12,11 +12,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import ROW, Columns, Factor, in_memory, missing, single_blas
-from batten.data.progress import progress
+from batten.data import ROW, Columns, Factor, in_memory, missing
 from batten.data.source import not_in_memory
 from batten.data.table import spans
-from batten.data.threads import parallel_each, without_threads
 from batten.design.frame import TIME, Rows
 from batten.engine.problem import Solution
 from batten.engine.solve import solve
@@ -29,6 +27,8 @@ from batten.learning.request import array_column, single_column, with_options
 from batten.learning.sample import take_rows
 from batten.learning.timeline import Timing
 from batten.learning.training import Training, sample_columns
+from batten.progress import progress
+from batten.threads import parallel_each, single_blas, without_threads
 
 T = TypeVar("T")
 

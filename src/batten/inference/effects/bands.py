@@ -54,7 +54,7 @@ def sparse_rows(matrix: Matrix) -> sparse.csr_array:
     ]
     if matrix.group is not None:
         parts.append(_sparse(matrix.group))
-    rows = sparse.hstack(parts, format="csr")
+    rows = sparse.hstack(parts, format="csr") if parts else sparse.csr_array((matrix.rows, 0))
     rows.eliminate_zeros()
     return rows
 

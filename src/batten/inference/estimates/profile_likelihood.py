@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import single_blas
 from batten.engine.blocks import dense_block
 from batten.engine.factor import factorise
 from batten.engine.likelihoods.base import Expansion, Wanted
@@ -26,6 +25,7 @@ from batten.fitting.estimate import problem_of
 from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import separated
 from batten.fitting.joint import JointFit
+from batten.threads import single_blas
 
 MOST_PROFILED = 500
 """Each limit takes a fit, so the work grows with the fourth power of the number of columns."""

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from batten.arrays import Array, Index
-from batten.data import ROW, Columns, Source, parallel_map
+from batten.data import ROW, Columns, Source
 from batten.data.source import not_in_memory
 from batten.design.frame import Rows
 from batten.engine.blocks import Block, cross
@@ -26,6 +26,7 @@ from batten.smoothers.local.regression import LocalRegression, window_count
 from batten.smoothers.local.several_predictors import from_squared_distances, nearest_and_radii
 from batten.smoothers.local.windows import Windows
 from batten.smooths.local import Curve, Local, Product, numbers
+from batten.threads import parallel_map
 
 MOST_SITES = 4096
 """Beyond this many distinct points in a plane, the rows in each cell of a grid are pooled."""

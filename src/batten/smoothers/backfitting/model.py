@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import Source, Survey, Tally, single_blas
+from batten.data import Source
 from batten.design.frame import Rows
 from batten.errors import BattenError, checks_keywords
 from batten.families import Family, Link
@@ -24,8 +24,10 @@ from batten.smoothers.backfitting.loess_term import loess_term
 from batten.smoothers.backfitting.scoring import local_scoring, reduced
 from batten.smoothers.backfitting.spec import Spec, parse
 from batten.smoothers.backfitting.spline_term import spline_term
-from batten.smoothers.backfitting.term import Reduced, Term
+from batten.smoothers.backfitting.term import Reduced, SmootherTerm
 from batten.smooths import Smooth
+from batten.surveys import Survey, Tally
+from batten.threads import single_blas
 
 
 @checks_keywords
@@ -86,7 +88,7 @@ def estimate_by_backfitting(request: Request, data: Data, trace: bool = False) -
 
 def _first_terms(specs: list[Spec], found: Survey, source: Source[Rows]) -> list[Reduced]:
     """The terms, with the directions that suit the prior weights."""
-    terms: list[Term] = []
+    terms: list[SmootherTerm] = []
     for spec in specs:
         if any(term.spec.label == spec.label for term in terms):
             raise BattenError(f"The formula has two smooths called `{spec.label}`. Keep one of them.")
@@ -107,7 +109,7 @@ def _distinct_values(spec: Spec, label: str, found: Survey) -> Array:
     return tally.values
 
 
-def _first_sums(terms: list[Term], rows: Rows) -> tuple[list[Array], list[Array]]:
+def _first_sums(terms: list[SmootherTerm], rows: Rows) -> tuple[list[Array], list[Array]]:
     """The sums of each term's B-splines, and its tally of the prior weights."""
     counts = rows.counts()
     weights = counts * rows.prior()

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.data import parallel_map
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.engine.blocks import dense_block
@@ -25,7 +24,8 @@ from batten.fitting.estimate import batch_of, pose
 from batten.learning.request import Request
 from batten.learning.training import Training
 from batten.smoothers.backfitting.equations import Equations, ScoringSums, Smoothing
-from batten.smoothers.backfitting.term import Action, Reduced, Term
+from batten.smoothers.backfitting.term import Action, Reduced, SmootherTerm
+from batten.threads import parallel_map
 
 MOST_ITERATIONS = 100
 SETTLED = 1e-3
@@ -112,7 +112,7 @@ class Stage:
         return replace(stage, problem=stage.problem.without(aliased)), moved
 
 
-def reduced(terms: list[Term], means: list[Array], tallies: list[Array]) -> list[Reduced]:
+def reduced(terms: list[SmootherTerm], means: list[Array], tallies: list[Array]) -> list[Reduced]:
     """The terms with the directions that suit the weights of these tallies."""
     return parallel_map(
         lambda j: Reduced(terms[j], means[j], terms[j].directions(tallies[j])), range(len(terms))
@@ -227,7 +227,9 @@ def _with_ones(batch: Batch) -> Batch:
 
 
 @np.errstate(all="ignore")
-def _tallies(terms: list[Term], design: Design, family: Family, coef: Array, rows: Rows) -> list[Array]:
+def _tallies(
+    terms: list[SmootherTerm], design: Design, family: Family, coef: Array, rows: Rows
+) -> list[Array]:
     batch = batch_of(design, False, rows)
     weights = batch.weigh(family.working(batch.y, batch.eta(coef)).expected)
     return [term.tally(rows.variables, weights) for term in terms]

@@ -13,7 +13,7 @@ from batten.engine.splines import BSplines
 from batten.errors import BattenError
 from batten.smoothers.backfitting.spec import Spec
 from batten.smoothers.backfitting.term import Action, Directions, greville
-from batten.smoothers.spline.basis import Rows, SplineBasis, spline_basis
+from batten.smoothers.spline.basis import SplineBasis, SplineRows, spline_basis
 from batten.smoothers.spline.problem import SplineProblem
 from batten.smoothers.spline.smoothness import fit_by_edf
 from batten.smooths.local import Curve
@@ -90,7 +90,9 @@ class SplineTerm:
     def _problem(self, diagonal: Array) -> SplineProblem:
         """The problem whose B'WB is this diagonal."""
         size = len(diagonal)
-        rows = Rows(np.arange(size, dtype=np.int32), np.eye(1, 4).repeat(size, 0), np.zeros(size), diagonal)
+        rows = SplineRows(
+            np.arange(size, dtype=np.int32), np.eye(1, 4).repeat(size, 0), np.zeros(size), diagonal
+        )
         return SplineProblem(self.basis, np.zeros(size), rows, 0.0, size, float(diagonal.sum()))
 
     def _lam(self, tally: Array) -> float:

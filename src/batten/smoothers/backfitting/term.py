@@ -31,7 +31,7 @@ class Action(NamedTuple):
     """For a spline, the diagonal of the prior precision. Local regression has none."""
 
 
-class Term(Protocol):
+class SmootherTerm(Protocol):
     """A smoother of one or two variables. A `tally` is what it needs to know of the weights."""
 
     @property
@@ -62,7 +62,7 @@ class Term(Protocol):
 class Reduced:
     """A term with the columns that it has for now: its polynomials, then its directions, all centred."""
 
-    term: Term
+    term: SmootherTerm
     means: Array
     """Those of the B-splines, over the training rows."""
     directions: Directions

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.smoothers.local.monomials import Monomials
 from batten.smoothers.local.several_predictors import (
     blocks_near,
@@ -19,6 +18,7 @@ from batten.smoothers.local.several_predictors import (
     weighted_terms,
 )
 from batten.smoothers.local.windows import Sums, Windows
+from batten.threads import parallel_map
 
 # Gauss's three nodes in [0, 1], and the coefficients of their Lagrange polynomials L.
 _NODES = 0.5 + np.sqrt(0.15) * np.array([-1.0, 0.0, 1.0])

@@ -13,12 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.data.table import spans
 from batten.smoothers.local.cells import Cells, pool_rows
 from batten.smoothers.local.monomials import monomials
 from batten.smoothers.local.regression import SOLVED_AT_ONCE, LocalRegression, Prepared, bounding_box
 from batten.smoothers.local.windows import Response
+from batten.threads import parallel_map
 
 EXACT_ROWS = 5000
 _TOLERANCE, _TOLERANCE_ON_LINE = 0.05, 0.03

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.jit import kernel, summing_kernel
 from batten.smoothers.local.windows import Response, Sums, Windows
+from batten.threads import parallel_map
 
 _NODES = 16
 _ANGLES = np.pi * (np.arange(_NODES) + 0.5) / _NODES

@@ -11,10 +11,10 @@ from math import sqrt
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.data import parallel_map
 from batten.jit import summing_kernel
 from batten.smoothers.local.monomials import Monomials
 from batten.smoothers.local.windows import Sums, Windows
+from batten.threads import parallel_map
 
 _WINDOWS_AT_ONCE, _ROWS_AT_ONCE = 192, 512
 # Few enough rows of one window to stay in the first cache.

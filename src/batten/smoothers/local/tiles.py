@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import parallel_map
 from batten.jit import kernel
+from batten.threads import parallel_map
 
 _ROWS_PER_TILE = 48
 _TARGETS_AT_ONCE = 16

@@ -11,7 +11,7 @@ from batten.engine.blocks import Block
 from batten.engine.splines import BSplines
 
 
-class Rows(NamedTuple):
+class SplineRows(NamedTuple):
     """Weighted least-squares rows, each with four adjacent values from its start."""
 
     starts: Index
@@ -40,12 +40,12 @@ class SplineBasis:
         return self.splines.rows((x - self.low) / self.width, derivative)
 
     @cached_property
-    def penalty(self) -> Rows:
+    def penalty(self) -> SplineRows:
         """Rows whose sum of squares is ∫ f″². Two Gauss points in an interval are exact, as f″ is linear."""
         knots = self.splines.knots[3:-3]
         half = np.diff(knots)[:, None] / 2
         block = self.splines.rows((knots[:-1, None] + half * (1 + np.array([-1, 1]) / np.sqrt(3))).ravel(), 2)
-        return Rows(block.starts, block.values, np.zeros(2 * len(half)), half.repeat(2))
+        return SplineRows(block.starts, block.values, np.zeros(2 * len(half)), half.repeat(2))
 
 
 def knot_count(distinct: int) -> int:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from batten.arrays import Array
-from batten.data import parallel_map, single_blas
 from batten.data.table import Path, spans
 from batten.errors import BattenError, checks_keywords, listing, unknown
 from batten.smoothers.base import Smoother
@@ -16,6 +15,7 @@ from batten.smoothers.sample import Sample, positive, sample_from_vectors, whole
 from batten.smoothers.spline.basis import SplineBasis, spline_basis
 from batten.smoothers.spline.problem import SplineFit, SplineProblem, spline_problem
 from batten.smoothers.spline.smoothness import criterion_for, fit_by_criterion, fit_by_edf
+from batten.threads import parallel_map, single_blas
 
 _METHODS = ("GCV", "LOOCV", "REML")
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from batten.arrays import Array, Mask
-from batten.data import parallel_map
 from batten.data.table import spans
 from batten.engine.blocks import Block
-from batten.smoothers.spline.basis import Rows, SplineBasis
+from batten.smoothers.spline.basis import SplineBasis, SplineRows
 from batten.smoothers.spline.givens import absorb, back_substitute
+from batten.threads import parallel_map
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ class SplineProblem:
 
     basis: SplineBasis
     line: Array
-    rows: Rows
+    rows: SplineRows
     remainder: float
     count: int
     total_weight: float
@@ -77,11 +77,11 @@ class SplineProblem:
         return 1e23 * self.total_weight / (penalty.weights * (penalty.values**2).sum(axis=1))
 
     @cached_property
-    def _stacked(self) -> tuple[Rows, Mask]:
+    def _stacked(self) -> tuple[SplineRows, Mask]:
         """The rows of the data and the penalty in order of their starts, and which are the penalty's."""
-        stacked = Rows._make(map(np.concatenate, zip(self.rows, self.basis.penalty, strict=True)))
+        stacked = SplineRows._make(map(np.concatenate, zip(self.rows, self.basis.penalty, strict=True)))
         order = stacked.starts.argsort(kind="stable")
-        return Rows._make(each[order] for each in stacked), order >= len(self.rows.y)
+        return SplineRows._make(each[order] for each in stacked), order >= len(self.rows.y)
 
     def solve(self, lam: float) -> SplineFit:
         size = self.basis.splines.size
@@ -132,7 +132,7 @@ def spline_problem(basis: SplineBasis, x: Array, y: Array, weights: Array) -> Sp
     null_space[:size, 1] = sliding_window_view(basis.splines.knots[1:-1], 3).mean(axis=1)
     design, root = _band_product(unit, null_space), np.sqrt(band[:, 0])
     straight = np.linalg.lstsq(design * root[:, None], band[:, 4] * root)[0]
-    rows = Rows(np.arange(size, dtype=np.int32), unit, band[:, 4] - design @ straight, band[:, 0])
+    rows = SplineRows(np.arange(size, dtype=np.int32), unit, band[:, 4] - design @ straight, band[:, 0])
     line = null_space[:size] @ straight
     return SplineProblem(basis, line, rows, sum(remainders) + left, len(x), float(weights.sum()))
 

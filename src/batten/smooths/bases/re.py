@@ -7,11 +7,12 @@ from typing import cast
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.data import Columns, Tally
+from batten.data import Columns
 from batten.smooths.basis import Basis
 from batten.smooths.covariates import MAX_K, Covariates, magnitude
 from batten.smooths.draft import Draft
 from batten.smooths.local import Indicator, Local, Product, Scaled, Slope
+from batten.surveys import Tally
 
 
 def construct(covariates: Covariates) -> Basis | Draft:

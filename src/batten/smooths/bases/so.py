@@ -34,7 +34,7 @@ LEAST_SHARE = 1e-3
 """A node nearer to the shore than this share of a cell is taken to be so far, which bounds 1/share."""
 
 
-class Piece(NamedTuple):
+class FilmPart(NamedTuple):
     """Columns by their values at the nodes, with the penalty scale·diag(diagonal)."""
 
     values: Array
@@ -154,7 +154,7 @@ def _laplace(mesh: Mesh) -> tuple[Any, Any]:
     return splu(matrix.tocsc(), "MMD_AT_PLUS_A").solve, arms[:, count:]
 
 
-def _along_loop(film: Film, loop: int, k: int, solve: Any, from_shore: Any) -> Piece:
+def _along_loop(film: Film, loop: int, k: int, solve: Any, from_shore: Any) -> FilmPart:
     """The harmonic functions that are a cyclic spline on one loop, and zero on the others."""
     counts, knots = film.mesh.shore_counts, np.linspace(0, 1, k)
     splines, wrap = periodic_splines(knots, 3)
@@ -166,10 +166,10 @@ def _along_loop(film: Film, loop: int, k: int, solve: Any, from_shore: Any) -> P
     )
     length = film.mesh.lengths[loop].sum() * film.cell
     values = np.vstack([solve(from_shore @ shore), shore])
-    return Piece(values, curve.diagonals, curve.scales[0] / length**3, curve.to_textbook)
+    return FilmPart(values, curve.diagonals, curve.scales[0] / length**3, curve.to_textbook)
 
 
-def _under_loads(film: Film, knots: Array, solve: Any) -> Piece:
+def _under_loads(film: Film, knots: Array, solve: Any) -> FilmPart:
     """The f with ∇²f = g, where ∇²g is a load at one knot, and both are zero on the shore."""
     count = len(film.mesh.inner)
     bends = solve(film.mesh.interpolation(knots)[:, :count].T.toarray())
@@ -183,4 +183,4 @@ def _under_loads(film: Film, knots: Array, solve: Any) -> Piece:
     penalty, rotation = np.linalg.eigh(bends.T @ bends)
     values = np.pad(values @ rotation, ((0, film.mesh.size - count), (0, 0)))
     diagonal = np.maximum(penalty / penalty[-1], 1e-15)[None]
-    return Piece(values, diagonal, float(penalty[-1]) / film.cell**2, rotation)
+    return FilmPart(values, diagonal, float(penalty[-1]) / film.cell**2, rotation)

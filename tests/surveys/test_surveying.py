@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from batten.data import Factor, Levels, as_factor, in_memory, stray_words, survey, surveying
+from batten.data import Factor, Levels, as_factor, in_memory
+from batten.surveys import stray_words, survey, surveying
 
 PROBS = [0, 0.1, 0.5, 0.77, 1]
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from batten.arrays import Array
-from batten.data.columns import LOGICAL_LEVELS
+from batten.data.levels import Levels
 
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d,]*\.?\d*|\.\d+)([eE][-+]?\d+)?\s*")
 
@@ -58,20 +58,6 @@ def moments(values: Array, counts: Array) -> tuple[float, float]:
     with np.errstate(all="ignore"):
         mean = (values * counts).sum() / counts.sum()
         return float(mean), float((np.square(values - mean) * counts).sum())
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """The levels of a factor that occur, in order, and the rows at each."""
-
-    levels: tuple[str, ...]
-    counts: Array
-    ordered: bool = False
-    numbers: Array | None = None
-
-    @property
-    def logical(self) -> bool:
-        return self.numbers is not None and all(level in LOGICAL_LEVELS for level in self.levels)
 
 
 @dataclass(frozen=True, eq=False)

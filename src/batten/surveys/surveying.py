@@ -12,23 +12,13 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data.columns import ROW, Column, Columns, Factor, missing
-from batten.data.sketches import (
-    Histogram,
-    Keys,
-    LevelCounts,
-    Moments,
-    Range,
-    Smallest,
-    distinct,
-    keys_of,
-    rounded,
-    scramble,
-    values_of,
-)
+from batten.data.levels import LevelCounts, Levels
 from batten.data.source import Source, add, in_memory
-from batten.data.summaries import Levels, Points, Survey, Tally, moments
-from batten.data.threads import parallel_map
 from batten.errors import BattenError
+from batten.hashing import Keys, scramble
+from batten.surveys.sketches import Histogram, Moments, Range, Smallest, distinct, keys_of, rounded, values_of
+from batten.surveys.summaries import Points, Survey, Tally, moments
+from batten.threads import parallel_map
 
 MOST_VALUES = 2**20
 MOST_POINTS = 2**15

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from batten.data import add, in_memory, parallel_map, single_blas
-from batten.data.progress import progress
-from batten.data.threads import parallel_each, thread_count
+from batten.data import add, in_memory
 from batten.errors import BattenError, BattenWarning, held_warnings, warn
+from batten.progress import progress
+from batten.threads import parallel_each, parallel_map, single_blas, thread_count
 
 
 @pytest.fixture(autouse=True)
