@@ -87,7 +87,7 @@ class Hazards(NamedTuple):
 
 
 @dataclass(frozen=True)
-class EventTimes:
+class RiskCells:
     """The cells, by stratum and then by time."""
 
     stratum: Index
@@ -100,14 +100,14 @@ class EventTimes:
     """The cells of tied events whose survivors have the next cell."""
 
     @staticmethod
-    def of(times: EventTimes, efron: bool) -> "EventTimes":
+    def of(times: EventTimes, efron: bool) -> "RiskCells":
         """From totalled event times. Cell 0 also serves the rows of strata that have no event."""
         size = 1 + len(times.time) + (times.stratum[1:] != times.stratum[:-1]).sum() + 1
         size += int(np.count_nonzero(times.events >= 1.5)) + _near_ties(times.time)
         stratum, (time, events, weight) = np.zeros(size, np.int64), np.zeros((3, size))
         split = np.zeros(size, bool)
         used = _lay_cells(*times, efron, stratum, time, events, weight, split)
-        return EventTimes(*(each[:used] for each in (stratum, time, events, weight, split)))
+        return RiskCells(*(each[:used] for each in (stratum, time, events, weight, split)))
 
     def __len__(self) -> int:
         return len(self.time)

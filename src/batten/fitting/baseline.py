@@ -6,7 +6,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.engine.likelihoods.cox import RiskSums
-from batten.engine.risk_sets import EventTimes, last_reached
+from batten.engine.risk_sets import RiskCells, last_reached
 from batten.jit import kernel
 
 POOLED_EVENTS = 2
@@ -30,7 +30,7 @@ class Baseline:
     """At each knot, minus the cumulative hazard's gradient by the coefficients."""
 
     @staticmethod
-    def of(timeline: EventTimes, sums: RiskSums) -> "Baseline":
+    def of(timeline: RiskCells, sums: RiskSums) -> "Baseline":
         """It overwrites the table of the sums."""
         hazards, kept = sums.hazards, np.flatnonzero(~timeline.split)
         variance = hazards.diagonal + 2 * hazards.beside

@@ -17,7 +17,7 @@ from batten.engine.blocks import Block
 from batten.engine.likelihoods.cox import CoxBatch, CoxLikelihood, Pile
 from batten.engine.matrix import Matrix
 from batten.engine.problem import Solution
-from batten.engine.risk_sets import EventTimes, put_rows, time_order
+from batten.engine.risk_sets import EventTimes, RiskCells, put_rows, time_order
 from batten.engine.symmetric import Dense
 from batten.errors import BattenError
 from batten.families import Cox, Family, Poisson
@@ -112,18 +112,18 @@ def _sorted_matrix(design: Design, chunks: list[Rows], order: Index, merge: bool
     return Matrix(len(order), pieces)
 
 
-def cox_batch(design: Design, strata: tuple[Variable, ...], timeline: EventTimes, rows: Rows) -> CoxBatch:
+def cox_batch(design: Design, strata: tuple[Variable, ...], timeline: RiskCells, rows: Rows) -> CoxBatch:
     return CoxBatch(design.matrix(rows.variables), *_by_row(strata, timeline, rows))
 
 
-def _by_row(strata: tuple[Variable, ...], timeline: EventTimes, rows: Rows) -> tuple:
+def _by_row(strata: tuple[Variable, ...], timeline: RiskCells, rows: Rows) -> tuple:
     """A batch's fields after its matrix."""
     mass = None if rows.weights is None and rows.frequencies is None else rows.mass()
     events = Lifetimes.of(np.asarray(rows.y)).event * (1.0 if mass is None else mass)
     return events, mass, rows.offset, *row_cells(strata, timeline, rows)
 
 
-def row_cells(strata: tuple[Variable, ...], timeline: EventTimes, rows: Rows) -> tuple[Index, Index | None]:
+def row_cells(strata: tuple[Variable, ...], timeline: RiskCells, rows: Rows) -> tuple[Index, Index | None]:
     """The last cell in which each row is at risk, and the last before it is."""
     lifetimes = Lifetimes.of(np.asarray(rows.y))
     stratum = stratum_codes(strata, rows.variables, len(rows.y))
@@ -140,14 +140,14 @@ def _event_times(strata: tuple[Variable, ...], rows: Rows) -> tuple[Pile[EventTi
     return Pile((times.totalled(),), EventTimes.totalled), float(rows.counts().sum())
 
 
-def _timeline(times: EventTimes, family: Cox, design: Design) -> EventTimes:
+def _timeline(times: EventTimes, family: Cox, design: Design) -> RiskCells:
     if len(times.time) * design.size > MOST_RISK_SUMS:
         raise BattenError(
             f"Cox's model keeps a sum for each coefficient at each event time, and {design.size - 1:,} "
             f"coefficients at {len(times.time):,} times is over the limit of {MOST_RISK_SUMS:,}. Round the "
             "times, or use `strata()` in place of a term for many groups."
         )
-    return EventTimes.of(times, family.ties == "efron")
+    return RiskCells.of(times, family.ties == "efron")
 
 
 def centred(solution: Solution, likelihood: CoxLikelihood) -> Solution:
@@ -243,7 +243,7 @@ def _totals(rows: Rows) -> Array:
 class _Exposures(Frame):
     """Reads each row as its event, with the log of its baseline cumulative hazard in the offset."""
 
-    timeline: EventTimes = field(kw_only=True)
+    timeline: RiskCells = field(kw_only=True)
     hazard: Array = field(kw_only=True)
 
     def conform(self, rows: Rows) -> Rows:

@@ -30,7 +30,7 @@ from batten.engine.likelihoods.base import (
     WeightGradient,
 )
 from batten.engine.matrix import Matrix
-from batten.engine.risk_sets import EventTimes, Hazards, add_rows, row_products
+from batten.engine.risk_sets import Hazards, RiskCells, add_rows, row_products
 from batten.families.working import Saturated
 
 P = TypeVar("P", bound=tuple)
@@ -133,7 +133,7 @@ class RiskSums(NamedTuple):
 class CoxLikelihood(Likelihood):
     """Its batches are `CoxBatch`es. The baseline hazard takes the place of the intercept, which is held."""
 
-    timeline: EventTimes
+    timeline: RiskCells
     size: int
     """The number of columns."""
     disjoint: bool = False
@@ -241,7 +241,7 @@ def _write_cells(coef: Array, table: Array, batch: CoxBatch) -> None:
 
 
 @np.errstate(all="ignore")
-def _first_row(coef: Array, timeline: EventTimes, totals: Array, batch: CoxBatch) -> tuple[int, Array, bool]:
+def _first_row(coef: Array, timeline: RiskCells, totals: Array, batch: CoxBatch) -> tuple[int, Array, bool]:
     """Write the cells' own risks into `totals`, and give the batch's share of the first row of its run of S.
 
     With it come the end of the run, and whether one stratum goes right through it.
@@ -257,7 +257,7 @@ def _first_row(coef: Array, timeline: EventTimes, totals: Array, batch: CoxBatch
 @np.errstate(all="ignore")
 def _own_run(
     coef: Array,
-    timeline: EventTimes,
+    timeline: RiskCells,
     hazards: Hazards,
     hazard: Array,
     following: dict[int, Array],

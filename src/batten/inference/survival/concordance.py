@@ -3,7 +3,7 @@
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
-from batten.engine.risk_sets import EventTimes
+from batten.engine.risk_sets import EventTimes, RiskCells
 from batten.families.lifetimes import EVENT, Lifetimes
 from batten.fitting.cox import row_cells, stratum_codes
 from batten.fitting.fit import Fit, stored
@@ -31,7 +31,7 @@ def concordance(fit: Fit) -> float:
     stratum, event = stratum_codes(fit.frame.strata, rows.variables, len(rows.y)), lifetimes.event
     # Counting every event as tied gives each event time a cell to itself.
     twice = np.full(np.count_nonzero(event), 2.0)
-    timeline = EventTimes.of(EventTimes(stratum[event], lifetimes.time[event], twice, twice).totalled(), True)
+    timeline = RiskCells.of(EventTimes(stratum[event], lifetimes.time[event], twice, twice).totalled(), True)
     cells, entries = row_cells(fit.frame.strata, timeline, rows)
     entries = timeline.cells(stratum, np.full(len(cells), -1e300)) if entries is None else entries
     ranks = _ranks(eta if fit.family.has_baseline else -eta[0])

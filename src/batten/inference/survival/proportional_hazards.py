@@ -16,7 +16,7 @@ from batten.arrays import Array
 from batten.design.frame import Rows
 from batten.design.layout import lay_out
 from batten.engine.likelihoods.cox import CoxBatch
-from batten.engine.risk_sets import EventTimes, last_reached
+from batten.engine.risk_sets import RiskCells, last_reached
 from batten.errors import BattenError
 from batten.families import Cox
 from batten.fitting.cox import CoxFit, cox_likelihood
@@ -97,7 +97,7 @@ def _test(score: Array, variance: Array, unadjusted: Array) -> tuple[float, floa
 class TimeScale:
     """g(t), from all the rows without their strata or weights."""
 
-    timeline: EventTimes
+    timeline: RiskCells
     failed: Array
 
     @staticmethod

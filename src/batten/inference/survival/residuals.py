@@ -12,7 +12,7 @@ from batten.design.frame import Rows
 from batten.design.variables import Variable
 from batten.engine.blocks import dense_block
 from batten.engine.matrix import Matrix
-from batten.engine.risk_sets import EventTimes
+from batten.engine.risk_sets import RiskCells
 from batten.errors import BattenError, unknown
 from batten.families.censored import Censored
 from batten.families.lifetimes import EVENT, Lifetimes
@@ -30,7 +30,7 @@ class RiskSets:
     design: Design
     strata: tuple[Variable, ...]
     coef: Array
-    timeline: EventTimes
+    timeline: RiskCells
     means: Array
     """In each cell of events, the mean row of those at risk, weighted by their risk."""
     hazard: Array
