@@ -766,7 +766,7 @@ class Model:
             ax: An Axes for each panel.
         """
         from batten.inference.effects import axes, bands, classes, grids
-        from batten.plots.effects import SurfaceLook, plot_classes, plot_effect
+        from batten.plots.effects import Look, plot_classes, plot_effect
 
         scale = "link" if type == "ratio" else type
         views = {
@@ -780,7 +780,7 @@ class Model:
         )
         band, look = (
             bands.Band(level, simultaneous, unconditional, seed),
-            SurfaceLook(type, ticks, observed, rug, log, reference),
+            Look(type, ticks, observed, rug, log, reference),
         )
         if views:
             return plot_classes(views, grid, band, look, ax)
