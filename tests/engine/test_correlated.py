@@ -24,11 +24,11 @@ DATA = DATA.assign(few=np.arange(600) % 9, many=np.arange(600) % 70, other=np.ar
         ("y ~ s(x1, k = 5) + (x2 + x3 | few)", "gaussian", "Dense"),
         ("y ~ s(x1, k = 5) + (x2 | many) + (0 + x3 | many) + (x3 | few)", "gaussian", "Grouped"),
         ("count ~ s(x1, k = 5) + (x2 | many)", "poisson", "Grouped"),
-        ("y ~ s(x1, k = 5) + (x2 | many) + (x3 | other)", "gaussian", "Selected"),
+        ("y ~ s(x1, k = 5) + (x2 | many) + (x3 | other)", "gaussian", "SelectedInverse"),
     ],
 )
 def test_derivatives_of_the_criterion(formula, family, kind, method, monkeypatch):
-    if kind == "Selected":
+    if kind == "SelectedInverse":
         monkeypatch.setattr("batten.design.layout.LEAST_SPARSE_WORK", 0)
     fit = bt.gam(formula, DATA, family, method=method)._fit
     assert type(fit.solution.inverse).__name__ == kind
@@ -57,6 +57,20 @@ def test_a_correlation_of_one_is_reached_however_large_the_effects(groups, size)
     assert m.converged
     assert_allclose([both / intercept, slope / intercept], [2, 4], rtol=1e-4)
     assert "a correlation of +1" in m.summary().notes[0]
+
+
+@pytest.mark.parametrize(("intercept", "slope"), [(0, 0), (3, 0), (1, 2)])
+def test_a_response_on_one_exact_line_has_no_group_effects(intercept, slope):
+    m = bt.gam("y ~ x1 + (x1 | few)", DATA.assign(y=intercept + slope * DATA.x1))
+    assert m.converged
+    assert_allclose(m.coef.iloc[:2], [intercept, slope], atol=1e-9)
+    assert_allclose(m.random_covariance(), 0, atol=1e-20)
+
+
+@pytest.mark.parametrize("term", ["(1 | few)", "(x1 | few)", "s(factor(few), bs = 're')"])
+def test_a_response_that_is_constant_within_groups_gets_a_warning(term):
+    with pytest.warns(bt.BattenWarning, match="fit the response exactly"):
+        bt.gam(f"y ~ x1 + {term}", DATA.assign(y=np.sin(DATA.few)))
 
 
 @pytest.mark.parametrize("width", [1, 2, 3, 9])

@@ -36,3 +36,9 @@ def test_no_search_from_many_starts_finds_a_higher_mode(seed):
     best = min(minimize(objective, np.r_[-each[0], each], (x, y), jac=True).fun for each in slopes)
     assert m.converged
     assert objective(m.coef.to_numpy(), x, y)[0] < best + 0.02
+
+
+def test_an_offset_alone_has_nothing_to_penalise():
+    d = {"x": np.linspace(-1, 1, 6), "y": [0, 1, 0, 1, 1, 1]}
+    plain, firth = (bt.glm("y ~ 0 + offset(x)", d, "binomial", firth=each) for each in (False, True))
+    assert firth.deviance == pytest.approx(plain.deviance)

@@ -131,6 +131,9 @@ class CorrelatedPenalties(Penalties):
     def bounds(self, low: Array, high: Array) -> tuple[Array, Array]:
         return self._with_own(low, -REACH), self._with_own(high, REACH)
 
+    def smoothest(self, high: Array) -> Array:
+        return self._with_own(high, 0.0)
+
     def principal(self, solution: Solution, shaped: bool) -> tuple[Axes, "CorrelatedPenalties", Solution]:
         """The axes R, with the penalties and their solution for the columns X·R."""
         penalty, optimum = solution.penalty, solution.optimum

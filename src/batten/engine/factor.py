@@ -46,7 +46,7 @@ def factorise(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> Hess
 
 def damped(gram: Gram, penalty: Penalty, dropped: Mask | None, least: float = 1e-14) -> Gram:
     """`gram` with the least ridge that gives it a factor: none, or `least` times its size and upwards."""
-    size, ridged = np.abs(gram.diagonal()).max(), gram
+    size, ridged = np.abs(gram.diagonal()).max(initial=0.0), gram
     for ridge in size * np.geomspace(least, 100.0, 9) + 1e-300:
         try:
             factorise(ridged, penalty, dropped)

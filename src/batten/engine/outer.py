@@ -375,7 +375,7 @@ def _rounding_deviance(iterate: Iterate) -> float:
 def _smoothest_exact_fit(model: WorkingModel, value: Value, high: Array) -> Value:
     """With no residuals a search only chases rounding, so the smoothest exact fit takes its place."""
     count = len(value.penalised_edf)
-    smoothest = model(np.concatenate([high[:count], value.hyper[count:]]))
+    smoothest = model(np.concatenate([model.problem.penalties.smoothest(high[:count]), value.hyper[count:]]))
     return smoothest if smoothest.minimum.deviance <= _rounding_deviance(model.iterate) else value
 
 

@@ -314,6 +314,10 @@ class Penalties:
         """The bounds of a search, given those of each parameter as a λ."""
         return low, high
 
+    def smoothest(self, high: Array) -> Array:
+        """The parameters that penalise most, given their upper bounds."""
+        return high
+
     def held_at(self, log_sp: Array) -> "Penalties":
         """These penalties with no smoothing parameter left to choose."""
         return replace(self, fixed=self.sp(log_sp))

@@ -18,6 +18,8 @@ HUGE_COEF = 30
 """The engine's columns are of about unit size, so this takes some mean to the edge of its range."""
 SEPARATING_DEVIANCE = 2 * np.log(2)
 """A single binary response on the wrong side of one half would cost more than this."""
+EXACT = 1e-14
+"""Residuals with less than this share of the sum of squares are too near to rounding to give a variance."""
 
 
 def refuse_constants(fit: Fit) -> None:
@@ -67,6 +69,24 @@ def warn_about(fit: Fit) -> None:
             f"The best fit lies on the edge of the means that the {fit.family.link.name} link allows. The "
             "estimates are the best within it, and their standard errors and tests are only a rough guide."
         )
+    elif _groups_fit_exactly(fit):
+        warn(
+            "The random effects fit the response exactly, as when it is constant within each group. The "
+            "likelihood then has no maximum, and the variances and standard errors mean nothing. Fit one "
+            "row for each group, without the random term."
+        )
+
+
+def _groups_fit_exactly(fit: Fit) -> bool:
+    if not (fit.family.linear and fit.penalised):
+        return False
+    coef, information, deviance = fit.solution.coef, fit.solution.information, fit.solution.deviance
+    # This bound spares most fits the pass that the null model takes.
+    if not deviance < EXACT * coef.dot(information.dot(coef)):
+        return False
+    squares, least = coef**2 * information.diagonal(), EXACT * fit.null.squares
+    random = [span for span in fit.design.spans.values() if span.part is not None and span.part.is_random]
+    return deviance < least < sum(squares[span.columns].sum() for span in random)
 
 
 def _why_not_converged(fit: Fit) -> str:
