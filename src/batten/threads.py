@@ -6,7 +6,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any, TypeVar
 
@@ -147,21 +147,33 @@ def _blas(scipy_loaded: bool) -> Any:
 _limiting = threading.Lock()
 
 
-@contextmanager
-def single_blas() -> Iterator[None]:
-    """A context in which BLAS starts no threads of its own.
+_within = threading.local()
+"""Whether this thread is inside `single_blas` already."""
 
-    A limit may hold for the whole process, so a library that is already at one thread is left alone:
-    putting that count back later would undo the release by whichever thread set it.
+
+def single_blas() -> AbstractContextManager[None]:
+    """A context in which BLAS starts no threads of its own."""
+    return nullcontext() if getattr(_within, "limit", False) else _limit_blas()
+
+
+@contextmanager
+def _limit_blas() -> Iterator[None]:
+    """A limit may hold for the whole process, so a library that is already at one thread is left alone.
+
+    Putting that count back later would undo the release by whichever thread set it.
     """
     limit = ExitStack()
     try:
         with _limiting:
             blas = _blas("scipy.linalg" in sys.modules)
-            if threaded := [each["filepath"] for each in blas.info() if each["num_threads"] != 1]:
-                limit.enter_context(blas.select(filepath=threaded).limit(limits=1))
+            found = blas.info()
+            if threaded := [each["filepath"] for each in found if each["num_threads"] != 1]:
+                chosen = blas if len(threaded) == len(found) else blas.select(filepath=threaded)
+                limit.enter_context(chosen.limit(limits=1))
+        _within.limit = True
         yield
     finally:
+        _within.limit = False
         with _limiting:
             limit.close()
 

@@ -98,24 +98,26 @@ def _detached(converted: Converted) -> Converted:
 class PandasFrame:
     def __init__(self, frame: pd.DataFrame, snapshot: bool) -> None:
         self.header, self.rows, self._snapshot = _pandas_header(frame.columns), len(frame), snapshot
-        lazily = _ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True
-        self._frame = frame.copy(deep=not lazily) if snapshot else frame
-        # Taking each column out of pandas would be a third of a small prediction's time.
+        self.index, self._numbers = frame.index, None
         few = self.rows <= _FEW_ROWS and len(self.header.names) <= _FEW_COLUMNS
-        self._numbers = self._frame.to_numpy() if few and set(frame.dtypes.tolist()) == _FLOATS else None
-
-    @property
-    def index(self) -> pd.Index:
-        return self._frame.index
+        if few and set(frame.dtypes.values) == _FLOATS:
+            # Taking each column out of pandas would be a third of a small prediction's time.
+            self._numbers = np.array(frame.values.T, order="C")
+        else:
+            lazily = _ALWAYS_COPY_ON_WRITE or pd.options.mode.copy_on_write is True
+            self._frame = frame.copy(deep=not lazily) if snapshot else frame
 
     def original(self, name: str) -> Any:
-        position, labels = self.header.position(name), self._frame.columns
+        position = self.header.position(name)
+        if self._numbers is not None:
+            return pd.Series(self._numbers[position], self.index, name=name, copy=True)
         # By name takes half the time, which counts in a small prediction.
+        labels = self._frame.columns
         return self._frame[name] if labels.nlevels == 1 and name in labels else self._frame.iloc[:, position]
 
     def read(self, name: str) -> Converted:
         if self._numbers is not None:
-            return from_numpy(self._numbers[:, self.header.position(name)].copy(), name)
+            return self._numbers[self.header.position(name)].copy(), "number"
         column = self.original(name)
         converted = convert(column.values if isinstance(column.dtype, np.dtype) else column.array, name)
         return _detached(converted) if self._snapshot else converted

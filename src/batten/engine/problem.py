@@ -43,7 +43,7 @@ class Problem:
         """Whether the log scale is an argument of the criterion."""
         return self.criterion is not None and self.criterion.is_likelihood and not self.likelihood.known_scale
 
-    @property
+    @cached_property
     def unpenalised(self) -> Mask:
         """The columns that are neither penalised nor held."""
         return self.penalties.unpenalised if self.held is None else self.penalties.unpenalised & ~self.held

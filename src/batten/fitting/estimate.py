@@ -1,6 +1,7 @@
 """Pose the engine's problem for a design, and solve it."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -26,7 +27,7 @@ from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.likelihoods.quantile import solve_calibrated
 from batten.engine.penalty import Penalties
 from batten.engine.problem import Problem, Solution
-from batten.engine.solve import blas_threads, finish, solve
+from batten.engine.solve import THREADED_BLAS_COLUMNS, blas_threads, finish, solve
 from batten.engine.start import Start, WeakColumnError, begin
 from batten.errors import BattenError
 from batten.families import Family, Gaussian
@@ -62,9 +63,13 @@ def estimate(request: Request, data: Data, trace: bool = False) -> Fit:
     if grows(request):
         fit = fit_growing(request, data, fit_to)
     else:
-        with single_blas():
+        with ExitStack() as limit:
+            limit.enter_context(single_blas())
             training = train(request, data)
-        fit = fit_to(request, data, training)
+            # Lifting the limit and setting it again would be a tenth of a small fit's time.
+            if training.design.size >= THREADED_BLAS_COLUMNS:
+                limit.close()
+            fit = fit_to(request, data, training)
     refuse_constants(fit)
     warn_about(fit)
     return fit

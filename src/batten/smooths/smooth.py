@@ -1,5 +1,6 @@
 """A finished smooth, as the engine and a fitted model hold it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -79,7 +80,9 @@ class Part:
         if self.textbook is None:
             return 0.0
         null = self.textbook[:, fitted & (sum(each.diagonal for each in self.penalties) == 0)]
-        return float(np.linalg.slogdet(null.T @ null)[1]) / 2
+        products = null.T.dot(null)
+        # Most smooths have one such coefficient, for which the general routine is far slower.
+        return (math.log(products[0, 0]) if products.size == 1 else float(np.linalg.slogdet(products)[1])) / 2
 
 
 @dataclass(frozen=True)
