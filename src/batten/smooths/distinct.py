@@ -47,13 +47,14 @@ def _firsts(values: Array) -> Mask | None:
     if gaps.min() > max(SINGLE_ROUNDING * size, DOUBLE_ROUNDING * largest):
         return None
     spread = high - low if high - low > DOUBLE_ROUNDING * size else float(values[-1] - values[0])
-    closest = np.minimum(
-        DOUBLE_ROUNDING * np.maximum(np.abs(values[1:]), size), CROWDED * spread / len(values)
-    )
-    firsts = np.append(True, gaps > closest)
-    if _is_single_rounding(values, gaps, bound := min(SINGLE_ROUNDING * size, NEGLIGIBLE * spread)):
-        firsts[1:] &= gaps > bound
-    return None if firsts.all() else firsts
+    near = np.flatnonzero(gaps <= min(DOUBLE_ROUNDING * largest, CROWDED * spread / len(values)))
+    repeats = near[gaps[near] <= DOUBLE_ROUNDING * np.maximum(np.abs(values[near + 1]), size)]
+    single = _is_single_rounding(values, gaps, bound := min(SINGLE_ROUNDING * size, NEGLIGIBLE * spread))
+    if not (single or len(repeats)):
+        return None
+    firsts = np.append(True, gaps > bound) if single else np.ones(len(values), bool)
+    firsts[repeats + 1] = False
+    return firsts
 
 
 def _is_single_rounding(values: Array, gaps: Array, bound: float) -> bool:
