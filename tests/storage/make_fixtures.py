@@ -27,6 +27,7 @@ def training_rows():
         id=[f"i{each}" for each in number % 12],
         grade=pd.Categorical.from_codes(number % 7 % 3, ["low", "mid", "high"], ordered=True),
         day=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.round(rows["x4"] * 700), unit="D"),
+        step=number,
         answer=np.where(rows["event"] == 1, "yes", "no"),
         x3=rows["x3"].mask(number == 200),
     )
@@ -78,6 +79,23 @@ MODELS = {
     "ksmooth": partial(_on_vectors, bt.ksmooth, bandwidth=0.2),
     "smooth_spline": partial(_on_vectors, bt.smooth_spline, df=6),
 }
+_RING = {f"i{j}": [f"i{(j + step) % 12}" for step in (-1, 1)] for j in range(12)}
+SINCE_FORMAT_2 = {
+    "sigma": partial(bt.gam, ["y ~ s(x1, k = 5)", "sigma ~ x2"]),
+    "box_cox": partial(bt.glm, ["positive ~ x1", "nu ~ x2"], family="box_cox"),
+    "zero_inflated": partial(bt.glm, ["over ~ x1", "zero ~ x2"], family="zero_inflated_poisson"),
+    "multinomial": partial(bt.gam, "g ~ s(x1, k = 5)", family="multinomial"),
+    "ordinal": partial(bt.glm, "grade ~ x1", family="ordinal"),
+    "quantile": partial(bt.gam, "y ~ s(x1, k = 5)", family=bt.families.Quantile(0.8)),
+    "cox": partial(bt.gam, "Surv(positive, event) ~ s(x1, k = 5) + strata(g)", family="cox"),
+    "weibull": partial(bt.glm, "Surv(positive, event) ~ x1", family="weibull"),
+    "mixed": partial(bt.gam, "y ~ x1 + (x2 | id) + (1 | g)"),
+    "ar1": partial(bt.gam, "y ~ s(x1, k = 5) + month(day)", correlation=bt.AR1("step")),
+    "field": partial(bt.gam, "y ~ x1 + s(id, bs = 'mrf', xt = list(nb = ring))", env={"ring": _RING}),
+    "kernels": partial(bt.gam, "y ~ s(x1, x2, bs = 'gp', k = 8) + s(x3, x4, bs = 'ds', k = 8)"),
+    "lags": partial(bt.gam, "y ~ x1 + C(g, contr.sum) + dlag(x2, lags = 0:3, time = step, k = c(4, 3))"),
+}
+"""Kinds of model that format 1 could not hold."""
 LOCAL = ("loess", "loess_robust", "lowess", "ksmooth")
 """These hold their rows."""
 
@@ -111,13 +129,31 @@ def answers(model):
     return {name: np.asarray(values, float).ravel().tolist() for name, values in found.items()}
 
 
+def further_answers(model):
+    """The same for any kind of model, on rows that follow one another in time."""
+    new, summary = training_rows()[:12].assign(step=np.arange(ROWS, ROWS + 12)), model.summary()
+    found = {
+        "predict": model.predict(new),
+        "coefficients": summary.coefficients[["estimate", "std_error", "p_value"]],
+        "smooths": summary.smooths,
+        "measures": [model.edf, model.aic, model.score],
+    }
+    if model.family.name == "cox":
+        found["survival"] = model.predict_survival(new[:2], [1, 2])[["fit", "se"]]
+    return {name: np.asarray(values, float).ravel().tolist() for name, values in found.items()}
+
+
+def answers_of(name, model):
+    return (further_answers if name in SINCE_FORMAT_2 else answers)(model)
+
+
 def main():
     folder = Path(__file__).parent / f"format-{VERSION}"
-    fitted = {name: fit(training_rows()) for name, fit in MODELS.items()}
+    fitted = {name: fit(training_rows()) for name, fit in (MODELS | SINCE_FORMAT_2).items()}
     folder.mkdir()  # An existing set is never made again.
     for name, model in fitted.items():
         model.save(folder / f"{name}.batten")
-    lines = [f"{json.dumps(name)}: {json.dumps(answers(model))}" for name, model in fitted.items()]
+    lines = [f"{json.dumps(name)}: {json.dumps(answers_of(name, model))}" for name, model in fitted.items()]
     (folder / "answers.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -24,7 +24,7 @@ def _check_wider_bands(found, expected):
 def test_released_files_give_their_answers(script, version):
     folder = HERE / f"format-{version}"
     for name, expected in json.loads((folder / "answers.json").read_text()).items():
-        found = script.answers(bt.load(folder / f"{name}.batten"))
+        found = script.answers_of(name, bt.load(folder / f"{name}.batten"))
         if (version, name) == (1, "gam_shape"):
             _check_wider_bands(found, expected)
         for key, values in expected.items():
