@@ -90,10 +90,8 @@ class Diagnosis:
     def problems(self) -> list[str]:
         """What is wrong and what to do about it. It is empty if nothing was found."""
         tests = self.tests[["k", "edf", "mixed_index", "mixed_p_value"]]
-        smooths = [_basis_problem(self.fit, *row) for row in tests.itertuples(name=None)]
-        smooths = self.serial.problems(
-            {label: text for label, text in zip(tests.index, smooths, strict=True) if text}
-        )
+        bases = {row[0]: _basis_problem(self.fit, *row) for row in tests.itertuples(name=None)}
+        smooths = self.serial.problems({label: text for label, text in bases.items() if text})
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         found.append(self._hazards_problem())
         if self.fit.data is not None:
