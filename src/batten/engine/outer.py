@@ -43,6 +43,8 @@ GENERAL_REACH = 12.0
 """The upper bound for a penalty that is not diagonal, whose size costs digits in the other directions."""
 FIELD_REACH = 7.0
 """That for a field, whose traces are differences. It leaves under 10⁻³ degrees of freedom."""
+FEW_ROWS = 200
+"""The curvature that a working criterion lacks shrinks with the rows. Up to this many, it is measured."""
 
 
 class Search(NamedTuple):
@@ -90,6 +92,40 @@ def search(problem: Problem, iterate: Iterate, start: Start) -> Search:
     again = _descend(_round(found.model.problem, found.model.iterate, hyper), *bounds)
     best = again if again.converged and again.value.value < found.value.value - TIE else found
     return best._replace(rounds=found.rounds + again.rounds)
+
+
+def criterion_hessian(found: Search) -> Array:
+    """The Hessian to report. The curvature learnt on the way depends on the start, and so is left out.
+
+    A working criterion has no second derivatives of the weights. With few rows they move the corrected AIC,
+    so there each λ that is not on a plateau has its column from central differences of the true gradient.
+    """
+    model, value = found.model, found.value
+    problem, hessian = model.problem, value.hessian - (0 if model.curvature is None else model.curvature)
+    criterion, likelihood = problem.criterion, problem.likelihood
+    assert criterion is not None
+    wanted = likelihood.rows <= FEW_ROWS and criterion.is_likelihood and criterion.follows_weights(problem)
+    smooth = problem.shapes is None and model.iterate.edges is None and not likelihood.reports_observed
+    if not (wanted and smooth and found.converged):
+        return hessian
+    count, width = len(problem.penalties.chosen), 0.01
+    problem = replace(problem.quiet(), accuracy=replace(problem.accuracy, one_pass=False))
+
+    def gradient(column: int, change: float) -> Array:
+        hyper = np.append(value.hyper[:count], model.origin[count:])
+        hyper[column] += change
+        penalty = problem.penalties.at(hyper[:count])
+        descent = pirls(problem, model.iterate, penalty, _wanted(problem, value), 1e-14)
+        there = _round(problem, descent.iterate, hyper, descent.step)
+        return there.value.gradient if descent.converged and there.anchored else hyper * np.nan
+
+    curved = np.flatnonzero(hessian.diagonal()[:count] > 0.01)
+    kept = np.append(curved, np.arange(count, len(hessian)))
+    measured = hessian.copy()
+    for column in curved:
+        slope = (gradient(column, width) - gradient(column, -width))[kept] / (2 * width)
+        measured[column, kept] = measured[kept, column] = slope
+    return measured if np.isfinite(measured).all() else hessian
 
 
 def _descend(now: Round, low: Array, high: Array) -> Search:

@@ -12,7 +12,7 @@ from batten.engine.constraints import project
 from batten.engine.factor import HessianFactor, damped, factorise
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Likelihood, Wanted
-from batten.engine.outer import TIE, search
+from batten.engine.outer import TIE, criterion_hessian, search
 from batten.engine.penalty import Penalty
 from batten.engine.pirls import Descent, pirls
 from batten.engine.problem import Iterate, Optimum, Problem, Solution
@@ -100,11 +100,10 @@ def _search(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution,
         iterate, start = rough_start(problem, iterate, start)
     found = search(problem, iterate, start)
     value, minimum, count = found.value, found.value.minimum, len(problem.penalties.chosen)
-    # The curvature that was learnt on the way depends on the start, and so is not reported.
     optimum = Optimum(
         value.score,
         value.gradient,
-        value.hessian if found.model.curvature is None else value.hessian - found.model.curvature,
+        criterion_hessian(found),
         (value.hyper <= found.low) | (value.hyper >= found.high),
         minimum.slopes[:, :count],
         math.exp(value.hyper[-1]) if problem.estimates_scale else None,
