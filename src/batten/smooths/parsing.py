@@ -155,7 +155,8 @@ def _margin_variables(labels: tuple[str, ...], options: TermOptions) -> list[tup
 def _kinds(
     product: bool, groups: list[tuple[str, ...]], shaped: bool, options: TermOptions
 ) -> list[BasisType]:
-    default = "cr" if product else "ps" if shaped else "tp"
+    # A surface keeps its usual basis, so that it is refused for its shape and not for a `bs` nobody wrote.
+    default = "cr" if product else "ps" if shaped and len(groups[0]) == 1 else "tp"
     if "period" in options.given and len(groups) == 1 and not shaped:
         default = "cc"
     kinds = []

@@ -191,7 +191,7 @@ def test_neither_the_rows_nor_the_model_are_sent_to_workers(folder, monkeypatch)
     ],
 )
 def test_passes_are_few(folder, fitter, formula, family, most):
-    assert fitter(formula, folder, family=family).data.table.passes <= most
+    assert fitter(formula, folder, family=family)._fit.data.table.passes <= most
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -200,4 +200,4 @@ def test_a_tail_that_the_starting_sample_misses_costs_few_passes(seed, tmp_path)
     x = rng.lognormal(0, 0.8, 300_000)
     sick = rng.random(len(x)) < expit(1.5 * np.tanh(x / 2) - 0.7)
     pd.DataFrame({"x": x, "sick": sick}).to_parquet(tmp_path / "tail.parquet")
-    assert bt.gam("sick ~ s(x)", tmp_path / "tail.parquet", family="binomial").data.table.passes <= 8
+    assert bt.gam("sick ~ s(x)", tmp_path / "tail.parquet", family="binomial")._fit.data.table.passes <= 8

@@ -94,7 +94,8 @@ class Diagnosis:
         smooths = self.serial.problems({label: text for label, text in bases.items() if text})
         found = [self._search_problem(), *_coefficient_problems(self.fit), self._spread_problem(), *smooths]
         found.append(self._hazards_problem())
-        if self.fit.data is not None:
+        # Any other problem here is autocorrelation, under which the tests of shape raise false alarms.
+        if self.fit.data is not None and set(smooths) <= set(bases.values()):
             found += shape_problems(self.fit, self.seed)
         return [each for each in found if each]
 
