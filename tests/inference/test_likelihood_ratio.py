@@ -66,7 +66,7 @@ def test_crossed_terms_keep_woods_test(monkeypatch):
     m = bt.gam('y ~ s(a, bs = "re") + s(b, bs = "re")', {"a": a, "b": b, "y": y})
     found = m.summary().smooths
     monkeypatch.setattr(variance_tests, "LEAST_OVERLAP", np.inf)
-    assert found.equals(m.refit().summary().smooths)
+    assert found.equals(m.update().summary().smooths)
 
 
 def test_a_saved_model_gives_the_same_test(tmp_path):

@@ -106,7 +106,8 @@ def criterion_hessian(found: Search) -> Array:
     assert criterion is not None
     wanted = likelihood.rows <= FEW_ROWS and criterion.is_likelihood and criterion.follows_weights(problem)
     smooth = problem.shapes is None and model.iterate.edges is None and not likelihood.reports_observed
-    if not (wanted and smooth and found.converged):
+    # Free parameters would keep their working block, which does not go with measured columns.
+    if not (wanted and smooth and found.converged) or len(likelihood.free):
         return hessian
     count, width = len(problem.penalties.chosen), 0.01
     problem = replace(problem.quiet(), accuracy=replace(problem.accuracy, one_pass=False))
