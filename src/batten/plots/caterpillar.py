@@ -41,7 +41,7 @@ def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
     table = table if named else table.sort_values("estimate")
     ranks = np.unique(np.linspace(0, count - 1, min(count, MOST_INTERVALS)).round().astype(np.intp))
     estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy()[ranks].T
-    ax.axvline(0.0, color=style.MUTED, linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
+    ax.axvline(0.0, color=style.tone(style.MUTED), linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
     ax.hlines(
         ranks + 1, lower, upper, color=colour, alpha=0.6 if named else 0.25, linewidth=1.2 if named else 0.8
     )
@@ -49,7 +49,8 @@ def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
     group = term.effects.group_name
     if named:
         names = [style.plain(each, 16, 1) for each in table["level"]]
-        ax.set_yticks(ranks + 1, names, fontsize=min(style.TICK_SIZE, 150 / count + 1), **style.LITERAL)
+        size = min(style.small("ytick.labelsize"), 150 / count + 1)
+        ax.set_yticks(ranks + 1, names, fontsize=size, **style.LITERAL)
         ax.set_ylim(0.3, count + 0.7)
     effect = table["effect"].iloc[0]
     style.label(

@@ -19,8 +19,8 @@ from batten.plots import marks, panels, style, wording
 
 CHART = (7.0, 5.5)
 """The inches of a chart with one panel. Values are read off it, so it is larger than other figures."""
-LABEL_HEIGHT = 11 / 72
-"""The inches between the centiles' labels, at the least."""
+LINE_SPACING = 11 / 9
+"""The least distance between the centiles' labels, as a multiple of their size."""
 
 
 def plot_centiles(fit: Fit, grid: Grid, p: float | Sequence[float], observed: bool, ax: Any) -> Figure:
@@ -35,7 +35,7 @@ def plot_centiles(fit: Fit, grid: Grid, p: float | Sequence[float], observed: bo
     rows = Observed.of(fit) if observed and fit.data is not None and fit.shows_response else None
     figure, axes = panels.canvas(len(titles), ax, "Choose some levels with `at`.")
     if ax is None:
-        figure.set_size_inches(CHART if len(axes) == 1 else figure.get_size_inches() * 1.3)
+        panels.resize(figure, *(CHART if len(axes) == 1 else figure.get_size_inches() * 1.3))
     for index, each in enumerate(axes):
         marks.place_axis(each, axis)
         if rows is not None:
@@ -43,14 +43,14 @@ def plot_centiles(fit: Fit, grid: Grid, p: float | Sequence[float], observed: bo
             own = (
                 (rows.curves(grid.axes[1:]) == index) & (x >= axis.numbers.min()) & (x <= axis.numbers.max())
             )
-            style.scatter(each, x[own], rows.responses(grid)[own], color="#A0A0A0")
+            style.scatter(each, x[own], rows.responses(grid)[own], color=style.tone("#A0A0A0"))
         _centiles(
             each, axis.numbers, table.iloc[index * len(axis) : (index + 1) * len(axis)], fit.family.discrete
         )
         if fit.frame.classes:
             classes = fit.frame.response.levels or ()
             each.set_yticks(range(len(classes)), [style.plain(name, 16) for name in classes], **style.LITERAL)
-        elif ax is None:
+        elif ax is None and style.has_own_frame():
             _fine_grid(each, axis.date)
         each.margins(x=0.0, y=0.04)
         style.label(each, y=wording.response_name(fit), heading=titles[index] if len(axes) > 1 else None)
@@ -84,21 +84,22 @@ def _centiles(ax: Axes, x: Array, table: pd.DataFrame, steps: bool) -> None:
 def _fine_grid(ax: Axes, dates: bool) -> None:
     for each in (ax.yaxis,) if dates else (ax.xaxis, ax.yaxis):
         each.set_minor_locator(AutoMinorLocator())
-    ax.tick_params(which="minor", length=1.5, color=style.MUTED, width=0.5)
-    ax.grid(True, which="major", color="#D9D9D9")
-    ax.grid(True, which="minor", color="#F0F0F0", linewidth=0.4)
+    ax.tick_params(which="minor", length=1.5, color=style.tone(style.MUTED), width=0.5)
+    ax.grid(True, which="major", color=style.setting("grid.color", style.tone("#D9D9D9")))
+    ax.grid(True, which="minor", color=style.tone("#F0F0F0"), linewidth=0.4)
 
 
 def _name_centiles(ax: Axes, ends: pd.Series) -> None:
     """Each curve's name at its right end, moved apart from any that it would touch."""
     ends, (low, high) = ends[np.isfinite(ends)], ax.get_ylim()
-    gaps = np.arange(len(ends)) * LABEL_HEIGHT * (high - low) * ax.figure.dpi / ax.bbox.height
+    inches = LINE_SPACING * style.small() / 72
+    gaps = np.arange(len(ends)) * inches * (high - low) * ax.figure.dpi / ax.bbox.height
     lowered = ends.to_numpy() - gaps
     heights = (np.maximum.accumulate(lowered) + np.minimum.accumulate(lowered[::-1])[::-1]) / 2 + gaps
     for p, height in zip(ends.index, heights, strict=True):
         ax.annotate(
             centile_name(p), (1.0, height), (4, 0), ax.get_yaxis_transform(), "offset points", va="center",
-            color=style.colour(0), fontsize=style.TICK_SIZE, fontweight="bold" if p == 0.5 else "normal",
+            color=style.colour(0), fontsize=style.small(), fontweight="bold" if p == 0.5 else "normal",
             annotation_clip=False, usetex=False,
         )  # fmt: skip
 

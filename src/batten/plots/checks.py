@@ -54,7 +54,15 @@ def plot_worms(check: Diagnosis, by: str | None, ax: Any) -> Figure:
 def _worm(ax: Axes, table: pd.DataFrame, title: str) -> None:
     style.curve(ax, table.expected, 0 * table.expected, table.lower, table.upper, linewidth=1.0)
     size = np.interp(len(table), [50, 500], [14, 5])
-    ax.scatter(table.expected, table.deviation, s=size, color=style.INK, alpha=0.7, linewidths=0, zorder=4)
+    ax.scatter(
+        table.expected,
+        table.deviation,
+        s=size,
+        color=style.tone(style.INK),
+        alpha=0.7,
+        linewidths=0,
+        zorder=4,
+    )
     style.label(ax, "Normal quantile", "Quantile residual less expected", title)
 
 
@@ -68,7 +76,7 @@ def plot_rootogram(check: Diagnosis, ax: Any) -> Figure:
 def _rootogram(ax: Axes, check: Diagnosis, table: pd.DataFrame) -> None:
     observed, expected = np.sqrt(table[["observed", "expected"]].to_numpy().T)
     x, width = (table["first"] + table["last"]) / 2, 0.85 * (table["last"] - table["first"] + 1)
-    ax.bar(x, observed, width, expected - observed, color="#B5B5B5", linewidth=0, zorder=2)
+    ax.bar(x, observed, width, expected - observed, color=style.tone(style.BARS), linewidth=0, zorder=2)
     ax.use_sticky_edges = False
     style.curve(ax, x, expected, linewidth=1.4, marker="o", markersize=3)
     style.reference(ax).set_zorder(2.5)
@@ -80,7 +88,9 @@ def _qq(ax: Axes, check: Diagnosis, name: str) -> None:
     table = check.qq
     style.curve(ax, table.expected, table.expected, table.lower, table.upper, linewidth=1.0)
     size = np.interp(len(table), [50, 500], [14, 6])
-    ax.scatter(table.expected, table.observed, s=size, color=style.INK, alpha=0.7, linewidths=0, zorder=4)
+    ax.scatter(
+        table.expected, table.observed, s=size, color=style.tone(style.INK), alpha=0.7, linewidths=0, zorder=4
+    )
     style.label(ax, "Expected under the model", name, "Q-Q, with a 95% envelope")
 
 
@@ -95,7 +105,13 @@ def _histogram(ax: Axes, check: Diagnosis, name: str) -> None:
     table = check.histogram
     widths = table.right - table.left
     ax.bar(
-        table.left, table["count"], widths, align="edge", color="#B5B5B5", edgecolor="white", linewidth=0.5
+        table.left,
+        table["count"],
+        widths,
+        align="edge",
+        color=style.tone(style.BARS),
+        edgecolor=style.paper(),
+        linewidth=0.5,
     )
     ax.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
     style.label(ax, name, "Rows", "Distribution")
@@ -105,7 +121,7 @@ def _correlogram(ax: Axes, check: Diagnosis) -> None:
     table = check.autocorrelation
     style.reference(ax)
     ax.fill_between(table.index, -table.limit, table.limit, color=style.colour(0), alpha=0.2, linewidth=0)
-    ax.vlines(table.index, 0, table.autocorrelation, color=style.INK, linewidth=1.6, zorder=4)
+    ax.vlines(table.index, 0, table.autocorrelation, color=style.tone(style.INK), linewidth=1.6, zorder=4)
     ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     title = "Autocorrelation left after AR(1)" if check.fit.serial else "Autocorrelation, with 95% limits"
     style.label(ax, f"Lag {check.serial.correlogram.along}".replace("`", ""), "Correlation", title)
@@ -125,7 +141,7 @@ def _against_fitted(ax: Axes, check: Diagnosis) -> None:
 def _calibration(ax: Axes, check: Diagnosis) -> None:
     table = check.calibration
     style.curve(ax, ends := [0.0, 1.05 * table.fitted.max()], ends, linewidth=1.0)
-    ax.vlines(table.fitted, table.lower, table.upper, color=style.POINTS, linewidth=0.9, zorder=3)
-    ax.scatter(table.fitted, table.observed, s=16, color=style.INK, linewidths=0, zorder=4)
+    ax.vlines(table.fitted, table.lower, table.upper, color=style.tone(style.POINTS), linewidth=0.9, zorder=3)
+    ax.scatter(table.fitted, table.observed, s=16, color=style.tone(style.INK), linewidths=0, zorder=4)
     what = "proportion" if check.fit.family.binomial or check.fit.frame.classes else "mean"
     style.label(ax, f"Fitted {what}", f"Observed {what}", "Calibration, with 95% intervals")

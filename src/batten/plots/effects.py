@@ -129,7 +129,7 @@ def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, a
                 else position.numbers
             )
             each.scatter(
-                x[curve == index], y[curve == index], 22, "white", edgecolors=style.colour(j), zorder=5
+                x[curve == index], y[curve == index], 22, style.paper(), edgecolors=style.colour(j), zorder=5
             )
         if index == panels.column_count(len(axes)) - 1:
             marks.outside(style.legend(each, handles, list(views), wording.response_name(fit)))
@@ -252,9 +252,9 @@ def _observations(
     if axis.discrete:
         x = axis.nearest(x) + marks.dodge(curve, count) + 0.06
     colours: Any = np.array(
-        [style.colour(each) if 1 < count <= marks.MOST_NAMED else style.INK for each in curve]
+        [style.colour(each) if 1 < count <= marks.MOST_NAMED else style.tone(style.INK) for each in curve]
     )
-    ring: dict[str, Any] = {"facecolors": "white", "linewidths": 1.2, "zorder": 5, "clip_on": False}
+    ring: dict[str, Any] = {"facecolors": style.paper(), "linewidths": 1.2, "zorder": 5, "clip_on": False}
     if (finite := np.isfinite(y)).any():
         ax.scatter(x[finite], y[finite], sizes[finite], edgecolors=colours[finite], **ring)
     # A mean of 0, or a proportion of 1, is infinitely far on the link scale. It is an arrow at the edge.

@@ -157,7 +157,7 @@ def paint(
         filled = PathCollection(
             where.regions,
             array=values,
-            cmap=cmap.with_extremes(bad=style.GRID),
+            cmap=cmap.with_extremes(bad=style.tone(style.GRID)),
             norm=BoundaryNorm(levels, cmap.N),
             edgecolors=style.MUTED,
             linewidths=edges,
@@ -169,7 +169,9 @@ def paint(
         before = len(ax.collections)
         filled = marks.contours(ax, grid.axes[0], grid.axes[1], values, levels, cmap, extend)
         if where is not None and where.shore is not None:
-            outline = ax.add_patch(PathPatch(where.shore, fill=False, edgecolor=style.INK, linewidth=0.9))
+            outline = ax.add_patch(
+                PathPatch(where.shore, fill=False, edgecolor=style.tone(style.INK), linewidth=0.9)
+            )
             for each in ax.collections[before:]:
                 each.set_clip_path(outline)
     if where is not None:
@@ -194,10 +196,10 @@ def _frame(ax: Axes, where: Map) -> None:
 
 def fit_figure(figure: Figure, where: Map) -> None:
     """Size a figure of maps to their shape, so that no gaps open between them."""
-    rows, columns = figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+    rows, columns = panels.shape(figure)
     side = 4.4 if rows * columns == 1 else 3.4
     width = float(np.clip(side / math.sqrt(where.tallness), 0.6 * side, 1.3 * side))
     height = float(np.clip(width * where.tallness, 1.4, 1.4 * side))
     across, up = (1.1, 0.6) if where.regions else (1.7, 1.0)
     figure.set_layout_engine("compressed", w_pad=0.08)
-    figure.set_size_inches(columns * (width + across), rows * (height + up))
+    panels.resize(figure, columns * (width + across), rows * (height + up))

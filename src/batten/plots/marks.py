@@ -44,7 +44,9 @@ def series(
     crowded, x = len(x) > MOST_TICKS, x + shift * axis.discrete
     if band:
         ax.vlines(x, lower, upper, color=look["color"], linewidth=0.6 if crowded else 1.6, zorder=3)
-    return ax.plot(x, fit, "o", color=look["color"], markersize=2.5 if crowded else 6, zorder=4)[0]
+    return ax.plot(
+        x, fit, style.marker(look), color=look["color"], markersize=2.5 if crowded else 6, zorder=4
+    )[0]
 
 
 def curves(
@@ -107,7 +109,7 @@ def _level_ticks(ax: Axes, axis: Axis) -> None:
     fits = all(len(each) <= 2 * room and max(map(len, each.split()), default=0) <= room for each in names)
     slant: dict[str, Any] = {} if fits else {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
     if len(shown) > 4.5 * width and not fits:
-        slant = {"rotation": 90, "fontsize": style.TICK_SIZE - 2}
+        slant = {"rotation": 90, "fontsize": style.small("xtick.labelsize") * 7 / 9}
     texts = [style.plain(each, room, 3) if fits else style.plain(each, 22, 1) for each in names]
     ax.set_xticks(shown, texts, **style.LITERAL, **slant)
     ax.set_xlim(-0.6, len(axis) - 0.4)
@@ -149,7 +151,7 @@ def rug(ax: Axes, fit: Fit, axis: Axis, values: Array | None) -> None:
 
 def _density(ax: Axes, edges: Array, heights: Any) -> None:
     heights = np.append(heights, 0) * 0.07 / (heights.max() or 1.0)
-    look: dict[str, Any] = {"color": style.INK, "alpha": 0.25, "linewidth": 0, "step": "post"}
+    look: dict[str, Any] = {"color": style.tone(style.INK), "alpha": 0.25, "linewidth": 0, "step": "post"}
     ax.fill_between(edges, 0, heights, transform=ax.get_xaxis_transform(), **look)
 
 

@@ -9,11 +9,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import TightLayoutEngine
 
+from batten.arrays import Array
 from batten.errors import BattenError
 from batten.plots import style
 
 MOST_PANELS = 60
 _ONE_PANEL, _EACH_PANEL = (6.0, 4.0), (3.7, 3.0)
+_NARROWEST = 2.4
+"""The inches that one of several panels needs for its labels."""
 # The inches that labels usually take to the left of a panel, below, to the right and above.
 _MARGINS = (0.65, 0.5, 0.1, 0.3)
 
@@ -67,7 +70,8 @@ def column_count(count: int) -> int:
 
 def _new_figure(count: int, managed: bool, columns: int) -> tuple[Figure, list[Axes]]:
     rows = -(-count // columns)
-    width, height = _ONE_PANEL if count == 1 else _EACH_PANEL
+    usual = _ONE_PANEL if count == 1 else _EACH_PANEL
+    width, height = _size(usual[0] * columns, usual[1] * rows, rows, columns) / (columns, rows)
     # With no `rect`, the tight layout measures the labels once. The constrained one does so twice.
     options: dict[str, Any] = {
         "figsize": (width * columns, height * rows),
@@ -80,7 +84,9 @@ def _new_figure(count: int, managed: bool, columns: int) -> tuple[Figure, list[A
     else:
         figure = _Sheet(**options)
     # Labels are wrapped and measured before the layout, so the panels start near their final size.
-    left, bottom, right, top = np.divide(_MARGINS, (width, height, width, height))
+    left, bottom, right, top = np.minimum(
+        style.text_scale() * np.divide(_MARGINS, (width, height, width, height)), 0.3
+    )
     figure.subplots_adjust(
         left / columns,
         bottom / rows,
@@ -89,13 +95,32 @@ def _new_figure(count: int, managed: bool, columns: int) -> tuple[Figure, list[A
         wspace=1 / (1 - left - right) - 1,
         hspace=1 / (1 - bottom - top) - 1,
     )
-    ticks = 8 if count == 1 else 6
+    room = min(width / usual[0] / style.text_scale(), 1.0)
+    ticks = max(round((8 if count == 1 else 6) * room), 4)
     return figure, [style.restyle(figure.add_subplot(rows, columns, i + 1), ticks) for i in range(count)]
 
 
+def _size(width: float, height: float, rows: int, columns: int) -> Array:
+    """These inches, unless the user has a `figure.figsize`. Several panels take its width, if they fit."""
+    wide, high = style.setting("figure.figsize", (width, height))
+    if rows * columns == 1:
+        return np.array([wide, high])
+    return np.array([width, height]) * max(wide, columns * _NARROWEST * style.text_scale()) / width
+
+
+def resize(figure: Figure, width: float, height: float) -> None:
+    """Give our own figure another size than the usual one."""
+    figure.set_size_inches(*_size(width, height, *shape(figure)))
+
+
+def shape(figure: Figure) -> tuple[int, int]:
+    """The rows and columns of our own figure."""
+    return figure.axes[0].get_gridspec().get_geometry()  # type: ignore[union-attr]
+
+
 def inches(ax: Axes) -> float:
-    """About how wide the panel will be once it is laid out."""
-    return ax.bbox.width / ax.figure.dpi
+    """About how wide the panel will be once it is laid out, at the scale at which text has 10 points."""
+    return ax.bbox.width / ax.figure.dpi / style.text_scale()
 
 
 def hold_aspect(ax: Axes, aspect: float) -> None:
@@ -107,13 +132,14 @@ def hold_aspect(ax: Axes, aspect: float) -> None:
 
 def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
     """A quiet line above the panels. A figure that is not our `own` keeps its title."""
-    look: dict[str, Any] = {"fontsize": style.TICK_SIZE, "color": style.MUTED}
+    look: dict[str, Any] = {"fontsize": style.small(), "color": style.tone(style.MUTED)}
     if text and len(axes) == 1:
         style.title(axes[0], style.plain(text, max(int(14 * inches(axes[0])), 20), 3), **look)
     elif text and own:
         tight = isinstance(figure.get_layout_engine(), TightLayoutEngine)
         top = 1 - 0.06 / figure.get_figheight() if tight else None
-        figure.suptitle(style.plain(text, 100, 3), x=0.01, y=top, ha="left", **look, **style.LITERAL)
+        room = min(int(15 * figure.get_figwidth() / style.text_scale()), 100)
+        figure.suptitle(style.plain(text, room, 3), x=0.01, y=top, ha="left", **look, **style.LITERAL)
 
 
 def same_limits(axes: Sequence[Axes]) -> None:

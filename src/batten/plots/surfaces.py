@@ -99,7 +99,8 @@ def _draw(fit: Fit, grid: Grid, where: Map | None, look: SurfaceLook, ax: Any) -
                 f"A surface needs two numbers that each rise over a range, and `{axis.name}` does not. "
                 "Use `plot_effect` with `by`, or `plot_map` for regions."
             )
-    cmap = maps.colours(look.cmap, RISK if fit.family.binomial and where is None else style.SEQUENTIAL)
+    ours = RISK if fit.family.binomial and where is None else "viridis"
+    cmap = maps.colours(look.cmap, style.setting("image.cmap", ours))
     table = effect_table(fit, grid, look.type, Band())
     observed = None if fit.data is None or of_regions else Observed.of(fit)
     surfaces = blanked(grid, where, table["fit"], observed, look.too_far)
@@ -112,7 +113,7 @@ def _draw(fit: Fit, grid: Grid, where: Map | None, look: SurfaceLook, ax: Any) -
     if ax is None and where is not None:
         maps.fit_figure(figure, where)
     elif ax is None and len(axes) == 1:
-        figure.set_size_inches(6.4, 4.6)
+        panels.resize(figure, 6.4, 4.6)
     titles = wording.combinations(grid.axes[grid.along :], named=True)
     for index, each in enumerate(axes[:count]):
         filled = maps.paint(each, grid, where, surfaces[index], levels, cmap, extend)
@@ -199,7 +200,7 @@ def _label_risks(ax: Axes, grid: Grid, surface: Any, levels: Array, observed: Ob
                 if all((np.abs(best - (each - low) / size) > LABEL_ROOM).any() for each in places):
                     taken = np.vstack([taken, best])
                     places.append(low + best * size)
-        ax.clabel(lines, fmt=_percent, fontsize=style.LABEL_SIZE, inline_spacing=6, manual=places)
+        ax.clabel(lines, fmt=_percent, fontsize=style.font_size(), inline_spacing=6, manual=places)
 
 
 def _observations(
@@ -225,7 +226,7 @@ def _observations(
     if fit.family.binomial and np.isin(response, (0, 1)).all():
         failures = ax.scatter(x[response == 0], y[response == 0], color="white", **look)
         look["s"] *= 1.35
-        successes = ax.scatter(x[response == 1], y[response == 1], color=style.colour(4), marker="^", **look)
+        successes = ax.scatter(x[response == 1], y[response == 1], color=style.PALETTE[4], marker="^", **look)
         if legend:
             name = wording.outcome(fit)
             names = (

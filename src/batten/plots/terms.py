@@ -178,15 +178,16 @@ def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
             title = (
                 " * ".join(span.variables) if len(span.variables) > 1 else " + ".join((title, *grid.partners))
             )
-    room = max(int(12 * panels.inches(ax)) - 9 * (part is not None), 16)
+    room = int(120 * panels.inches(ax) * style.text_scale() / style.font_size("axes.titlesize"))
+    room = max(room - 9 * (part is not None), 12)
     edf = f"edf {fit.solution.edf[span.columns].sum():.1f}"
     if panel.where is not None:
         # A map may be too narrow for a title at each side.
         style.title(ax, style.plain(f"{title}, {edf}" if panel.column == "fit" else title, room + 3))
         return
-    style.title(ax, style.plain(title, room))
+    style.title(ax, style.plain(title, room), loc="left")
     if part is not None:
-        style.title(ax, edf, loc="right", fontsize=style.TICK_SIZE, color=style.MUTED)
+        style.title(ax, edf, loc="right", fontsize=style.small(), color=style.tone(style.MUTED))
 
 
 def _effect_name(fit: Fit, grid: Grid) -> str:
@@ -212,7 +213,7 @@ def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residu
             marks.points(ax, axis, values, y, curve[curve >= 0], count)
     if rug and not axis.discrete:
         marks.rug(ax, fit, axis, values)
-    marks.curves(ax, axis, panel.table, by, legend=count > 1, first=first % len(style.PALETTE))
+    marks.curves(ax, axis, panel.table, by, legend=count > 1, first=first % style.colour_count())
     ax.margins(y=0.08)
 
 
@@ -222,7 +223,12 @@ def _quantiles(ax: Axes, table: pd.DataFrame) -> None:
     normal = ndtri((np.arange(len(fit)) + 0.5) / len(fit))
     low, high = np.quantile(fit, [0.25, 0.75])
     ends = normal[[0, -1]]
-    ax.plot(ends, (low + high + ends * (high - low) / ndtri(0.75)) / 2, color=style.MUTED, linewidth=0.8)
+    ax.plot(
+        ends,
+        (low + high + ends * (high - low) / ndtri(0.75)) / 2,
+        color=style.tone(style.MUTED),
+        linewidth=0.8,
+    )
     few = len(fit) <= MOST_RANDOM_INTERVALS
     if few:
         ax.vlines(normal, lower, upper, color=style.colour(0), alpha=0.3, linewidth=1)

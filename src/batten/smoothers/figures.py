@@ -52,7 +52,9 @@ def plot_overlay(sample: Sample, models: Sequence["Smoother"], ax: Any) -> Figur
     centred = x - x.mean()
     slope = centred @ (y - y.mean()) / (centred @ centred or 1.0)
     straight = y.mean() + slope * (along - x.mean())
-    lines.append(style.curve(ax, along, straight, color=style.INK, linewidth=1.0, linestyle="--", zorder=2))
+    lines.append(
+        style.curve(ax, along, straight, color=style.tone(style.INK), linewidth=1.0, linestyle="--", zorder=2)
+    )
     # One curve that runs wild in a sparse tail must not flatten the rest.
     (bottom, top), margin = ax.get_ylim(), np.ptp(y) / 4
     if margin and ax.get_autoscaley_on():
@@ -84,7 +86,7 @@ def _contours(model: "Smoother", ax: Any) -> Figure:
     grid, fit = low + unit * width, np.full(near.shape, np.nan)
     fit[near] = model._fit(grid[near])
     figure, (ax,) = panels.canvas(1, ax)
-    filled = ax.contourf(grid[..., 0], grid[..., 1], fit, levels=10, cmap=style.SEQUENTIAL, zorder=0.6)
+    filled = ax.contourf(grid[..., 0], grid[..., 1], fit, levels=10, zorder=0.6)
     ax.grid(False)
     if model.nobs <= style.MOST_POINTS:
         style.scatter(ax, sample.x[:, 0], sample.x[:, 1], color="white").set(
