@@ -1,18 +1,26 @@
 # Every target sets up what it needs in .venv. Only python3 (3.11 or later) is assumed.
 PYTHON ?= python3
 BIN := .venv/bin
+# A broken link or anchor is an error. mkdocstrings looks for ruff on the path, to lay out signatures.
+BUILD_DOCS := PATH="$(BIN):$$PATH" zensical build --clean --strict
 
-.PHONY: demo test bench
+.PHONY: demo test docs bench
 
 demo: .venv/.has-files
 	$(BIN)/batten demo
 
+# Two processes share the test files. Threads in BLAS would only compete with them.
 test: .venv/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BUILD_DOCS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+# To read it with its search: .venv/bin/zensical serve
+docs: .venv/.has-docs
+	$(BUILD_DOCS)
 
 # Pass options as in: make bench ARGS="--only loess --tools batten"
 bench: .venv/.has-files .venv-peers/.tried

@@ -81,7 +81,7 @@ def _scratch(tmp_path, monkeypatch):
 @pytest.mark.parametrize("script", SCRIPTS, ids=[script.stem for script in SCRIPTS])
 def test_a_script_gives_its_section(script, tmp_path):
     sections = (ROOT / "docs/examples.md").read_text(encoding="utf-8").split("\n## ")
-    (section,) = (" ".join(each.split()) for each in sections if f"(../examples/{script.name})" in each)
+    (section,) = (" ".join(each.split()) for each in sections if f"`examples/{script.name}`" in each)
     run = SimpleNamespace(**runpy.run_path(str(script), run_name="__main__"))
     drawn = {each.name for each in tmp_path.iterdir()}
     assert drawn
