@@ -9,6 +9,7 @@ from batten.errors import BattenError, BattenWarning
 if TYPE_CHECKING:
     from batten import datasets, families
     from batten.learning.correlation import AR1
+    from batten.many import Fits, fit_each
     from batten.model.comparisons import aic_table, anova, plot_models, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
@@ -24,6 +25,7 @@ __all__ = [
     "AR1",
     "BattenError",
     "BattenWarning",
+    "Fits",
     "Model",
     "aic_table",
     "anova",
@@ -31,6 +33,7 @@ __all__ = [
     "compare_smoothers",
     "datasets",
     "families",
+    "fit_each",
     "gam",
     "glm",
     "ksmooth",
@@ -47,11 +50,13 @@ __all__ = [
 _PACKAGES = ("datasets", "families", "sklearn")
 _HOMES = {
     "AR1": "learning.correlation",
+    "Fits": "many",
     "Model": "model.model",
     "aic_table": "model.comparisons",
     "anova": "model.comparisons",
     "backfit": "smoothers.backfitting",
     "compare_smoothers": "smoothers.compare",
+    "fit_each": "many",
     "gam": "model.fitters",
     "glm": "model.fitters",
     "ksmooth": "smoothers.ksmooth",

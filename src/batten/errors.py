@@ -25,6 +25,14 @@ class BattenError(ValueError):
     """Bad input. The message names the cause and the remedy."""
 
 
+class OneLevelError(BattenError):
+    """A term needs a factor to vary, and the one with this `label` does not."""
+
+    def __init__(self, message: str, label: str = "") -> None:
+        super().__init__(message)
+        self.label = label
+
+
 class BattenWarning(UserWarning):
     """A result that was computed but should be doubted."""
 

@@ -221,8 +221,26 @@ class TakenFrame:
     header: Header
     rows: int
     whole: MemoryFrame
-    index: Index
+    positions: Index
+
+    @property
+    def index(self) -> pd.Index | None:
+        labels = getattr(self.whole, "index", None)
+        return None if labels is None else labels[self.positions]
 
     def read(self, name: str) -> Converted:
         stored, kind = self.whole.read(name)
-        return stored[self.index], kind
+        return stored[self.positions], kind
+
+
+class JoinedFrame:
+    """Two frames side by side. Of two columns with one name, it has the right one."""
+
+    def __init__(self, left: MemoryFrame, right: MemoryFrame) -> None:
+        self._left, self._right, self._names = left, right, frozenset(right.header.names)
+        own = [name for name in left.header.names if name not in self._names]
+        self.header, self.rows = Header([*own, *right.header.names]), left.rows
+        self.index = getattr(left, "index", None)
+
+    def read(self, name: str) -> Converted:
+        return (self._right if name in self._names else self._left).read(name)

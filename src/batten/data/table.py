@@ -15,7 +15,7 @@ import pandas as pd
 from batten.arrays import Array, Index
 from batten.data.columns import ROW, Column, Columns, Factor, Kind
 from batten.data.convert import Converted, Stored, widen
-from batten.data.frames import DictFrame, Header, HeldFrame, MemoryFrame, PandasFrame, TakenFrame
+from batten.data.frames import Header, HeldFrame, JoinedFrame, MemoryFrame, TakenFrame
 from batten.data.source import Source, in_memory, not_in_memory
 from batten.errors import BattenError
 from batten.threads import parallel_map
@@ -148,7 +148,7 @@ class MemoryTable(Table):
 
     @property
     def index(self) -> pd.Index | None:
-        return self._frame.index if isinstance(self._frame, PandasFrame | DictFrame | HeldFrame) else None
+        return getattr(self._frame, "index", None)
 
     @property
     def row_labels(self) -> pd.Index:
@@ -158,7 +158,7 @@ class MemoryTable(Table):
     def original(self, name: str) -> Any:
         """The column as the frame or file has it, or else as it was read."""
         frame: Any = self._frame
-        if not isinstance(frame, HeldFrame | TakenFrame):
+        if hasattr(frame, "original"):
             return frame.original(name)
         stored, kind = self.read(name)
         if isinstance(stored, Factor):
@@ -222,5 +222,17 @@ class MemoryTable(Table):
         write({name: self.original(name) for name in keep}, columns)
 
     def only(self, names: Sequence[str]) -> Table:
-        held = {name: self.read(name) for name in names}
-        return MemoryTable(HeldFrame(Header(held), self.rows, held, self.index))
+        return self.held(names, None, self.index)
+
+    def held(self, names: Sequence[str], rows: Index | None, index: pd.Index | None = None) -> Table:
+        """These columns alone, at these rows or else at all, with `index` as their labels."""
+        columns = {name: self.read(name) for name in names}
+        if rows is not None:
+            columns = {name: (stored[rows], kind) for name, (stored, kind) in columns.items()}
+        return MemoryTable(
+            HeldFrame(Header(columns), self.rows if rows is None else len(rows), columns, index)
+        )
+
+    def joined(self, other: "MemoryTable") -> Table:
+        """With the columns of another table that has as many rows."""
+        return MemoryTable(JoinedFrame(self, other))

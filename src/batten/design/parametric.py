@@ -10,7 +10,7 @@ from batten.arrays import Array
 from batten.data import ROW, Columns, Factor
 from batten.design.variables import Variable
 from batten.engine.blocks import Block, dense_block, indicator_block, kronecker
-from batten.errors import BattenError
+from batten.errors import BattenError, OneLevelError
 from batten.formula import Term, coding, column_suffixes
 from batten.formula.contrasts import Contrasts
 
@@ -108,9 +108,10 @@ def _coded(variable: Variable, contrasts: bool) -> Coded:
     if not contrasts:
         return Coded(label, levels, 0)
     if len(levels) == 1:
-        raise BattenError(
+        raise OneLevelError(
             f"`{label}` is constant: it has the one level `{levels[0]}` in the rows used. "
-            "Take it out of the formula."
+            "Take it out of the formula.",
+            label,
         )
     chosen = getattr(variable.expr, "rule", None)
     if isinstance(chosen, Contrasts):

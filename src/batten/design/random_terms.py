@@ -14,7 +14,7 @@ from batten.design.frame import Rows
 from batten.design.parametric import Parametric, parametric_terms
 from batten.design.variables import Variable
 from batten.engine.blocks import Block, dense_block, kronecker
-from batten.errors import BattenError
+from batten.errors import BattenError, OneLevelError
 from batten.formula import Term, parse_formula
 from batten.smooths import Groups, Part, Smooth, TermPenalty
 from batten.smooths.bases.re import Occurring
@@ -147,7 +147,8 @@ def _finish(label: str, draft: GroupEffects, occurring: Occurring | None, sums: 
     """
     groups = draft.groups if occurring is None else replace(draft.groups, kept=occurring.numbers)
     if groups.size < 2:
-        raise BattenError(f"{label} needs two or more groups, and the data has one. Remove the term.")
+        problem = f"{label} needs two or more groups, and the data has one. Remove the term."
+        raise OneLevelError(problem, groups.factors[0])
     local, width = replace(draft, groups=groups), len(draft.matrix)
     root = np.ones((1, 1)) if sums is None else sums.root
     for name, column, left in zip(local.names, root.T, root.diagonal(), strict=True):

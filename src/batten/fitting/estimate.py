@@ -39,6 +39,7 @@ from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
 from batten.fitting.joint import JointFit, joint_batches
 from batten.fitting.penalties import penalties_of, priority, shapes_of
+from batten.learning.designs import Designs
 from batten.learning.predictors import joint_family
 from batten.learning.request import Data, Request
 from batten.learning.sample import gathered
@@ -57,15 +58,15 @@ CACHE_BYTES = 40 * 2**20
 """Batches that take no more than this are kept between passes. Others are made again for each pass."""
 
 
-def estimate(request: Request, data: Data, trace: bool = False) -> Fit:
-    """Learn the design from the data and fit it."""
+def estimate(request: Request, data: Data, trace: bool = False, designs: Designs | None = None) -> Fit:
+    """Learn the design from the data, unless it is among `designs`, and fit it."""
     fit_to = partial(fit_design, trace=trace)
     if grows(request):
         fit = fit_growing(request, data, fit_to)
     else:
         with ExitStack() as limit:
             limit.enter_context(single_blas())
-            training = train(request, data)
+            training = train(request, data, designs=designs)
             # Lifting the limit and setting it again would be a tenth of a small fit's time.
             if training.design.size >= THREADED_BLAS_COLUMNS:
                 limit.close()

@@ -58,7 +58,7 @@ def update_formula(
     left, right = formula_trees(require_text(text))
     response = old.response
     if left is not None and left != Name("."):
-        text = _with_response(text, old.response)
+        text = with_response(text, old.response)
         left, right = formula_trees(text)
     checker = Checker(text, names, env)
     if left is not None and left != Name("."):
@@ -67,7 +67,7 @@ def update_formula(
     return with_terms(formula, (t for t in formula.terms if response is None or t.label != response.label))
 
 
-def _with_response(text: str, response: Expr | None) -> str:
+def with_response(text: str, response: Expr | None) -> str:
     """The text with `response` written in place of each `.` on the left."""
     if response is None:
         return text

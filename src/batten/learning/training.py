@@ -20,6 +20,7 @@ from batten.families import Classes, Distribution
 from batten.formula import Call, Expr, Formula, column_names
 from batten.formula.lags import Lag, lags_in
 from batten.formula.survival import only_strata
+from batten.learning.designs import Designs
 from batten.learning.events import refuse_no_events, with_coded_event
 from batten.learning.framing import (
     frame_of,
@@ -32,7 +33,7 @@ from batten.learning.framing import (
 from batten.learning.history import Lookup, clock_names
 from batten.learning.matrices import with_surfaces, with_widths
 from batten.learning.omissions import no_rows
-from batten.learning.predictors import check_classes, joint_design
+from batten.learning.predictors import Learn, check_classes, joint_design
 from batten.learning.request import Data, Request
 from batten.learning.sample import sample_of, sample_size
 from batten.learning.tails import ranges_of
@@ -105,17 +106,22 @@ def raw_source(data: Data, selection: Selection) -> Source[Columns]:
 
 
 def train(
-    request: Request, data: Data, specs: list[SmoothSpec] | None = None, build: Builder | None = None
+    request: Request,
+    data: Data,
+    specs: list[SmoothSpec] | None = None,
+    build: Builder | None = None,
+    designs: Designs | None = None,
 ) -> Training:
     """Make the passes that come before the fit: one per nesting of learned calls, a survey, and centring.
 
     `specs` takes the place of the formula's smooths, for a caller that chooses their bases itself.
     `build` makes the smooths, for a caller with smoothers of its own. The design then has no group block.
+    `designs` holds those that were learnt for other responses.
     """
     by_row = request.subset, request.weights, request.frequencies
     selection = Selection(used_columns(request), *by_row, lags=used_lags(request))
     try:
-        return _train(request, data, selection, specs, build)
+        return _train(request, data, selection, specs, build, designs)
     except NoRowsError:
         raise no_rows(selection, raw_source(data, selection)) from None
 
@@ -126,6 +132,7 @@ def _train(
     selection: Selection,
     specs: list[SmoothSpec] | None,
     build: Builder | None,
+    designs: Designs | None,
 ) -> Training:
     raw = raw_source(data, selection)
     refuse_mixed_times(request, data)
@@ -195,11 +202,14 @@ def _train(
         return formula, replace(design, relative=True) if relative else design
 
     design: Design
+    shared: Learn = learn
+    if designs is not None and (few or found.rows == data.table.rows):
+        shared = designs.remembering(learn, sample if few else None)
     if isinstance(request.family, Distribution):
-        design = joint_design(request, formula, specs, frame, learn)
+        design = joint_design(request, formula, specs, frame, shared)
         formula = design.predictors[0].formula
     else:
-        formula, design = learn(formula, specs, request.method != "LOOCV" and build is None)
+        formula, design = shared(formula, specs, request.method != "LOOCV" and build is None)
     timing = None
     if frame.order:
         from batten.learning.timeline import Timing

@@ -13,7 +13,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import ROW, Columns, Levels, Source
-from batten.errors import BattenError
+from batten.errors import BattenError, OneLevelError
 from batten.smooths.bases import BASES
 from batten.smooths.basis import Basis, centred, kron
 from batten.smooths.covariates import Covariates, magnitude
@@ -120,8 +120,8 @@ def _by(spec: SmoothSpec, survey: Survey, has_reference: bool) -> By:
     # The other levels' curves then depart from that of an ordered factor's first level.
     skipped = int(found.ordered and (spec.ordered_by or has_reference))
     if len(found.levels) == skipped:
-        raise BattenError(
-            f"{spec.text} needs two or more levels of the ordered factor `{label}`. Remove the term."
+        raise OneLevelError(
+            f"{spec.text} needs two or more levels of the ordered factor `{label}`. Remove the term.", label
         )
     return By(label, found.levels[skipped:], skipped)
 

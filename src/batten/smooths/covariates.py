@@ -10,7 +10,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Levels
-from batten.errors import BattenError, listing
+from batten.errors import BattenError, OneLevelError, listing
 from batten.formula import NamedList
 from batten.smooths.basis import Basis
 from batten.smooths.distinct import distinct_points, distinct_values
@@ -134,8 +134,10 @@ class Covariates:
         counts = tuple(len(cast(Levels, self.survey.columns[each]).levels) for each in self.factors)
         for label, count in zip(self.factors, counts, strict=True):
             if count < 2:
-                raise self.error(
-                    f"needs two or more levels of `{label}`, and the data has one. Remove the term."
+                raise OneLevelError(
+                    f"{self.term} needs two or more levels of `{label}`, and the data has one. "
+                    "Remove the term.",
+                    label,
                 )
         return Indicator(self.factors, counts)
 
