@@ -123,7 +123,7 @@ def criterion_hessian(found: Search) -> Array:
     curved = np.flatnonzero(hessian.diagonal()[:count] > 0.01)
     kept = np.append(curved, np.arange(count, len(hessian)))
     measured = hessian.copy()
-    for column in curved:
+    for column in curved.tolist():
         slope = (gradient(column, width) - gradient(column, -width))[kept] / (2 * width)
         measured[column, kept] = measured[kept, column] = slope
     return measured if np.isfinite(measured).all() else hessian
