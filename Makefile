@@ -18,9 +18,9 @@ test: .venv/.has-dev
 	$(BUILD_DOCS)
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses=2 --dist=loadfile
 
-# To read it with its search: .venv/bin/zensical serve
 docs: .venv/.has-docs
 	$(BUILD_DOCS)
+	@echo "Open site/index.html. Its search needs a server: $(BIN)/zensical serve"
 
 # Pass options as in: make bench ARGS="--only loess --tools batten"
 bench: .venv/.has-files .venv-peers/.tried

@@ -31,15 +31,21 @@ class Family:
     """
 
     link: Link = field(default=OMITTED, kw_only=True)
+    """The link. A constructor takes its name or a `Link`, and otherwise uses `default_link`."""
 
     name: ClassVar[str] = "custom"
+    """What summaries call the family."""
     default_link: ClassVar[str | Link] = "identity"
+    """The link that is used unless another is given."""
     canonical_link: ClassVar[type[Link] | None] = None
     known_scale: ClassVar[bool] = False
+    """Whether the scale is 1. Otherwise it is estimated."""
     discrete: ClassVar[bool] = False
+    """Whether the response is a count."""
     binomial: ClassVar[bool] = False
     """Whether y is a proportion and the weights are trials."""
     mean_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    """The least and the greatest value of the mean."""
     open_support: ClassVar[bool] = False
     """Whether y, like mu, must avoid the ends of `mean_range`."""
     redescends: ClassVar[bool] = False

@@ -24,7 +24,9 @@ _INSIDE = (np.finfo(float).tiny, 1 - 2**-53)
 
 @dataclass(frozen=True)
 class Beta(ParametricFamily):
-    """y ~ Beta(mu φ, (1 − mu) φ), for y inside (0, 1). A prior weight multiplies the log-likelihood.
+    """Shares strictly between 0 and 1: y ~ Beta(mu φ, (1 − mu) φ).
+
+    φ is the `precision`, which is estimated unless you give it. A prior weight multiplies the log-likelihood.
 
     With a = mu φ and b = (1 − mu) φ, the log density is
 

@@ -11,7 +11,10 @@ from batten.families.working import Saturated
 
 
 class Binomial(QuasiBinomial):
-    """weight × y ~ Binomial(weight, mu). As in R, the likelihood rounds trials and successes."""
+    """Yes/no outcomes, or proportions whose prior weights are the numbers of trials.
+
+    weight × y ~ Binomial(weight, mu). As in R, the likelihood rounds trials and successes.
+    """
 
     name = "binomial"
     known_scale = True

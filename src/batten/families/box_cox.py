@@ -18,7 +18,9 @@ _MASS /= _MASS.sum()
 
 
 class BoxCox(Distribution):
-    """z = ((y / mu)^nu − 1) / (nu·sigma) is standard normal, within the range that a positive y gives it.
+    """Positive, skewed measurements, by the LMS method of growth charts (Cole and Green 1992).
+
+    z = ((y / mu)^nu − 1) / (nu·sigma) is standard normal, within the range that a positive y gives it.
 
     So mu is about the median, sigma about the coefficient of variation, and nu removes the skew. With nu
     below 0 the far upper tail can make the moments infinite, so they are those within 5 normal scores.

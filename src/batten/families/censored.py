@@ -140,7 +140,7 @@ class CensoredGaussian(Censored):
 
 
 class Lognormal(Censored):
-    """log(y) ~ N(mu, sigma²)."""
+    """Positive times or amounts, which may be censored: log(y) ~ N(mu, sigma²)."""
 
     name = "lognormal"
     support = (0.0, math.inf)
@@ -154,7 +154,10 @@ class Lognormal(Censored):
 
 
 class Weibull(Censored):
-    """P(Y > y) = exp(−(y / exp(mu))^(1/sigma)). So the shape is 1/sigma, and the scale exp(mu)."""
+    """Times to an event, which may be censored.
+
+    P(Y > y) = exp(−(y / exp(mu))^(1/sigma)). So the shape is 1/sigma, and the scale exp(mu).
+    """
 
     name = "weibull"
     support = (0.0, math.inf)

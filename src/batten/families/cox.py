@@ -15,7 +15,9 @@ TIES = ("efron", "breslow")
 
 @dataclass(frozen=True)
 class Cox(Family):
-    """A row's hazard is exp(eta) times a baseline hazard that may have any shape.
+    """Cox's model: a row's hazard is exp(eta) times a baseline hazard that may have any shape.
+
+    `ties` is the method for events at one time: `"efron"` or `"breslow"`.
 
     The partial likelihood is no sum over independent rows, so it is a likelihood of its own in the engine.
     """

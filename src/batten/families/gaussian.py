@@ -16,7 +16,7 @@ from batten.families.working import Saturated, Working
 
 
 class Gaussian(Family):
-    """y ~ N(mu, scale / weight)."""
+    """Measurements with normal errors: y ~ N(mu, scale / weight)."""
 
     name = "gaussian"
     canonical_link = Identity

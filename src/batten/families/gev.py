@@ -19,7 +19,9 @@ _ZETA_2, _ZETA_3 = math.pi**2 / 6, 1.2020569031595942
 
 
 class GEV(Distribution):
-    """P(Y ≤ y) = exp(−(1 + xi·z)^(−1/xi)), where z = (y − mu) / sigma.
+    """The generalised extreme value distribution, for the greatest value of each year or batch.
+
+    P(Y ≤ y) = exp(−(1 + xi·z)^(−1/xi)), where z = (y − mu) / sigma.
 
     A positive xi gives a heavy upper tail, a negative one an upper limit, and zero Gumbel's distribution.
     """

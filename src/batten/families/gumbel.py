@@ -11,7 +11,7 @@ from batten.families.taylor import Number
 
 
 class Gumbel(Distribution):
-    """P(Y ≤ y) = exp(−exp(−z)), where z = (y − mu) / sigma. So mu is the mode."""
+    """Maxima with a light tail: P(Y ≤ y) = exp(−exp(−z)), where z = (y − mu) / sigma. So mu is the mode."""
 
     name = "gumbel"
     default_links: ClassVar[Links] = {"mu": "identity", "sigma": "log"}

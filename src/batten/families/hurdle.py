@@ -40,7 +40,7 @@ class HurdlePoisson(Counts):
 
 
 class HurdleNegativeBinomial(HurdlePoisson):
-    """The same, for a count whose variance is mu + mu² / theta."""
+    """As `HurdlePoisson`, for a count whose variance is mu + mu² / theta."""
 
     name = "hurdle_negative_binomial"
     default_links: ClassVar[Links] = {"mu": "log", "presence": "logit", "theta": "log"}

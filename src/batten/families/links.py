@@ -18,9 +18,13 @@ _NORMAL_HEIGHT = 1 / math.sqrt(2 * math.pi)
 
 @dataclass(frozen=True)
 class Link:
-    """A link. A subclass needs `name`, `link` and `inverse`; the rest has numerical defaults."""
+    """The function g that takes the mean, mu, to the linear predictor, eta.
+
+    A subclass needs `name`, `link` and `inverse`. The rest has numerical defaults.
+    """
 
     name: ClassVar[str] = "custom"
+    """What summaries call the link."""
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
     """The open interval in which eta must lie."""
     saturates: ClassVar[bool] = False

@@ -13,7 +13,7 @@ from batten.families.links import Identity, Link, Logit
 
 
 class Multinomial(Classes):
-    """Each class but the first has a predictor: its log odds against the first.
+    """Classes with no order. Each class but the first has a predictor: its log odds against the first.
 
     The derivatives are written out, since they take K² numbers a row where a Taylor polynomial takes K³/6.
     """

@@ -32,7 +32,9 @@ _THETA = Parameter("theta", 1.0, allowed=(0.0, math.inf), searched=(1e-6, 1e10))
 
 @dataclass(frozen=True)
 class NegativeBinomial(ParametricFamily):
-    """Counts with Var(y) = mu + mu² / theta. A prior weight multiplies a row's log-likelihood.
+    """Counts that vary more than Poisson's: Var(y) = mu + mu² / theta.
+
+    `theta` is estimated unless you give it. A prior weight multiplies a row's log-likelihood.
 
     The deviance is 2 [y log(y / mu) − (y + θ) log(1 + r)], where r = (y − mu) / (mu + θ). Working with r
     keeps every digit as θ grows and the distribution becomes Poisson's.

@@ -13,7 +13,7 @@ from batten.families.links import CLogLog, Identity, Link, Logit, Probit
 
 
 class Ordinal(Classes):
-    """P(Y ≤ k) = F(cutₖ − eta), where F is the inverse of the link.
+    """Ordered classes: P(Y ≤ k) = F(cutₖ − eta), where F is the inverse of the link.
 
     The first cut point is zero, as the intercept of eta takes its place. Each other is a constant predictor,
     named after the classes that it divides, as in `Medium|High`.

@@ -23,7 +23,10 @@ _SIGMA = Parameter("sigma", 1.0, allowed=(0.0, math.inf), searched=(1e-50, 1e50)
 
 @dataclass(frozen=True)
 class ScaledT(ParametricFamily):
-    """(y − mu) / sigma ~ t(df), for heavy tails. A prior weight multiplies a row's log-likelihood.
+    """Measurements with outliers or heavy tails: (y − mu) / sigma ~ t(df).
+
+    `df` and `sigma` are estimated unless you give them, and an estimated `df` stays above `min_df`. A prior
+    weight multiplies a row's log-likelihood.
 
     The deviance is (ν + 1) log(1 + (y − mu)² / (ν σ²)) (Wood, Pya and Säfken 2016).
     """

@@ -23,7 +23,9 @@ _POWER = Parameter("power", 1.5, (1.0, 2.0), (_LEAST + 1e-7, _MOST - 1e-7), _LEA
 
 @dataclass(frozen=True)
 class Tweedie(ParametricFamily):
-    """Positive responses with exact zeros: a Poisson sum of gamma variables, with Var(y) = scale × mu^power.
+    """Positive responses with exact zeros: a Poisson sum of gamma variables.
+
+    Var(y) = scale × mu^power, where `power` is between 1 and 2, and is estimated unless you give it.
 
     A prior weight multiplies a row's log-likelihood, as in mgcv's `tw`. Half the deviance is
 

@@ -35,7 +35,7 @@ class ZeroInflatedPoisson(Counts):
 
 
 class ZeroInflatedNegativeBinomial(ZeroInflatedPoisson):
-    """The same, for a count whose variance is mu + mu² / theta."""
+    """As `ZeroInflatedPoisson`, for a count whose variance is mu + mu² / theta."""
 
     name = "zero_inflated_negative_binomial"
     default_links: ClassVar[Links] = {"mu": "log", "zero": "logit", "theta": "log"}

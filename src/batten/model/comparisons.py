@@ -54,10 +54,12 @@ def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFr
 
 @dataclass(frozen=True, repr=False)
 class Steps:
-    """The chosen `model`, and the `path` to it."""
+    """The result of `step`."""
 
     model: Model
+    """The model that was chosen."""
     path: pd.DataFrame
+    """A row for the first model, and one for each term that was then added or dropped."""
 
     def __repr__(self) -> str:
         return f"{list_text(fit_of(self.model).formulas)}\n\n{self.path.to_string(index=False, na_rep='')}"

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 class Check(Diagnosis):
+    """The result of `check`. Print it for the verdict, plot it, or read the tables behind its figures."""
+
     def plot(self, ax: Any = None, *, managed: bool = True) -> "Figure":
         """Four panels of residuals; or for a Cox model, each effect against time.
 
@@ -34,6 +36,8 @@ class Check(Diagnosis):
 
 
 class Bootstrap(Resamples):
+    """The result of `bootstrap`: refits to resampled rows, whose percentiles give intervals and bands."""
+
     def plot(
         self,
         terms: str | Iterable[str] | None = None,
@@ -42,7 +46,7 @@ class Bootstrap(Resamples):
         simultaneous: bool = False,
         ax: Any = None,
     ) -> "Figure":
-        """A panel for each term's `partial_effect`, but for surfaces and random effects."""
+        """Draw each term's `partial_effect` in a panel, except for surfaces and random effects."""
         from batten.plots.bootstrap import plot_terms
 
         return plot_terms(self, terms, level, simultaneous, ax)
@@ -60,7 +64,7 @@ class Bootstrap(Resamples):
         parameter: str | None = None,
         ax: Any = None,
     ) -> "Figure":
-        """The curves of `effect`."""
+        """Draw the `effect` of a variable, with its bootstrap band."""
         from batten.plots.bootstrap import plot_effect
 
         seen = self.seen_as(self.fit.view(parameter, type))

@@ -57,11 +57,15 @@ class Diagnosis:
 
     @cached_property
     def basis(self) -> pd.DataFrame:
-        """`k edf k_index p_value` for each smooth."""
+        """For each smooth, its size `k`, its `edf`, and its `k_index` with a `p_value`.
+
+        An index well below 1, with `edf` near `k`, means that the basis is too small.
+        """
         return self.tests[list(_HEADERS)]
 
     @property
     def converged(self) -> bool:
+        """Whether the fit reached its optimum."""
         return self.fit.converged
 
     @property
@@ -71,13 +75,13 @@ class Diagnosis:
 
     @property
     def gradient(self) -> Array:
-        """That of the smoothness criterion, by each of its parameters that is not at a bound."""
+        """The gradient of the smoothness criterion, by each of its parameters that is not at a bound."""
         optimum = self.fit.solution.optimum
         return np.zeros(0) if optimum is None else optimum.gradient[~optimum.at_bound]
 
     @property
     def eigenvalues(self) -> Array:
-        """Those of the criterion's Hessian by the same parameters. None is negative at a minimum."""
+        """The eigenvalues of the smoothness criterion's Hessian. None is negative at a minimum."""
         optimum = self.fit.solution.optimum
         if optimum is None:
             return np.zeros(0)
@@ -101,14 +105,19 @@ class Diagnosis:
 
     @cached_property
     def proportional_hazards(self) -> pd.DataFrame:
-        """For a Cox model, `statistic df p_value` for a change in time of each term's effect, and of any."""
+        """For a Cox model, tests of whether each term's effect changes with time, and whether any does.
+
+        The columns are `statistic df p_value`.
+        """
         from batten.inference.survival.proportional_hazards import proportional_hazards_table
 
         return proportional_hazards_table(self.fit)
 
     @cached_property
     def autocorrelation(self) -> pd.DataFrame:
-        """`autocorrelation limit pairs` by lag. Independent residuals stay within ±`limit` 95% of the time.
+        """The residuals' `autocorrelation` at each lag, and the number of `pairs` behind it.
+
+        Independent residuals stay within ±`limit` 95% of the time.
 
         For a model with AR(1) residuals it is what they leave, and `unadjusted` is the residuals' own.
         """
@@ -126,16 +135,16 @@ class Diagnosis:
 
     @cached_property
     def residuals(self) -> pd.DataFrame:
-        """`eta fitted observed residual`, indexed by the rows' positions in the data."""
+        """The table behind the residual plots: `eta fitted observed residual`, by position in the data."""
         return self.sample.table()
 
     @cached_property
     def qq(self) -> pd.DataFrame:
-        """`expected observed lower upper`: the sorted residuals, with a 95% envelope for each."""
+        """The sorted residuals with a 95% envelope for each: `expected observed lower upper`."""
         return self.sample.qq()
 
     def worm(self, by: str | None = None) -> pd.DataFrame:
-        """`expected deviation lower upper`: the Q-Q table of quantile residuals, less its straight line.
+        """The Q-Q table of quantile residuals, less its straight line: `expected deviation lower upper`.
 
         With `by`, there is one for each `group`: each level of that variable, or each quarter of its values.
         """
@@ -143,22 +152,22 @@ class Diagnosis:
 
     @cached_property
     def rootogram(self) -> pd.DataFrame:
-        """`first last observed expected`: the rows that have each count, or each run of counts."""
+        """The `observed` and `expected` number of rows with each count, or run from `first` to `last`."""
         return self.sample.rootogram()
 
     @cached_property
     def trend(self) -> pd.DataFrame:
-        """`eta residual rows`: the mean residual in bins of the linear predictor."""
+        """The mean `residual` in bins of the linear predictor `eta`, and the `rows` in each."""
         return self.sample.trend()
 
     @cached_property
     def histogram(self) -> pd.DataFrame:
-        """`left right count`."""
+        """The `count` of residuals in each bin, from `left` to `right`."""
         return self.sample.histogram()
 
     @cached_property
     def calibration(self) -> pd.DataFrame:
-        """`fitted observed lower upper rows`: mean responses in bins of the fitted value."""
+        """The mean response in bins of the fitted value: `fitted observed lower upper rows`."""
         return self.sample.calibration()
 
     def __repr__(self) -> str:

@@ -33,14 +33,16 @@ MEASURES = ["deviance", "rmse", "mae"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Validation:
+    """The result of `cross_validate`. It prints as a table of the errors."""
+
     errors: pd.DataFrame
-    """`estimate std_error` for the deviance per row, and the root mean square and mean absolute error."""
+    """The deviance per row, and the root mean square and mean absolute errors, with standard errors."""
     folds: pd.DataFrame
-    """`rows deviance rmse mae` for each fold."""
+    """The number of `rows`, and the `deviance`, `rmse` and `mae`, of each fold."""
     predictions: Array
     """For each row of the data, the mean that was predicted while it was held out."""
     log_score: pd.Series
-    """`estimate std_error` for minus the log density per row, which compares families. NaN if quasi."""
+    """Minus the log density per row, with its standard error. It compares families, and is NaN if quasi."""
 
     def _section(self) -> Section:
         title = f"{len(self.folds)}-fold error over {self.folds['rows'].sum():,.0f} rows"

@@ -22,29 +22,31 @@ from batten.inference.summaries.smooth_tests import smooth_table
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Summary:
-    """Prints like R's summary, and renders in a notebook. A long table is cut in print, and whole here.
+    """The result of `summary`. It prints like R's, and shows as tables in a notebook.
 
-    Another kind of fit changes the parts that differ with `dataclasses.replace`.
+    A long table is shortened in print, but is whole in these attributes.
     """
 
     heading: tuple[str, ...]
     coefficients: pd.DataFrame
-    """`estimate std_error statistic p_value` for the parametric coefficients."""
+    """The parametric coefficients and their tests: `estimate std_error statistic p_value`."""
     smooths: pd.DataFrame
-    """`edf ref_df statistic p_value`."""
+    """For each smooth, its size and a test that it is zero: `edf ref_df statistic p_value`."""
     footer: tuple[str, ...]
     notes: tuple[str, ...]
     """Rows that were left out, aliased coefficients, and doubts about the fit."""
     r_squared: float
+    """The share of the response's variance that the model explains."""
     r_squared_adj: float
+    """`r_squared`, adjusted for the degrees of freedom that the model uses."""
     deviance_explained: float
-    """As a share, from 0 to 1."""
+    """The share of the null deviance that the model explains, from 0 to 1."""
     known_scale: bool
     smooths_title: str = "Approximate significance of smooth terms"
     smooths_headers: dict[str, str] | None = None
     """The printed name of each column of `smooths`, if not mgcv's."""
     random: Section | None = None
-    """For lme4's terms. Its `table` has `variance std_dev`, and correlations with earlier effects."""
+    """The random effects in lme4's notation. Its `table` has their `variance`, `std_dev` and correlations."""
     concordance: float = math.nan
     """For a survival model, the share of comparable pairs of rows that it puts in the right order."""
 
