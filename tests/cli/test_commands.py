@@ -105,7 +105,7 @@ def test_intervals_to_a_file(rows, model, name, read):
 @pytest.mark.usefixtures("model")
 def test_each_row_keeps_its_cells_and_its_place():
     Path("new.csv").write_text("id,g,x1,fit\n007,a,0.50,old\n008,b,NA,old\n")
-    header, first, second = csv.reader(run("predict", "m", "new.csv").output.splitlines())
+    header, first, second = csv.reader(run("predict", "m", "new.csv").stdout.splitlines())
     assert header == ["id", "g", "x1", "fit", "fit_"]
     assert (first[:4], second) == (["007", "a", "0.50", "old"], ["008", "b", "NA", "old", ""])
     assert run("predict", "m", "new.csv", "--no-keep").output.splitlines()[1:] == [first[4], "NA"]
@@ -229,3 +229,15 @@ def test_each_class_gets_a_column(rows):
     assert run("fit", "g ~ s(x1, k = 4)", "d.csv", "--family", "multinomial", "--save", "m").exit_code == 0
     found = pd.read_csv(io.StringIO(run("predict", "m", "d.csv", "--no-keep").stdout))
     pd.testing.assert_frame_equal(found, bt.load("m").predict(rows))
+
+
+def test_predict_counts_the_rows_that_are_unlike_the_data(model, rows):
+    Path("new.csv").write_text("g,x1\na,0.5\nzz,0.5\nzz,NA\nb,99\n")
+    assert "--unseen" in run("predict", "m", "new.csv").stderr
+    assert "far outside" in process("predict", "m", "new.csv", "--unseen", "missing").stderr
+    result = run("predict", "m", "new.csv", "--unseen", "missing", "--beyond", "constant")
+    counts = "4 rows: 1 with a missing value (`x1`), 2 with an unseen level (`g`), 1 out of range (`x1`).\n"
+    assert result.stderr == counts
+    expected = model.predict({"g": ["a", None, None, "b"], "x1": [0.5, 0.5, 0.5, rows.x1.max()]})
+    np.testing.assert_allclose(pd.read_csv(io.StringIO(result.stdout)).fit, expected)
+    assert not run("predict", "m", "d.csv").stderr

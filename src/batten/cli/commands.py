@@ -104,6 +104,20 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
     "--quantile", type=float, metavar="P", multiple=True, help="A quantile to predict. May be repeated."
 )
 @click.option("--z-scores", is_flag=True, help="Give the normal score of each row's own response.")
+@click.option(
+    "--unseen",
+    type=click.Choice(["error", "missing", "average"]),
+    default="error",
+    show_default=True,
+    help="What a row gets if the model was not fitted to its level.",
+)
+@click.option(
+    "--beyond",
+    type=click.Choice(["linear", "constant"]),
+    default="linear",
+    show_default=True,
+    help="How curves go on outside the training range.",
+)
 @click.option("--keep/--no-keep", default=True, show_default=True, help="Write FILE's own columns too.")
 def predict(model: str, file: str, output: str | None, **options: Any) -> None:
     """Predict each row of FILE from a saved MODEL, and write CSV."""

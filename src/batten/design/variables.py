@@ -10,6 +10,7 @@ from batten.data import UNSEEN, Column, Columns, Factor, Levels, as_factor, as_l
 from batten.design.values import all_finite, as_numbers, column_of, not_finite
 from batten.errors import BattenError, listing
 from batten.formula import Expr, Name, column_suffixes
+from batten.smooths.local import unheld
 from batten.surveys import stray_words
 
 
@@ -47,9 +48,15 @@ class Variable:
             unseen = [column.levels[code] for code in np.unique(column.codes[codes == UNSEEN])]
             raise BattenError(
                 f"`{self.label}` has the level {listing(unseen, 5)}, which the model was not fitted to. "
-                f"Its levels are {listing(self.levels)}. Correct or leave out those rows, or refit with them."
+                f"Its levels are {listing(self.levels)}. Correct those rows, or refit with them. "
+                'To predict all the same, pass unseen="missing" or "average" (--unseen on the command line).'
             )
         return Factor(codes, self.levels, self.ordered)
+
+
+def screened(label: str) -> str:
+    """The key under which a chunk of new rows has a variable that is already read and conformed."""
+    return f"(screened){label}"
 
 
 def read(
@@ -62,7 +69,11 @@ def read(
     values: Columns = {}
     absent: Any = None
     for variable in variables:
-        column = variable.conform(column_of(variable.expr, columns), strict)
+        column = columns.get(screened(variable.label))
+        if column is None:
+            column = variable.conform(column_of(variable.expr, columns), strict)
+        elif (key := unheld(variable.label)) in columns:
+            values[key] = columns[key]
         if isinstance(column, Factor):
             gaps = column.codes == -1 if len(column) and column.codes.min() < 0 else None
         else:

@@ -18,7 +18,7 @@ from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError, unknown
 from batten.families import Family
 from batten.fitting.goodness import Goodness, Null, goodness, log_likelihood, null_model, saturated_likelihood
-from batten.fitting.profile import Profile, column_means, profile_columns
+from batten.fitting.profile import Profile, column_means, column_ranges, profile_columns
 from batten.formula import Formula, column_names
 from batten.formula.survival import is_surv
 from batten.learning.omissions import count_missing
@@ -44,7 +44,7 @@ def stored(name: str) -> Callable[[Callable[[F], T]], Callable[[F], T]]:
         def result(view: F) -> T:
             fit = view.whole
             if name not in fit.results:
-                return fit._computed_once(name, compute)
+                return fit.computed_once(name, compute)
             if fit.results[name] is None:
                 raise BattenError(f"This needs `{name}`, which the model's file lacks. Fit the model again.")
             return fit.results[name]
@@ -123,7 +123,8 @@ class Fit:
         """A fresh fit, with another request or other data."""
         return self.estimator(request or self.request, data or self.training_data(), False)
 
-    def _computed_once(self, name: str, compute: Callable[[Any], T]) -> T:
+    def computed_once(self, name: str, compute: Callable[[Any], T]) -> T:
+        """`compute` of this fit, which is remembered under the name."""
         computed = vars(self).setdefault("_computed", {})
         if name not in computed:
             try:
@@ -230,6 +231,15 @@ class Fit:
         """The spread of each column that the terms or offsets use, over the training rows."""
         source = raw_source(self.training_data(), self.frame.selection)
         return profile_columns(source, self.frame, self.kinds, self._first_profile)
+
+    @cached_property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest training value of each column of numbers. It is cheaper than `profile`."""
+        if self.data is None or "profile" in vars(self):
+            edges = {name: each.edges for name, each in self.profile.items()}
+            return {name: (float(e[0]), float(e[-1])) for name, e in edges.items() if e is not None}
+        source = raw_source(self.data, self.frame.selection)
+        return column_ranges(source, None if self.data.table.rows == self.rows else self.frame)
 
     def profile_of(self, name: str) -> Profile:
         """One entry of `profile`. Of many rows in memory, the first asked for is made without the others."""

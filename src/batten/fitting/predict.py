@@ -19,6 +19,7 @@ from batten.design.variables import filled, read
 from batten.engine.matrix import Matrix
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
+from batten.fitting.scoring import DEFAULT_RULES, Oddities, Rules, Screen
 from batten.formula import Expr, column_names
 from batten.learning.history import Lookup, looking_up
 from batten.learning.request import Data, array_column
@@ -183,16 +184,29 @@ def new_source(fit: Fit, data: Data, names: Sequence[str]) -> Source[Columns]:
     return data.table.source(lookup.names, data.extra).map(lookup)
 
 
+def count_rows(fit: Fit, table: Table, names: Sequence[str]) -> Oddities:
+    """How many of the new rows have a missing value, an unseen level or a number out of range."""
+    screen = Screen.of(fit, names, Rules("missing"))
+    return new_source(fit, open_new(fit, table, names), names).sum(partial(screen.oddities, names))
+
+
 def as_own(fn: Callable[[Columns], Any], columns: Columns) -> Any:
     """`fn` on a chunk of the model's own data, in which a row that was left out may have no answer."""
     return fn(columns | {OWN: columns[ROW]})
 
 
 def frame_new(
-    fit: Fit, data: Data, names: list[str], fn: RowFunction, outputs: Sequence[str], to: Any, keep: Any
+    fit: Fit,
+    data: Data,
+    names: list[str],
+    fn: RowFunction,
+    outputs: Sequence[str],
+    to: Any,
+    keep: Any,
+    rules: Rules = DEFAULT_RULES,
 ) -> Any:
     """What `map_new` gives, but for data in memory a frame that lines up with it."""
-    result = map_new(fit, data, names, fn, outputs, to, keep)
+    result = map_new(fit, data, names, fn, outputs, to, keep, rules)
     if not isinstance(result, dict):
         return result
     assert isinstance(data.table, MemoryTable)
@@ -207,10 +221,23 @@ def map_new(
     outputs: Sequence[str],
     to: Any = None,
     keep: str | Iterable[str] | None = None,
+    rules: Rules = DEFAULT_RULES,
 ) -> Any:
     """A dict of the arrays that `fn` gives for each chunk; for large data, a lazy frame or the path `to`."""
     if keep is not None and to is None:
         raise BattenError("`keep=` names the columns to write beside the predictions. Give a file as `to=`.")
+    if data.own and rules == DEFAULT_RULES:
+        return _mapped(fit, data, names, fn, outputs, to, keep)
+    screen = Screen.of(fit, names, rules)
+    lazy = to is None and not data.table.in_memory
+    result = _mapped(fit, data, names, partial(screen.alone if lazy else screen.apply, fn), outputs, to, keep)
+    screen.warn()
+    return result
+
+
+def _mapped(
+    fit: Fit, data: Data, names: Sequence[str], fn: RowFunction, outputs: Sequence[str], to: Any, keep: Any
+) -> Any:
     extra = {name: data.extra[name] for name in names if name in data.extra}
     names = [name for name in names if name not in extra]
     names, fn = looking_up(data.table, fit.frame.lags, names, fn)

@@ -17,6 +17,7 @@ from batten.data import ROW, TIMES, Columns, Levels, Source
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
+from batten.engine.likelihoods.base import Least
 from batten.formula import column_names, column_suffixes
 from batten.formula.calendar import is_cycle
 from batten.formula.lags import lags_in
@@ -197,6 +198,25 @@ def training_columns(frame: Frame, compound: list[str], columns: Columns) -> tup
         kept = np.isin(np.asarray(columns[ROW]), np.asarray(rows.variables[ROW]))
         columns = {name: column[kept] for name, column in columns.items()}
     return {label: rows.variables[label] for label in compound} | columns, rows.frequencies
+
+
+def column_ranges(source: Source[Columns], frame: Frame | None) -> dict[str, tuple[float, float]]:
+    """Those of the columns of numbers, over the rows that the `frame` keeps or else over all."""
+    ends = source.sum(partial(_column_ends, frame))
+    return {name: (float(low), -float(high)) for name, (low, high) in ends.items() if low <= -high}
+
+
+def _column_ends(frame: Frame | None, columns: Columns) -> dict[str, tuple[Least, Least]]:
+    """The least value, and the greatest with its sign changed."""
+    kept = columns if frame is None else training_columns(frame, [], columns)[0]
+    return {
+        name: (
+            Least(np.fmin.reduce(e, None, initial=np.inf)),
+            Least(-np.fmax.reduce(e, None, initial=-np.inf)),
+        )
+        for name, e in kept.items()
+        if name != ROW and isinstance(e, np.ndarray)
+    }
 
 
 def column_means(source: Source[Rows], design: Design, total: float) -> Array:

@@ -26,6 +26,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.joint import JointFit
 from batten.fitting.predict import OWN, Replay, frame_new, map_new, open_new, replay_for, span_labels
 from batten.fitting.residuals import normal_scores
+from batten.fitting.scoring import Rules
 from batten.formula import Expr, column_names
 from batten.inference import intervals
 from batten.inference.groups import NewGroups
@@ -114,30 +115,32 @@ def _known(eta: Array) -> Any:
 
 
 def predict_means(
-    fit: JointFit, new: Any, type: str, without: frozenset[str], offset: Any, to: Any, keep: Any
+    fit: JointFit, new: Any, type: str, without: frozenset[str], offset: Any, to: Any, keep: Any, rules: Rules
 ) -> Any:
     """The mean; or a frame of the classes' probabilities, or on the link scale of their log odds."""
     fitted, family = Fitted.of(fit, without), fit.family
     data = open_new(fit, new, fitted.names, offset)
     if not family.categorical:
-        result = map_new(fit, data, fitted.names, partial(_means, fitted, ["fit"]), ["fit"], to, keep)
+        result = map_new(fit, data, fitted.names, partial(_means, fitted, ["fit"]), ["fit"], to, keep, rules)
         return result["fit"] if to is None else result
     labels = list(family.predictors if type == "link" else fit.frame.response.levels or ())
     compute = partial(_parameters if type == "link" else _means, fitted, labels)
-    return frame_new(fit, data, fitted.names, compute, labels, to, keep)
+    return frame_new(fit, data, fitted.names, compute, labels, to, keep, rules)
 
 
 def _means(fitted: Fitted, labels: list[str], columns: Columns) -> dict[str, Array]:
     return dict(zip(labels, np.atleast_2d(fitted.mean(fitted.eta(columns))), strict=True))
 
 
-def predict_parameters(fit: Fit, new: Any, exclude: Terms, offset: Any, to: Any, keep: Any) -> Any:
+def predict_parameters(
+    fit: Fit, new: Any, exclude: Terms, offset: Any, to: Any, keep: Any, rules: Rules
+) -> Any:
     """A parameter with no linear predictor has its one value in every row."""
     fitted = replace(Fitted.of(fit), replay=replay_for(fit, new, exclude))
     count = len(fit.design.predictors) if isinstance(fit, JointFit) else 1
     labels = list(parameters_of(fitted, np.zeros((count, 1))))
     data = open_new(fit, new, fitted.names, offset)
-    return frame_new(fit, data, fitted.names, partial(_parameters, fitted, labels), labels, to, keep)
+    return frame_new(fit, data, fitted.names, partial(_parameters, fitted, labels), labels, to, keep, rules)
 
 
 def _parameters(fitted: Fitted, labels: list[str], columns: Columns) -> dict[str, Array]:
@@ -199,12 +202,15 @@ def predict_quantiles(
     offset: Any,
     to: Any,
     keep: Any,
+    rules: Rules,
 ) -> Any:
     """The columns are labelled by p, and in a file or a Dask frame by its text."""
     require_order(fit, "Quantiles")
     levels = {repr(each): each for each in probabilities(p)}
     fitted, data = _opened(fit, new, weights, span_labels(fit.design, exclude), offset)
-    result = frame_new(fit, data, fitted.names, partial(_quantiles, fitted, levels), list(levels), to, keep)
+    result = frame_new(
+        fit, data, fitted.names, partial(_quantiles, fitted, levels), list(levels), to, keep, rules
+    )
     if not isinstance(result, pd.DataFrame):
         return result
     return as_classes(fit, result).rename(columns=levels)
@@ -227,14 +233,16 @@ def _quantiles(fitted: Fitted, levels: dict[str, float], columns: Columns) -> di
     return {label: fitted.quantile(p, eta, weights) for label, p in levels.items()}
 
 
-def z_scores(fit: Fit, new: Any, weights: Any, exclude: Terms, offset: Any, to: Any, keep: Any) -> Any:
+def z_scores(
+    fit: Fit, new: Any, weights: Any, exclude: Terms, offset: Any, to: Any, keep: Any, rules: Rules
+) -> Any:
     require_order(fit, "Z-scores")
     if fit.family.censored:
         raise BattenError("A censored response has no one value, and so no z-score. Use `predict_survival`.")
     response = fit.frame.response
     fitted, data = _opened(fit, new, weights, span_labels(fit.design, exclude), offset)
     names = list(dict.fromkeys([*fitted.names, *column_names(response.expr)]))
-    result = map_new(fit, data, names, partial(_z_scores, fitted, response), ["z_score"], to, keep)
+    result = map_new(fit, data, names, partial(_z_scores, fitted, response), ["z_score"], to, keep, rules)
     return result["z_score"] if to is None else result
 
 
@@ -264,6 +272,7 @@ def prediction_intervals(
     offset: Any,
     to: Any,
     keep: Any,
+    rules: Rules,
 ) -> Any:
     if fit.family.categorical:
         raise BattenError(
@@ -274,7 +283,7 @@ def prediction_intervals(
     groups = tuple(NewGroups.of(view, without) for view in fit.predictor_views)
     names = list(dict.fromkeys(chain(fitted.names, *(each.names for own in groups for each in own))))
     compute = _NewResponse(fitted, covariance, groups, intervals.quantile(level))
-    return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep)
+    return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep, rules)
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from batten.fitting.predict import (
     replay_for,
     span_labels,
 )
+from batten.fitting.scoring import DEFAULT_RULES, Rules
 from batten.formula import column_names
 from batten.inference import distributions, intervals
 from batten.inference.arguments import check_scale, require_choice
@@ -46,6 +47,7 @@ def predict(
     to: Any,
     keep: str | Iterable[str] | None,
     parameter: object = None,
+    rules: Rules = DEFAULT_RULES,
 ) -> Any:
     check_scale(type)
     without = span_labels(fit.design, exclude)
@@ -54,12 +56,12 @@ def predict(
         and parameter is None
         and (type == "response" or fit.family.formula_serves_all)
     ):
-        return distributions.predict_means(fit, new, type, without, offset, to, keep)
+        return distributions.predict_means(fit, new, type, without, offset, to, keep, rules)
     fit = fit.view(parameter, type)
     replay = replay_for(fit, new, exclude)
     names = replay.names
     compute = partial(_predict, replay, fit.solution.coef, fit.family.link if type == "response" else None)
-    result = map_new(fit, open_new(fit, new, names, offset), names, compute, ["fit"], to, keep)
+    result = map_new(fit, open_new(fit, new, names, offset), names, compute, ["fit"], to, keep, rules)
     return result["fit"] if to is None else result
 
 
@@ -76,6 +78,7 @@ def predict_interval(
     to: Any,
     keep: str | Iterable[str] | None,
     parameter: object = None,
+    rules: Rules = DEFAULT_RULES,
 ) -> Any:
     check_scale(type)
     require_choice("kind of interval", kind, ("confidence", "prediction"))
@@ -86,7 +89,9 @@ def predict_interval(
                 "A prediction interval is for a new response. Leave out `parameter=` and `type=`."
             )
         spread = covariance(fit, unconditional)
-        return distributions.prediction_intervals(fit, new, level, spread, weights, without, offset, to, keep)
+        return distributions.prediction_intervals(
+            fit, new, level, spread, weights, without, offset, to, keep, rules
+        )
     fit = fit.view(parameter, type)
     replay = replay_for(fit, new, exclude)
     names, family = replay.names, fit.family
@@ -111,16 +116,23 @@ def predict_interval(
         compute = intervals.Prediction(
             link_scale, family, fit.noise_scale, expr, groups, level, scale_df(fit)
         )
-    return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep)
+    return frame_new(fit, data, names, compute, intervals.OUTPUTS, to, keep, rules)
 
 
-def predict_terms(fit: Fit, new: Any, to: Any, keep: str | Iterable[str] | None, se: bool = False) -> Any:
+def predict_terms(
+    fit: Fit,
+    new: Any,
+    to: Any,
+    keep: str | Iterable[str] | None,
+    se: bool = False,
+    rules: Rules = DEFAULT_RULES,
+) -> Any:
     from batten.inference.term_values import TermErrors, TermValues
 
     errors = TermErrors.of(fit) if se else None
     terms = TermValues.of(fit) if errors is None else errors.terms
     names, outputs = terms.replay.names, list(terms.centres) if errors is None else errors.outputs
-    result = frame_new(fit, open_new(fit, new, names), names, errors or terms, outputs, to, keep)
+    result = frame_new(fit, open_new(fit, new, names), names, errors or terms, outputs, to, keep, rules)
     if isinstance(result, pd.DataFrame):
         result.attrs["constant"] = terms.constant
     return result

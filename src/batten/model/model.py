@@ -14,6 +14,7 @@ from batten.errors import methods_check_keywords
 from batten.families import Distribution, Family
 from batten.fitting import residuals
 from batten.fitting.fit import Fit
+from batten.fitting.scoring import Rules
 from batten.formula import Formula
 from batten.formula.lists import Formulas, list_text
 from batten.inference import distributions, predictions
@@ -225,6 +226,8 @@ class Model:
         to: Any = None,
         keep: str | Iterable[str] | None = None,
         parameter: str | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """A prediction for each row of `new`, or of the model's data; NaN if a value is missing.
 
@@ -239,8 +242,13 @@ class Model:
             keep: Columns of `new` to write beside the predictions, such as an identifier.
             parameter: A parameter or a class to predict, in place of the mean. For classes, the default is
                 a frame with each one's probability.
+            unseen: For a level that the model was not fitted to: raise an `"error"`, predict `"missing"`, or
+                `"average"` the linear predictor over the training levels.
+            beyond: Outside a number's training range, curves go on as `"linear"` or stay `"constant"`.
         """
-        return predictions.predict(self._fit, new, type, exclude, offset, to, keep, parameter)
+        return predictions.predict(
+            self._fit, new, type, exclude, offset, to, keep, parameter, Rules(unseen, beyond)
+        )
 
     def predict_interval(
         self,
@@ -256,6 +264,8 @@ class Model:
         to: Any = None,
         keep: str | Iterable[str] | None = None,
         parameter: str | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
 
@@ -267,7 +277,19 @@ class Model:
                 array, a column's name or an expression. By default, the model's own are read from `new`.
         """
         return predictions.predict_interval(
-            self._fit, new, type, kind, level, unconditional, weights, exclude, offset, to, keep, parameter
+            self._fit,
+            new,
+            type,
+            kind,
+            level,
+            unconditional,
+            weights,
+            exclude,
+            offset,
+            to,
+            keep,
+            parameter,
+            Rules(unseen, beyond),
         )
 
     def predict_parameters(
@@ -278,9 +300,13 @@ class Model:
         offset: Any = None,
         to: Any = None,
         keep: str | Iterable[str] | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """A frame with a column for each parameter, on its natural scale. See `predict` for the options."""
-        return distributions.predict_parameters(self._fit, new, exclude, offset, to, keep)
+        return distributions.predict_parameters(
+            self._fit, new, exclude, offset, to, keep, Rules(unseen, beyond)
+        )
 
     def predict_quantiles(
         self,
@@ -292,9 +318,13 @@ class Model:
         offset: Any = None,
         to: Any = None,
         keep: str | Iterable[str] | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """The response's fitted quantiles, with a column for each `p`. See `predict_interval` for options."""
-        return distributions.predict_quantiles(self._fit, new, p, weights, exclude, offset, to, keep)
+        return distributions.predict_quantiles(
+            self._fit, new, p, weights, exclude, offset, to, keep, Rules(unseen, beyond)
+        )
 
     def z_scores(
         self,
@@ -305,9 +335,13 @@ class Model:
         offset: Any = None,
         to: Any = None,
         keep: str | Iterable[str] | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """The normal score of each row's own response, at the middle of its step if it is a count."""
-        return distributions.z_scores(self._fit, new, weights, exclude, offset, to, keep)
+        return distributions.z_scores(
+            self._fit, new, weights, exclude, offset, to, keep, Rules(unseen, beyond)
+        )
 
     def predict_terms(
         self,
@@ -317,13 +351,17 @@ class Model:
         keep: str | Iterable[str] | None = None,
         parameter: str | None = None,
         se: bool = False,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> Any:
         """A frame with each term's part of the linear predictor: centred as in R, but for a GAM.
 
         Its rows, `attrs["constant"]` and any offset add up to the linear predictor. With `se`, each term's
         standard error follows, in a column `se(term)`.
         """
-        return predictions.predict_terms(self._fit.predictor(parameter), new, to, keep, se)
+        return predictions.predict_terms(
+            self._fit.predictor(parameter), new, to, keep, se, Rules(unseen, beyond)
+        )
 
     def model_matrix(self, new: Any = None, *, parameter: str | None = None) -> pd.DataFrame:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
@@ -348,6 +386,8 @@ class Model:
         unconditional: bool = False,
         exclude: str | Iterable[str] | None = None,
         offset: Any = None,
+        unseen: str = "error",
+        beyond: str = "linear",
     ) -> pd.DataFrame:
         """`row time fit se lower upper`: the probability of surviving past each time, with log-log limits.
 
@@ -359,7 +399,9 @@ class Model:
         """
         from batten.inference.survival.curves import survival_table
 
-        return survival_table(self._fit, new, times, average, by, level, unconditional, exclude, offset)
+        return survival_table(
+            self._fit, new, times, average, by, level, unconditional, exclude, offset, Rules(unseen, beyond)
+        )
 
     def plot_survival(
         self, new: Any = None, times: Any = None, *, ax: Any = None, **options: Any

@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from batten.arrays import Array, Mask
 from batten.data.table import Path
 from batten.errors import BattenError, methods_check_keywords, unknown, warn
+from batten.fitting.scoring import DEFAULT_RULES, Rules, is_far, warn_far
 from batten.smoothers.sample import LARGEST, Sample, positive, whole
 
 if TYPE_CHECKING:
@@ -105,21 +106,25 @@ class Smoother(ABC):
         """y − fitted for each row of the input."""
         return self.sample.spread_out(self.sample.y, self.sample.idle_values[:, -1]) - self.fitted
 
-    def predict(self, new: Any = None) -> Array:
-        """The fit at `new`: a table of the predictors, or a vector if there is one. By default, `fitted`."""
-        if new is None:
+    def predict(self, new: Any = None, *, beyond: str = "linear") -> Array:
+        """The fit at `new`: a table of the predictors, or a vector if there is one. By default, `fitted`.
+
+        Outside the data's range the curve goes on in the smoother's own way, or is level if `beyond` is
+        `"constant"`.
+        """
+        if new is None and Rules(beyond=beyond) == DEFAULT_RULES:
             return self.fitted.copy()
-        points = self._points(new)
+        points = self._screened(new, beyond)
         fit, finite = np.full(len(points), np.nan), _answerable(points)
         if finite.any():
             fit[finite] = self._fit(points[finite])
         return fit
 
     def predict_interval(
-        self, new: Any = None, *, kind: str = "confidence", level: float = 0.95
+        self, new: Any = None, *, kind: str = "confidence", level: float = 0.95, beyond: str = "linear"
     ) -> pd.DataFrame:
         """`fit se lower upper` at `new`. With `kind="prediction"`, for a new row of unit weight."""
-        table = self._interval(self._points(new), kind, level)
+        table = self._interval(self._screened(new, beyond), kind, level)
         return table.set_axis(new.index) if isinstance(new, pd.DataFrame | pd.Series) else table
 
     def curve(self, variable: str | None = None, *, n: int = 200, level: float = 0.95) -> pd.DataFrame:
@@ -171,6 +176,20 @@ class Smoother(ABC):
             return self.sample.read(new)
         columns = zip(self.sample.x.T, self.sample.idle_values.T[:-1], strict=True)
         return np.column_stack([self.sample.spread_out(used, idle) for used, idle in columns])
+
+    @cached_property
+    def _ranges(self) -> list[tuple[float, float]]:
+        return [(float(column.min()), float(column.max())) for column in self.sample.x.T]
+
+    def _screened(self, new: Any, beyond: str) -> Array:
+        """The points, held within the data's range or else with a warning if any is far from it."""
+        points = self._points(new)
+        if Rules(beyond=beyond).beyond == "constant":
+            return points.clip(*np.transpose(self._ranges))
+        for j, known in enumerate(() if new is None else self._ranges):
+            if len(far := points[is_far(points[:, j], known) & (abs(points[:, j]) <= LARGEST), j]):
+                warn_far(self.sample.names[j], far[0], known, self.sample.dated[j])
+        return points
 
     def _interval(self, points: Array, kind: str, level: float) -> pd.DataFrame:
         if kind not in ("confidence", "prediction"):

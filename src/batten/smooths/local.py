@@ -26,6 +26,19 @@ def numbers(variables: Columns, label: str) -> Array:
     return cast(Array, variables[label])
 
 
+def unheld(label: str) -> str:
+    """Where a variable is held within its range, the key of its own values, along which a cycle goes on."""
+    return f"(unheld){label}"
+
+
+def periodic_variables(local: Local) -> set[str]:
+    """The variables along which the rows repeat."""
+    if isinstance(local, Curve):
+        return {local.variable} if local.splines.beyond == "periodic" else set()
+    inner = local.factors if isinstance(local, Product) else filter(None, [getattr(local, "inner", None)])
+    return {label for each in inner for label in periodic_variables(each)}
+
+
 @dataclass(frozen=True)
 class Curve:
     """B-splines of one variable."""
@@ -38,7 +51,10 @@ class Curve:
         return self.splines.size
 
     def rows(self, variables: Columns, derivative: int = 0) -> Block:
-        return self.splines.rows(numbers(variables, self.variable), derivative)
+        label = self.variable
+        if self.splines.beyond == "periodic" and unheld(label) in variables:
+            label = unheld(label)
+        return self.splines.rows(numbers(variables, label), derivative)
 
 
 @dataclass(frozen=True)

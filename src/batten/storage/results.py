@@ -12,6 +12,7 @@ from batten.fitting.fit import Fit
 from batten.fitting.fit_warnings import separated
 from batten.fitting.goodness import Goodness, Null
 from batten.fitting.profile import Profile
+from batten.fitting.scoring import fixed_factors, level_shares
 from batten.inference.coefficients import coefficient_tests
 from batten.inference.comparisons.anova import is_one_regression, sums_of_squares
 from batten.inference.degrees_of_freedom import edf2, reference_df
@@ -168,6 +169,18 @@ def _read_satterthwaite(entry: Entry, fit: Fit) -> Satterthwaite:
     return Satterthwaite(columns, entry["covariance"].numbers(size, size), changes, entry["least"].number())
 
 
+def _write_shares(fit: Fit) -> Array | None:
+    shares = [level_shares(fit)[each.label] for each in fixed_factors(fit.design)]
+    return np.concatenate(shares) if shares else None
+
+
+def _read_shares(entry: Entry, fit: Fit) -> dict[str, Array]:
+    sizes = {each.label: len(each.levels or ()) for each in fixed_factors(fit.design)}
+    shares = np.split(entry.finite(sum(sizes.values())), np.cumsum(list(sizes.values()))[:-1])
+    entry.require(all(abs(each.sum() - 1) < 1e-6 for each in shares), "must add up to 1 for each factor")
+    return dict(zip(sizes, shares, strict=False))
+
+
 RESULTS = {
     "goodness": _sums(lambda fit: fit.goodness, Goodness),
     "null": _sums(lambda fit: fit.null, Null),
@@ -179,6 +192,7 @@ RESULTS = {
         lambda entry, _: entry.named(_read_profile),
         required=True,
     ),
+    "level_shares": Result(_write_shares, _read_shares),
     "scale": _number(lambda fit: fit.scale),
     "noise_scale": _number(lambda fit: fit.noise_scale),
     "sp": Result(lambda fit: fit.smoothing, lambda entry, fit: entry.numbers(len(fit.penalties.labels))),

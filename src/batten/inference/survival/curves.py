@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ import pandas as pd
 
 from batten.arrays import Array, Index
 from batten.data import ROW, Columns
-from batten.data.source import not_in_memory
+from batten.data.source import add, not_in_memory
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable, read
 from batten.engine.likelihoods.base import Least
@@ -24,6 +24,7 @@ from batten.fitting.cox import baseline_of, stratum_codes
 from batten.fitting.fit import Fit, stored
 from batten.fitting.predict import OWN, Replay, as_own, new_source, open_new, span_labels
 from batten.fitting.profile import training_columns
+from batten.fitting.scoring import Rules, Screen
 from batten.formula import column_names
 from batten.inference.effects import axes
 from batten.inference.effects.axes import as_columns
@@ -159,11 +160,12 @@ def survival_table(
     unconditional: bool,
     exclude: Any,
     offset: Any,
+    rules: Rules,
 ) -> pd.DataFrame:
     model, critical = _model_of(fit, exclude), quantile(level)
     times, spread = _times(fit, model, times), covariance(fit, unconditional).dot
     if average or by is not None:
-        return _averaged(fit, model, new, times, by, offset, spread, critical)
+        return _averaged(fit, model, new, times, by, offset, spread, critical, rules)
     data = open_new(fit, new, model.names, offset)
     if data.table.rows is None or not data.table.in_memory:
         raise not_in_memory("A survival curve for each row")
@@ -172,22 +174,26 @@ def survival_table(
             f"Curves of {data.table.rows:,} rows at {len(times):,} times are too many: their product may be "
             f"{MOST_POINTS:,}. Pass fewer rows or `times`, or use average=True."
         )
-    compute: Callable[[Columns], Array] = partial(_by_row, model, times, spread)
-    source = new_source(fit, data, model.names)
-    hazard, error = np.concatenate(source.collect(partial(as_own, compute) if data.own else compute), axis=1)
+    screen = Screen.of(fit, model.names, rules)
+    compute = partial(screen.apply, partial(_by_row, model, times, spread))
+    chunks = new_source(fit, data, model.names).collect(partial(as_own, compute) if data.own else compute)
+    screen.warn()
+    hazard, error = (np.concatenate([each[name] for each in chunks]) for name in ("hazard", "error"))
     labels = {"row": np.arange(len(hazard)).repeat(len(times)), "time": np.tile(times, len(hazard))}
     return pd.DataFrame(labels | _band(hazard.ravel(), error.ravel(), critical))
 
 
 @np.errstate(all="ignore")
-def _by_row(model: _Model, times: Array, spread: Callable[[Array], Array], columns: Columns) -> Array:
-    """The cumulative hazards and their standard errors, as 2 × rows × times."""
+def _by_row(
+    model: _Model, times: Array, spread: Callable[[Array], Array], columns: Columns
+) -> dict[str, Array]:
+    """The cumulative hazards and their standard errors, each as rows × times."""
     out = np.empty((2, len(columns[ROW]), len(times)))
     for some in model.pieces(columns):
         for j, hazard in enumerate(model.at(times, {name: each[some] for name, each in columns.items()})):
             variance = np.einsum("ij,ji->i", hazard.gradient, spread(hazard.gradient.T)) + hazard.noise**2
             out[:, some, j] = hazard.value, np.sqrt(np.maximum(variance, 0.0))
-    return out
+    return {"hazard": out[0], "error": out[1]}
 
 
 @np.errstate(all="ignore")
@@ -209,20 +215,24 @@ def _averaged(
     offset: Any,
     spread: Callable[[Array], Array],
     critical: float,
+    rules: Rules,
 ) -> pd.DataFrame:
     """The mean of the rows' curves, with the rows taken as fixed (Makuch 1982; Zhang and others 2007)."""
     axis = None if by is None else axes.groups(fit, axes.predictor(fit, by))
     settings = (
         [{}] if axis is None else [as_columns(fit, [axis.take(slice(j, j + 1))]) for j in range(len(axis))]
     )
+    names = [] if new is None else [name for name in model.names if name not in settings[0]]
+    screen = Screen.of(fit, names, rules)
     if new is None:
         source = raw_source(fit.training_data(), fit.frame.selection).map(partial(_training_rows, fit.frame))
     else:
-        names = [name for name in model.names if name not in settings[0]]
         data = open_new(fit, new, names, offset)
         source = new_source(fit, data, names).map(_counted_once)
     tables = []
-    for count, survival, gradient, noise in source.sum(partial(_mean_sums, model, times, settings)):
+    for count, survival, gradient, noise in source.sum(
+        partial(_screened_sums, screen, partial(_mean_sums, model, times, settings))
+    ):
         if not count:
             raise BattenError("There is no complete row to average over. Check the data for missing values.")
         variance = np.einsum("ij,ji->i", gradient, spread(gradient.T)) + sum(e * e for e in noise.values())
@@ -230,6 +240,7 @@ def _averaged(
             hazard = np.maximum(-np.log(survival / count), 0.0)
             band = _band(hazard, np.sqrt(np.maximum(variance, 0.0)) / survival, critical)
         tables.append(pd.DataFrame({"time": times} | band))
+    screen.warn()
     table = pd.concat(tables, ignore_index=True)
     if axis is not None:
         table.insert(0, axis.name, np.repeat(axis.shown(), len(times)), allow_duplicates=True)
@@ -242,6 +253,11 @@ def _training_rows(frame: Frame, columns: Columns) -> tuple[Columns, Array | Non
 
 def _counted_once(columns: Columns) -> tuple[Columns, Array | None]:
     return columns, None
+
+
+def _screened_sums(screen: Screen, sums: Callable[[Any], Any], chunk: tuple[Columns, Array | None]) -> Any:
+    """Only the training rows have frequencies, and the screen leaves those whole."""
+    return reduce(add, [sums((batch, chunk[1])) for _, batch in screen.batches(chunk[0])])
 
 
 @np.errstate(all="ignore")

@@ -52,21 +52,31 @@ class SmoothingSpline(Smoother):
     def label(self) -> str:
         return f"Smoothing spline, {self.edf:.1f} df"
 
-    def predict(self, new: Any = None, *, derivative: int = 0) -> Array:
+    def predict(self, new: Any = None, *, derivative: int = 0, beyond: str = "linear") -> Array:
         """The fit at `new`, or its first or second derivative."""
         if not whole("derivative", derivative, 0, 2):
-            return super().predict(new)
-        return self.predict_interval(new, derivative=derivative)["fit"].to_numpy(copy=True)
+            return super().predict(new, beyond=beyond)
+        return self.predict_interval(new, derivative=derivative, beyond=beyond)["fit"].to_numpy(copy=True)
 
     def predict_interval(
-        self, new: Any = None, *, kind: str = "confidence", level: float = 0.95, derivative: int = 0
+        self,
+        new: Any = None,
+        *,
+        kind: str = "confidence",
+        level: float = 0.95,
+        derivative: int = 0,
+        beyond: str = "linear",
     ) -> pd.DataFrame:
         """`fit se lower upper` for the fit or a derivative. The intervals are Bayesian (Wahba 1983)."""
         if not (order := whole("derivative", derivative, 0, 2)):
-            return super().predict_interval(new, kind=kind, level=level)
+            return super().predict_interval(new, kind=kind, level=level, beyond=beyond)
         if kind == "prediction":
             raise BattenError('A derivative is never observed, so it has only `kind="confidence"`.')
-        return Smoother.predict_interval(replace(self, _derivative=order), new, kind=kind, level=level)
+        slopes = replace(self, _derivative=order)
+        table = Smoother.predict_interval(slopes, new, kind=kind, level=level, beyond=beyond)
+        if beyond == "constant":
+            table.loc[abs(self._points(new) - self._screened(new, beyond))[:, 0] > 0] = 0.0
+        return table
 
     def save(self, path: Path) -> None:
         """Write a model file, which `batten.load` opens. It holds no rows."""
