@@ -108,7 +108,7 @@ def test_each_row_keeps_its_cells_and_its_place():
     header, first, second = csv.reader(run("predict", "m", "new.csv").stdout.splitlines())
     assert header == ["id", "g", "x1", "fit", "fit_"]
     assert (first[:4], second) == (["007", "a", "0.50", "old"], ["008", "b", "NA", "old", ""])
-    assert run("predict", "m", "new.csv", "--no-keep").output.splitlines()[1:] == [first[4], "NA"]
+    assert run("predict", "m", "new.csv", "--no-keep").stdout.splitlines()[1:] == [first[4], "NA"]
 
 
 def test_labels_that_look_like_numbers(rows):
