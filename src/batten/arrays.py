@@ -8,3 +8,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+
+# Each pass makes and frees the same few megabytes of arrays. glibc's malloc would hand them back to the system
+# and fault them in again, which can double a fit's time, until it has seen a larger block freed: see the
+# dynamic mmap threshold in mallopt(3). This block is never touched, and so takes no memory.
+np.empty(30 * 2**20, np.uint8)

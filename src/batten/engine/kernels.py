@@ -3,7 +3,7 @@
 A block is passed as (starts, offsets, values): row i has values[i, j] in column starts[i] + offsets[j].
 Its first `packed` values lie in runs of four adjacent columns, and are handled four at a time.
 Where adjacent columns do not divide by four, the last four overlap those before, with the repeats masked.
-The cubic B-spline's width of 4 gets a loop of its own, which unrolls.
+The widths of a cubic B-spline and of the product of two, 4 and 16, get loops of their own, which unroll.
 """
 
 import numpy as np
@@ -31,6 +31,17 @@ def matmul(starts: Index, offsets: Index, values: Array, matrix: Array, first: i
     """out[:, first:first + k] = B·matrix, for a matrix of k columns."""
     rows, width = values.shape
     columns, stride = matrix.shape[1], out.shape[1]
+    if width == offsets[width - 1] + 1 == 4 <= columns:
+        for i in range(rows):
+            a, b = splat(values[i, 0]), splat(values[i, 1])
+            c, d = splat(values[i, 2]), splat(values[i, 3])
+            for whole in range(0, columns, 4):
+                k = min(whole, columns - 4)
+                at = columns * starts[i] + k
+                quad = muladd(b, load(matrix, at + columns), times(a, load(matrix, at)))
+                quad = muladd(c, load(matrix, at + 2 * columns), quad)
+                store(out, stride * i + first + k, muladd(d, load(matrix, at + 3 * columns), quad))
+        return
     for i in range(rows):
         for whole in range(0, columns if columns >= 4 else 0, 4):
             k = min(whole, columns - 4)
@@ -88,6 +99,19 @@ def cross(
     """out += A'·diag(weights)·B, flat: each column of A moves on by `step_a`, each start of B by `step_b`."""
     rows, width_a = values_a.shape
     width_b = values_b.shape[1]
+    if width_b == packed_b == 16:
+        k1, k2, k3 = offsets_b[4], offsets_b[8], offsets_b[12]
+        for i in range(rows):
+            b0, b1 = load(values_b, 16 * i), load(values_b, 16 * i + 4)
+            b2, b3 = load(values_b, 16 * i + 8), load(values_b, 16 * i + 12)
+            weight, first = weights[i], step_a * starts_a[i] + step_b * starts_b[i]
+            for j in range(width_a):
+                a, at = splat(weight * values_a[i, j]), first + step_a * offsets_a[j]
+                store(out, at, muladd(a, b0, load(out, at)))
+                store(out, at + k1, muladd(a, b1, load(out, at + k1)))
+                store(out, at + k2, muladd(a, b2, load(out, at + k2)))
+                store(out, at + k3, muladd(a, b3, load(out, at + k3)))
+        return
     if packed_b and offsets_b[width_b - 1] == width_b - 1:
         packed_b = width_b
     adjacent_four = width_a == offsets_a[width_a - 1] + 1 == 4
@@ -160,6 +184,18 @@ def bilinear(
                     splat(values_a[i, j]), load(matrix, stride * (starts_a[i] + j) + starts_b[i]), left
                 )
             out[i] += total(times(left, load(values_b, 4 * i)))
+        return
+    if width_b == packed_b == 16:
+        k1, k2, k3 = offsets_b[4], offsets_b[8], offsets_b[12]
+        for i in range(rows):
+            q0 = q1 = q2 = q3 = zero
+            first = stride * starts_a[i] + starts_b[i]
+            for j in range(width_a):
+                a, at = splat(values_a[i, j]), first + stride * offsets_a[j]
+                q0, q1 = muladd(a, load(matrix, at), q0), muladd(a, load(matrix, at + k1), q1)
+                q2, q3 = muladd(a, load(matrix, at + k2), q2), muladd(a, load(matrix, at + k3), q3)
+            q0 = muladd(q0, load(values_b, 16 * i), times(q1, load(values_b, 16 * i + 4)))
+            out[i] += total(muladd(q2, load(values_b, 16 * i + 8), muladd(q3, load(values_b, 16 * i + 12), q0)))
         return
     for i in range(rows):
         quads, rest = zero, 0.0

@@ -20,7 +20,7 @@ from batten.families.taylor import Number, Taylor, derivatives
 Links: TypeAlias = Mapping[str, str | Link]
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 
-TAYLOR_ROWS = 4096
+TAYLOR_ROWS = 8192
 """How many rows are differentiated at a time, so that their polynomials stay in the processor's cache."""
 COLLAPSED = 1e-5
 """In a fit that has not converged, a spread of this share of the typical one has run away towards zero."""

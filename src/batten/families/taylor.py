@@ -269,6 +269,7 @@ Table: TypeAlias = tuple[Index, Array]
 """For each product: the row that it is added to and the rows of its factors; and its multiplier."""
 
 
+@lru_cache(maxsize=1024)
 def _factorials(term: tuple) -> int:
     return math.prod(math.factorial(term.count(each)) for each in set(term))
 

@@ -52,7 +52,7 @@ def chain_of(
     matrix = design.matrix(run.variables)
     eta = matrix.matvec(coef) if run.offset is None else matrix.matvec(coef) + run.offset
     if family.linear:
-        scales = np.sqrt(run.prior())
+        scales = run.prior() if run.weights is None else np.sqrt(run.weights)
         residuals = scales * (np.asarray(run.y) - eta)
     else:
         working, prior = family.working(np.asarray(run.y), eta), run.prior()

@@ -65,8 +65,7 @@ class Series:
     def sorted(self, rows: Rows, by_time: bool = True) -> Rows:
         """The rows by series, and `by_time` or else in the order in which they came, which must be that."""
         times, keys = np.asarray(rows.variables[TIME]), _keys(rows)
-        step, turn = np.diff(times), np.diff(keys)
-        if ((turn > 0) | ((turn == 0) & (step > 0))).all():
+        if ((keys[1:] > keys[:-1]) | ((keys[1:] == keys[:-1]) & (times[1:] > times[:-1]))).all():
             return rows
         rows = take_rows(rows, np.lexsort((times, keys)) if by_time else np.argsort(keys, kind="stable"))
         wrong = np.flatnonzero((np.diff(np.asarray(rows.variables[TIME])) <= 0) & ~starts(rows)[1:])
@@ -115,7 +114,11 @@ def _keys(rows: Rows) -> Array | Index:
 def _run(rows: Rows, depth: int, own: slice) -> Rows:
     borrowed = min(depth, own.start)
     run = take_rows(rows, slice(own.start - borrowed, own.stop))
-    return _counting(run, np.arange(len(run.y)) >= borrowed) if borrowed else run
+    if not borrowed:
+        return run
+    counts = np.ones(len(run.y)) if run.frequencies is None else run.frequencies.copy()
+    counts[:borrowed] = 0.0
+    return run._replace(frequencies=counts)
 
 
 def _counting(rows: Rows, counted: Mask) -> Rows:

@@ -46,6 +46,8 @@ class Timeline:
         gaps = self.ticks(later) - self.ticks(earlier)
         if self.step is None:
             return gaps
+        if (gaps == self.step).all():
+            return np.ones(gaps.shape)
         whole = np.rint(gaps := gaps / self.step)
         return np.where(np.abs(gaps - whole) <= OFF_GRID * np.abs(whole), whole, gaps)
 
@@ -59,8 +61,10 @@ class Timeline:
 
     def gaps(self, run: Rows) -> Array:
         """Each row's gap since the one before it, or 0 at the start of a series."""
-        times = np.asarray(run.variables[TIME])
-        return np.where(starts(run), 0.0, self.between(times, np.roll(times, 1)))
+        times, gaps = np.asarray(run.variables[TIME]), np.empty(len(run.y))
+        gaps[1:] = self.between(times[1:], times[:-1])
+        gaps[starts(run)] = 0.0
+        return gaps
 
     @property
     def unit(self) -> str:

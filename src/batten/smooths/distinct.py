@@ -6,7 +6,7 @@ times.
 
 import numpy as np
 
-from batten.arrays import Array, Mask
+from batten.arrays import Array, Index, Mask
 
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-12, 5e-7
 """What arithmetic leaves in each precision, as a share of the values' size."""
@@ -14,6 +14,8 @@ CROWDED, NEGLIGIBLE = 1e-3, 1e-5
 """In each precision, a gap is real above this share: of the mean gap, and of the quartiles' range."""
 FEWEST_TIES, VOID = 3, 30
 """Single precision's rounding shows as at least so many tiny gaps, with all others so many times wider."""
+SLAB = 2**15
+"""How many gaps are looked at together, so that they stay in cache."""
 
 
 def distinct_values(values: Array) -> Array:
@@ -42,29 +44,44 @@ def _firsts(values: Array) -> Mask | None:
         return None
     # Quartiles, unlike the range, are not set by a sentinel.
     low, high = float(values[len(values) // 4]), float(values[-1 - len(values) // 4])
-    size, gaps = max(abs(low), abs(high)), values[1:] - values[:-1]
+    size = max(abs(low), abs(high))
     largest = max(size, abs(float(values[0])), abs(float(values[-1])))
-    if gaps.min() > max(SINGLE_ROUNDING * size, DOUBLE_ROUNDING * largest):
-        return None
     spread = high - low if high - low > DOUBLE_ROUNDING * size else float(values[-1] - values[0])
-    near = np.flatnonzero(gaps <= min(DOUBLE_ROUNDING * largest, CROWDED * spread / len(values)))
-    repeats = near[gaps[near] <= DOUBLE_ROUNDING * np.maximum(np.abs(values[near + 1]), size)]
-    single = _is_single_rounding(values, gaps, bound := min(SINGLE_ROUNDING * size, NEGLIGIBLE * spread))
+    double = min(DOUBLE_ROUNDING * largest, CROWDED * spread / len(values))
+    bound = min(SINGLE_ROUNDING * size, NEGLIGIBLE * spread)
+    near, ties, apart = _short_gaps(values, double, bound)
+    if not (len(near) or ties):
+        return None
+    ends = values[near + 1]
+    repeats = near[ends - values[near] <= DOUBLE_ROUNDING * np.maximum(np.abs(ends), size)]
+    single = apart and ties >= FEWEST_TIES and _is_single_rounding(values, bound)
     if not (single or len(repeats)):
         return None
-    firsts = np.append(True, gaps > bound) if single else np.ones(len(values), bool)
+    firsts = np.append(True, np.diff(values) > bound) if single else np.ones(len(values), bool)
     firsts[repeats + 1] = False
     return firsts
 
 
-def _is_single_rounding(values: Array, gaps: Array, bound: float) -> bool:
-    """Whether the gaps up to `bound` join the values in tight runs that lie far apart.
+def _short_gaps(values: Array, double: float, single: float) -> tuple[Index, int, bool]:
+    """Where the gaps up to `double` are; how many are up to `single`; and whether the rest are far wider."""
+    near, ties, apart = [np.zeros(0, np.intp)], 0, True
+    for start in range(0, len(values) - 1, SLAB):
+        slab = values[start : start + SLAB + 1]
+        gaps = slab[1:] - slab[:-1]
+        if (least := gaps.min()) <= double:
+            near.append(start + np.flatnonzero(gaps <= double))
+        if apart and least <= VOID * single:
+            tied = np.count_nonzero(gaps <= single)
+            ties, apart = ties + int(tied), bool(tied == np.count_nonzero(gaps <= VOID * single))
+    return np.concatenate(near), ties, apart
+
+
+def _is_single_rounding(values: Array, bound: float) -> bool:
+    """Whether the gaps up to `bound` join the values in tight runs, given that these lie far apart.
 
     Real values can be as close as single precision's rounding, but then others are nearly as close, or they
     are whole numbers such as seconds.
     """
-    tied = gaps <= bound
-    if not FEWEST_TIES <= np.count_nonzero(tied) == np.count_nonzero(gaps <= VOID * bound):
-        return False
+    tied = np.diff(values) <= bound
     widths = values[np.append(~tied, True)] - values[np.append(True, ~tied)]
     return bool(widths.max() <= bound and (values % 1).any())

@@ -16,7 +16,6 @@ from functools import partial, reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
 from batten.arrays import Array
 from batten.data import add
@@ -314,7 +313,9 @@ def _gap_free_sums(chain: Chain) -> GapSums:
 @np.errstate(all="ignore")
 def _gap_sums(chain: Chain) -> GapSums:
     sums = _gap_free_sums(chain)
-    for gap in set(pd.unique(chain.gaps).tolist()) - {0.0}:
+    # Nearly every gap is the same as the one before it, and need not be sorted.
+    changed = chain.gaps[1:] != chain.gaps[:-1]
+    for gap in {*chain.gaps[:1].tolist(), *np.unique(chain.gaps[1:][changed]).tolist()} - {0.0}:
         links = chain.counts * (chain.gaps == gap)
         ends = _both_ends(links)
         others = ends - 2 * chain.counts
