@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and room on the heap for arrays."""
 
 from typing import Any, TypeAlias
 
@@ -9,7 +9,7 @@ Array: TypeAlias = NDArray[np.float64]
 Index: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
-# Each pass makes and frees the same few megabytes of arrays. glibc's malloc would hand them back to the system
-# and fault them in again, which can double a fit's time, until it has seen a larger block freed: see the
+# Each pass makes and frees the same few megabytes of arrays. Until glibc's malloc has seen a larger block
+# freed, it hands them back to the system and faults them in again, which can double a fit's time: see the
 # dynamic mmap threshold in mallopt(3). This block is never touched, and so takes no memory.
 np.empty(30 * 2**20, np.uint8)

@@ -195,7 +195,9 @@ def bilinear(
                 q0, q1 = muladd(a, load(matrix, at), q0), muladd(a, load(matrix, at + k1), q1)
                 q2, q3 = muladd(a, load(matrix, at + k2), q2), muladd(a, load(matrix, at + k3), q3)
             q0 = muladd(q0, load(values_b, 16 * i), times(q1, load(values_b, 16 * i + 4)))
-            out[i] += total(muladd(q2, load(values_b, 16 * i + 8), muladd(q3, load(values_b, 16 * i + 12), q0)))
+            out[i] += total(
+                muladd(q2, load(values_b, 16 * i + 8), muladd(q3, load(values_b, 16 * i + 12), q0))
+            )
         return
     for i in range(rows):
         quads, rest = zero, 0.0
