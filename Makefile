@@ -30,8 +30,9 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # One stamp per extra, so that the demo does not wait for the development tools.
+# Python compiles the few modules that are imported sooner than pip compiles them all.
 .venv/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
 	touch $@
 
 # Peers are installed one by one: the benchmark reports any that fails to install as missing.
