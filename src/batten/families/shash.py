@@ -17,7 +17,9 @@ _MASS /= _MASS.sum()
 
 
 class Shash(Distribution):
-    """sinh(tail·asinh(z) − skew) is standard normal, where z = (y − mu) / (sigma·tail), as in mgcv.
+    """The sinh-arcsinh distribution, for measurements with skew or unusual tails (Jones and Pewsey 2009).
+
+    sinh(tail·asinh(z) − skew) is standard normal, where z = (y − mu) / (sigma·tail), as in mgcv.
 
     It is the normal distribution at skew 0 and tail 1. A `tail` below 1 makes the tails heavier.
     """

@@ -149,6 +149,7 @@ class Smoother(ABC):
         return plot_smoother(self, variable, ax, level)
 
     def summary(self) -> SmootherSummary:
+        """The settings, the rows left out, the edf and the residual standard error, to be printed."""
         sample = self.sample
         left_out = {"with missing values": len(sample.used) - self.nobs - len(sample.idle)}
         left_out["of weight zero"] = len(sample.idle)
