@@ -10,6 +10,7 @@ from scipy.linalg import solve_triangular
 
 from batten.arrays import Array, Index, Mask
 from batten.data import ROW, Columns
+from batten.design.averaging import Average, averaged_matrix
 from batten.design.parametric import Parametric
 from batten.design.shifts import Shift
 from batten.design.variables import Variable
@@ -222,6 +223,8 @@ class Design:
 
     def matrix(self, variables: Columns, without: Collection[str] = (), whitened: bool = True) -> Matrix:
         """The rows of the model matrix, with zeros for the spans whose labels are in `without`."""
+        if Average in map(type, variables.values()):
+            return averaged_matrix(self, variables, without, whitened)
         rows, parts = len(variables[ROW]), list[tuple[Block, Array | None]]()
         shifts = {each.term: each for each in self.shifts if whitened}
         if self.intercept or self.dense:
@@ -268,6 +271,14 @@ class Design:
                     term.write(variables, columns[:, first : first + term.size])
                 first += term.size
         return np.ascontiguousarray(columns)
+
+    def term_block(self, index: int, without: Collection[str], shifted: bool, variables: Columns) -> Block:
+        """One term's columns, before any whitening."""
+        for shift in self.shifts if shifted else ():
+            if shift.term == index:
+                return self._shifted(shift, variables, without)
+        block, transform = _block(self.terms[index], variables, without)
+        return block if transform is None else dense_block(block.times(transform))
 
     def _shifted(self, shift: Shift, variables: Columns, without: Collection[str]) -> Block:
         """A shifted term's columns. A margin that is left out counts as zero here too."""

@@ -69,6 +69,12 @@ class Matrix:
     def size(self) -> int:
         return self.width + (0 if self.group is None else self.group.size)
 
+    @property
+    def spans_groups(self) -> bool:
+        """Whether a row has values for every group at once, as an average over the groups does."""
+        blocks = [each.block for each in self.pieces[len(self.pieces) - self.sparse :]]
+        return any(each is not None and each.is_dense for each in (*blocks, self.group))
+
     def ungrouped(self) -> Array:
         """The columns before the group's, as an array. It may be shared: do not change it."""
         if len(self.pieces) == 1 and self.pieces[0].transform is None and self.pieces[0].block.is_dense:
@@ -145,6 +151,8 @@ class Matrix:
         """diag(X·middle·X')."""
         if isinstance(middle, Dense):
             return self._ungrouped_quadratic(middle.matrix)
+        if self.spans_groups:
+            return np.einsum("ij,ji->i", rows := self.dense(), middle.dot(rows.T))
         if self.group is None:
             return self._sparse_quadratic(middle)
         head, coupling, groups = middle.parts

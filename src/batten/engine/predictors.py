@@ -115,8 +115,13 @@ class Predictors:
 
     def quadratic(self, middle: Symmetric) -> Array:
         """diag(Xₖ·middle·Xₗ'), a row for each pair."""
-        head = middle.parts[0]
         pairs = list(self._pairs())
+        if any(each.spans_groups for each in self.matrices):
+            rows = np.zeros((len(self.matrices), self.rows, self.size))
+            for k, each in enumerate(self.matrices):
+                rows[k][:, self.columns(k)] = each.dense()
+            return np.array([np.einsum("ij,ji->i", rows[k], middle.dot(rows[m].T)) for k, m in pairs])
+        head = middle.parts[0]
         out = np.zeros((len(pairs), self.rows))
         for (k, m), row in zip(pairs, out, strict=True):
             a, b, block = self.matrices[k], self.matrices[m], head[self._head(k), self._head(m)]

@@ -41,7 +41,7 @@ class Rules:
 
     def __post_init__(self) -> None:
         for name, choices in (
-            ("unseen", ("error", "missing")),
+            ("unseen", ("error", "missing", "average")),
             ("beyond", ("linear", "constant")),
         ):
             if not isinstance(given := getattr(self, name), str) or given not in choices:
