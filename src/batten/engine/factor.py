@@ -1,5 +1,6 @@
 """Factors of the penalised Hessian X'WX + S: its solves, its determinant and, if asked for, its inverse."""
 
+import math
 from typing import Protocol
 
 import numpy as np
@@ -60,7 +61,7 @@ def damped(gram: Gram, penalty: Penalty, dropped: Mask | None, least: float = 1e
 class DenseFactor:
     """Cholesky's factor. It is blind to the columns' scales, so a huge diagonal penalty costs no digits."""
 
-    __slots__ = ("_dropped", "_inverse", "_root", "logdet")
+    __slots__ = ("_dropped", "_inverse", "_root")
 
     def __init__(self, matrix: Array, penalty: Penalty, dropped: Mask | None) -> None:
         """`matrix` is overwritten."""
@@ -70,10 +71,15 @@ class DenseFactor:
             matrix[dropped, dropped] = 1.0
         root, failed = lapack.dpotrf(matrix.T, overwrite_a=True) if len(matrix) else (matrix, 0)
         self._root: Array = root
-        self._dropped, self.logdet = dropped, 2 * float(np.log(self._root.diagonal()).sum())
+        self._dropped = dropped
         self._inverse: Dense | None = None
-        if failed or self.logdet != self.logdet:
+        # A NaN anywhere reaches the last pivot.
+        if failed or (len(root) and math.isnan(root[-1, -1])):
             raise np.linalg.LinAlgError(_NOT_POSITIVE)
+
+    @property
+    def logdet(self) -> float:
+        return 2 * math.fsum(map(math.log, self._root.diagonal().tolist()))
 
     def solve(self, right: Array) -> Array:
         if not right.size:

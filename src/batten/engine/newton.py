@@ -103,11 +103,12 @@ def _leap(
     """A leap back off a plateau can pass a shallow minimum at its edge, and then a shorter one is tried."""
     if not leaps:
         return None
-    step, lengths = step.copy(), np.array(list(leaps.values()))
+    step = step.copy()
     for shorter in SHORTER_LEAPS:
-        if shorter and not (lengths < -shorter - LONGEST_STEP).any():
+        if shorter and min(leaps.values()) >= -shorter - LONGEST_STEP:
             break
-        step[list(leaps)] = np.where(lengths < 0, np.minimum(lengths + shorter, 0.0), lengths)
+        for j, length in leaps.items():
+            step[j] = min(length + shorter, 0.0) if length < 0 else length
         if (better := _try(criterion, value, step, low, high)) is not None:
             return better
     return None

@@ -365,15 +365,13 @@ def _with_curvature(now: Round, curvature: Array | None) -> Round:
 
 def _region(value: Value, low: Array, high: Array, radius: float) -> tuple[Array, Array]:
     """The bounds within `radius` of the value. Distance along a λ's flat plateau is free."""
-    count, hyper = len(value.penalised_edf), value.hyper
-    reach = np.full(len(hyper), min(radius, TRUSTED_CHANGE))
-    reach[:count] = radius
-    below, above = hyper - reach, hyper + reach
-    # Negative observed weights can make `penalised_edf` negative, far from any plateau.
-    flat = np.log(PLATEAU * min(radius, 1.0) / (np.abs(value.penalised_edf) + 1e-15))
-    below[:count] -= np.maximum(flat, 0.0)
-    above[:count][flat > 0] = np.inf
-    return np.maximum(low, below), np.minimum(high, above)
+    reaches = [(min(radius, TRUSTED_CHANGE),) * 2] * len(value.hyper)
+    for j, edf in enumerate(value.penalised_edf.tolist()):
+        # Negative observed weights can make `penalised_edf` negative, far from any plateau.
+        flat = PLATEAU * min(radius, 1.0) / (abs(edf) + 1e-15)
+        reaches[j] = (radius + math.log(flat), math.inf) if flat > 1 else (radius, radius)
+    below, above = np.array(reaches).reshape(-1, 2).T
+    return np.maximum(low, value.hyper - below), np.minimum(high, value.hyper + above)
 
 
 def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The penalty S = Σ λⱼSⱼ, and what a criterion asks of it. Derivatives are by ρⱼ = log λⱼ."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.engine.symmetric import Symmetric
+from batten.jit import kernel
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -126,9 +128,10 @@ class Penalty:
         return matrix.sandwich(self.diagonal)
 
     def log_determinant(self) -> LogDeterminant:
-        positive = self.diagonal + (self.diagonal == 0)
-        shares = self.parts / positive
-        return LogDeterminant(float(np.log(positive).sum()), shares.sum(1), shares.dot(shares.T))
+        count = len(self.parts)
+        gradient, pairs = np.zeros(count), np.zeros((count, count))
+        value = _log_determinant(self.diagonal, self.parts, np.empty(count, np.intp), gradient, pairs)
+        return LogDeterminant(value, gradient, pairs)
 
     def volume(self, factor: "HessianFactor") -> Volume:
         """From the factor of X'WX + S."""
@@ -141,6 +144,29 @@ class Penalty:
     def own_factor(self, gram: "Gram", dropped: Mask | None) -> "HessianFactor | None":
         """The factor of gram + S, if this kind of penalty has one of its own."""
         return None
+
+
+@kernel
+def _log_determinant(diagonal: Array, parts: Array, touching: Index, gradient: Array, pairs: Array) -> float:
+    """Few penalties touch any one column, and the columns of a random effect are all alike."""
+    total, first = 0.0, 0
+    for column in range(len(diagonal)):
+        alike = column + 1 < len(diagonal) and diagonal[column + 1] == diagonal[column]
+        count = 0
+        for j in range(len(parts)):
+            alike = alike and parts[j, column + 1] == parts[j, column]
+            touching[count] = j
+            count += parts[j, column] != 0.0
+        if alike:
+            continue
+        run, size, first = column + 1 - first, diagonal[column] or 1.0, column + 1
+        total += run * math.log(size)
+        for a in range(count):
+            share = run * (parts[touching[a], column] / size)
+            gradient[touching[a]] += share
+            for b in range(count):
+                pairs[touching[a], touching[b]] += share * (parts[touching[b], column] / size)
+    return total
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,7 +279,7 @@ class Penalties:
     @cached_property
     def chosen(self) -> Index:
         """Which smoothing parameters are to be chosen."""
-        return np.flatnonzero(np.isnan(self.fixed))
+        return np.isnan(self.fixed).nonzero()[0]
 
     @cached_property
     def any(self) -> bool:
@@ -267,14 +293,14 @@ class Penalties:
     @cached_property
     def sizes(self) -> Array:
         """The diagonal of each Sⱼ whose λⱼ is to be chosen."""
-        sizes = self.diagonals[self.chosen]
+        sizes = self.diagonals.take(self.chosen, 0)
         if self.root is not None:
             sizes[:, self.root.columns] = self.root.weights[self.chosen] @ self.root.matrix**2
         return sizes
 
     @cached_property
     def _split(self) -> tuple[Array, Array]:
-        return np.fmax(self.fixed, 0.0).dot(self.diagonals), self.diagonals[self.chosen]
+        return np.fmax(self.fixed, 0.0).dot(self.diagonals), self.diagonals.take(self.chosen, 0)
 
     def sp(self, log_sp: Array) -> Array:
         """Every smoothing parameter, given the chosen ones."""

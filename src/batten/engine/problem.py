@@ -48,6 +48,11 @@ class Problem:
         """The columns that are neither penalised nor held."""
         return self.penalties.unpenalised if self.held is None else self.penalties.unpenalised & ~self.held
 
+    @cached_property
+    def nullity(self) -> int:
+        """Mₚ, the dimensions of the model that no penalty touches."""
+        return int(np.count_nonzero(self.unpenalised)) + self.penalties.nullity
+
     def wanted(self, scale: float = 1.0) -> Wanted:
         """The sums that the criterion needs, if there is one."""
         return Wanted() if self.criterion is None else self.criterion.wanted(scale)

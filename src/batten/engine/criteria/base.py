@@ -6,7 +6,7 @@ follow Wood (2011).
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -139,7 +139,7 @@ class WorkingModel:
         return WorkingModel(self.problem, iterate, self.origin, self.curvature, self.sums)
 
     def with_curvature(self, curvature: Array | None) -> "WorkingModel":
-        return self if curvature is self.curvature else replace(self, curvature=curvature)
+        return self if curvature is self.curvature else WorkingModel(self.problem, self.iterate, self.origin, curvature, self.sums)
 
     def minimum(self, hyper: Array, step: Step | None = None) -> Minimum:
         """The minimum of the penalised deviance. `step` leads there, if it is known."""

@@ -9,6 +9,7 @@ from batten.arrays import Array
 from batten.engine.criteria.base import Criterion, Minimum, Value, WorkingModel
 from batten.engine.factor import factorise
 from batten.engine.problem import Problem
+from batten.jit import kernel
 
 
 class REML(Criterion):
@@ -22,48 +23,72 @@ class REML(Criterion):
     restricted: ClassVar[bool] = True
 
     def evaluate(self, model: WorkingModel, hyper: Array, minimum: Minimum) -> Value:
-        problem, expansion, penalty, coef = (
-            model.problem,
-            model.iterate.expansion,
-            minimum.penalty,
-            minimum.coef,
-        )
-        count, own, size = len(penalty.parts), len(minimum.pulls), len(hyper)
-        factor, nullity = minimum.step.factor, int(np.count_nonzero(problem.unpenalised))
+        problem, expansion = model.problem, model.iterate.expansion
+        penalty, coef, pulls, factor = minimum.penalty, minimum.coef, minimum.pulls, minimum.step.factor
+        count, nullity = len(penalty.parts), problem.nullity
         if not self.restricted:
-            factor, nullity = factorise(expansion.observed, penalty, problem.penalties.unpenalised), 0
-        volume = penalty.volume(factor)
-
-        log_scale = float(hyper[own]) if size > own else 0.0
-        precision = math.exp(-log_scale) / self.gamma
-        misfit = 0.5 * precision * (minimum.deviance + float(penalty.dot(coef).dot(coef)))
-        nullity += problem.penalties.nullity if self.restricted else max(problem.penalties.nullity, 0)
-        flat = nullity * (math.log(2 * math.pi / self.gamma) + log_scale)
-        gradient, hessian = np.zeros(size), np.zeros((size, size))
-        gradient[:count] = penalty.quadratic_slopes(coef, -minimum.pulls[:count], minimum.score) * (
-            0.5 * precision
-        )
-        hessian[:own, :own] = minimum.pulls.dot(minimum.slopes) * -precision
-        if expansion.parameters is not None:
-            gradient[count:own] = 0.5 * precision * minimum.parameter_slope
-            hessian[count:own, count:own] += 0.5 * precision * expansion.parameters.deviance2
-        if size > own:
-            hessian[own] = hessian[:, own] = -gradient
-            gradient[own], hessian[own, own] = -misfit - 0.5 * nullity, misfit
-        penalty.add_bends(hessian, gradient[:count], 0.5 * precision * coef, coef)
-        gradient[:count] += 0.5 * volume.gradient
-        hessian[:count, :count] += 0.5 * volume.hessian
-
-        saturated = expansion.saturated
+            factor = factorise(expansion.observed, penalty, problem.penalties.unpenalised)
+            nullity = max(problem.penalties.nullity, 0)
+        volume, saturated = penalty.volume(factor), expansion.saturated
         assert saturated is not None
-        if size > count:
-            saturated = saturated.moved((hyper - model.origin)[count:])
-            gradient[count:] -= saturated.gradient / self.gamma
-            hessian[count:, count:] -= saturated.hessian / self.gamma
-        value = misfit + 0.5 * (volume.value - flat) - saturated.value / self.gamma
+
+        # Dₚ, with its derivatives by log_sp and the free parameters.
+        misfit = minimum.deviance + float(penalty.dot(coef).dot(coef))
+        slope = penalty.quadratic_slopes(coef, -pulls[:count], minimum.score)
+        bend = pulls.dot(minimum.slopes) * -2.0
+        penalty.add_bends(bend, slope, coef, coef)
+        if expansion.parameters is not None:
+            slope = np.append(slope, minimum.parameter_slope)
+            bend[count:, count:] += expansion.parameters.deviance2
+
+        gradient, hessian = np.zeros(len(hyper)), np.zeros((len(hyper), len(hyper)))
+        value = _laplace(
+            hyper, model.origin, self.gamma, nullity, misfit, slope, bend, *volume[:3], *saturated, gradient, hessian
+        )  # fmt: skip
         return Value(
             hyper, value, gradient, hessian, volume.penalised_edf, factor.inverse(), 0.5, value, minimum
         )
+
+
+@kernel
+def _laplace(
+    hyper: Array,
+    origin: Array,
+    gamma: float,
+    nullity: int,
+    misfit: float,
+    misfit_slope: Array,
+    misfit_bend: Array,
+    volume: float,
+    volume_slope: Array,
+    volume_bend: Array,
+    saturated: float,
+    saturated_slope: Array,
+    saturated_bend: Array,
+    gradient: Array,
+    hessian: Array,
+) -> float:
+    """The criterion and its derivatives, from those of its three parts. lₛ is expanded about `origin`."""
+    count, own, size = len(volume_slope), len(misfit_slope), len(hyper)
+    log_scale = hyper[own] if size > own else 0.0
+    weight = 0.5 * math.exp(-log_scale) / gamma
+    for j in range(own):
+        gradient[j] = weight * misfit_slope[j] + (0.5 * volume_slope[j] if j < count else 0.0)
+        for k in range(own):
+            hessian[j, k] = weight * misfit_bend[j, k] + (0.5 * volume_bend[j, k] if j < count > k else 0.0)
+        if size > own:
+            hessian[j, own] = hessian[own, j] = -weight * misfit_slope[j]
+    if size > own:
+        gradient[own], hessian[own, own] = -weight * misfit - 0.5 * nullity, weight * misfit
+    for j in range(count, size):
+        slope = saturated_slope[j - count]
+        for k in range(count, size):
+            slope += saturated_bend[j - count, k - count] * (hyper[k] - origin[k])
+            hessian[j, k] -= saturated_bend[j - count, k - count] / gamma
+        gradient[j] -= slope / gamma
+        saturated += 0.5 * (saturated_slope[j - count] + slope) * (hyper[j] - origin[j])
+    flat = nullity * (math.log(2 * math.pi / gamma) + log_scale)
+    return weight * misfit + 0.5 * (volume - flat) - saturated / gamma
 
 
 class ML(REML):
