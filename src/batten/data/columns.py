@@ -207,7 +207,7 @@ def missing(column: Column) -> Mask | None:
     """The rows that have a missing value, or None if none has."""
     if isinstance(column, Factor):
         return column.codes < 0 if len(column) and column.codes.min() < 0 else None
-    # The minimum is NaN if any value is, and needs no temporary array.
-    if not column.size or (least := column.min()) == least:
+    # Either is NaN if any value is, and needs no temporary array. The first is quicker to call.
+    if (probe := np.vdot(column, column) if column.size < 4096 else column.min()) == probe:
         return None
     return np.isnan(column) if column.ndim == 1 else np.asarray(np.isnan(column).any(axis=1))

@@ -99,7 +99,8 @@ class PandasFrame:
     def __init__(self, frame: pd.DataFrame, snapshot: bool) -> None:
         self.header, self.rows, self._snapshot = _pandas_header(frame.columns), len(frame), snapshot
         self.index, self._numbers = frame.index, None
-        few = self.rows <= _FEW_ROWS and len(self.header.names) <= _FEW_COLUMNS
+        self._single = self.rows == 1 and not snapshot
+        few = self.rows <= _FEW_ROWS and len(self.header.names) <= _FEW_COLUMNS and not self._single
         if few and set(frame.dtypes.values) == _FLOATS:
             # Taking each column out of pandas would be a third of a small prediction's time.
             self._numbers = np.array(frame.values.T, order="C")
@@ -118,6 +119,9 @@ class PandasFrame:
     def read(self, name: str) -> Converted:
         if self._numbers is not None:
             return self._numbers[self.header.position(name)].copy(), "number"
+        # One row to predict is fetched several times faster by the cell than by the column.
+        if self._single and type(value := self._frame.iat[0, self.header.position(name)]) is np.float64:
+            return np.array([value]), "number"
         column = self.original(name)
         converted = convert(column.values if isinstance(column.dtype, np.dtype) else column.array, name)
         return _detached(converted) if self._snapshot else converted

@@ -39,7 +39,7 @@ class Tails:
 def ranges_of(found: Survey) -> dict[str, Array]:
     """The least and the greatest value of each number that was surveyed."""
     tallies = {label: each for label, each in found.columns.items() if isinstance(each, Tally)}
-    return {label: each.values[[0, -1]] for label, each in tallies.items() if len(each.values)}
+    return {label: each.values.take((0, -1)) for label, each in tallies.items() if len(each.values)}
 
 
 def long_tails(sample: Rows, share: float, ranges: dict[str, Array]) -> Tails | None:

@@ -2,12 +2,14 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import lapack
 
-from batten.arrays import Array, Mask
+from batten.arrays import Array, Index, Mask
+from batten.jit import kernel
 from batten.smooths.local import Indicator, Local, Projected
 
 if TYPE_CHECKING:
@@ -63,7 +65,7 @@ class Basis:
 
     @property
     def unpenalised(self) -> Mask:
-        return self.diagonals.sum(axis=0) == 0
+        return (self.diagonals[0] if len(self.diagonals) == 1 else self.diagonals.sum(axis=0)) == 0
 
     def projected(self) -> "Basis":
         """The same columns as a dense block."""
@@ -136,12 +138,23 @@ def reparameterised(basis: Basis, change: Array) -> Basis:
 
 def reflection(vector: Array) -> Array:
     """Householder's orthogonal matrix whose first column lies along `vector`."""
-    normal = vector.copy()
-    length, first = math.sqrt(vector.dot(vector)), float(vector[0])
-    normal[0] = first + math.copysign(length, first)
-    matrix = normal[:, None] * (normal / (-length * (length + abs(first))))
-    matrix.ravel()[:: len(vector) + 1] += 1.0
+    matrix = np.zeros((len(vector), len(vector)))
+    _reflect(np.array(vector, np.float64), np.arange(len(vector)), matrix)
     return matrix
+
+
+@kernel
+def _reflect(vector: Array, places: Index, matrix: Array) -> None:
+    """Put the `reflection` of `vector[places]` into those rows and columns of `matrix`."""
+    length, first = 0.0, vector[places[0]]
+    for i in places:
+        length += vector[i] * vector[i]
+    length = math.sqrt(length)
+    shift, size = math.copysign(length, first), length * (length + abs(first))
+    for i in places:
+        for j in places:
+            left, right = vector[i] + shift * (i == places[0]), vector[j] + shift * (j == places[0])
+            matrix[i, j] = (i == j) - left * (right / size)
 
 
 def shrunk(basis: Basis, shares: tuple[float, ...]) -> Basis:
@@ -167,17 +180,40 @@ def centred(basis: Basis) -> Basis:
     others centres them and changes no penalty. This leaves the penalised space of Wood (2017, §5.4.1).
     """
     assert basis.totals is not None
-    sums, free, change = basis.totals.dot(basis.matrix), basis.unpenalised.nonzero()[0], np.eye(basis.size)
+    sums, free = basis.totals.dot(basis.matrix), basis.unpenalised.nonzero()[0]
     if basis.constant is not None:
-        pivot = basis.constant
+        pivot, free = basis.constant, free[:0]
     elif len(free):
-        pivot, change[free[:, None], free] = free[0], reflection(sums[free])
-        sums = sums.dot(change)
+        pivot = free[0]
     elif len(basis.scales) == 1:
         return constrained(basis, basis.totals)
     else:
         # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
-        pivot = int(np.abs(sums).argmax())
-    change -= change[:, pivot, None] * (sums / sums[pivot])
-    kept = np.arange(basis.size) != pivot
-    return basis.changed(change.compress(kept, axis=1), basis.diagonals.compress(kept, axis=1))
+        pivot = np.abs(sums).argmax()
+    size, kept = len(sums), _all_but(len(sums), int(pivot))
+    change = np.zeros((size, size))
+    _centre(sums, free, int(pivot), change)
+    return basis.changed(change.take(kept, 1), basis.diagonals.take(kept, 1))
+
+
+@lru_cache(maxsize=64)
+def _all_but(count: int, position: int) -> Index:
+    return np.delete(np.arange(count), position)
+
+
+@kernel
+def _centre(sums: Array, free: Index, pivot: int, change: Array) -> None:
+    """Rotate the `free` columns, and take from each column but the pivot the multiple that has its sum."""
+    size, whole = len(sums), 0.0
+    for i in range(size):
+        change[i, i] = 1.0
+    if len(free):
+        _reflect(sums, free, change)
+    for i in range(size):
+        whole += sums[i] * change[i, pivot]
+    for j in range(size):
+        share = 0.0
+        for i in range(size if j != pivot else 0):
+            share += sums[i] * change[i, j]
+        for i in range(size):
+            change[i, j] -= change[i, pivot] * (share / whole)

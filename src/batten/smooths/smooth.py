@@ -79,10 +79,13 @@ class Part:
         """The log of the factor by which `textbook` stretches the `fitted` coefficients with no penalty."""
         if self.textbook is None:
             return 0.0
-        null = self.textbook[:, fitted & (sum(each.diagonal for each in self.penalties) == 0)]
-        products = null.T.dot(null)
+        for each in self.penalties:
+            fitted = fitted & (each.diagonal == 0)
+        null = self.textbook.compress(fitted, axis=1)
         # Most smooths have one such coefficient, for which the general routine is far slower.
-        return (math.log(products[0, 0]) if products.size == 1 else float(np.linalg.slogdet(products)[1])) / 2
+        if null.shape[1] == 1:
+            return math.log(math.hypot(*null.ravel().tolist()))
+        return float(np.linalg.slogdet(null.T.dot(null))[1]) / 2
 
 
 @dataclass(frozen=True)

@@ -139,7 +139,11 @@ class WorkingModel:
         return WorkingModel(self.problem, iterate, self.origin, self.curvature, self.sums)
 
     def with_curvature(self, curvature: Array | None) -> "WorkingModel":
-        return self if curvature is self.curvature else WorkingModel(self.problem, self.iterate, self.origin, curvature, self.sums)
+        return (
+            self
+            if curvature is self.curvature
+            else WorkingModel(self.problem, self.iterate, self.origin, curvature, self.sums)
+        )
 
     def minimum(self, hyper: Array, step: Step | None = None) -> Minimum:
         """The minimum of the penalised deviance. `step` leads there, if it is known."""

@@ -42,9 +42,8 @@ class REML(Criterion):
             bend[count:, count:] += expansion.parameters.deviance2
 
         gradient, hessian = np.zeros(len(hyper)), np.zeros((len(hyper), len(hyper)))
-        value = _laplace(
-            hyper, model.origin, self.gamma, nullity, misfit, slope, bend, *volume[:3], *saturated, gradient, hessian
-        )  # fmt: skip
+        parts = misfit, slope, bend, *volume[:3], *saturated
+        value = _laplace(hyper, model.origin, self.gamma, nullity, *parts, gradient, hessian)
         return Value(
             hyper, value, gradient, hessian, volume.penalised_edf, factor.inverse(), 0.5, value, minimum
         )
