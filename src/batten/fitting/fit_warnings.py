@@ -69,6 +69,8 @@ def warn_about(fit: Fit) -> None:
             f"The best fit lies on the edge of the means that the {fit.family.link.name} link allows. The "
             "estimates are the best within it, and their standard errors and tests are only a rough guide."
         )
+    elif _chases_rounding(fit) and (constant := _constant_response(fit)):
+        warn(constant)
     elif _groups_fit_exactly(fit):
         warn(
             "The random effects fit the response exactly, as when it is constant within each group. The "
@@ -89,10 +91,22 @@ def _groups_fit_exactly(fit: Fit) -> bool:
     return deviance < least < sum(squares[span.columns].sum() for span in random)
 
 
+def _constant_response(fit: Fit) -> str | None:
+    if not fit.null.squares <= 1e-24 * fit.goodness.weight * fit.goodness.mean**2:
+        return None
+    return f"The response is {fit.goodness.mean:g} in every row used, which leaves nothing to estimate."
+
+
+def _chases_rounding(fit: Fit) -> bool:
+    """With no residuals and a scale to estimate, it is chance whether the search for smoothness converges."""
+    family = fit.family
+    return fit.penalised and not (family.linear or family.known_scale) and fit.solution.deviance < EXACT
+
+
 def _why_not_converged(fit: Fit) -> str:
     family = fit.family
-    if fit.null.squares <= 1e-24 * fit.goodness.weight * fit.goodness.mean**2:
-        return f"The response is {fit.goodness.mean:g} in every row used, which leaves nothing to estimate."
+    if constant := _constant_response(fit):
+        return constant
     if (
         isinstance(family, Distribution)
         and not family.concave
