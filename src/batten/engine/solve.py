@@ -67,7 +67,9 @@ def finish(beginning: Beginning) -> Solution:
             other, height = _descend(quiet, iterate, start)
             if other.converged and (height < objective - TIE or not best.converged):
                 best, objective = other, height
-    problem.likelihood.refuse_runaway(best.coef, best.information, best.converged)
+    if problem.accuracy.exact:
+        # A sample may have one row of a rare level, and so no maximum, where all the rows have one.
+        problem.likelihood.refuse_runaway(best.coef, best.information, best.converged)
     return best
 
 
