@@ -15,7 +15,7 @@ TOKEN = re.compile(
     rf"""
       (?P<space>\s+)
     | (?P<number>(?:0[xX][0-9a-fA-F]{{1,13}}|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?)
-    | (?P<name>(?:(?:base|stats|splines|mgcv|gam)::)?{LETTER}(?:{LETTER}|[0-9])*)
+    | (?P<name>(?:(?:base|stats|splines|mgcv|gam|survival)::)?{LETTER}(?:{LETTER}|[0-9])*)
     | (?P<quoted>`(?:[^`\\]|\\.)+`)
     | (?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
     | (?P<symbol>%in%|%%|%/%|\*\*|[<>=!]=|&&|\|\||[-+*/^:~<>!&|=(),\[\]])

@@ -53,6 +53,11 @@ def test_a_smooth_agrees_with_mgcv(oracle, d):
     assert_allclose(m.predict(type="link"), eta - eta.mean(), atol=2e-3)
 
 
+def test_calls_may_name_their_package(d):
+    named = cox("survival::Surv(time, event) ~ x + survival::strata(site)", d)
+    assert_allclose(named.coef, cox("Surv(time, event) ~ x + strata(site)", d).coef)
+
+
 def test_selection_keeps_the_strata(oracle, d):
     m = cox("Surv(time, event) ~ x + g + strata(site) + z", d)
     assert_allclose(bt.anova(m)["statistic"].iloc[1:], oracle["anova"], rtol=1e-6)
