@@ -65,6 +65,7 @@ def test_every_way_to_write_the_list_gives_one_model(data, model, formulas, tmp_
         (["y ~ x", "log(sigma) ~ x"], {}, "one parameter's name"),
         (["catch ~ x", "zero ~ x"], {"family": "poisson"}, "takes one formula, for `mu`"),
         (["catch ~ x", "theta ~ x"], {"family": bt.families.NegativeBinomial(2)}, "fixes `theta`"),
+        (["y ~ x", "sigma ~ y"], {}, "The response `y` cannot be a term"),
         (FORMULAS, {"method": "GCV"}, 'Use method="REML"'),
         ([], {}, "empty"),
         ("ordered(grade, levels = 0:4) ~ x", {"family": "ordinal"}, "in the class `4`"),
@@ -209,3 +210,21 @@ def test_a_term_is_found_in_its_own_parameter(model):
     assert_allclose(np.diff(model.effect("z", type="link", parameter="sigma")["fit"]), np.diff(curve["fit"]))
     with pytest.raises(bt.BattenError, match="not on the scale of this parameter"):
         model.plot_effect("z", parameter="sigma", observed=True)
+
+
+def test_a_further_formula_may_read_the_columns_of_the_response(data):
+    days = data.assign(day=np.arange(len(data)), rate=data.y / data.w, last=data.y.shift())
+    for written, plain in [
+        (["I(y / w) ~ x", "sigma ~ log(w)"], ["rate ~ x", "sigma ~ log(w)"]),
+        (["y ~ x", "sigma ~ abs(lag(y, time = day))"], ["y ~ x", "sigma ~ abs(last)"]),
+    ]:
+        assert_allclose(bt.glm(written, days).coef, bt.glm(plain, days).coef)
+    dotted = bt.glm(["I(y / w) ~ x", "sigma ~ ."], data[["y", "w", "x"]])
+    assert str(dotted.formulas["sigma"]) == "sigma ~ x"
+
+
+def test_a_spread_that_collapses_only_in_the_starting_sample_is_fitted():
+    d = pd.DataFrame({"f": ["rare"] * 300 + ["usual"] * 45_000})
+    d["y"] = np.r_[2.0, np.ones(299), np.random.default_rng(0).normal(size=45_000)]
+    sigma = bt.glm(["y ~ f", "sigma ~ f"], d).predict_parameters().sigma
+    assert_allclose(sigma, d.groupby("f").y.transform("std", ddof=0), rtol=1e-4)

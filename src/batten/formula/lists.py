@@ -5,12 +5,12 @@ from dataclasses import replace
 from itertools import pairwise
 
 from batten.errors import BattenError
-from batten.formula.algebra import parse_formula
-from batten.formula.checking import require_text
+from batten.formula.algebra import TermExpansion
+from batten.formula.checking import Checker, require_text
 from batten.formula.environment import Environment
-from batten.formula.expr import Constant, Name, column_names
+from batten.formula.expr import Constant, Name, column_names, walk
 from batten.formula.parser import formula_trees
-from batten.formula.terms import Formula
+from batten.formula.terms import Formula, Term
 from batten.formula.tokens import error_at, tokenize
 
 Formulas = str | Sequence[str]
@@ -55,8 +55,13 @@ def parameter_named(text: str) -> tuple[Name | None, str]:
 def parse_further(text: str, first: Formula, names: Sequence[str], env: Environment | None) -> Formula:
     """A further formula, with its parameter in the place of a response. Its `.` omits the response."""
     parameter, right = parameter_named(text)
+    tree, checker = formula_trees(right)[1], Checker(right, names, env)
     response = () if first.response is None else column_names(first.response)
-    formula = parse_formula(right, [name for name in names if name not in response] or names, env)
+    others = (Term((Name(name),)) for name in names if name not in response)
+    dot = Formula(None, tuple(others)) if names and Name(".") in walk(tree) else None
+    formula = TermExpansion(checker, None, dot).formula(tree)
+    if first.response is not None and any(first.response.label in term.key for term in formula.terms):
+        raise checker.error(tree, f"The response `{first.response.label}` cannot be a term. Take it out.")
     return replace(formula, response=parameter)
 
 
