@@ -212,6 +212,10 @@ class Design:
         ]
         return float(np.log(np.abs(scales[~aliased[: len(scales)]])).sum()) + sum(smooths)
 
+    def all_but(self, labels: Collection[str]) -> frozenset[str]:
+        """What to leave out so that only these spans remain. An intercept that is not reported goes too."""
+        return frozenset([*self.spans, *[INTERCEPT] * self.relative]).difference(labels)
+
     def needed(self, without: Collection[str] = ()) -> tuple[Variable, ...]:
         """The variables that are read if the spans `without` are left out."""
         if not without:

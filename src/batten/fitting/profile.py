@@ -226,7 +226,7 @@ def column_means(source: Source[Rows], design: Design, total: float) -> Array:
         for span in design.spans.values()
         if span.part is not None and span.part.by is None and span.part.is_centred
     ]
-    if len(centred) + design.intercept == len(design.spans):
+    if all(span.term is None or span.label in centred for span in design.spans.values()):
         return np.eye(1, design.size)[0] * design.intercept
     return source.sum(partial(_column_sums, design, centred)) / total
 

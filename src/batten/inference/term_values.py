@@ -87,7 +87,7 @@ class TermErrors:
 
     def _variance(self, label: str, columns: Columns) -> Array:
         design = self.terms.replay.design
-        places, others = design.spans[label].columns, frozenset(design.spans) - {label}
+        places, others = design.spans[label].columns, design.all_but([label])
         matrix = Replay(design, without=others, whitened=label not in self.roots)(columns).matrix
         if label in self.roots:
             # Centring comes before squaring, so that a column far from zero loses no digits.

@@ -218,3 +218,8 @@ def test_a_curve_against_a_reference_is_the_hazard_ratio(d):
     pyplot.close("all")
     gaps = bt.lm("time ~ x + g", d)
     assert_allclose(gaps.effect("g", reference="a")[["lower", "upper"]][1:], gaps.confint(["gb", "gc"]))
+
+
+def test_the_mean_row_has_a_lone_linear_term(d):
+    m = cox("Surv(time, event) ~ x + s(z)", d.assign(x=d.x + 50))
+    assert m._fit.means[1] == pytest.approx(d.x.mean() + 50)
