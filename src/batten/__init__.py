@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from batten.model.comparisons import aic_table, anova, plot_models, step
     from batten.model.fitters import gam, glm, lm
     from batten.model.model import Model
+    from batten.model.tables import table
     from batten.smoothers.backfitting import backfit
     from batten.smoothers.compare import compare_smoothers
     from batten.smoothers.ksmooth import ksmooth
@@ -44,6 +45,7 @@ __all__ = [
     "plot_models",
     "smooth_spline",
     "step",
+    "table",
 ]
 
 # Each name is imported when it is first used, so that a program loads only what it calls.
@@ -67,6 +69,7 @@ _HOMES = {
     "plot_models": "model.comparisons",
     "smooth_spline": "smoothers.spline.model",
     "step": "model.comparisons",
+    "table": "model.tables",
 }
 
 

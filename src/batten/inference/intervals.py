@@ -34,9 +34,14 @@ def quantile(level: float, df: float = np.inf) -> float:
     return -float(ndtri(tail) if df == np.inf else stdtrit(df, tail))
 
 
+def interval_df(fit: Fit) -> float:
+    """Intervals are Student's for `lm`, and otherwise normal."""
+    return scale_df(fit) if fit.request.kind == "lm" else np.inf
+
+
 def critical_value(fit: Fit, level: float) -> float:
-    """The half-width of a confidence interval in standard errors: t for `lm`, and otherwise normal."""
-    return quantile(level, scale_df(fit) if fit.request.kind == "lm" else np.inf)
+    """The half-width of a confidence interval in standard errors."""
+    return quantile(level, interval_df(fit))
 
 
 @np.errstate(all="ignore")

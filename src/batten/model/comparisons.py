@@ -1,11 +1,12 @@
 """`anova`, `aic_table`, `step` and `plot_models`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from batten.arrays import Array
 from batten.errors import BattenError, checks_keywords
 from batten.fitting.fit import Fit
 from batten.formula.lists import list_text
@@ -28,7 +29,7 @@ def anova(*models: Model, df: str = "reference", test: str | None = None) -> pd.
         df: What a GAM counts for in a comparison: its `"reference"` df, or its `"edf"`.
         test: Another test, by R's name: `"Chisq"` or `"LRT"`, `"F"`, `"Rao"` for the score test, or `"Cp"`.
     """
-    fits = _fits("anova", models)
+    fits = fits_of("anova", models)
     if len(fits) > 1:
         return compare(fits, df, test)
     (fit,) = fits
@@ -45,7 +46,7 @@ def aic_table(*models: Model | Mapping[str, Model], **named: Model) -> pd.DataFr
     labelled: list[tuple[str | None, Any]] = []
     for each in (*models, named):
         labelled += each.items() if isinstance(each, Mapping) else [(None, each)]
-    fits = _fits("aic_table", [model for _, model in labelled])
+    fits = fits_of("aic_table", [model for _, model in labelled])
     labels = [list_text(fit_of(model).formulas) if label is None else label for label, model in labelled]
     if len(set(labels)) < len(labels):
         labels = [f"{number}: {label}" for number, label in enumerate(labels, 1)]
@@ -86,7 +87,7 @@ def step(
         parameter: The one whose formula is changed, if not the first.
         trace: Print each step.
     """
-    (fit,) = _fits("step", [model])
+    (fit,) = fits_of("step", [model])
     chosen, path = stepwise.step(fit.predictor(parameter), upper, lower, direction, criterion, trace)
     return Steps(model if chosen is fit else Model(chosen), path)
 
@@ -107,6 +108,8 @@ def plot_models(
     log: bool = False,
     rug: bool = True,
     parameter: str | None = None,
+    transform: Callable[[Array], Any] | None = None,
+    color: Any = None,
     ax: Any = None,
 ) -> "Figure":
     """Draw several models' `effect` along one variable, on one set of axes.
@@ -119,6 +122,8 @@ def plot_models(
     The other arguments are those of `Model.plot_effect`.
     """
     from batten.plots.effects import Look, plot_fits
+    from batten.plots.style import coloured
+    from batten.plots.transforms import Transform
 
     listed = list(
         models.values() if isinstance(models, Mapping) else models if isinstance(models, Sequence) else ()
@@ -129,11 +134,12 @@ def plot_models(
         [fit_of(each).view(parameter, type) for each in listed],
         list(models) if isinstance(models, Mapping) else None,
     )
-    look = Look(type, ticks, observed, rug, log)
-    return plot_fits(fits, names, variable, at, n, level, simultaneous, average, look, ax)
+    look = Look(type, ticks, observed, rug, log, transform=Transform(transform))
+    with coloured(color):
+        return plot_fits(fits, names, variable, at, n, level, simultaneous, average, look, ax)
 
 
-def _fits(function: str, models: Sequence[Any]) -> list[Fit]:
+def fits_of(function: str, models: Sequence[Any]) -> list[Fit]:
     strays = [type(each).__name__ for each in models if not isinstance(each, Model)]
     if strays or not models:
         raise BattenError(

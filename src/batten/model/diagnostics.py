@@ -44,12 +44,15 @@ class Bootstrap(Resamples):
         *,
         level: float = 0.95,
         simultaneous: bool = False,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw each term's `partial_effect` in a panel, except for surfaces and random effects."""
         from batten.plots.bootstrap import plot_terms
+        from batten.plots.style import coloured
 
-        return plot_terms(self, terms, level, simultaneous, ax)
+        with coloured(color):
+            return plot_terms(self, terms, level, simultaneous, ax)
 
     def plot_effect(
         self,
@@ -62,12 +65,15 @@ class Bootstrap(Resamples):
         level: float = 0.95,
         simultaneous: bool = False,
         parameter: str | None = None,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the `effect` of a variable, with its bootstrap band."""
         from batten.plots.bootstrap import plot_effect
+        from batten.plots.style import coloured
 
         seen = self.seen_as(self.fit.view(parameter, type))
-        return plot_effect(
-            seen, seen.effect_grid(variable, by, at, None, exclude), type, level, simultaneous, ax
-        )
+        with coloured(color):
+            return plot_effect(
+                seen, seen.effect_grid(variable, by, at, None, exclude), type, level, simultaneous, ax
+            )

@@ -1,7 +1,7 @@
 """The fitted model that users hold. Its methods are thin: each asks one function about its fit."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from batten.inference.diagnostics.validation import Validation
+    from batten.inference.estimates.robust import Robust
     from batten.model.diagnostics import Bootstrap, Check
 
 Names = str | Sequence[str]
@@ -41,6 +42,9 @@ class Model:
     Every table of a curve has the columns `fit se lower upper`, and takes the band's options. `level` is its
     confidence level. `simultaneous` makes it hold for each whole curve at once, by posterior draws from
     `seed`. `unconditional` adds the uncertainty of the smoothing parameters.
+
+    A figure follows your Matplotlib style. Its `color` is one colour, or a list with one for each curve. Its
+    `transform` is a function such as `np.exp`, which is applied to the curves and their bands.
 
     For a family with several linear predictors, `parameter` names the parameter or the class that a method
     is about. By default that is the mean on the response's scale, and otherwise the first parameter.
@@ -160,6 +164,28 @@ class Model:
         """The coefficients' and the smooths' tests, and measures of fit. Print it, or read its tables."""
         return summarise(self._fit)
 
+    def tidy(
+        self,
+        exponentiate: bool = False,
+        *,
+        level: float = 0.95,
+        method: str = "wald",
+        robust: "Robust" = None,
+    ) -> pd.DataFrame:
+        """Every term in one frame: `kind estimate std_error lower upper edf statistic p_value`.
+
+        The `kind` is `"coefficient"`, `"smooth"`, or `"random"` for a standard deviation or a correlation.
+
+        Args:
+            exponentiate: Give the coefficients as odds, rate or hazard ratios. The tests stay the same.
+            method: `"wald"`, which agrees with the p-values, or `"profile"` for a GLM's `confint`.
+            robust: Take the coefficients' errors from `robust_vcov`: True, a type such as `"HC1"`, or a dict
+                of its arguments such as `{"cluster": "id"}`.
+        """
+        from batten.inference.summaries.tidy import tidy
+
+        return tidy(self._fit, exponentiate, level, method, robust)
+
     def variance_components(self, level: float = 0.95) -> pd.DataFrame:
         """`std_dev lower upper` for each penalty, read as a random effect, and for an unknown scale."""
         from batten.inference.summaries.variance_components import variance_components
@@ -179,12 +205,21 @@ class Model:
         return random_effects(self._fit, group, level)
 
     def plot_random_effects(
-        self, group: str | None = None, *, level: float = 0.95, ax: Any = None
+        self,
+        group: str | None = None,
+        *,
+        level: float = 0.95,
+        transform: Callable[[Array], Any] | None = None,
+        color: Any = None,
+        ax: Any = None,
     ) -> "Figure":
         """Draw the `random_effects` of one grouping, or of all, in order: a caterpillar plot."""
         from batten.plots.caterpillar import plot_random_effects
+        from batten.plots.style import coloured
+        from batten.plots.transforms import Transform
 
-        return plot_random_effects(self._fit, group, level, ax)
+        with coloured(color):
+            return plot_random_effects(self._fit, group, level, Transform(transform), ax)
 
     def __repr__(self) -> str:
         kind = self._fit.request.kind
@@ -369,11 +404,13 @@ class Model:
 
     # Survival
 
-    def hazard_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
+    def hazard_ratios(
+        self, names: Names | None = None, *, level: float = 0.95, method: str | None = None
+    ) -> pd.DataFrame:
         """For a Cox or Weibull model, each parametric coefficient's `hazard_ratio lower upper`."""
         from batten.inference.survival.hazard_ratios import hazard_ratios
 
-        return hazard_ratios(self._fit, level, method)
+        return hazard_ratios(self._fit, names, level, method)
 
     def predict_survival(
         self,
@@ -404,13 +441,15 @@ class Model:
         )
 
     def plot_survival(
-        self, new: Any = None, times: Any = None, *, ax: Any = None, **options: Any
+        self, new: Any = None, times: Any = None, *, color: Any = None, ax: Any = None, **options: Any
     ) -> "Figure":
         """Draw `predict_survival`, with its options. With no `new`, the curve is the average of the rows'."""
+        from batten.plots.style import coloured
         from batten.plots.survival import plot_survival
 
         options.setdefault("average", new is None)
-        return plot_survival(self._fit, self.predict_survival(new, times, **options), ax)
+        with coloured(color):
+            return plot_survival(self._fit, self.predict_survival(new, times, **options), ax)
 
     # Refitting and selection
 
@@ -460,24 +499,46 @@ class Model:
         """Each coefficient's `lower` and `upper` limits: by profile likelihood for a GLM, by t for an LM.
 
         Args:
-            names: The coefficients, if not all.
+            names: Coefficients or whole terms. By default, all but the coefficients of smooths and groups.
             method: `"profile"`, or `"wald"` for the estimate plus and minus a multiple of its standard error.
         """
         from batten.inference.estimates.coefficient_intervals import confint
 
         return confint(self._fit, names, level, method)
 
-    def odds_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-        """Under the logit link, exp(coef) for the parametric terms, with the limits of `confint`."""
+    def odds_ratios(
+        self, names: Names | None = None, *, level: float = 0.95, method: str | None = None
+    ) -> pd.DataFrame:
+        """Under the logit link, exp(coef) and its `confint` for `names`, or for all parametric terms."""
         from batten.inference.estimates.coefficient_intervals import ratios
 
-        return ratios(self._fit, "logit", level, method)
+        return ratios(self._fit, "logit", names, level, method)
 
-    def rate_ratios(self, *, level: float = 0.95, method: str | None = None) -> pd.DataFrame:
-        """Under the log link, exp(coef) for the parametric terms, with the limits of `confint`."""
+    def rate_ratios(
+        self, names: Names | None = None, *, level: float = 0.95, method: str | None = None
+    ) -> pd.DataFrame:
+        """Under the log link, exp(coef) and its `confint` for `names`, or for all parametric terms."""
         from batten.inference.estimates.coefficient_intervals import ratios
 
-        return ratios(self._fit, "log", level, method)
+        return ratios(self._fit, "log", names, level, method)
+
+    def linear_test(
+        self, matrix: Any, value: Any = 0.0, *, level: float = 0.95, robust: "Robust" = None
+    ) -> pd.DataFrame:
+        """Wald tests that combinations of the coefficients equal `value`, by F or chi-squared.
+
+        Each combination has a row of `estimate std_error lower upper df resid_df statistic p_value`. If there
+        are several, a last row `joint` tests them all at once.
+
+        Args:
+            matrix: A row for each combination, with a column for each of `coef`. By name, it is a dict of
+                multiples such as `{"gb": 1, "gc": -1}`, a list of such dicts or of names, or a frame.
+            value: One number, or one for each combination.
+            robust: Use a sandwich covariance, as `tidy` does.
+        """
+        from batten.inference.estimates.linear_tests import linear_test
+
+        return linear_test(self._fit, matrix, value, level, robust)
 
     def effective_dose(
         self,
@@ -586,11 +647,12 @@ class Model:
             type: `"response"` or `"link"`.
             n: The points along each number: 100 for a curve and 40 for a surface.
             reference: A value of `variable`. Each curve is then its difference from its value there, and
-                `type="ratio"` exponentiates the difference on the link scale.
+                `type="ratio"` exponentiates the difference on the link scale. `"response_ratio"` gives the
+                ratio of the means under any link, such as a relative risk from a logistic model.
             average: Average over the training rows, which keep their own values of the other variables.
             exclude: Terms to set to zero.
         """
-        from batten.inference.effects import bands, classes, curves, grids
+        from batten.inference.effects import bands, classes, curves, grids, scales
 
         def table(fit: Fit) -> pd.DataFrame:
             grid = grids.effect_grid(fit, variable, by, at, n, exclude, average=average)
@@ -598,7 +660,51 @@ class Model:
                 fit, grid, type, bands.Band(level, simultaneous, unconditional, seed), reference
             )
 
-        return classes.by_class(self._fit, parameter, "link" if type == "ratio" else type, table)
+        return classes.by_class(self._fit, parameter, scales.base_scale(type), table)
+
+    def contrast(
+        self,
+        variable: str,
+        by: Names | None = None,
+        at: Mapping[str, Any] | None = None,
+        type: str = "response",
+        *,
+        reference: Any = None,
+        adjust: str = "holm",
+        average: bool = True,
+        exclude: str | Iterable[str] | None = None,
+        robust: "Robust" = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        parameter: str | None = None,
+    ) -> pd.DataFrame:
+        """`contrast fit se lower upper p_value` for each later level of a variable less each earlier one.
+
+        Every training row is set to each level in turn, and the predictions are averaged. A number is set to
+        the values in `at`, or else to a few of its own.
+
+        Args:
+            by: Gives the contrasts at each level of these variables, each as a family of tests of its own.
+            at: Values for any variables.
+            type: `"response"` or `"link"` for a difference on that scale. `"ratio"` exponentiates the link's,
+                and `"response_ratio"` divides the means. A Cox model gives hazard ratios by default.
+            reference: Compare each other level with this one alone.
+            adjust: For the p-values: `"holm"`, `"tukey"`, `"bonferroni"`, `"sidak"`, `"fdr"` or `"none"`.
+            average: False holds the other variables at their median or commonest level.
+            exclude: Terms to set to zero.
+            robust: Use a sandwich covariance, as `tidy` does.
+            simultaneous: Widen the intervals to hold for a whole family at once.
+        """
+        from batten.inference.effects import bands, classes, contrasts, scales
+
+        def table(fit: Fit) -> pd.DataFrame:
+            grid = contrasts.contrast_grid(fit, variable, by, at, exclude, average)
+            band = bands.Band(level, simultaneous, unconditional, seed)
+            return contrasts.contrast_table(fit, grid, type, reference, adjust, band, robust)
+
+        return classes.by_class(self._fit, parameter, scales.base_scale(type), table)
 
     def partial_effect(
         self,
@@ -606,6 +712,7 @@ class Model:
         n: int | None = None,
         with_mean: bool = True,
         *,
+        at: Any = None,
         joint: bool = False,
         level: float = 0.95,
         simultaneous: bool = False,
@@ -618,13 +725,14 @@ class Model:
         Args:
             term: Its label, or the name of a column that only this term reads.
             with_mean: Carry the uncertainty of the overall mean, so that a straight line's band has no pinch.
+            at: Values of the term's variables, by name. For the first variable, a list alone will do.
             joint: Add the parametric terms that share a column with this one, with other columns at typical
                 values. Alone, `g` in `x * g` is the gap between the groups at x = 0.
         """
         from batten.inference.effects import bands, curves
 
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return curves.partial_effect(*self._fit.view_of_term(term, parameter), n, with_mean, joint, band)
+        return curves.partial_effect(*self._fit.view_of_term(term, parameter), n, at, with_mean, joint, band)
 
     def derivative(
         self,
@@ -632,19 +740,25 @@ class Model:
         order: int = 1,
         n: int | None = None,
         *,
+        at: Any = None,
         level: float = 0.95,
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
         parameter: str | None = None,
     ) -> pd.DataFrame:
-        """A term's first or second derivative on the link scale, per unit of its column or per day."""
+        """A term's first or second derivative on the link scale, per unit of its column or per day.
+
+        Args:
+            at: Values of the term's variables, by name. For the first variable, a list alone will do.
+        """
         from batten.inference.effects import bands, curves
 
         return curves.derivative(
             *self._fit.view_of_term(term, parameter),
             order,
             n,
+            at,
             bands.Band(level, simultaneous, unconditional, seed),
         )
 
@@ -667,13 +781,14 @@ class Model:
         """The `effect` of `variable` at the first of two `levels` of `by`, minus that at the second.
 
         If `by` has just two levels, the default is second minus first. `attrs["levels"]` has the pair.
+        `type` is as for `contrast`.
         """
-        from batten.inference.effects import bands, curves
+        from batten.inference.effects import bands, curves, scales
 
+        fit = self._fit.view(parameter, scales.base_scale(type))
+        grid, every = curves.difference_grid(fit, variable, by, at, n, exclude)
         band = bands.Band(level, simultaneous, unconditional, seed)
-        return curves.difference(
-            self._fit.view(parameter, type), variable, by, levels, at, n, type, exclude, band
-        )
+        return curves.difference_table(fit, grid, curves.level_pair(fit, every, levels), type, band)
 
     def lag_effect(
         self,
@@ -744,6 +859,8 @@ class Model:
         unconditional: bool = False,
         seed: int | None = 0,
         parameter: str | None = None,
+        transform: Callable[[Array], Any] | None = None,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the joint `partial_effect` of each term, or of those in `terms`, in a panel of its own.
@@ -757,23 +874,27 @@ class Model:
             ax: An Axes for each panel.
         """
         from batten.inference.effects.bands import Band
+        from batten.plots.style import coloured
         from batten.plots.terms import plot_terms
+        from batten.plots.transforms import Transform
 
-        return plot_terms(
-            self._fit,
-            terms,
-            Band(level, simultaneous, unconditional, seed),
-            residuals=residuals,
-            rug=rug,
-            n=n,
-            with_mean=with_mean,
-            too_far=too_far,
-            same_scale=same_scale,
-            se=se,
-            cmap=cmap,
-            parameter=parameter,
-            ax=ax,
-        )
+        with coloured(color):
+            return plot_terms(
+                self._fit,
+                terms,
+                Band(level, simultaneous, unconditional, seed),
+                residuals=residuals,
+                rug=rug,
+                n=n,
+                with_mean=with_mean,
+                too_far=too_far,
+                same_scale=same_scale,
+                se=se,
+                cmap=cmap,
+                transform=Transform(transform),
+                parameter=parameter,
+                ax=ax,
+            )
 
     def plot_effect(
         self,
@@ -796,6 +917,9 @@ class Model:
         unconditional: bool = False,
         seed: int | None = 0,
         parameter: str | None = None,
+        same_scale: bool = True,
+        transform: Callable[[Array], Any] | None = None,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the `effect` of a variable, by default the first number. A second variable acts as a `by`.
@@ -805,12 +929,15 @@ class Model:
             observed: Add the `observed_means` of proportions or rates, or the rows of any other response.
             ticks: With `type="link"`, `"response"` labels the axis in probabilities or means.
             log: Make the variable's axis logarithmic.
+            same_scale: False lets each panel have its own vertical scale.
             ax: An Axes for each panel.
         """
-        from batten.inference.effects import axes, bands, classes, grids
+        from batten.inference.effects import axes, bands, classes, grids, scales
         from batten.plots.effects import Look, plot_classes, plot_effect
+        from batten.plots.style import coloured
+        from batten.plots.transforms import Transform
 
-        scale = "link" if type == "ratio" else type
+        scale = scales.base_scale(type)
         views = {
             each: self._fit.view(each, scale) for each in classes.shown_classes(self._fit, parameter, scale)
         }
@@ -822,11 +949,68 @@ class Model:
         )
         band, look = (
             bands.Band(level, simultaneous, unconditional, seed),
-            Look(type, ticks, observed, rug, log, reference),
+            Look(type, ticks, observed, rug, log, reference, Transform(transform), same_scale),
         )
-        if views:
-            return plot_classes(views, grid, band, look, ax)
-        return plot_effect(fit, grid.ending_with(facets), len(facets), band, look, ax)
+        with coloured(color):
+            if views:
+                return plot_classes(views, grid, band, look, ax)
+            return plot_effect(fit, grid.ending_with(facets), len(facets), band, look, ax)
+
+    def plot_derivative(
+        self,
+        terms: str | Iterable[str] | None = None,
+        order: int = 1,
+        n: int | None = None,
+        *,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        parameter: str | None = None,
+        transform: Callable[[Array], Any] | None = None,
+        color: Any = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the `derivative` of these terms, or of every curve, in bold where its band excludes zero."""
+        from batten.inference.effects.bands import Band
+        from batten.plots.departures import plot_derivative
+        from batten.plots.style import coloured
+        from batten.plots.transforms import Transform
+
+        band = Band(level, simultaneous, unconditional, seed)
+        with coloured(color):
+            return plot_derivative(self._fit, terms, order, n, parameter, band, Transform(transform), ax)
+
+    def plot_difference(
+        self,
+        variable: str,
+        by: str,
+        levels: Sequence[Any] | None = None,
+        n: int | None = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        type: str = "link",
+        exclude: str | Iterable[str] | None = None,
+        level: float = 0.95,
+        simultaneous: bool = False,
+        unconditional: bool = False,
+        seed: int | None = 0,
+        parameter: str | None = None,
+        transform: Callable[[Array], Any] | None = None,
+        color: Any = None,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the `difference`, in bold where it is clear of zero. By default each pair has a panel."""
+        from batten.inference.effects import bands, curves, scales
+        from batten.plots.departures import POINTS, plot_difference
+        from batten.plots.style import coloured
+        from batten.plots.transforms import Transform
+
+        fit = self._fit.view(parameter, scales.base_scale(type))
+        grid, every = curves.difference_grid(fit, variable, by, at, POINTS if n is None else n, exclude)
+        band = bands.Band(level, simultaneous, unconditional, seed)
+        with coloured(color):
+            return plot_difference(fit, grid, every, levels, type, band, Transform(transform), ax)
 
     def centiles(
         self,
@@ -855,6 +1039,8 @@ class Model:
         *,
         observed: bool = True,
         exclude: str | Iterable[str] | None = None,
+        same_scale: bool = True,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw a chart of the `centiles` along a variable, by default the first number.
@@ -862,14 +1048,22 @@ class Model:
         Args:
             by: Gives a panel for each level of a factor, or at a few values of a number.
             observed: Draw the rows behind the curves, if the model has them.
+            same_scale: False lets each panel have its own vertical scale.
         """
         from batten.inference.effects import axes, grids
         from batten.plots.centiles import plot_centiles
+        from batten.plots.style import coloured
 
         along = axes.numbers_first(self._fit)[0] if variable is None else variable
-        return plot_centiles(
-            self._fit, grids.effect_grid(self._fit, [along], by, at, n, exclude), p, observed, ax
-        )
+        with coloured(color):
+            return plot_centiles(
+                self._fit,
+                grids.effect_grid(self._fit, [along], by, at, n, exclude),
+                p,
+                observed,
+                same_scale,
+                ax,
+            )
 
     def plot_lags(
         self,
@@ -883,6 +1077,7 @@ class Model:
         simultaneous: bool = False,
         unconditional: bool = False,
         seed: int | None = 0,
+        color: Any = None,
         ax: Any = None,
     ) -> "Figure":
         """Draw the `lag_effect` in three panels: its total, the lag curves `at` some values, and the surface.
@@ -891,9 +1086,11 @@ class Model:
         """
         from batten.inference.effects.bands import Band
         from batten.plots.lags import plot_lags
+        from batten.plots.style import coloured
 
         band = Band(level, simultaneous, unconditional, seed)
-        return plot_lags(self._fit.predictor(parameter), term, at, reference, type, band, ax)
+        with coloured(color):
+            return plot_lags(self._fit.predictor(parameter), term, at, reference, type, band, ax)
 
     def plot_surface(
         self,

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from batten.fitting.fit import Fit
 from batten.inference.mixed.effects import RandomTerm, terms_of
 from batten.plots import panels, style
+from batten.plots.transforms import Transform
 
 MOST_NAMES = 30
 """More groups than this are numbered by their rank."""
@@ -24,24 +25,26 @@ def effect_tables(term: RandomTerm, level: float) -> list[pd.DataFrame]:
     return [table.iloc[first + order] for first in range(0, len(table), count)]
 
 
-def plot_random_effects(fit: Fit, group: str | None, level: float, ax: Any) -> Figure:
+def plot_random_effects(fit: Fit, group: str | None, level: float, transform: Transform, ax: Any) -> Figure:
     """See `Model.plot_random_effects`."""
     terms = RandomTerm.all_of(fit) if group is None else []
     drawn = [(term, table) for term in terms or terms_of(fit, group) for table in effect_tables(term, level)]
     figure, axes = panels.canvas(len(drawn), ax, "Name one grouping.")
     for (term, table), each in zip(drawn, axes, strict=True):
-        caterpillar(each, term, table)
+        caterpillar(each, term, table, transform)
     return figure
 
 
-def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
+def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame, transform: Transform) -> None:
     """One effect. Groups that are too many to name are put in its own order."""
     count, colour = len(table), style.colour(0)
     named = count <= MOST_NAMES
     table = table if named else table.sort_values("estimate")
     ranks = np.unique(np.linspace(0, count - 1, min(count, MOST_INTERVALS)).round().astype(np.intp))
-    estimate, lower, upper = table[["estimate", "lower", "upper"]].to_numpy()[ranks].T
-    ax.axvline(0.0, color=style.tone(style.MUTED), linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
+    estimate, lower, upper = (
+        transform.table(table, "estimate")[["estimate", "lower", "upper"]].to_numpy()[ranks].T
+    )
+    ax.axvline(transform(0.0), color=style.tone(style.MUTED), linewidth=0.7, linestyle=(0, (4, 3)), zorder=1)
     ax.hlines(
         ranks + 1, lower, upper, color=colour, alpha=0.6 if named else 0.25, linewidth=1.2 if named else 0.8
     )
@@ -54,5 +57,8 @@ def caterpillar(ax: Axes, term: RandomTerm, table: pd.DataFrame) -> None:
         ax.set_ylim(0.3, count + 0.7)
     effect = table["effect"].iloc[0]
     style.label(
-        ax, x=f"Random effect: {effect}", y=group if named else f"{group}, by rank", heading=term.label
+        ax,
+        x=transform.label(f"Random effect: {effect}"),
+        y=group if named else f"{group}, by rank",
+        heading=term.label,
     )

@@ -23,7 +23,9 @@ LINE_SPACING = 11 / 9
 """The least distance between the centiles' labels, as a multiple of their size."""
 
 
-def plot_centiles(fit: Fit, grid: Grid, p: float | Sequence[float], observed: bool, ax: Any) -> Figure:
+def plot_centiles(
+    fit: Fit, grid: Grid, p: float | Sequence[float], observed: bool, same_scale: bool, ax: Any
+) -> Figure:
     """See `Model.plot_quantiles`. The grid's axes after the first make the panels."""
     axis, titles = grid.axes[0], wording.combinations(grid.axes[1:], named=True)
     if axis.discrete:
@@ -54,7 +56,8 @@ def plot_centiles(fit: Fit, grid: Grid, p: float | Sequence[float], observed: bo
             _fine_grid(each, axis.date)
         each.margins(x=0.0, y=0.04)
         style.label(each, y=wording.response_name(fit), heading=titles[index] if len(axes) > 1 else None)
-    panels.same_limits(axes)
+    if same_scale:
+        panels.same_limits(axes)
     for index, each in enumerate(axes):
         _name_centiles(each, table.iloc[index * len(axis) + int(axis.numbers.argmax())])
     panels.caption(figure, axes, wording.pattern(grid), ax is None)

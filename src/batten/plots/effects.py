@@ -1,7 +1,7 @@
 """Predictions along one variable: by groups and in facets, or from several models."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,14 @@ from batten.errors import BattenError, listing
 from batten.fitting.fit import Fit
 from batten.inference.arguments import check_scale
 from batten.inference.effects import axes as columns
+from batten.inference.effects import scales
 from batten.inference.effects.bands import Band
-from batten.inference.effects.curves import effect_table, is_ratio
+from batten.inference.effects.curves import effect_table, reference_of
 from batten.inference.effects.grids import Grid, effect_grid
 from batten.inference.effects.observed import Observed
 from batten.inference.effects.observed_means import Means, binned_means
 from batten.plots import marks, panels, style, wording
+from batten.plots.transforms import UNCHANGED, Transform
 
 _TAIL = [1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.05, 0.1, 0.25]
 _PROBABILITIES = np.array([*_TAIL, 0.5, *(1 - each for each in reversed(_TAIL))])
@@ -35,12 +37,16 @@ class Look:
     rug: bool = True
     log: bool = False
     reference: Any = None
+    transform: Transform = UNCHANGED
+    same_scale: bool = True
 
     @property
     def relative(self) -> bool:
-        return self.reference is not None or self.type == "ratio"
+        return self.reference is not None or self.type in scales.RATIOS
 
     def __post_init__(self) -> None:
+        if self.ticks and self.transform.function is not None:
+            raise BattenError("`ticks=` and `transform=` both change the vertical axis. Leave one out.")
         if self.relative:
             if self.observed or self.ticks:
                 raise BattenError("A curve against a reference takes neither `observed=` nor `ticks=`.")
@@ -54,9 +60,10 @@ class Look:
 def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: Any) -> Figure:
     """See `Model.plot_effect`. The grid's last `facets` axes make the panels."""
     split = len(grid.axes) - facets
+    grid = _through_reference(fit, grid, look.reference) if look.relative else grid
     axis, by = grid.axes[0], grid.axes[1:split]
     titles = wording.combinations(grid.axes[split:], named=True)
-    table = effect_table(fit, grid, look.type, band, look.reference)
+    table = look.transform.table(effect_table(fit, grid, look.type, band, look.reference))
     observed = Observed.of(fit) if look.observed or (look.rug and fit.data is not None) else None
     figure, axes = panels.canvas(len(titles), ax, "Choose some levels of the facet with `at`.")
     shown = _shown(observed, grid) if look.observed and observed is not None else None
@@ -76,26 +83,26 @@ def plot_effect(fit: Fit, grid: Grid, facets: int, band: Band, look: Look, ax: A
             legend=index == panels.column_count(len(axes)) - 1,
         )
         style.label(each, heading=titles[index] if len(axes) > 1 else None)
-    _finish(axes, fit, look)
+    name = None
     if look.relative:
-        _mark_reference(axes, fit, look, f"{axis.name} = {wording.value_text(table.attrs['reference'])}")
+        type = scales.comparison(fit, look.type)
+        base = wording.value_text(table.attrs["reference"])
+        name = f"{wording.comparison_name(fit, type)}, against {axis.name} = {base}"
+        for each in axes:
+            style.reference(each, look.transform(float(type in scales.RATIOS)))
+        if type in scales.RATIOS and look.transform.function is None:
+            marks.ratio_axes(axes)
+    _finish(axes, fit, look, name)
     panels.caption(figure, axes, wording.pattern(grid), ax is None)
     return figure
 
 
-def _mark_reference(axes: list[Axes], fit: Fit, look: Look, reference: str) -> None:
-    """The line of no difference, and the name of what is compared."""
-    ratio, link = is_ratio(fit, look.type, look.reference), fit.family.link.name
-    if not ratio:
-        name = f"Difference in {wording.scale_name(fit, look.type)}"
-    elif fit.family.has_baseline:
-        name = "Hazard ratio"
-    else:
-        name = {"logit": "Odds ratio", "log": f"Ratio of {wording.outcome(fit)}"}.get(link, "Ratio")
-    for each in axes:
-        style.reference(each, float(ratio))
-        if each.get_ylabel():
-            style.label(each, y=f"{name}, against {reference}")
+def _through_reference(fit: Fit, grid: Grid, reference: Any) -> Grid:
+    """With a point at the reference, so that the band is seen to close there."""
+    axis, (base,) = grid.axes[0], reference_of(fit, grid, reference).numbers
+    if axis.discrete or not axis.numbers.min() < base < axis.numbers.max():
+        return grid
+    return replace(grid, axes=(replace(axis, values=np.union1d(axis.numbers, base)), *grid.axes[1:]))
 
 
 def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, ax: Any) -> Figure:
@@ -103,7 +110,7 @@ def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, a
     if look.relative:
         raise BattenError("A curve against a reference is drawn for one class. Name it with `parameter=`.")
     axis, titles = grid.axes[0], wording.combinations(grid.axes[1:], named=True)
-    tables = [effect_table(view, grid, look.type, band) for view in views.values()]
+    tables = [look.transform.table(effect_table(view, grid, look.type, band)) for view in views.values()]
     fit, count = next(iter(views.values())).whole, len(views)
     figure, axes = panels.canvas(len(titles), ax, "Choose some levels with `at`.")
     rows = Observed.of(fit) if look.rug and fit.data is not None else None
@@ -129,12 +136,18 @@ def plot_classes(views: Mapping[str, Fit], grid: Grid, band: Band, look: Look, a
                 else position.numbers
             )
             each.scatter(
-                x[curve == index], y[curve == index], 22, style.paper(), edgecolors=style.colour(j), zorder=5
+                x[curve == index],
+                look.transform(y[curve == index]),
+                22,
+                style.paper(),
+                edgecolors=style.colour(j),
+                zorder=5,
             )
         if index == panels.column_count(len(axes)) - 1:
             marks.outside(style.legend(each, handles, list(views), wording.response_name(fit)))
-        style.label(each, y=name, heading=titles[index] if len(axes) > 1 else None)
-    panels.same_limits(axes)
+        style.label(each, y=look.transform.label(name), heading=titles[index] if len(axes) > 1 else None)
+    if look.same_scale:
+        panels.same_limits(axes)
     panels.caption(figure, axes, wording.pattern(grid), ax is None)
     return figure
 
@@ -155,6 +168,7 @@ def plot_fits(
     band = Band(0.95 if level is None else level, simultaneous)
     type, observed, rug, log = look.type, look.observed, look.rug, look.log
     first = fits[0]
+    check_scale(type)
     if type == "link" and len(links := {each.family.link.name for each in fits}) > 1:
         raise BattenError(f'The links {listing(sorted(links))} are different scales. Use type="response".')
     if len(responses := {wording.outcome(each) for each in fits}) > 1:
@@ -178,7 +192,10 @@ def plot_fits(
         each.axes[0].items() != axis.items() for each in grids
     ):
         raise BattenError(f"The models have different levels of `{axis.name}`. Choose shared ones with `at`.")
-    tables = [effect_table(fit, grid, type, band) for fit, grid in zip(fits, grids, strict=True)]
+    tables = [
+        look.transform.table(effect_table(fit, grid, type, band))
+        for fit, grid in zip(fits, grids, strict=True)
+    ]
     figure, (each,) = panels.canvas(1, ax)
     marks.place_axis(each, axis, log=log)
     rows = Observed.of(first) if observed or (rug and first.data is not None) else None
@@ -239,7 +256,7 @@ def _observations(
     axis, family = grid.axes[0], observed.fit.family
     curve, position, y, weights = shown
     x, curve = position.numbers, curve - first
-    y = family.link.link(y) if look.type == "link" else y
+    y = look.transform(family.link.link(y) if look.type == "link" else y)
     inside = (
         np.isin(x, axis.numbers) if axis.discrete else (x >= axis.numbers.min()) & (x <= axis.numbers.max())
     )
@@ -264,13 +281,14 @@ def _observations(
             ax.scatter(x[beyond], np.full(beyond.sum(), edge), sizes[beyond], **ring)
 
 
-def _finish(axes: list[Axes], fit: Fit, look: Look) -> None:
-    """One vertical scale for all the panels, read as the response if that was asked for."""
+def _finish(axes: list[Axes], fit: Fit, look: Look, quantity: str | None = None) -> None:
+    """The vertical scales and their name, read as the response if that was asked for."""
     for each in axes:
         each.margins(y=0.07)
-    panels.same_limits(axes)
+    if look.same_scale:
+        panels.same_limits(axes)
     for each in axes:
-        name = wording.scale_name(fit, look.ticks or look.type)
+        name = look.transform.label(quantity or wording.scale_name(fit, look.ticks or look.type))
         if look.type == "link" and look.ticks == "response" and fit.family.link.name != "identity":
             means = _round_means(fit, *each.get_ylim())
             each.set_yticks(fit.family.link.link(means), [f"{mean:.6g}" for mean in means])

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.contour import ContourSet
 from matplotlib.legend import Legend
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from batten.arrays import Array, Index
 from batten.fitting.fit import Fit
@@ -50,7 +50,14 @@ def series(
 
 
 def curves(
-    ax: Axes, axis: Axis, table: pd.DataFrame, by: tuple[Axis, ...], *, legend: bool = True, first: int = 0
+    ax: Axes,
+    axis: Axis,
+    table: pd.DataFrame,
+    by: tuple[Axis, ...],
+    *,
+    legend: bool = True,
+    first: int = 0,
+    width: float = style.LINE_WIDTH,
 ) -> None:
     """The table's curves along `axis`, one for each combination of `by`, from the `first` colour on."""
     size, count = len(axis), len(table) // len(axis)
@@ -63,11 +70,10 @@ def curves(
         ax.autoscale_view()
         return
     band = axis.discrete or count <= MOST_BANDS
+    looks = [style.series(first + i) | {"linewidth": width} for i in range(count)]
     handles = [
-        series(
-            ax, axis, table.iloc[i * size : (i + 1) * size], style.series(first + i), band, dodge(i, count)
-        )
-        for i in range(count)
+        series(ax, axis, table.iloc[i * size : (i + 1) * size], look, band, dodge(i, count))
+        for i, look in enumerate(looks)
     ]
     if legend and by:
         names, title = wording.combinations(by), ", ".join(each.name for each in by)
@@ -94,11 +100,26 @@ def place_axis(ax: Axes, axis: Axis, *, vertical: bool = False, log: bool = Fals
         _level_ticks(ax, axis)
     elif log:
         ax.set_xscale("log")
-        decades = np.ptp(np.log10(axis.numbers))
-        steps = (1.0,) if decades > 3 else (1.0, 2.0, 5.0) if decades > 0.9 else tuple(range(1, 10))
-        ax.xaxis.set_major_locator(LogLocator(subs=steps))
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: wording.value_text(float(value))))
-        ax.xaxis.set_minor_formatter(NullFormatter())
+        _log_ticks(ax.xaxis, np.ptp(np.log10(axis.numbers)))
+
+
+def ratio_axes(axes: list[Axes]) -> None:
+    """Logarithmic vertical axes, on which a half and a double are as far from 1."""
+    for each in axes:
+        each.set_yscale("log")
+    decades = np.ptp(np.log10([each.get_ylim() for each in axes]))
+    for each in axes:
+        _log_ticks(each.yaxis, decades)
+        if decades <= 0.9:
+            each.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+        each.minorticks_off()
+
+
+def _log_ticks(side: Any, decades: float) -> None:
+    steps = (1.0,) if decades > 3 else (1.0, 2.0, 5.0) if decades > 0.9 else tuple(range(1, 10))
+    side.set_major_locator(LogLocator(subs=steps))
+    side.set_major_formatter(FuncFormatter(lambda value, _: wording.value_text(float(value))))
+    side.set_minor_formatter(NullFormatter())
 
 
 def _level_ticks(ax: Axes, axis: Axis) -> None:

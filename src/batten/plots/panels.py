@@ -50,8 +50,7 @@ def canvas(
 
     pyplot shows a managed figure. An unmanaged one is only for saving, and is safe on any thread.
     """
-    if count > MOST_PANELS:
-        raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
+    check_count(count, remedy)
     if ax is None:
         return _new_figure(count, managed, columns or column_count(count))
     axes = list(np.ravel(ax))
@@ -62,6 +61,11 @@ def canvas(
             f"The figure has {count} panels, and `ax` has {len(axes)}. Pass more Axes. {remedy}"
         )
     return axes[0].figure.figure, axes[:count]
+
+
+def check_count(count: int, remedy: str) -> None:
+    if count > MOST_PANELS:
+        raise BattenError(f"The figure would have {count:,} panels, and the limit is {MOST_PANELS}. {remedy}")
 
 
 def column_count(count: int) -> int:
@@ -130,10 +134,13 @@ def hold_aspect(ax: Axes, aspect: float) -> None:
         ax.figure.set_layout_engine("constrained", w_pad=0.08)
 
 
-def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool) -> None:
-    """A quiet line above the panels. A figure that is not our `own` keeps its title."""
+def caption(figure: Figure, axes: Sequence[Axes], text: str, own: bool, headed: bool = False) -> None:
+    """A quiet line above the panels. A figure that is not our `own` keeps its title.
+
+    A single panel takes it as its heading, unless it is `headed` already.
+    """
     look: dict[str, Any] = {"fontsize": style.small(), "color": style.tone(style.MUTED)}
-    if text and len(axes) == 1:
+    if text and len(axes) == 1 and not headed:
         style.title(axes[0], style.plain(text, max(int(14 * inches(axes[0])), 20), 3), **look)
     elif text and own:
         tight = isinstance(figure.get_layout_engine(), TightLayoutEngine)

@@ -34,6 +34,7 @@ DIVERGING = "RdBu_r"
 UNCERTAINTY = LinearSegmentedColormap.from_list("batten_uncertainty", ["#E9E4F2", "#9E8FC7", "#3F1F70"])
 LITERAL: dict[str, Any] = {"usetex": False, "parse_math": True}
 """Under these settings, and whatever the user's are, the text of `plain` is shown as it was written."""
+LINE_WIDTH = 1.8
 MOST_POINTS = 10_000
 _RUG_POSITIONS = 1000
 _FRAME = (
@@ -229,8 +230,8 @@ def curve(
     **line: Any,
 ) -> Line2D:
     """A line, over a pale band of its colour if `lower` and `upper` are given."""
-    look = {"color": colour(0), "linewidth": 1.8, "zorder": 3, **line}
-    look["linewidth"] *= setting("lines.linewidth", 1.8) / 1.8
+    look = {"color": colour(0), "linewidth": LINE_WIDTH, "zorder": 3, **line}
+    look["linewidth"] *= setting("lines.linewidth", LINE_WIDTH) / LINE_WIDTH
     (drawn,) = ax.plot(x, fit, **look)
     if lower is not None and upper is not None:
         ax.fill_between(x, lower, upper, color=drawn.get_color(), alpha=0.2, linewidth=0, zorder=2)

@@ -25,6 +25,7 @@ from batten.plots import maps, marks, panels, style, wording
 from batten.plots.caterpillar import caterpillar, effect_tables
 from batten.plots.maps import Map
 from batten.plots.surfaces import SIDE, blanked, paint_errors, sites
+from batten.plots.transforms import UNCHANGED, Transform
 
 MOST_RANDOM_INTERVALS = 100
 MOST_REGIONS = 60
@@ -42,6 +43,7 @@ class _Panel:
     grid: Grid
     table: pd.DataFrame
     where: Map | None
+    transform: Transform
     slice: int = 0
     column: str = "fit"
 
@@ -79,6 +81,7 @@ def plot_terms(
     same_scale: bool = False,
     se: bool = False,
     cmap: Any = None,
+    transform: Transform = UNCHANGED,
     ax: Any = None,
     managed: bool = True,
     parameter: str | None = None,
@@ -87,7 +90,7 @@ def plot_terms(
     drawn: list[_Panel] = []
     cmap = maps.colours(cmap, style.DIVERGING)
     effects: list[tuple[RandomTerm, pd.DataFrame]] = []
-    for view, span in _spans(fit, terms, parameter):
+    for view, span in chosen_spans(fit, terms, parameter):
         if group_effects(span.term) is not None:
             term = next(each for each in RandomTerm.all_of(view) if each.label == span.label)
             effects += [(term, table) for table in effect_tables(term, (band or Band()).level)]
@@ -96,7 +99,7 @@ def plot_terms(
         if any(_same_view(grid, each.grid) for each in drawn):
             continue
         table = term_table(view, grid, band or Band(), with_mean)
-        panel = _Panel(view, span, grid, table, where)
+        panel = _Panel(view, span, grid, table, where, transform)
         slices = range(grid.size // grid.curve_size if panel.is_surface else 1)
         for column in ("fit", "se") if se and panel.is_surface else ("fit",):
             drawn += [replace(panel, slice=each, column=column) for each in slices]
@@ -108,7 +111,7 @@ def plot_terms(
     rows = {key: Observed.of(view) for key, view in views.items()}
     figure, axes = panels.canvas(len(drawn) + len(effects), ax, "Choose fewer terms with `terms`.", managed)
     for (term, table), each in zip(effects, axes[len(drawn) :], strict=True):
-        caterpillar(each, term, table)
+        caterpillar(each, term, table, transform)
     del axes[len(drawn) :]
     if ax is None and not effects and drawn[0].where is not None and all(each.where for each in drawn):
         maps.fit_figure(figure, drawn[0].where)
@@ -118,13 +121,13 @@ def plot_terms(
         if panel.is_surface:
             # Each value of a lagged variable occurs at every lag, so its rows are no points of the surface.
             lagged = panel.span.part is not None and panel.span.part.basis == DLAG
-            _surface(each, fit, panel, None if lagged else observed, too_far, rug, cmap)
+            _surface(each, panel, None if lagged else observed, too_far, rug, cmap)
             continue
         if (is_random(panel.span) and len(panel.table) > 1) or _has_many_regions(panel):
-            _quantiles(each, panel.table)
+            _quantiles(each, panel.table, transform)
         else:
             _curves(each, fit, panel, observed, residuals, rug)
-        style.label(each, y=_effect_name(fit, panel.grid))
+        style.label(each, y=_effect_name(panel))
         scales.setdefault(0 if same_scale else id(panel.span.term), []).append(each)
     for panel, each in zip(drawn, axes, strict=True):
         _heading(each, panel.fit, panel)
@@ -133,7 +136,10 @@ def plot_terms(
     return figure
 
 
-def _spans(fit: Fit, terms: str | Iterable[str] | None, parameter: str | None) -> list[tuple[Fit, Span]]:
+def chosen_spans(
+    fit: Fit, terms: str | Iterable[str] | None, parameter: str | None
+) -> list[tuple[Fit, Span]]:
+    """The spans of these terms, or of all, each with the view that has it."""
     if terms is None:
         views = fit.predictor_views if parameter is None else [fit.predictor(parameter)]
         spans = [
@@ -165,11 +171,8 @@ def _grid(fit: Fit, span: Span, n: int | None) -> Grid:
 def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
     """The term on the left; on the right a smooth's degrees of freedom."""
     span, part, grid = panel.span, panel.span.part, panel.grid
-    title = span.label
-    if part is not None and part.level is not None:
-        level = part.level if len(part.level) > 8 else f"{part.by} = {part.level}"
-        title = f"{title.removesuffix(f':{part.by}{part.level}')}, {level}"
-    elif panel.is_surface and len(panel.grid.axes) > 2:
+    title = wording.span_title(span)
+    if (part is None or part.level is None) and panel.is_surface and len(panel.grid.axes) > 2:
         title = f"{title}, {wording.combinations(grid.axes[2:], named=True)[panel.slice]}"
     if grid.partners:
         if grid.fixed:
@@ -190,10 +193,9 @@ def _heading(ax: Axes, fit: Fit, panel: _Panel) -> None:
         style.title(ax, edf, loc="right", fontsize=style.small(), color=style.tone(style.MUTED))
 
 
-def _effect_name(fit: Fit, grid: Grid) -> str:
-    name = wording.scale_name(fit, "link")
-    name = "log odds" if name.startswith("log odds of ") else name
-    return f"Effect on {name}" + "".join(f" per {each.name}" for each in grid.fixed if each.label)
+def _effect_name(panel: _Panel) -> str:
+    units = "".join(f" per {each.name}" for each in panel.grid.fixed if each.label)
+    return panel.transform.label(f"Effect on {wording.effect_scale(panel.fit)}{units}")
 
 
 def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residuals: bool, rug: bool) -> None:
@@ -201,7 +203,7 @@ def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residu
     axis, by = grid.axes[0], grid.axes[1:]
     count = grid.size // len(axis)
     first = int(by[-1].numbers[0]) if part is not None and part.level is not None and count == 1 else 0
-    style.reference(ax)
+    style.reference(ax, panel.transform(0.0))
     marks.place_axis(ax, axis)
     values = None
     if observed is not None:
@@ -209,23 +211,24 @@ def _curves(ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, residu
         values = observed.column(axis).numbers[curve >= 0]
         # With a numeric `by` the curve is a coefficient, and residuals are not on its scale.
         if residuals and not any(each.label for each in grid.fixed) and observed.has_partial_residuals(grid):
-            y = observed.partial_residuals(grid)[curve >= 0]
+            y = panel.transform(observed.partial_residuals(grid)[curve >= 0])
             marks.points(ax, axis, values, y, curve[curve >= 0], count)
     if rug and not axis.discrete:
         marks.rug(ax, fit, axis, values)
-    marks.curves(ax, axis, panel.table, by, legend=count > 1, first=first % style.colour_count())
+    table = panel.transform.table(panel.table)
+    marks.curves(ax, axis, table, by, legend=count > 1, first=first % style.colour_count())
     ax.margins(y=0.08)
 
 
-def _quantiles(ax: Axes, table: pd.DataFrame) -> None:
+def _quantiles(ax: Axes, table: pd.DataFrame, transform: Transform) -> None:
     """The predicted effects against normal quantiles, with the line through their quartiles."""
-    fit, lower, upper = table.sort_values("fit")[["fit", "lower", "upper"]].to_numpy().T
+    fit, lower, upper = transform.table(table.sort_values("fit"))[["fit", "lower", "upper"]].to_numpy().T
     normal = ndtri((np.arange(len(fit)) + 0.5) / len(fit))
-    low, high = np.quantile(fit, [0.25, 0.75])
-    ends = normal[[0, -1]]
+    low, high = np.quantile(table["fit"], [0.25, 0.75])
+    along = np.linspace(normal[0], normal[-1], 50)
     ax.plot(
-        ends,
-        (low + high + ends * (high - low) / ndtri(0.75)) / 2,
+        along,
+        transform((low + high + along * (high - low) / ndtri(0.75)) / 2),
         color=style.tone(style.MUTED),
         linewidth=0.8,
     )
@@ -238,7 +241,7 @@ def _quantiles(ax: Axes, table: pd.DataFrame) -> None:
 
 
 def _surface(
-    ax: Axes, fit: Fit, panel: _Panel, observed: Observed | None, too_far: float | None, rug: bool, cmap: Any
+    ax: Axes, panel: _Panel, observed: Observed | None, too_far: float | None, rug: bool, cmap: Any
 ) -> None:
     grid, where = panel.grid, panel.where
     surfaces = blanked(grid, where, panel.table[panel.column], observed, too_far)
@@ -249,6 +252,7 @@ def _surface(
     levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
     filled = maps.paint(ax, grid, where, surfaces[panel.slice], levels, cmap)
     if panel.slice == len(surfaces) - 1:
-        style.colour_bar(ax, filled, _effect_name(fit, grid))
+        ticks = panel.transform.function and (lambda value, _: f"{panel.transform(value):.3g}")
+        style.colour_bar(ax, filled, _effect_name(panel), ticks)
     if rug and observed is not None and grid.along == 2:
         sites(ax, observed, grid, observed.curves(grid.axes[2:]) == panel.slice)

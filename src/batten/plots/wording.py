@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from batten.design.design import Span
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
 from batten.formula import Call, Learned, Name
@@ -12,6 +13,7 @@ from batten.formula.functions import bind
 from batten.formula.survival import is_surv
 from batten.inference.effects.axes import Axis
 from batten.inference.effects.grids import Grid
+from batten.inference.effects.scales import RATIOS, ratio_name
 
 
 def response_name(fit: Fit) -> str:
@@ -52,6 +54,33 @@ def scale_name(fit: Fit, type: str) -> str:
     if type == "response" or link == "identity":
         return f"Probability of {name}" if fit.family.binomial else name
     return f"log odds of {name}" if link == "logit" and fit.family.binomial else f"{link}({name})"
+
+
+def effect_scale(fit: Fit) -> str:
+    """The link scale's name, kept short for a small panel."""
+    name = scale_name(fit, "link")
+    return "log odds" if name.startswith("log odds of ") else name
+
+
+def comparison_name(fit: Fit, type: str) -> str:
+    """What a difference or a ratio of this type is."""
+    if type not in RATIOS:
+        return f"Difference in {scale_name(fit, type).replace('Probability', 'probability', 1)}"
+    name = ratio_name(fit) if type == "ratio" else "Ratio"
+    if name == "Ratio" and fit.family.binomial:
+        return "Risk ratio"
+    if name == "Ratio" and (type != "ratio" or fit.family.link.name == "log"):
+        return f"Ratio of {outcome(fit)}"
+    return name or f"exp(difference in {scale_name(fit, 'link')})"
+
+
+def span_title(span: Span) -> str:
+    """Its label, with the level of a factor `by` set apart."""
+    part = span.part
+    if part is None or part.level is None:
+        return span.label
+    level = part.level if len(part.level) > 8 else f"{part.by} = {part.level}"
+    return f"{span.label.removesuffix(f':{part.by}{part.level}')}, {level}"
 
 
 def value_text(value: Any) -> str:

@@ -55,7 +55,7 @@ def test_a_dose_that_is_not_one_number(d):
         (lambda m: m.effective_dose("dosage"), "`ldose`"),
         (lambda m: m.effective_dose("ldose", at={"sex": "X"}), "`X`"),
         (lambda m: m.confint(level=95), "level"),
-        (lambda m: m.confint("sex"), "`sexM`"),
+        (lambda m: m.confint("sexm"), "`sexM`"),
         (lambda m: m.rate_ratios(), "log link"),
         (lambda m: m.robust_vcov("HC9"), "HC3"),
         (lambda m: m.robust_vcov("HC3", cluster="sex"), "independent rows"),

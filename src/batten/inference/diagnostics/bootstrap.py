@@ -21,7 +21,7 @@ from batten.inference.coefficients import estimates
 from batten.inference.diagnostics.resampling import Refit, Resampler, combined_codes, random_factors
 from batten.inference.diagnostics.simulation import refuse_too_many
 from batten.inference.effects.classes import by_class
-from batten.inference.effects.grids import Grid, effect_grid, term_grid, term_spans
+from batten.inference.effects.grids import Grid, effect_grid, term_grids
 from batten.inference.intervals import quantile
 from batten.inference.printing import Section
 from batten.learning.sample import take_rows
@@ -100,13 +100,14 @@ class Resamples:
         term: str,
         n: int | None = None,
         *,
+        at: Any = None,
         level: float = 0.95,
         simultaneous: bool = False,
         parameter: str | None = None,
     ) -> pd.DataFrame:
         """One term's centred curve, with `fit se lower upper`."""
         view, term = self.fit.view_of_term(term, parameter)
-        grids, seen = [term_grid(view, span, n) for span in term_spans(view, term)], self.seen_as(view)
+        grids, seen = term_grids(view, term, n, at), self.seen_as(view)
         return pd.concat([seen.band(each, "link", level, simultaneous) for each in grids], ignore_index=True)
 
     def effect(

@@ -13,14 +13,23 @@ from batten.families.links import Identity
 from batten.fitting.fit import Fit
 from batten.fitting.predict import Replay
 from batten.fitting.profile import training_columns
-from batten.formula import column_names
+from batten.formula import Expr, column_names
 from batten.inference.effects.axes import as_columns
-from batten.inference.effects.bands import Linear
+from batten.inference.effects.bands import Linear, sparse_rows
 from batten.inference.effects.grids import Grid
 from batten.learning.training import raw_source
 
 MOST_GRADIENTS = 25_000_000
 """The grid's points times the model's coefficients."""
+
+
+def moving_parts(fit: Fit, names: set[str]) -> tuple[frozenset[str], tuple[Expr, ...]]:
+    """The labels of the spans that read any of these columns, and the offsets that do."""
+    touched = {each.label for each in fit.design.variables if names.intersection(column_names(each.expr))}
+    return (
+        frozenset(label for label, span in fit.design.spans.items() if touched.intersection(span.variables)),
+        tuple(each for each in fit.frame.offsets if names.intersection(column_names(each))),
+    )
 
 
 @np.errstate(all="ignore")
@@ -33,12 +42,10 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
     if grid.size * design.size > MOST_GRADIENTS:
         raise BattenError(
             f"An average at {grid.size:,} points of a model with {design.size:,} coefficients is too large: "
-            f"their product may be {MOST_GRADIENTS:,}. Lower `n`."
+            f"their product may be {MOST_GRADIENTS:,}. Lower `n`, or choose some values with `at`."
         )
     points = as_columns(fit, grid.points)
-    touched = {each.label for each in design.variables if points.keys() & column_names(each.expr)}
-    moving = frozenset(label for label, span in design.spans.items() if touched & set(span.variables))
-    moved = tuple(each for each in offsets if points.keys() & column_names(each))
+    moving, moved = moving_parts(fit, set(points))
     if not design.additive:
         moving, moved = frozenset(design.spans), offsets
     points[ROW] = np.arange(grid.size)
@@ -82,6 +89,12 @@ class _Sums:
         base = np.zeros(rows) if still is None else still.eta(self.coef)
         # Terms that read only the grid's columns are the same in every row, so one row stands for all.
         alike = self.points.keys() >= set(self.moving.names)
+        if alike and isinstance(self.link, Identity):
+            # The mean of a sum is the sum of the means, so the rows are summed once for all the points.
+            moved, count = self.moving(self.points), counts.sum()
+            shared = 0.0 if still is None else still.matrix.transpose_matvec(counts)
+            own = sparse_rows(moved.matrix).toarray()
+            return counts @ base + count * moved.eta(self.coef), shared + count * own
         for point in range(size):
             place = np.full(1 if alike else rows, point)
             moved = self.moving(columns | {name: each[place] for name, each in self.points.items()})

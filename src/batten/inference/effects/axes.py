@@ -12,6 +12,7 @@ from batten.arrays import Array, Index
 from batten.data import Column, Factor, number_label
 from batten.data.convert import from_times
 from batten.data.zones import require_same_zoning
+from batten.design.variables import Variable
 from batten.errors import BattenError, unknown
 from batten.fitting.fit import Fit
 from batten.fitting.profile import MOST_GROUP_VALUES, PROBABILITIES, Profile
@@ -103,6 +104,8 @@ def predictor(fit: Fit, name: object) -> str:
 
 def _profile(fit: Fit, name: str) -> Profile:
     """The column's profile, with any regions that a Markov field has beyond the data's."""
+    if (factor := _plain_factor(fit, name)) is not None:
+        return Profile(fit.kinds[name], factor.levels, factor.ordered)
     profile = fit.profile_of(name)
     for each in fit.design.variables:
         if not each.levels or each.label not in (name_label(name), f"factor({name_label(name)})"):
@@ -113,6 +116,14 @@ def _profile(fit: Fit, name: str) -> Profile:
             others = np.array(pd.to_numeric(each.levels[len(profile.values) :], errors="coerce"), np.float64)
             return replace(profile, values=np.append(profile.values, others[np.isfinite(others)]))
     return profile
+
+
+def _plain_factor(fit: Fit, name: str) -> Variable | None:
+    """The model's variable, if it is this column's labels and nothing else reads them. It spares a pass."""
+    readers = [each for each in fit.design.variables if name in column_names(each.expr)]
+    elsewhere = any(name in column_names(each) for each in fit.frame.offsets)
+    plain = len(readers) == 1 and readers[0].label == name_label(name) and readers[0].levels
+    return readers[0] if plain and not elsewhere and fit.kinds.get(name) in ("text", "category") else None
 
 
 def is_discrete(fit: Fit, name: str) -> bool:
@@ -167,7 +178,7 @@ def typical(fit: Fit, name: str) -> Axis:
 
 def _typical_value(fit: Fit, name: str) -> Axis:
     """The column's median, or its commonest level."""
-    profile = _profile(fit, name)
+    profile = fit.profile_of(name)
     if not is_discrete(fit, name):
         return _axis(fit, name, [profile.median])
     return across(fit, name, 0).take(np.array([profile.commonest]))
@@ -191,21 +202,41 @@ def quantiles(fit: Fit, name: str, probabilities: Any) -> Array:
     return np.interp(probabilities, PROBABILITIES, np.asarray(fit.profile_of(name).quantiles))
 
 
-def given(fit: Fit, name: str, values: Any) -> Axis:
-    """The user's own value or values for the column."""
-    profile = _profile(fit, name)
+def _items(name: str, values: Any) -> list[Any]:
     items = list(values) if pd.api.types.is_list_like(values) else [values]
     if not items or not all(pd.api.types.is_scalar(each) and not pd.isna(each) for each in items):
         raise BattenError(f"Give `{name}` a value, or a flat list of values, with none missing.")
+    return items
+
+
+def given(fit: Fit, name: str, values: Any) -> Axis:
+    """The user's own value or values for the column."""
+    profile, items = _profile(fit, name), _items(name, values)
     if profile.levels is not None:
         codes = {level: code for code, level in enumerate(profile.levels)}
         return _axis(fit, name, [_code(name, each, codes) for each in items])
     if profile.kind == "date":
         return _axis(fit, name, _days(name, items, fit.kinds[name]))
+    return _axis(fit, name, _numbers(name, items))
+
+
+def in_place_of(fit: Fit, axis: Axis, values: Any) -> Axis:
+    """The user's own values for an axis, which may be a variable of the model and no column."""
+    if axis.label is None or axis.date:
+        return replace(given(fit, axis.name, values), label=axis.label)
+    items = _items(axis.name, values)
+    if not isinstance(axis.values, Factor):
+        return replace(axis, values=_numbers(axis.name, items))
+    codes = {level: code for code, level in enumerate(axis.values.levels)}
+    chosen = np.array([_code(axis.name, each, codes) for each in items], np.int32)
+    return replace(axis, values=Factor(chosen, axis.values.levels, axis.values.ordered))
+
+
+def _numbers(name: str, items: list[Any]) -> Array:
     for each in items:
         if not isinstance(each, Real | np.bool_) or not np.isfinite(float(each)):
             raise BattenError(f"`{name}` needs finite numbers, and was given {each!r}.")
-    return _axis(fit, name, items)
+    return np.array(items, np.float64)
 
 
 def _code(name: str, value: object, codes: dict[str, int]) -> int:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
+from scipy.special import ndtr, stdtr
 
 from batten.arrays import Array
 from batten.engine.blocks import Block
@@ -13,7 +14,8 @@ from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 from batten.inference.arguments import seeds
-from batten.inference.intervals import critical_value, response_band
+from batten.inference.coefficients import scale_df
+from batten.inference.intervals import interval_df, quantile, response_band
 from batten.inference.mixed.satterthwaite import Satterthwaite, quantiles, satterthwaite
 from batten.inference.uncertainty import covariance
 
@@ -45,6 +47,13 @@ class Linear:
     common: Array | None = None
 
 
+class Errors(NamedTuple):
+    """A covariance of the engine's coefficients, and the degrees of freedom of Student's t with it."""
+
+    covariance: Symmetric
+    df: float
+
+
 def sparse_rows(matrix: Matrix) -> sparse.csr_array:
     parts = [
         _sparse(piece.block)
@@ -69,23 +78,48 @@ def band_columns(
     fit: Fit, linear: Linear, curve_size: int, band: Band, response: bool = False
 ) -> dict[str, Array]:
     """`fit se lower upper`, mapped to the `response` if asked. A simultaneous band holds curve by curve."""
-    multiple = np.full(len(linear.values), critical_value(fit, band.level))
-    spread = _Spread(linear, covariance(fit, band.unconditional))
+    errors = Errors(covariance(fit, band.unconditional), interval_df(fit))
+    se, multiple, _ = _widths(linear, curve_size, band, errors, satterthwaite(fit))
+    if response:
+        return response_band(fit.family, linear.values, se, multiple)
+    return _around(linear.values, se, multiple)
+
+
+@np.errstate(all="ignore")
+def wald_columns(
+    fit: Fit, linear: Linear, family_size: int, band: Band, robust: Errors | None
+) -> dict[str, Array]:
+    """`fit se lower upper`, then `df statistic p_value` against zero, on the df of the summary's tests."""
+    mixed = None if robust else satterthwaite(fit)
+    errors = robust or Errors(covariance(fit, band.unconditional), np.inf if mixed else scale_df(fit))
+    se, multiple, df = _widths(linear, family_size, band, errors, mixed)
+    statistic = linear.values / se
+    tests = {"df": df, "statistic": statistic, "p_value": 2 * stdtr(df, -np.abs(statistic))}
+    return _around(linear.values, se, multiple) | tests
+
+
+def _around(values: Array, se: Array, multiple: Array) -> dict[str, Array]:
+    return {"fit": values, "se": se, "lower": values - multiple * se, "upper": values + multiple * se}
+
+
+def _widths(
+    linear: Linear, curve_size: int, band: Band, errors: Errors, mixed: Satterthwaite | None
+) -> tuple[Array, Array, Array]:
+    """Each value's standard error, the multiple of it that the band reaches, and its df."""
+    df = np.full(len(linear.values), errors.df)
+    multiple, spread = np.full(len(df), quantile(band.level, errors.df)), _Spread(linear, errors.covariance)
     variance = [spread.variance(rows) for rows in _runs(linear, _BATCH)]
     se = np.where(np.isnan(linear.values), np.nan, np.sqrt(np.maximum(np.concatenate(variance), 0.0)))
-    if (mixed := satterthwaite(fit)) is not None:
+    if mixed is not None:
         df = _mixed_df(mixed, linear)
         multiple = quantiles(band.level, df)
     if band.simultaneous:
         for rows in _runs(linear, curve_size):
-            joint = _simultaneous(fit, spread, rows, se[rows], band)
+            joint = _simultaneous(errors.df, spread, rows, se[rows], band)
             # A point with few degrees of freedom keeps the same tail area as the others.
             own = joint if mixed is None else quantiles(2 * ndtr(joint) - 1, df[rows])
             multiple[rows] = np.maximum(multiple[rows], own)
-    values = linear.values
-    if response:
-        return response_band(fit.family, values, se, multiple)
-    return {"fit": values, "se": se, "lower": values - multiple * se, "upper": values + multiple * se}
+    return se, multiple, df
 
 
 def _mixed_df(mixed: Satterthwaite, linear: Linear) -> Array:
@@ -143,16 +177,16 @@ class _Spread:
         return np.column_stack([outer, np.ones(len(outer))]), core
 
 
-def _simultaneous(fit: Fit, spread: _Spread, rows: slice, se: Array, band: Band) -> float:
+def _simultaneous(df: float, spread: _Spread, rows: slice, se: Array, band: Band) -> float:
     """The `level` quantile of maxᵢ |xᵢ'(β − β̂)| / seᵢ under the posterior of β.
 
-    Ruppert, Wand and Carroll (2003), §6.5. For `lm` the draws are multivariate t.
+    Ruppert, Wand and Carroll (2003), §6.5. With finite `df` the draws are multivariate t.
     """
     varies = se > 0
     if varies.sum() <= 1:
         return 0.0
     if spread.width(rows) > MOST_JOINT_COLUMNS:
-        return critical_value(fit, band.level ** (1 / varies.sum()))
+        return quantile(band.level ** (1 / varies.sum()), df)
     outer, core = spread.of(rows)
     # Scaling first keeps the eigenvectors accurate whatever the coefficients' units.
     size = np.sqrt(np.where(core.diagonal() > 0, core.diagonal(), 1.0))
@@ -163,6 +197,6 @@ def _simultaneous(fit: Fit, spread: _Spread, rows: slice, se: Array, band: Band)
     worst = np.zeros(DRAWS)
     for first in range(0, len(root), _BATCH):
         np.maximum(worst, np.abs(root[first : first + _BATCH] @ draws).max(axis=0), out=worst)
-    if fit.request.kind == "lm":
-        worst /= np.sqrt(rng.chisquare(fit.df_residual, DRAWS) / fit.df_residual)
+    if df < np.inf:
+        worst /= np.sqrt(rng.chisquare(df, DRAWS) / df)
     return float(np.quantile(worst, band.level))

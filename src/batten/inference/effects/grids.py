@@ -163,7 +163,7 @@ def effect_grid(
     }
     count = _count(n, sum(not axes.is_discrete(fit, name) for name in along))
     grouping += [name for name, each in chosen.items() if len(each) > 1 and name not in along + grouping]
-    unnamed = {} if average else _unnamed_groups(fit, {*along, *grouping, *chosen})
+    unnamed = {} if average else unnamed_groups(fit, {*along, *grouping, *chosen})
     without = span_labels(fit.design, exclude).union(unnamed)
     count = max(count, points_along(fit, along[0], without)) if n is None and len(along) == 1 else count
     others = [name for name in Replay(fit.design, fit.frame.offsets, without).names if name not in along]
@@ -176,7 +176,7 @@ def effect_grid(
     return Grid(tuple(varying), len(along), tuple(fixed), without, average=average, population=population)
 
 
-def _unnamed_groups(fit: Fit, known: set[str]) -> dict[str, list[str]]:
+def unnamed_groups(fit: Fit, known: set[str]) -> dict[str, list[str]]:
     """The random spans whose group the `known` columns do not settle, each with the columns that it lacks."""
     found = {}
     for label, span in fit.design.spans.items():
@@ -286,6 +286,38 @@ def term_grid(fit: Fit, span: Span, n: int | None = None, joint: bool = False) -
         partners=tuple(each.label for each in partners),
         kept=kept if kept is None or seen is None else kept[seen],
     )
+
+
+def term_grids(fit: Fit, term: str, n: int | None, at: Any, joint: bool = False) -> list[Grid]:
+    """The grid of each of the term's spans, with the values of `at`: by variable, or else of the first."""
+    grids = [term_grid(fit, span, n, joint) for span in term_spans(fit, term)]
+    if at is None:
+        return grids
+    at = at if isinstance(at, Mapping) else {grids[0].axes[0].name: at}
+    for name, values in at.items():
+        grids = [each for grid in grids if (each := _set_at(fit, grid, str(name), values)) is not None]
+        if not grids:
+            raise BattenError(f"`{term}` has no curve at that level of `{name}`.")
+    return grids
+
+
+def _set_at(fit: Fit, grid: Grid, name: str, values: Any) -> Grid | None:
+    """The grid with these values of one variable, or None if its span is another level's."""
+    known = {each.name: each for each in (*grid.axes, *grid.fixed)}
+    if (axis := known.get(name, known.get(name.strip("`")))) is None:
+        raise unknown(f"variable of `{grid.term}` called", name, known)
+    part = fit.design.spans[str(grid.term)].part
+    chosen = axes.in_place_of(fit, axis, values)
+    if part is not None and part.level is not None and axis.label == part.by:
+        return grid if np.isin(axis.numbers, chosen.numbers).all() else None
+    others = tuple(each for each in grid.fixed if each is not axis)
+    if len(others) == len(grid.fixed):
+        return replace(grid, axes=tuple(chosen if each is axis else each for each in grid.axes), kept=None)
+    if len(chosen) == 1:
+        return replace(grid, fixed=(*others, chosen))
+    if grid.kept is not None:
+        raise BattenError(f"`{axis.name}` takes one value in `{grid.term}`.")
+    return replace(grid, axes=(*grid.axes, chosen), fixed=others)
 
 
 def _groups_at_level(fit: Fit, span: Span) -> Index | None:

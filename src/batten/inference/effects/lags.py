@@ -14,7 +14,7 @@ from batten.formula.lags import DLAG
 from batten.inference.arguments import require_choice
 from batten.inference.effects import axes
 from batten.inference.effects.bands import Band, Linear, sparse_rows
-from batten.inference.effects.curves import against, reference_of
+from batten.inference.effects.curves import gap_table, reference_of
 from batten.inference.effects.grids import Grid, term_grid, term_spans
 
 
@@ -49,7 +49,9 @@ def lag_table(fit: Fit, grid: Grid, reference: Any, cumulative: bool, type: str,
     rows = sparse_rows(grid.rows(fit).matrix) - sparse_rows(held.rows(fit).matrix)
     if cumulative:
         rows = sparse.csr_array(sparse.kron(sparse.eye_array(len(values)), np.tri(len(lags))) @ rows)
-    return against(fit, grid, Linear(rows @ fit.solution.coef, rows), base, type == "ratio", band)
+    table = gap_table(fit, grid, Linear(rows @ fit.solution.coef, rows), type, band)
+    table.attrs["reference"] = base.items()[0]
+    return table
 
 
 def lag_effect(

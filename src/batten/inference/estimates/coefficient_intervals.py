@@ -5,16 +5,30 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from batten.design.design import Span
 from batten.errors import BattenError, listing, unknown, warn
 from batten.fitting.fit import Fit
 from batten.fitting.joint import JointFit
 from batten.inference.arguments import require_choice
-from batten.inference.coefficients import estimates, variances
+from batten.inference.coefficients import coefficients, estimates, variances
 from batten.inference.estimates.profile_likelihood import profile_limits
 from batten.inference.intervals import critical_value
 from batten.inference.mixed import satterthwaite
 from batten.inference.mixed.satterthwaite import quantiles
 from batten.inference.uncertainty import covariance
+
+
+def chosen_names(spans: list[Span], names: str | Iterable[str] | None) -> list[str]:
+    """The coefficients that the user names, each by itself or by its term; or else all of the spans'."""
+    known = {name: [name] for span in spans for name in span.names}
+    if names is None:
+        return list(known)
+    known = {span.label: span.names for span in spans} | known
+    listed = list(names) if pd.api.types.is_list_like(names) else [names]
+    for name in listed:
+        if not isinstance(name, str) or name not in known:
+            raise unknown("coefficient or term", name, known)
+    return [each for name in listed for each in known[str(name)]]
 
 
 def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None) -> pd.DataFrame:
@@ -24,10 +38,11 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
     if method == "profile" and fit.request.kind not in ("lm", "glm"):
         raise BattenError('Profile intervals are for `glm`. For a model with smooths, use method="wald".')
     places = dict(zip(design.names, design.order, strict=True))
-    labels = design.names if names is None else [names] if isinstance(names, str) else list(names)
-    for label in labels:
-        if label not in places:
-            raise unknown("coefficient", label, places)
+    spans = list(design.spans.values())
+    if names is None:
+        labels = [name for span in spans if span.part is None for name in span.names]
+    else:
+        labels = chosen_names(spans, names)
     columns = np.array([places[label] for label in labels], np.intp)
     critical = critical_value(fit, level)
     coef, se = estimates(fit)[columns], np.sqrt(variances(fit, covariance(fit))[columns])
@@ -45,7 +60,9 @@ def confint(fit: Fit, names: str | Iterable[str] | None, level: float, method: s
     return pd.DataFrame(limits, labels, ["lower", "upper"])
 
 
-def ratios(fit: Fit, link: str, level: float, method: str | None) -> pd.DataFrame:
+def ratios(
+    fit: Fit, link: str, names: str | Iterable[str] | None, level: float, method: str | None
+) -> pd.DataFrame:
     """exp(coef) with its interval, for the parametric coefficients but the intercept."""
     name = "odds_ratio" if link == "logit" else "rate_ratio"
     # Any parameter may be a probability, and only the first a rate.
@@ -62,7 +79,7 @@ def ratios(fit: Fit, link: str, level: float, method: str | None) -> pd.DataFram
         for span in view.design.spans.values()
         if span.term is not None and span.part is None
     ]
-    table = confint(fit, [each for span in spans for each in span.names], level, method)
-    table.insert(0, name, estimates(fit)[[column for span in spans for column in span.columns]])
+    table = confint(fit, chosen_names(spans, names), level, method)
+    table.insert(0, name, coefficients(fit)[table.index].to_numpy())
     with np.errstate(over="ignore"):
         return table.apply(np.exp)

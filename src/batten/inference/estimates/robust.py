@@ -1,5 +1,6 @@
 """Sandwich covariances, which hold when the variance is wrong or rows are dependent (Zeileis 2006)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from batten.fitting.residuals import joint_scores
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import estimates, scale_df, variances
 from batten.inference.diagnostics.influence import FULL_LEVERAGE
+from batten.inference.effects.bands import Errors
 from batten.inference.estimates.newey_west import newey_west_meat
 from batten.inference.intervals import quantile
 from batten.inference.survival.residuals import RiskSets
@@ -35,6 +37,8 @@ TYPES = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 """The power of 1 − leverage that divides each squared score."""
 MOST_COLUMNS = 5000
 CLUSTER = "(cluster)"
+
+Robust = bool | str | Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -145,12 +149,29 @@ def sandwich(
     return Dense(solution.inverse.dot(solution.inverse.dot(meat).T)), count
 
 
+def robust_errors(fit: Fit, robust: Robust) -> Errors | None:
+    """From `robust=`: True, a type, or the arguments of `robust_vcov` by name. None for the model's own."""
+    if robust is None or robust is False:
+        return None
+    options = {} if robust is True else {"type": robust} if isinstance(robust, str) else robust
+    if not isinstance(options, Mapping):
+        raise BattenError('`robust` must be True, a type such as "HC1", or a dict such as {"cluster": "id"}.')
+    for name in options:
+        require_choice("option of `robust` called", name, ("type", "cluster", *Lagged._fields))
+    lagged = Lagged(*map(options.get, Lagged._fields))
+    return _errors(fit, options.get("type"), options.get("cluster"), lagged)
+
+
+def _errors(fit: Fit, type: str | None, cluster: Any, lagged: Lagged | None) -> Errors:
+    """Tests are normal for a known scale, and otherwise t, on the residual df or on clusters − 1."""
+    covariance, clusters = sandwich(fit, type, cluster, lagged)
+    return Errors(covariance, scale_df(fit) if clusters is None or fit.family.known_scale else clusters - 1)
+
+
 def robust_table(
     fit: Fit, type: str | None, cluster: Any, level: float, lagged: Lagged | None = None
 ) -> pd.DataFrame:
-    """Wald tests: normal for a known scale, and otherwise t, on the residual df or on clusters − 1."""
-    covariance, clusters = sandwich(fit, type, cluster, lagged)
-    df = scale_df(fit) if clusters is None or fit.family.known_scale else clusters - 1
+    covariance, df = _errors(fit, type, cluster, lagged)
     coef, order = estimates(fit), fit.design.order
     with np.errstate(all="ignore"):
         se = np.sqrt(variances(fit, covariance))

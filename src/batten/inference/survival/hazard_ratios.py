@@ -1,5 +1,7 @@
 """Hazard ratios, for the models in which hazards are proportional."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
@@ -8,23 +10,25 @@ from batten.families import Weibull
 from batten.fitting.fit import Fit
 from batten.inference.arguments import require_choice
 from batten.inference.coefficients import covariance_block, estimates
-from batten.inference.estimates.coefficient_intervals import ratios
+from batten.inference.estimates.coefficient_intervals import chosen_names, ratios
 from batten.inference.intervals import quantile
 
 
-def hazard_ratios(fit: Fit, level: float, method: str | None) -> pd.DataFrame:
+def hazard_ratios(
+    fit: Fit, names: str | Iterable[str] | None, level: float, method: str | None
+) -> pd.DataFrame:
     if fit.family.has_baseline:
-        return ratios(fit, "log", level, method).rename(columns={"rate_ratio": "hazard_ratio"})
+        return ratios(fit, "log", names, level, method).rename(columns={"rate_ratio": "hazard_ratio"})
     if not isinstance(fit.family, Weibull):
         raise BattenError(
             f'Hazard ratios are for family="cox" and "weibull", and this model is {fit.family.name}.'
         )
     require_choice("method", method or "wald", ("wald",))
-    return _weibull(fit, quantile(level))
+    return _weibull(fit, names, quantile(level))
 
 
 @np.errstate(all="ignore")
-def _weibull(fit: Fit, critical: float) -> pd.DataFrame:
+def _weibull(fit: Fit, names: str | Iterable[str] | None, critical: float) -> pd.DataFrame:
     """The log hazard ratio is −coef/sigma, with the delta method's standard error."""
     mu, sigma = fit.predictor_views
     constant = list(sigma.design.spans.values())
@@ -45,5 +49,5 @@ def _weibull(fit: Fit, critical: float) -> pd.DataFrame:
     value, block = np.array(coef), covariance_block(fit, fit.covariance, columns)
     variance = block.diagonal()[:-1] - 2 * value * block[-1, :-1] + value**2 * block[-1, -1]
     limits = (-value[:, None] + critical * np.sqrt(variance)[:, None] * [0, -1, 1]) / np.exp(log_sigma)
-    names = [name for span in spans for name in span.names]
-    return pd.DataFrame(np.exp(limits), names, ["hazard_ratio", "lower", "upper"])
+    table = pd.DataFrame(np.exp(limits), chosen_names(spans, None), ["hazard_ratio", "lower", "upper"])
+    return table.loc[chosen_names(spans, names)]
