@@ -357,7 +357,10 @@ def _with_curvature(now: Round, curvature: Array | None) -> Round:
     if curvature is not None:
         # What was learnt elsewhere must not swamp a parameter that has since gone flat, or turn it over.
         own, learnt = np.abs(hessian.diagonal()), curvature.diagonal()
-        keep = ((learnt < 30 * own) | (own > 0.02)) & (learnt > -own)
+        # The working curvature can also pass through zero far from any plateau.
+        live = own > 0.02
+        live[: len(now.value.penalised_edf)] |= now.value.penalised_edf > 1
+        keep = ((learnt < 30 * own) | live) & (learnt > -own)
         curvature = curvature * keep * keep[:, None]
         hessian = hessian + curvature
     return Round(now.model.with_curvature(curvature), now.value._replace(hessian=hessian), *now[2:])
