@@ -1,9 +1,11 @@
 """One fit among many, which may fail or warn without stopping the others."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import pickle
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from batten.errors import BattenError, OneLevelError, held_warnings
 from batten.fitting.estimate import estimate
@@ -15,13 +17,32 @@ from batten.learning.request import Data, Request
 from batten.smooths import parse_smooth
 
 
-class Outcome(NamedTuple):
-    fit: Fit | None
-    """Without its data, which need not travel back from a worker."""
-    failure: str | None
-    warnings: list[str]
-    dropped: list[str]
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    found: Fit | bytes | None
+    """The fit without its data. One from a worker stays pickled until it is asked for.
+
+    Otherwise the one process that receives them all could not keep up with several workers.
+    """
+    failure: str | None = None
+    warnings: Sequence[str] = ()
+    dropped: Sequence[str] = ()
     """The factors that had one level."""
+    data: Data | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        found = self.found
+        if isinstance(found, Fit):
+            # A family from the user's script cannot be pickled by name, and is left to the pool's pickler.
+            with suppress(pickle.PicklingError, AttributeError):
+                found = pickle.dumps(found, pickle.HIGHEST_PROTOCOL)
+        return Outcome, (found, self.failure, self.warnings, self.dropped)
+
+    def fit(self) -> Fit:
+        assert self.found is not None
+        return replace(
+            pickle.loads(self.found) if isinstance(self.found, bytes) else self.found, data=self.data
+        )
 
 
 class Job(NamedTuple):
@@ -43,11 +64,11 @@ def attempt(job: Job) -> Outcome:
                 return Outcome(replace(estimator(request, data), data=None), None, warnings, dropped)
             except OneLevelError as error:
                 if error.label in dropped:
-                    return Outcome(None, str(error), [], [])
+                    return Outcome(None, str(error))
                 request = without_factor(request, error.label)
                 dropped.append(error.label)
             except (ValueError, ArithmeticError) as error:
-                return Outcome(None, str(error) if isinstance(error, BattenError) else repr(error), [], [])
+                return Outcome(None, str(error) if isinstance(error, BattenError) else repr(error))
 
 
 def without_factor(request: Request, label: str) -> Request:

@@ -41,7 +41,9 @@ class Fits(Mapping[Hashable, Model]):
         self._rows = data.only(by) if data.in_memory else None
         self._keys = {key: key if len(key) > 1 else key[0] for key in outcomes}
         found = dict(zip(self._keys.values(), outcomes.values(), strict=True))
-        self._models = {key: Model(each.fit) for key, each in found.items() if each.fit is not None}
+        self._models: dict[Hashable, Model | Outcome] = {
+            key: each for key, each in found.items() if each.failure is None
+        }
         self.failures = {key: each.failure for key, each in found.items() if each.failure is not None}
         self.warnings = {key: each.warnings for key, each in found.items() if each.warnings}
         self.dropped = {key: each.dropped for key, each in found.items() if each.dropped}
@@ -49,7 +51,16 @@ class Fits(Mapping[Hashable, Model]):
     def __getitem__(self, key: Hashable) -> Model:
         if key in self.failures:
             raise KeyError(f"{key!r} has no model. {self.failures[key]}")
-        return self._models[key]
+        if isinstance(model := self._models[key], Outcome):
+            model = self._models[key] = Model(model.fit())
+        return model
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._models
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As models, which keep only the columns that they use."""
+        return vars(self) | {"_models": dict(self)}
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._models)
@@ -87,7 +98,7 @@ class Fits(Mapping[Hashable, Model]):
         """
         results = []
         with progress("Stacking", len(self), "models") as advance:
-            for model in self._models.values():
+            for model in self.values():
                 results.append(function(model))
                 advance(1)
         if isinstance(results[0], pd.Series | pd.DataFrame):
@@ -111,7 +122,7 @@ class Fits(Mapping[Hashable, Model]):
             group, response = labels(key[: len(self._by)]), key[len(self._by) :]
             if own in self._models and group in groups:
                 rows, part = groups[group]
-                values = self._models[own].predict(None if new is None else part, type, **options)
+                values = self[own].predict(None if new is None else part, type, **options)
                 for name, column in values.items() if isinstance(values, pd.DataFrame) else [(None, values)]:
                     place = response if name is None else (*response, name)
                     if place not in columns:
@@ -128,14 +139,14 @@ class Fits(Mapping[Hashable, Model]):
         """The columns of a prediction: every response, or classes as the model with the most orders them."""
         if self._has_responses and all(len(place) == 1 for place in found):
             return list(dict.fromkeys(key[-1:] for key in self._keys))
-        classes = max((fit_of(model).frame.response.levels or () for model in self._models.values()), key=len)
+        classes = max((fit_of(model).frame.response.levels or () for model in self.values()), key=len)
         order: dict[Hashable, int] = {label: position for position, label in enumerate(classes)}
         return (
             found if self._has_responses else sorted(found, key=lambda each: order.get(each[0], len(order)))
         )
 
     def _table(self, new: Any) -> MemoryTable:
-        table = self._rows if new is None else open_like(fit_of(next(iter(self._models.values()))), new)
+        table = self._rows if new is None else open_like(fit_of(next(iter(self.values()))), new)
         if not isinstance(table, MemoryTable):
             raise not_in_memory("A prediction from many models")
         return table

@@ -61,12 +61,13 @@ def _fit_partition(plan: Plan, partition: pd.DataFrame) -> dict[Key, Outcome]:
 
 def _without_rows(outcomes: dict[Key, Outcome]) -> dict[Key, Outcome]:
     def released(outcome: Outcome) -> Outcome:
-        if (fit := outcome.fit) is None:
+        if outcome.failure is not None:
             return outcome
+        fit = outcome.fit()
         try:
-            return outcome._replace(fit=replace(fit, data=None, results=stored_results(fit)))
+            return replace(outcome, found=replace(fit, data=None, results=stored_results(fit)), data=None)
         except BattenError as error:
-            return Outcome(None, str(error), [], [])
+            return Outcome(None, str(error))
 
     return {key: released(each) for key, each in outcomes.items()}
 

@@ -72,7 +72,7 @@ class Plan:
             with progress("Fitting", len(pairs), "models") as advance:
                 outcomes = map_jobs(attempt, job, len(pairs), advance, data.table.in_memory)
         return {
-            group + response: each._replace(fit=each.fit and replace(each.fit, data=parts[group]))
+            group + response: replace(each, data=parts[group])
             for (group, response), each in zip(pairs, outcomes, strict=True)
         }
 

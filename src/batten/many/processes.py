@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 WORTH_STARTING = 1.0
 """The seconds of work left for which it pays to start the workers, which takes about as long."""
-BATCH_SECONDS = 0.04
+BATCH_SECONDS = 0.1
 """A worker is sent about this much work at once: enough to hide the cost of sending it."""
 IDLE_SECONDS = 60
 """A worker waits this long for more work, and then exits."""
