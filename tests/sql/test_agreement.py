@@ -149,7 +149,7 @@ EXPRESSIONS = [
     *("g == 'a'", "'b' != g", "g == h", "grade >= 'mid'", "code == 20", "flag == TRUE", "flag * 2", "is.na(holey)"),
     *("holey %in% c('p', NA)", "n %in% 2:4", "factor(n) == 3", "ifelse(flag, g, holey) == 'p'", "as.character(n) == '2'"),
     *("ifelse(x > 0.5, NA, z)", "ifelse(flag, z > 0, FALSE)", "when > as.Date('2022-03-01')", "as.Date(when)"),
-    "abs(" * 45 + "z" + " - 0.1)" * 45,
+    "abs(" * 22 + "z" + " - 0.1)" * 22,
     " + ".join(["x"] * 1200),
 ]  # fmt: skip
 

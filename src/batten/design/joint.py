@@ -309,7 +309,9 @@ class MeanDesign(JointDesign):
         eta = self.each_eta(self.coef, matrices, self.offsets(variables, offset))
         mean, slopes = self.family.mean(self.family.values(eta)), self.family.mean_slopes(eta)
         if self.position is not None:
-            mean, slopes = mean[self.position].clip(1e-300, 1 - 1e-16), slopes[:, self.position]
+            own, mean = mean[self.position], mean[self.position].clip(1e-300, 1 - 1e-16)
+            # A probability that has rounded to zero may still have a slope, which would then swamp the value.
+            slopes = slopes[:, self.position] * (own >= mean)
         value = self.link.link(mean)
         slopes = np.nan_to_num(slopes / self.link.derivatives(value, mean, 1)[0], posinf=0.0, neginf=0.0)
         matrix = self.combination(matrices, slopes)
