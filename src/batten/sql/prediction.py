@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from batten.design.design import Design
+from batten.design.joint import MeanDesign
 from batten.errors import BattenError, unknown
 from batten.families import Link
 from batten.families.links import CLogLog, Power
@@ -45,22 +46,23 @@ def to_sql(
     if fit.serial is not None and forecast and not without:
         raise BattenError(
             "With AR(1) residuals, `predict` carries each series' last residual forward, and SQL does not. "
-            "Pass `forecast=False` for the mean without it."
+            "For the mean without it, pass forecast=False (--no-forecast on the command line)."
         )
     if rules.unseen == "error":
         raise BattenError('An expression cannot raise an error. Use unseen="missing", and look for NULL.')
     query = Query(dialect, names, _renamed(fit, columns), table)
     terms = _terms(fit, query, rules)
     for variable in read.design.needed(without):
-        with _naming(next((s.label for s in read.design.spans.values() if variable.label in s.variables), variable.label)):
+        users = (span.label for span in read.design.spans.values() if variable.label in span.variables)
+        with _naming(next(users, variable.label)):
             terms.read(variable.label)
-    if view.design.additive:
+    if isinstance(fit, JointFit) and isinstance(view.design, MeanDesign):
+        value = _mean(fit, view.design.position, terms, without)
+        value = value if type == "response" else view.family.link.link(value)
+    else:
         eta = _linear_predictor(view, terms, without)
         with _naming(view.family.link.name, "The link"):
             value = eta if type == "link" else _inverse(view.family.link, eta)
-    else:
-        assert isinstance(fit, JointFit)
-        value = _mean(fit, view.design.position, terms, without)  # type: ignore[attr-defined]
     value = Number.of(query, value)
     gaps = dict.fromkeys((*terms.gaps, *value.gaps))
     return query.finish(case(((gap, "NULL\n") for gap in gaps), value.text))
@@ -113,13 +115,15 @@ def _linear_predictor(view: Fit, terms: Terms, without: frozenset[str]) -> Numbe
             addends.append(terms.noted(terms.free.number(expr).strict()).operand)
     query = terms.free.query
     if not addends:
-        return Number.of(query, constant)
+        return Number.of(query, float(constant))
     with _naming(str(view.formula), "The model"):
         return Number(query, total([query.call("DOUBLE", literal(constant)), *addends], "\n+ "), tuple(terms.gaps))
 
 
 def _inverse(link: Link, eta: Any) -> Any:
     """The link's own inverse, but for two whose SQL is then shorter."""
+    if eta.constant is not None:
+        return link.inverse(np.array(eta.constant))
     if type(link) is CLogLog:
         # 1 − exp(−h), in a form that keeps its digits and names h once.
         return 2 / (1 + 1 / np.tanh(call("EXP", clip(eta, LEAST_EXPONENT, 5.0)) / 2))

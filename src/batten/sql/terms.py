@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.data.columns import LOGICAL_LEVELS
 from batten.design.parametric import Coded, Parametric
 from batten.design.random_terms import GroupEffects
 from batten.design.variables import Variable
@@ -140,9 +141,8 @@ class Terms:
     def _labels(self, label: str) -> Labels:
         variable = self.variables[label]
         value: Any = self._reader(label)(variable.expr)
-        found = as_labels(value)
-        complete = variable.open or label in self.shares or (found is not value and len(variable.levels or ()) == 2 and value.test)
-        return self.noted(found if complete else found.only(variable.levels or ()))
+        found, both = as_labels(value), isinstance(value, Number) and value.test and variable.levels == LOGICAL_LEVELS
+        return self.noted(found if both or variable.open or label in self.shares else found.only(variable.levels or ()))
 
     def _choose(self, label: str, codes: Sequence[int] | Index, coef: Array, inner: Inner) -> str:
         """The `inner` of the coefficients of each row's level, which is zero unless it is among `codes`."""

@@ -1,0 +1,13 @@
+"""A model as SQL, and its predictions split by term."""
+
+from benchmarks.everything.call import FOUR, MEDIUM, Call, gams
+
+TITLE = "SQL, importance and contributions"
+GIVEN = {
+    "m": gams(f"b ~ t + {FOUR}", "binomial"),
+    "mixed": ("bt.gam('y ~ te(x0, x1) + (x2 | many)', d)", None),
+}
+CALLS = [
+    Call("`to_sql`, four smooths", "m.to_sql()"),
+    Call("`to_sql`, a tensor and 5,000 groups", "mixed.to_sql()", rows=MEDIUM),
+]
