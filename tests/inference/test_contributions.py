@@ -20,7 +20,9 @@ def test_a_linear_model_by_hand(data):
 
     table = m.contributions(row=7)
     assert list(table.index) == ["(baseline)", *parts.iloc[7].abs().sort_values(ascending=False).index]
-    np.testing.assert_allclose(table["contribution"][["(baseline)", "x", "z"]], [data.y.mean(), *parts.iloc[7]])
+    np.testing.assert_allclose(
+        table["contribution"][["(baseline)", "x", "z"]], [data.y.mean(), *parts.iloc[7]]
+    )
     errors = centred.iloc[7].abs() * np.sqrt(np.diag(m.vcov))[1:]
     np.testing.assert_allclose(table["se"][["(baseline)", "x", "z"]], [np.sqrt(m.scale / 300), *errors])
     assert table["value"]["x"] == f"x = {data.x[7]:.6g}"
@@ -46,7 +48,9 @@ def test_contributions_add_up_and_average_to_the_importance(data, formula, famil
     if family != "ordinal":
         assert tables[-1]["prediction"].iloc[-1] == pytest.approx(m.predict(few, parameter=parameter)[-1])
     found = m.importance(few, parameter=parameter)["importance"]
-    np.testing.assert_allclose(found, np.mean([each["contribution"][found.index].abs() for each in tables], axis=0))
+    np.testing.assert_allclose(
+        found, np.mean([each["contribution"][found.index].abs() for each in tables], axis=0)
+    )
     pd.testing.assert_frame_equal(m.importance(parameter=parameter), m.importance(data, parameter=parameter))
 
 
@@ -63,7 +67,9 @@ def test_terms_of_the_same_columns_can_be_added_up(data):
 
 def test_frequencies_count_as_repeated_rows(data):
     repeated = bt.lm("y ~ x + g", data.loc[data.index.repeat(data.visit)])
-    pd.testing.assert_frame_equal(bt.lm("y ~ x + g", data, frequencies="visit").importance(), repeated.importance())
+    pd.testing.assert_frame_equal(
+        bt.lm("y ~ x + g", data, frequencies="visit").importance(), repeated.importance()
+    )
 
 
 def test_classes_are_treated_alike_whichever_is_first(data):
@@ -71,7 +77,9 @@ def test_classes_are_treated_alike_whichever_is_first(data):
     m = bt.glm("choice ~ x + z", data, "multinomial")
     other = bt.glm("relevel(choice, ref = 'c') ~ x + z", data, "multinomial")
     slopes = [0, m.coef["b: z"], m.coef["c: z"]]
-    expected = np.mean([abs(a - b) for a, b in combinations(slopes, 2)]) * (data.z - data.z.mean()).abs().mean()
+    expected = (
+        np.mean([abs(a - b) for a, b in combinations(slopes, 2)]) * (data.z - data.z.mean()).abs().mean()
+    )
     assert m.importance()["importance"]["z"] == pytest.approx(expected)
     pd.testing.assert_frame_equal(m.importance(), other.importance(), rtol=1e-5)
 

@@ -2,7 +2,9 @@
 
 import inspect
 import pickle
+import sqlite3
 import warnings
+from contextlib import closing
 from functools import cache
 
 import numpy as np
@@ -67,6 +69,8 @@ CALLS = {
     "predict_quantiles": lambda m, new, p: m.predict_quantiles(new, [0.1, 0.9]),
     "z_scores": lambda m, new, p: m.z_scores(new),
     "predict_terms": lambda m, new, p: m.predict_terms(new),
+    "importance": lambda m, new, p: pd.concat([m.importance(), m.importance(new, parameter=p)]),
+    "contributions": lambda m, new, p: m.contributions(new, 2, parameter=p),
     "model_matrix": lambda m, new, p: m.model_matrix(new),
     "update": lambda m, new, p: m.update("~ . - z").coef,
     "drop1": lambda m, new, p: m.drop1("z")["aic"],
@@ -99,6 +103,8 @@ CALLS = {
 }
 FIGURES = {
     "plot": lambda m, new, p: m.plot(residuals=True),
+    "plot_importance": lambda m, new, p: m.plot_importance(),
+    "plot_contributions": lambda m, new, p: m.plot_contributions(new, 0),
     "plot_effect": lambda m, new, p: m.plot_effect("x", observed=True),
     "plot_surface": lambda m, new, p: m.plot_surface("x", "z", n=5, parameter=p),
     "plot_quantiles": lambda m, new, p: m.plot_quantiles("x", n=5),
@@ -118,7 +124,7 @@ FOR_OTHER_MODELS = {
     "plot_survival": (),
 }
 """The methods that need a kind of term or of response that these models lack, with some arguments."""
-TESTED_BELOW = {"save", "report", "odds_ratios", "rate_ratios"}
+TESTED_BELOW = {"to_sql", "save", "report", "odds_ratios", "rate_ratios"}
 
 
 @cache
@@ -243,3 +249,12 @@ def test_a_saved_model_gives_the_same_answers(case, tmp_path):
         for name in names - CASES[case][3]:
             found, expected = (numbers(CALLS[name](each, new, parameter)) for each in (again, model))
             np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_sql_gives_the_prediction(case):
+    model, new, parameter = fitted(case)
+    with closing(sqlite3.connect(":memory:")) as database:
+        new.to_sql("new", database)
+        found = database.execute(f"SELECT {model.to_sql('sqlite', parameter=parameter)} FROM new").fetchall()
+    np.testing.assert_allclose(np.ravel(found), model.predict(new, parameter=parameter), rtol=1e-9)

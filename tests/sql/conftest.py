@@ -37,7 +37,9 @@ def _postgres():
         run("initdb", "-U", "batten", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         run("pg_ctl", "start", "-l", f"{folder}/log", "-o", f"-F -h '' -k {folder} -c jit=off")
         try:
-            with psycopg.connect(host=folder, user="batten", dbname="postgres", autocommit=True) as connection:
+            with psycopg.connect(
+                host=folder, user="batten", dbname="postgres", autocommit=True
+            ) as connection:
                 connection.execute("SET TIME ZONE 'Asia/Tokyo'")
                 yield connection
         finally:
@@ -88,7 +90,9 @@ class Database:
 def _cell(value):
     if pd.isna(value):
         return None
-    return str(value) if isinstance(value, pd.Timestamp) else value.item() if hasattr(value, "item") else value
+    return (
+        str(value) if isinstance(value, pd.Timestamp) else value.item() if hasattr(value, "item") else value
+    )
 
 
 @pytest.fixture(scope="session", params=CONNECTIONS)

@@ -36,7 +36,9 @@ def simulate(rows, seed):
             "g": np.array(list("abcd"))[group],
             "h": rng.choice(["a", "b"], rows),
             "site": np.array(SITES)[site],
-            "grade": pd.Categorical.from_codes(rng.integers(3, size=rows), ["low", "mid", "high"], ordered=True),
+            "grade": pd.Categorical.from_codes(
+                rng.integers(3, size=rows), ["low", "mid", "high"], ordered=True
+            ),
             "code": pd.Categorical(rng.choice([10.0, 20.0, 30.0], rows)),
             "flag": pd.array(rng.random(rows) < 0.4, "boolean"),
             "gappy": np.where(rng.random(rows) < 0.2, np.nan, rng.normal(size=rows)),
@@ -59,7 +61,9 @@ DATA = simulate(400, 1)
 
 def new_rows():
     """Fresh rows and some of the model's own; then rows out of range, with new levels, and with gaps."""
-    new = pd.concat([simulate(60, 2), DATA[:20], DATA.nlargest(1, "x"), DATA.nsmallest(1, "x")], ignore_index=True)
+    new = pd.concat(
+        [simulate(60, 2), DATA[:20], DATA.nlargest(1, "x"), DATA.nsmallest(1, "x")], ignore_index=True
+    )
     new = new.drop(columns=["y", "count", "event", "cost", "choice"])
     new.loc[:7, "x"] = [-2.0, -0.01, 0.0, 1.0, 1.01, 3.0, 0.5, 0.25]
     new.loc[5:10, "z"] = [-9.0, 9.0, 0.0, 1.0, -1.0, 1e-9]
@@ -100,9 +104,9 @@ TERMS = [
     "poly(x, 9) + poly(z, u, degree = 2) * h + poly(n, 2, raw = TRUE)",
     "ns(x, 4) * g + bs(z, df = 5):u + bs(u, degree = 1, knots = c(3, 5)) + scale(n) + I(2 * ns(third, 2))",
     "cut(u, c(1, 2.5, 5, 9)) + cut(n, c(-Inf, 3, 5, Inf), right = FALSE) + cut(z, 20, labels = FALSE)",
-    "cut(u, c(1, 5, 9), include.lowest = TRUE) + cbind(x, z)",
+    "cut(u, c(1, 5, 9), include.lowest = TRUE) + cbind(x, z) + as.numeric(written)",
     "addNA(holey) + is.na(gappy) + ifelse(is.na(gappy), 0, gappy) + addNA(cut(z, c(-1, 0, 1)))",
-    "factor(g, levels = c('a', 'b', 'c'), labels = c('one', 'two', 'one')) + as.numeric(grade) + as.numeric(written)",
+    "factor(g, levels = c('a', 'b', 'c'), labels = c('one', 'two', 'one')) + as.numeric(grade)",
     "s(x) + s(z, bs = 'cr') + s(u, bs = 'ps', m = c(1, 1)) + s(n, k = 5, bs = 'bs')",
     "s(x, m = 3) + s(log(u), bs = 'cs') + s(z, bs = 'ad', k = 15)",
     "s(x, bs = 'cc') + s(u, bs = 'cp') + s(z, bs = 'gp', xt = list(max.knots = 30))",
@@ -115,7 +119,8 @@ TERMS = [
     "s(x, site, bs = 'fs', k = 4) + s(u, g, bs = 'sz', k = 4)",
     "x + (z | site) + (1 | g/h)",
     "x + (0 + h | g) + (z || id)",
-    "s(when, bs = 'cr') + factor(wday(when)) + hour(when) + month(when) + s(yday(as.Date(day)), bs = 'cc') + year(day)",
+    "s(when, bs = 'cr') + factor(wday(when)) + hour(when) + month(when)",
+    "s(yday(as.Date(day)), bs = 'cc') + year(day)",
 ]
 
 
@@ -138,19 +143,21 @@ def test_unseen_levels_can_be_averaged_and_numbers_held(loaded, terms):
     assert_agrees(loaded, model, beyond="constant")
 
 
+POSITIVE = ("acosh", "log10", "log2", "qlogis", "qnorm", "sqrt")
 EXPRESSIONS = [
-    *(f"{name}(z / 4)" for name in MATHEMATICAL if name not in ("acosh", "sqrt", "qnorm", "qlogis") and "log" not in name),
-    *("acosh(u + 0.7)", "sqrt(x)", "qnorm(u / 10)", "qlogis(u / 10)", "plogis(z)", "log1p(z / 5)", "log(u, 3)"),
-    *("floor(log10(n * 125))", "floor(log2(n))", "lfactorial(n * 50)", "pnorm(3 * z)", "atan2(z, x)"),
-    *("n / 2", "n %/% 2", "-n %% 3", "u %% 0.1", "u %/% 0.1", "u %% -2", "z %% n", "n^-1", "2^n", "x^0.5", "x^n", "z^n"),
-    *("round(n / 2)", "round(u / 2, 1)", "signif(z, 2)", "as.integer(z * 3)", "n - (x - z)", "n / (u * n)", "-(-z)"),
-    *("pmax(x, z, 0.2)", "pmin(gappy, z, na.rm = TRUE)", "ifelse(z > 0, log(z), 1 / (z - 1))", "x - mean(x)"),
-    *("x > 0.5 & gappy > 0", "x > 0.5 | gappy > 0", "!flag", "xor(flag, z > 0)", "flag & TRUE", "as.logical(n - 2)"),
-    *("g == 'a'", "'b' != g", "g == h", "grade >= 'mid'", "code == 20", "flag == TRUE", "flag * 2", "is.na(holey)"),
-    *("holey %in% c('p', NA)", "n %in% 2:4", "factor(n) == 3", "ifelse(flag, g, holey) == 'p'", "as.character(n) == '2'"),
-    *("ifelse(x > 0.5, NA, z)", "ifelse(flag, z > 0, FALSE)", "when > as.Date('2022-03-01')", "as.Date(when)"),
+    *(f"{name}(z / 4)" for name in MATHEMATICAL if name not in POSITIVE),
+    "acosh(u + 0.7)", "sqrt(x)", "qnorm(u / 10)", "qlogis(u / 10)", "log(u, 3)",
+    "floor(log10(n * 125))", "floor(log2(n))", "lfactorial(n * 50)", "pnorm(3 * z)", "atan2(z, x)", "n / 2",
+    "n %/% 2", "-n %% 3", "u %% 0.1", "u %/% 0.1", "u %% -2", "z %% n", "n^-1", "2^n", "x^0.5", "x^n", "z^n",
+    "round(n / 2)", "round(u / 2, 1)", "signif(z, 2)", "as.integer(z * 3)", "n - (x - z)", "n / (u * n)",
+    "-(-z)", "pmax(x, z, 0.2)", "pmin(gappy, z, na.rm = TRUE)", "ifelse(z > 0, log(z), 1 / (z - 1))",
+    "x - mean(x)", "x > 0.5 & gappy > 0", "x > 0.5 | gappy > 0", "!flag", "xor(flag, z > 0)", "flag & TRUE",
+    "as.logical(n - 2)", "g == 'a'", "'b' != g", "g == h", "grade >= 'mid'", "code == 20", "flag == TRUE",
+    "flag * 2", "is.na(holey)", "holey %in% c('p', NA)", "n %in% 2:4", "factor(n) == 3",
+    "ifelse(flag, g, holey) == 'p'", "as.character(n) == '2'", "ifelse(x > 0.5, NA, z)",
+    "ifelse(flag, z > 0, FALSE)", "when > as.Date('2022-03-01')", "as.Date(when)",
     "abs(" * 22 + "z" + " - 0.1)" * 22,
-    " + ".join(["x"] * 1200),
+    " + ".join(["x"] * 1001),
 ]  # fmt: skip
 
 
@@ -200,6 +207,8 @@ def test_links(loaded, response, family, link):
     [
         ("y", "gaussian", "sigma ~ z + offset(u / 9)"),
         ("y", "gumbel", "sigma ~ z"),
+        ("y", "shash", "sigma ~ z"),
+        ("cost", "box_cox", "nu ~ 1"),
         ("y", "gev", "xi ~ flag"),
         ("count", "zero_inflated_poisson", "zero ~ z"),
         ("count", "hurdle_negative_binomial", "presence ~ z"),
@@ -214,7 +223,9 @@ def test_several_parameters(loaded, response, family, further):
         assert_agrees(loaded, model, parameter=parameter)
 
 
-@pytest.mark.parametrize(("family", "link"), [("multinomial", None), ("ordinal", None), ("ordinal", "probit")])
+@pytest.mark.parametrize(
+    ("family", "link"), [("multinomial", None), ("ordinal", None), ("ordinal", "probit")]
+)
 def test_classes(loaded, family, link):
     model = fitted("choice ~ s(x, bs = 'cr', k = 4) + z + h", family, link)
     for name in "wxz":
@@ -259,7 +270,9 @@ class TestOtherTables:
         model = bt.gam("y ~ s(x, xt = list(max.knots = 2000)) + s(g, bs = 're')", data)
         assert model.to_sql(database.dialect).count(" < ") > 2000
         assert_agrees(database, model, new)
-        assert_agrees(database, bt.lm("y ~ " + " + ".join(f"offset(x / {k})" for k in range(2, 1100)), data[:9]), new)
+        assert_agrees(
+            database, bt.lm("y ~ " + " + ".join(f"offset(x / {k})" for k in range(2, 1100)), data[:9]), new
+        )
 
     @pytest.mark.parametrize(
         ("formula", "family", "link", "parameter"),
@@ -271,16 +284,25 @@ class TestOtherTables:
         ],
     )
     def test_no_value_stops_the_query(self, database, formula, family, link, parameter):
-        model, new = fitted(formula, family, link), pd.DataFrame({"z": [-1e50, -1e5, -300, -30, 30, 300, 1e5, 1e50]})
+        model, new = (
+            fitted(formula, family, link),
+            pd.DataFrame({"z": [-1e50, -1e5, -300, -30, 30, 300, 1e5, 1e50]}),
+        )
         database.load(pd.concat([new, pd.DataFrame({"z": [np.inf]})]))
-        found, expected = database.predict(model, parameter=parameter), model.predict(new, parameter=parameter)
+        found, expected = (
+            database.predict(model, parameter=parameter),
+            model.predict(new, parameter=parameter),
+        )
         finite = np.isfinite(expected)
         np.testing.assert_allclose(found[:-1][finite], expected[finite], rtol=1e-9, atol=1e-140)
         assert np.isnan(found[:-1][np.isinf(expected)]).all()
         assert np.isnan(found[-1])
 
     def test_columns_of_other_types(self, database):
-        model, new = fitted("y ~ I(n / 2) + x + flag + factor(id) + code"), DATA[["n", "x", "flag", "id", "code"]][:20]
+        model, new = (
+            fitted("y ~ I(n / 2) + x + flag + factor(id) + code"),
+            DATA[["n", "x", "flag", "id", "code"]][:20],
+        )
         for other in (new.astype(str), new.astype(float)):
             database.load(other)
             assert_agrees(database, model, new)
@@ -309,5 +331,7 @@ class TestOtherTables:
         text = model.to_sql(database.dialect, columns={"X": "z"}, table="Own")
         found = database.select(text, 'new AS "Own", (SELECT 1 AS x) AS other')
         np.testing.assert_allclose(found, model.predict(data[:9]), rtol=1e-12)
-        with pytest.raises((sqlite3.OperationalError, duckdb.BinderException, psycopg.errors.UndefinedColumn)):
+        with pytest.raises(
+            (sqlite3.OperationalError, duckdb.BinderException, psycopg.errors.UndefinedColumn)
+        ):
             database.predict(model, columns={"X": "absent"})

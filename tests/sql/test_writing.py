@@ -22,8 +22,12 @@ from batten.sql.query import DIALECTS
         ("y ~ s(M, k = 4)", {}, r"`s\(M\)` cannot be written in SQL: `M` is a matrix"),
         ("y ~ s(x, z, bs = 'sos', k = 6)", {}, r"`s\(x,z\)` cannot be written in SQL: .* sphere"),
         ("y ~ x", {"offset": np.ones(300)}, "offset was an array"),
-        ("cost ~ x", {"family": "box_cox"}, r'`box_cox` cannot be written in SQL: .* parameter="mu"'),
-        ("y ~ x", {"family": "shash"}, r'`shash` cannot be written in SQL: .* parameter="mu"'),
+        (
+            ["cost ~ x", "nu ~ x"],
+            {"family": "box_cox"},
+            r'`box_cox` cannot be written in SQL: .* parameter="mu"',
+        ),
+        (["y ~ x", "tail ~ x"], {"family": "shash"}, r'`shash` cannot be written in SQL: .* parameter="mu"'),
     ],
 )
 def test_what_cannot_be_written_is_named(data, formula, options, message):
@@ -64,7 +68,7 @@ def test_a_link_of_the_users_own_needs_elementary_functions(data):
         def inverse(self, eta):
             return np.logaddexp(0, eta)
 
-    with pytest.raises(bt.BattenError, match="`custom` cannot be written in SQL: .* `logaddexp`"):
+    with pytest.raises(bt.BattenError, match=r"`custom` cannot be written in SQL: .* `logaddexp`"):
         bt.glm("cost ~ x", data, "gamma", Softplus()).to_sql()
 
 
@@ -87,11 +91,12 @@ def test_each_dialect_reads_names_and_labels_back(data, dialect):
 def test_the_command_writes_a_saved_models_sql(data, tmp_path):
     model, path = bt.gam("count ~ g + s(x) + z", data, "poisson"), str(tmp_path / "model.batten")
     model.save(path)
-    options = "--dialect duckdb --type link --exclude z --beyond constant --column x é --table t".split()
+    options = ["--dialect", "duckdb", "--type", "link", "--exclude", "z", "--beyond", "constant"]
+    options += ["--column", "x", "é", "--table", "t"]
     result = CliRunner().invoke(program, ["sql", path, *options], catch_exceptions=False)
     expected = model.to_sql("duckdb", "link", exclude="z", beyond="constant", columns={"x": "é"}, table="t")
     assert result.stdout_bytes.decode() == expected + "\n"
-    bt.lowess("y ~ x", data).save(path)
+    bt.lowess(data.x, data.y).save(path)
     result = CliRunner().invoke(program, ["sql", path])
     assert result.exit_code == 1
     assert "smoother cannot be written in SQL" in result.stderr

@@ -126,3 +126,33 @@ def predict(model: str, file: str, output: str | None, **options: Any) -> None:
 
     check_outputs([output], [model, file])
     predict_file(model, file, output, **options)
+
+
+@program.command()
+@click.argument("model")
+@click.option(
+    "--dialect", default="postgres", show_default=True, metavar="NAME", help="Or duckdb, sqlite, ..."
+)
+@click.option("--type", type=click.Choice(["response", "link"]), default="response", show_default=True)
+@click.option("--exclude", metavar="TERM", multiple=True, help="A term to set to zero. May be repeated.")
+@click.option("--parameter", metavar="NAME", help="A parameter or a class to predict, in place of the mean.")
+@click.option("--unseen", type=click.Choice(["missing", "average"]), default="missing", show_default=True)
+@click.option("--beyond", type=click.Choice(["linear", "constant"]), default="linear", show_default=True)
+@click.option(
+    "--column",
+    nargs=2,
+    multiple=True,
+    metavar="OLD NEW",
+    help="The database's name for a column. May be repeated.",
+)
+@click.option("--table", metavar="NAME", help="A table's name or alias, to put before each column.")
+@click.option("--no-forecast", is_flag=True, help="With AR(1) residuals, leave out the last residual.")
+def sql(model: str, column: tuple[tuple[str, str], ...], no_forecast: bool, **options: Any) -> None:
+    """Write a saved MODEL's prediction as one SQL expression."""
+    from batten.model.model import Model
+    from batten.storage import load
+
+    if not isinstance(loaded := load(model), Model):
+        raise BattenError("A scatterplot smoother cannot be written in SQL. Fit `y ~ s(x)` with `gam`.")
+    # As UTF-8 whatever the console's alphabet is, since an escaped label would match no row.
+    click.echo(loaded.to_sql(columns=dict(column), forecast=not no_forecast, **options).encode())

@@ -62,7 +62,7 @@ def is_multinomial(fit: Fit) -> bool:
 
 @dataclass(frozen=True)
 class _Sizes:
-    """Sums the rows' weights, and the weighted size of each line's contributions. It can be sent to workers."""
+    """Sums the rows' weights, and the sizes of each line's contributions. It can be sent to workers."""
 
     lines: dict[str, list[tuple[int, Share]]]
     """By name, the terms that add to a line, each with the number of its linear predictor."""
@@ -104,7 +104,9 @@ class _Sizes:
 def importance(fit: Fit, new: Any, by: str, parameter: object) -> pd.DataFrame:
     """See `Model.importance`."""
     if new is None and fit.data is None:
-        raise BattenError("Importance is an average over rows, and a saved model has none. Pass some as `new`.")
+        raise BattenError(
+            "Importance is an average over rows, and a saved model has none. Pass some as `new`."
+        )
     every = parameter is None and is_multinomial(fit)
     views, lines = fit.predictor_views if every else [fit.predictor(parameter)], dict[str, Any]()
     for k, view in enumerate(views):
@@ -153,7 +155,9 @@ def contributions(
         table.loc[CARRIED] = ["", signs @ etas - table["contribution"].sum(), np.nan]
     table["total"] = table["contribution"].cumsum()
     with np.errstate(all="ignore"):
-        table["prediction"] = (Logit() if classes else views[0].family.link).inverse(table["total"].to_numpy())
+        table["prediction"] = (Logit() if classes else views[0].family.link).inverse(
+            table["total"].to_numpy()
+        )
     if classes:
         table.attrs["classes"] = classes
     return table
@@ -171,7 +175,10 @@ def _split(fit: Fit, x: Array, shares: list[tuple[float, Share]], columns: Colum
     for sign, (name, reads, _, places) in shares:
         lines.setdefault(name, np.zeros(len(x)))[places] = x[places] - sign * fit.means[places]
         values[name] = _values(fit, columns, reads)
-    lines = {BASELINE: x - sum(lines.values()), **dict(sorted(lines.items(), key=lambda e: -abs(e[1] @ coef)))}
+    lines = {
+        BASELINE: x - sum(lines.values()),
+        **dict(sorted(lines.items(), key=lambda e: -abs(e[1] @ coef))),
+    }
     whitened = np.array([fit.design.whitened_row(each) for each in lines.values()])
     variances = np.einsum("ij,ji->i", whitened, covariance(fit).dot(whitened.T))
     return pd.DataFrame(

@@ -402,6 +402,76 @@ class Model:
         """The matrix whose product with `coef` is the linear predictor, less any offset."""
         return predictions.model_matrix(self._fit.predictor(parameter), new)
 
+    # Importance and contributions
+
+    def importance(self, new: Any = None, *, by: str = "term", parameter: str | None = None) -> pd.DataFrame:
+        """Each term's `importance` and its `share` of the total, from the greatest to the least.
+
+        It is the mean absolute value of the term's `contributions`, on the link scale. For a multinomial
+        model it is averaged over all pairs of classes, unless `parameter` names one.
+
+        Args:
+            new: The rows to average over, if not the model's own. Any that have no prediction are skipped.
+            by: `"term"`, or `"columns"` to add up the terms that read the same columns.
+        """
+        from batten.inference.contributions import importance
+
+        return importance(self._fit, new, by, parameter)
+
+    def contributions(
+        self,
+        new: Any = None,
+        row: int | None = None,
+        *,
+        by: str = "term",
+        parameter: str | None = None,
+        offset: Any = None,
+        unseen: str = "error",
+        beyond: str = "linear",
+    ) -> pd.DataFrame:
+        """One row's prediction, split into a baseline and what each term adds, with the largest first.
+
+        The columns are `value contribution se total prediction`. `total` runs up to the linear predictor,
+        and `prediction` is that on the response's scale. See `importance` and `predict` for the options.
+
+        Args:
+            new: One row, or several. By default, the model's own.
+            row: The position of the row, if there are several.
+            parameter: The parameter to split, if not the first. For a multinomial model it is a class, by
+                default the likeliest, and its log odds against its likeliest rival are split.
+        """
+        from batten.inference.contributions import contributions
+
+        return contributions(self._fit, new, row, by, parameter, offset, Rules(unseen, beyond))
+
+    def plot_importance(
+        self, new: Any = None, *, most: int = 20, color: Any = None, ax: Any = None, **options: Any
+    ) -> "Figure":
+        """Draw `importance`, with its options, as bars for the `most` important terms."""
+        from batten.plots.contributions import plot_importance
+
+        table = self.importance(new, **options)
+        return plot_importance(self._fit, table, options.get("parameter"), most, color, ax)
+
+    def plot_contributions(
+        self,
+        new: Any = None,
+        row: int | None = None,
+        *,
+        most: int = 12,
+        color: Any = None,
+        ax: Any = None,
+        **options: Any,
+    ) -> "Figure":
+        """Draw `contributions`, with its options, as a waterfall. Terms after the `most` largest share a bar.
+
+        `color` is one colour, or a list of those for the terms that lower and that raise the prediction.
+        """
+        from batten.plots.contributions import plot_contributions
+
+        table = self.contributions(new, row, **options)
+        return plot_contributions(self._fit, table, options.get("parameter"), most, color, ax)
+
     # Survival
 
     def hazard_ratios(
@@ -1266,6 +1336,35 @@ class Model:
         from batten.plots.report import write_report
 
         write_report(self._fit, path)
+
+    def to_sql(
+        self,
+        dialect: str = "postgres",
+        type: str = "response",
+        *,
+        exclude: str | Iterable[str] | None = None,
+        parameter: str | None = None,
+        unseen: str = "missing",
+        beyond: str = "linear",
+        columns: Mapping[str, str] | None = None,
+        table: str | None = None,
+        forecast: bool = True,
+    ) -> str:
+        """One SQL expression that gives `predict` for each row of a table, or NULL if a value is missing.
+
+        It needs the `sql` extra. See `predict` for `type`, `exclude`, `parameter` and `beyond`.
+
+        Args:
+            dialect: The database: `"postgres"`, `"duckdb"`, `"sqlite"`, or another that the manual lists.
+            unseen: A level that the model was not fitted to gives NULL if `"missing"`, or the `"average"`.
+            columns: The database's name for each column that it spells in another way than the model does.
+            table: The name or alias of the table, to put before each column in a query with a join.
+            forecast: A model with AR(1) residuals needs False, which leaves out the last residual.
+        """
+        from batten.sql.prediction import to_sql
+
+        rules = Rules(unseen, beyond)
+        return to_sql(self._fit, dialect, type, exclude, parameter, rules, columns, table, forecast)
 
     def __reduce__(self) -> tuple[type["Model"], tuple[Fit]]:
         """A pickle holds only the columns that the model uses, or else no rows, like a model file."""

@@ -19,7 +19,9 @@ BAR = 0.62
 """A bar's share of its line."""
 
 
-def plot_importance(fit: Fit, table: pd.DataFrame, parameter: object, most: int, color: Any, ax: Any) -> Figure:
+def plot_importance(
+    fit: Fit, table: pd.DataFrame, parameter: object, most: int, color: Any, ax: Any
+) -> Figure:
     """See `Model.plot_importance`."""
     shown = table[: whole_number(most, "most", 1)]
     figure, axes = _canvas(list(shown.index), ax)
@@ -39,10 +41,20 @@ def plot_contributions(
     fit: Fit, table: pd.DataFrame, parameter: object, most: int, color: Any, ax: Any
 ) -> Figure:
     """See `Model.plot_contributions`."""
-    terms, given = table[1:].drop([OFFSET, CARRIED], errors="ignore"), table[table.index.isin([OFFSET, CARRIED])]
+    terms, given = (
+        table[1:].drop([OFFSET, CARRIED], errors="ignore"),
+        table[table.index.isin([OFFSET, CARRIED])],
+    )
     shown, rest = terms[: whole_number(most, "most", 1)], terms[most:]
     if len(rest):
-        shown = pd.concat([shown, pd.DataFrame({"value": "", "contribution": rest["contribution"].sum()}, [f"{len(rest)} more"])])
+        shown = pd.concat(
+            [
+                shown,
+                pd.DataFrame(
+                    {"value": "", "contribution": rest["contribution"].sum()}, [f"{len(rest)} more"]
+                ),
+            ]
+        )
     shown = pd.concat([shown, given])
     names = [_name(str(name), value) for name, value in shown["value"].items()]
     figure, axes = _canvas(["Baseline", *names, "Prediction"], ax)
@@ -55,9 +67,9 @@ def plot_contributions(
     axes.barh(lines[1:-1], steps, BAR, totals[:-1], color=colours, zorder=2)
     axes.vlines(totals, lines[:-1], lines[1:], color=style.tone(style.MUTED), linewidth=0.7, zorder=1)
     axes.plot(totals[[0, -1]], lines[[0, -1]], "o", color=style.tone(style.INK), markersize=5)
-    first, last = (wording.value_text(float(each)) for each in table["prediction"].iloc[[0, -1]])
     ends = np.array([totals[0], *np.maximum(totals[:-1], totals[1:]), totals[-1]])
-    _annotate(axes, ends, [first, *(f"{'−' if e < 0 else '+'}{wording.value_text(float(f'{abs(e):.3g}'))}" for e in steps), last])
+    changes = [("+" if each >= 0 else "") + _number(float(f"{each:.3g}")) for each in steps]
+    _annotate(axes, ends, [_number(totals[0]), *changes, _number(totals[-1])])
     width = float(np.ptp(totals)) or 1.0
     axes.set_xlim(totals.min() - 0.05 * width, totals.max() + 0.22 * width)
 
@@ -67,8 +79,13 @@ def plot_contributions(
     else:
         link, response = (wording.scale_name(fit.predictor(parameter), each) for each in ("link", "response"))
     style.label(axes, x=link)
+    first, last = map(_number, table["prediction"].iloc[[0, -1]])
     panels.caption(figure, [axes], f"{response}: from {first} to {last}", ax is None)
     return figure
+
+
+def _number(value: float) -> str:
+    return wording.value_text(float(value)).replace("-", "−")
 
 
 def _name(term: str, value: str) -> str:

@@ -1,4 +1,4 @@
-"""A factor in SQL. It is never made into text or codes: all that a model asks of it is to choose by its label."""
+"""A factor in SQL. It is never made into codes: all that a model asks of it is to choose by its label."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -62,7 +62,9 @@ def as_labels(value: Number | Labels) -> Labels:
         return Labels(x.query, partial(_by_number, x.operand), x.gaps)
     no, yes = LOGICAL_LEVELS
     return Labels(
-        x.query, lambda table, other: case([(x.condition, table.get(yes, other))], table.get(no, other)), x.gaps
+        x.query,
+        lambda table, other: case([(x.condition, table.get(yes, other))], table.get(no, other)),
+        x.gaps,
     )
 
 
@@ -95,7 +97,9 @@ def _number(label: str) -> float:
 
 def _slack(value: float) -> float:
     """A label has 15 digits. This is half a unit in the last of them, and the rounding of `value` itself."""
-    return min(10.0 ** (math.floor(math.log10(abs(value))) - 14) / 2 + math.ulp(value), 0.25) if value else 0.0
+    return (
+        min(10.0 ** (math.floor(math.log10(abs(value))) - 14) / 2 + math.ulp(value), 0.25) if value else 0.0
+    )
 
 
 def _search_runs(x: str, edges: list[str], branches: list[tuple[str, str]], other: str, key: str = "") -> str:
@@ -133,7 +137,9 @@ def interaction(rule: Interaction, given: Sequence[Labels]) -> Labels:
         if len(begun) == len(given):
             return table.get(rule.separator.join(begun), other)
         levels = rule.parts[len(begun)].levels
-        return given[len(begun)].choose({each: choose((*begun, each), table, other) for each in levels}, other)
+        return given[len(begun)].choose(
+            {each: choose((*begun, each), table, other) for each in levels}, other
+        )
 
     return Labels(given[0].query, partial(choose, ()), gaps_of(*given))
 

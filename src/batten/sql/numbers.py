@@ -257,7 +257,9 @@ def _interpolant(function: Callable[[Array], Array], edges: tuple[float, ...]) -
     """The middles of the intervals, and the powers of polynomials about them, by Chebyshev interpolation."""
     middles, table = np.add(edges[1:], edges[:-1]) / 2, np.zeros((len(edges) - 1, DEGREE + 1))
     for row, middle, (low, high) in zip(table, middles, pairwise(edges), strict=True):
-        fitted = Chebyshev.interpolate(lambda t, at: function(t + at), DEGREE, (low - middle, high - middle), (middle,))
+        fitted = Chebyshev.interpolate(
+            lambda t, at: function(t + at), DEGREE, (low - middle, high - middle), (middle,)
+        )
         powers = fitted.convert(kind=Polynomial).coef
         row[: len(powers)] = powers
     return middles, table
@@ -279,7 +281,24 @@ def _ndtr(x: Number) -> Number:
 
 
 def _ndtri(p: Number) -> Number:
-    edges = (-768.0, -384.0, -192.0, -96.0, -48.0, -24.0, -12.0, -6.0, -3.0, -1.0, 1.0, 3.0, 6.0, 12.0, 24.0, 48.0)
+    edges = (
+        -768.0,
+        -384.0,
+        -192.0,
+        -96.0,
+        -48.0,
+        -24.0,
+        -12.0,
+        -6.0,
+        -3.0,
+        -1.0,
+        1.0,
+        3.0,
+        6.0,
+        12.0,
+        24.0,
+        48.0,
+    )
     return _interpolated(_normal_score, edges, special.logit(p))
 
 

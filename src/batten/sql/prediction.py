@@ -23,6 +23,9 @@ from batten.sql.terms import Terms
 from batten.sql.text import Unwritable, case, literal, total
 from batten.sql.variables import Reader
 
+MOST_COPIES = 8
+"""A mean that repeats its parameters more often than this, as a quadrature does, shares them."""
+
 
 def to_sql(
     fit: Fit,
@@ -104,7 +107,9 @@ def _linear_predictor(view: Fit, terms: Terms, without: frozenset[str]) -> Numbe
     for span in design.spans.values():
         if span.label in without:
             coef[span.columns] = 0.0
-    constant = coef[0] * design.relative + sum(coef[e.columns[0]] for e in design.spans.values() if e.term is None)
+    constant = coef[0] * design.relative + sum(
+        coef[e.columns[0]] for e in design.spans.values() if e.term is None
+    )
     addends = []
     for term, places in zip(design.terms, design.places, strict=True):
         if coef[places].any():
@@ -117,7 +122,9 @@ def _linear_predictor(view: Fit, terms: Terms, without: frozenset[str]) -> Numbe
     if not addends:
         return Number.of(query, float(constant))
     with _naming(str(view.formula), "The model"):
-        return Number(query, total([query.call("DOUBLE", literal(constant)), *addends], "\n+ "), tuple(terms.gaps))
+        return Number(
+            query, total([query.call("DOUBLE", literal(constant)), *addends], "\n+ "), tuple(terms.gaps)
+        )
 
 
 def _inverse(link: Link, eta: Any) -> Any:
@@ -155,7 +162,12 @@ def _mean(fit: JointFit, position: int | None, terms: Terms, without: frozenset[
 def _expectation(fit: JointFit, parameters: list[Any]) -> Any:
     remedy = f'Ask for one of its parameters, as in parameter="{fit.family.modelled[0]}"'
     try:
-        return fit.family.expectation(*parameters)
+        mean = fit.family.expectation(*parameters)
+        if len(getattr(mean, "text", "")) > MOST_COPIES * sum(
+            len(getattr(e, "text", "")) for e in parameters
+        ):
+            return fit.family.expectation(*(e.shared() if isinstance(e, Number) else e for e in parameters))
+        return mean
     except Unwritable as error:
         raise Unwritable(f"{error}. {remedy}") from None
     except (TypeError, AttributeError):

@@ -1,4 +1,4 @@
-"""The expression that is being written: its dialect, the names of its columns, and the values that it shares."""
+"""The expression that is being written: its dialect, its columns' names, and the values that it shares."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache
@@ -47,13 +47,18 @@ DIALECTS = (*IDIOMS, "bigquery", "databricks", "mysql", "redshift", "snowflake",
 
 @cache
 def _template(dialect: str, function: str, count: int) -> str:
-    """The dialect's form of a standard function, or of a cast to a type, with `{0}` for its first argument."""
+    """The dialect's form of a standard function or a cast, with `{0}` for its first argument."""
     arguments = ", ".join(f"_{k}_" for k in range(count))
     if function in ("LEAST", "GREATEST"):
         # They are never given NULL, so they need none of the care that SQLGlot would take over it.
-        text = f"{dict(LEAST='MIN', GREATEST='MAX')[function] if dialect == 'sqlite' else function}({arguments})"
+        name = {"LEAST": "MIN", "GREATEST": "MAX"}[function] if dialect == "sqlite" else function
+        text = f"{name}({arguments})"
     else:
-        call = f"CAST({arguments} AS {function})" if function in ("DOUBLE", "TEXT") else f"{function}({arguments})"
+        call = (
+            f"CAST({arguments} AS {function})"
+            if function in ("DOUBLE", "TEXT")
+            else f"{function}({arguments})"
+        )
         text = sqlglot.transpile(call, write=dialect)[0]
     for k in range(count):
         text = text.replace(f"_{k}_", f"{{{k}}}")
@@ -63,9 +68,14 @@ def _template(dialect: str, function: str, count: int) -> str:
 class Query:
     """All of a user's text enters the SQL through `column` and `string`, where SQLGlot quotes it."""
 
-    def __init__(self, dialect: str, names: Iterable[str], columns: Mapping[str, str], table: str | None) -> None:
+    def __init__(
+        self, dialect: str, names: Iterable[str], columns: Mapping[str, str], table: str | None
+    ) -> None:
         """`names` are the columns that are read, and `columns` has the database's for any that differ."""
-        self.dialect, self._table = {"postgresql": "postgres"}.get(str(dialect).lower(), str(dialect).lower()), table
+        self.dialect, self._table = (
+            {"postgresql": "postgres"}.get(str(dialect).lower(), str(dialect).lower()),
+            table,
+        )
         if self.dialect not in DIALECTS:
             raise unknown("dialect", dialect, DIALECTS)
         self._columns = {name: columns.get(name, name) for name in names}
@@ -84,8 +94,8 @@ class Query:
             folded = engine.normalize_identifier(exp.to_identifier(name, quoted=True)).name
             if (first := seen.setdefault(folded, name)) != name:
                 raise BattenError(
-                    f"The columns {listing([first, name])} are one and the same to {self.dialect}, which ignores "
-                    "case. Give the database's name for each with `columns=`."
+                    f"The columns {listing([first, name])} are one and the same to {self.dialect}, which "
+                    "ignores case. Give the database's name for each with `columns=`."
                 )
 
     def column(self, name: str) -> str:
@@ -110,7 +120,7 @@ class Query:
     def idiom(self, name: str, *arguments: str) -> str:
         if not self.has_idioms:
             raise Unwritable(
-                f"dates, and numbers within text, are read only in {listing(IDIOMS)}. Fit to a column of numbers"
+                f"dates, and numbers within text, are read only in {listing(IDIOMS)}. Fit to plain numbers"
             )
         return IDIOMS[self.dialect][name].format(*arguments)
 
@@ -125,7 +135,7 @@ class Query:
         return name
 
     def finish(self, text: str) -> str:
-        """The whole expression. If any value is shared, it is a subquery with a step for each layer of them."""
+        """The whole expression. If any value is shared, it is a subquery with a step for each layer."""
         text = self.call("DOUBLE", text)
         if not self._layers:
             return text

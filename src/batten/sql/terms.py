@@ -105,7 +105,9 @@ class Terms:
         margins = self._margins(term.local)
         few = math.prod(each.size for each in margins if each.rank == SURFACE)
         # A curve of many pieces is not written again for each of many groups.
-        margins = [e._replace(rank=SURFACE + 1) if e.rank == FACTOR and e.size > few > 1 else e for e in margins]
+        margins = [
+            e._replace(rank=SURFACE + 1) if e.rank == FACTOR and e.size > few > 1 else e for e in margins
+        ]
         return contracted(margins, coef if term.transform is None else term.transform @ coef)
 
     def read(self, label: str) -> None:
@@ -128,7 +130,9 @@ class Terms:
 
     def _columns(self, label: str) -> Margin:
         value: Any = self._reader(label)(self.variables[label].expr)
-        return columns([self.noted(e.strict()).operand for e in (value if isinstance(value, list) else [value])])
+        return columns(
+            [self.noted(e.strict()).operand for e in (value if isinstance(value, list) else [value])]
+        )
 
     def _spline(self, label: str) -> Margin | None:
         """The columns of `ns` or `bs` add up to one curve."""
@@ -141,8 +145,13 @@ class Terms:
     def _labels(self, label: str) -> Labels:
         variable = self.variables[label]
         value: Any = self._reader(label)(variable.expr)
-        found, both = as_labels(value), isinstance(value, Number) and value.test and variable.levels == LOGICAL_LEVELS
-        return self.noted(found if both or variable.open or label in self.shares else found.only(variable.levels or ()))
+        found, both = (
+            as_labels(value),
+            isinstance(value, Number) and value.test and variable.levels == LOGICAL_LEVELS,
+        )
+        return self.noted(
+            found if both or variable.open or label in self.shares else found.only(variable.levels or ())
+        )
 
     def _choose(self, label: str, codes: Sequence[int] | Index, coef: Array, inner: Inner) -> str:
         """The `inner` of the coefficients of each row's level, which is zero unless it is among `codes`."""
@@ -174,7 +183,8 @@ class Terms:
         parts = np.split(by_group, np.cumsum([each.size for each in effects.effects])[:-1], axis=1)
         groups = self._indicator(effects.groups)._replace(rank=SURFACE + 1)
         return total(
-            contracted([groups, *self._parametric(each)], own) for each, own in zip(effects.effects, parts, strict=True)
+            contracted([groups, *self._parametric(each)], own)
+            for each, own in zip(effects.effects, parts, strict=True)
         )
 
     def _margins(self, local: Local) -> list[Margin]:
@@ -221,18 +231,26 @@ class Terms:
 
     def _radial(self, plate: ThinPlate) -> Margin:
         """Unlike a curve, it has no pieces, so every knot is visited."""
-        point = [shifted(self._number(e).operand, c) for e, c in zip(plate.variables, plate.centre, strict=True)]
+        point = [
+            shifted(self._number(e).operand, c) for e, c in zip(plate.variables, plate.centre, strict=True)
+        ]
         query, wiggly = self.free.query, plate.delta.shape[1]
         kernel = _kernel(plate, Number(query, _PLACE)).operand
         squares = (
             total(query.call("POWER", shifted(x, k), "2") for x, k in zip(point, knot, strict=True))
             for knot in plate.knots.T
         )
-        powers = [each for degree in range(plate.order) for each in combinations_with_replacement(point, degree)]
-        own = columns([*(kernel.replace(_PLACE, e) for e in squares), *(product(text.ONE, *e) for e in powers)])
+        powers = [
+            each for degree in range(plate.order) for each in combinations_with_replacement(point, degree)
+        ]
+        own = columns(
+            [*(kernel.replace(_PLACE, e) for e in squares), *(product(text.ONE, *e) for e in powers)]
+        )
 
         def write(coef: Array, inner: Inner) -> str:
-            return own.write(np.concatenate([np.tensordot(plate.delta, coef[:wiggly], 1), coef[wiggly:]]), inner)
+            return own.write(
+                np.concatenate([np.tensordot(plate.delta, coef[:wiggly], 1), coef[wiggly:]]), inner
+            )
 
         return Margin(plate.size, write, SURFACE)
 

@@ -76,11 +76,13 @@ def case(branches: Iterable[tuple[str, str]], otherwise: str = NULL, key: str = 
     whens = bounded(f"WHEN {test} THEN {result}" for test, result in branches)
     if not whens:
         return otherwise
-    return " ".join(filter(None, ["CASE", key, *whens, "" if otherwise == NULL else f"ELSE {otherwise}", "END"]))
+    return " ".join(
+        filter(None, ["CASE", key, *whens, "" if otherwise == NULL else f"ELSE {otherwise}", "END"])
+    )
 
 
 def search(x: str, edges: Sequence[str], results: Iterable[str], below: str = "<") -> str:
-    """The result for the interval that holds x, in time logarithmic in their number. Edges lie between them."""
+    """The result for the interval that holds x, in logarithmic time. The edges lie between the intervals."""
     results, edges = bounded(results), list(edges)
     while len(results) > 1:
         tests, runs = [f"{x} {below} {edge}" for edge in edges], range(0, len(results), BRANCHES)
@@ -93,7 +95,8 @@ def search(x: str, edges: Sequence[str], results: Iterable[str], below: str = "<
 def piecewise(x: str, edges: Iterable[float], origins: Iterable[float], table: Array, inner: Inner) -> str:
     """Polynomials in x less each piece's origin. `table` has their coefficients by piece and power."""
     pieces = (
-        polynomial(shifted(x, origin), map(inner, powers)) for origin, powers in zip(origins, table, strict=True)
+        polynomial(shifted(x, origin), map(inner, powers))
+        for origin, powers in zip(origins, table, strict=True)
     )
     return search(x, [literal(each) for each in edges], pieces)
 

@@ -1,4 +1,4 @@
-"""A formula's expressions in SQL. It follows `formula/evaluation.py`, with a database's columns for arrays."""
+"""A formula's expressions in SQL. It follows `formula/evaluation.py`, with a database's columns."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -11,6 +11,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from batten.data import TIMES, Factor
 from batten.data.columns import LOGICAL_LEVELS, number_label
+from batten.design.values import LARGEST_VALUE
 from batten.fitting.fit import Fit
 from batten.formula import Call, Expr, Learned, Name, column_names, elementwise
 from batten.formula.arguments import Options
@@ -34,8 +35,8 @@ Value: TypeAlias = Number | Labels | list[Number]
 """A list has the columns of a matrix."""
 
 SECONDS = 86_400.0
-LARGEST = 1e100
-"""A column's value is missing if it is larger than the model's limit, as are infinity and a database's NaN."""
+TOO_LARGE = f"> {literal(LARGEST_VALUE)}"
+"""Such a value in a column is missing. So is a NaN, which databases hold to be larger than any number."""
 MOST_NESTED = 4
 """A value is shared after so many levels of nested calls, since SQLite's parser cannot follow many more."""
 TRUTHS = {"TRUE": ("true", "t", "1", "1.0"), "FALSE": ("false", "f", "0", "0.0")}
@@ -89,7 +90,9 @@ class Reader:
             word = labels.from_text(query, query.call("LOWER", query.call("TEXT", column)))
             return word.only(TRUTHS["TRUE"] + TRUTHS["FALSE"]).among(TRUTHS["TRUE"])
         if kind in ("text", "category"):
-            return replace(labels.from_text(query, query.call("TEXT", column)), order=partial(self._order, name))
+            return replace(
+                labels.from_text(query, query.call("TEXT", column)), order=partial(self._order, name)
+            )
         x = _days(query, column, kind) if kind in TIMES else self._plain(column)
         return clip(x, *self.ranges[name]) if name in self.ranges else x
 
@@ -97,7 +100,7 @@ class Reader:
         x = self.query.call("DOUBLE", column)
         # SQLite reads an empty cell, or a word such as NA, as zero.
         unreadable = f" OR {x} <> {column}" if self.query.dialect == "sqlite" else ""
-        return Number(self.query, x, (f"{column} IS NULL{unreadable} OR ABS({x}) > {literal(LARGEST)}",))
+        return Number(self.query, x, (f"{column} IS NULL{unreadable} OR ABS({x}) {TOO_LARGE}",))
 
     def _order(self, name: str) -> tuple[str, ...]:
         profile = self.fit.profile_of(name)
@@ -147,7 +150,7 @@ def _by_column(function: Callable[..., Any], *values: Value) -> Any:
 
 def _days(query: Query, moment: str, kind: str) -> Number:
     seconds = query.idiom("instant" if kind == "instant" else "date", moment)
-    return Number(query, seconds, (f"{seconds} IS NULL OR ABS({seconds}) > {literal(LARGEST)}",)) / SECONDS
+    return Number(query, seconds, (f"{seconds} IS NULL OR ABS({seconds}) {TOO_LARGE}",)) / SECONDS
 
 
 def _text_of(value: Labels) -> str:
@@ -228,7 +231,9 @@ def _ifelse(test: Number, yes: Number | Labels, no: Number | Labels) -> Number |
 def _extreme(pick: np.ufunc, *values: Number, options: Options) -> Number:
     def skipping(a: Number, b: Number) -> Number:
         a, b = a.shared(), b.shared()
-        first, second = (Number(a.query, f"COALESCE({x.whole}, {y.whole})", nullable=True) for x, y in ((a, b), (b, a)))
+        first, second = (
+            Number(a.query, f"COALESCE({x.whole}, {y.whole})", nullable=True) for x, y in ((a, b), (b, a))
+        )
         return pick(first, second)
 
     return np.positive(reduce(skipping if options.flag("na.rm") else pick, values))
@@ -265,7 +270,12 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "as.Date": _as_date,
     "cbind": lambda *values: [e for each in values for e in (each if isinstance(each, list) else [each])],
 }
-UNARY: dict[str, Callable[..., Any]] = {"(": lambda x: x, "+": np.positive, "-": np.negative, "!": np.logical_not}
+UNARY: dict[str, Callable[..., Any]] = {
+    "(": lambda x: x,
+    "+": np.positive,
+    "-": np.negative,
+    "!": np.logical_not,
+}
 BINARY: dict[str, Callable[..., Any]] = {
     "+": np.add,
     "-": np.subtract,
