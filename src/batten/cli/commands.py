@@ -62,9 +62,12 @@ def demo() -> None:
 @click.option("--ar1", metavar="TIME", help="Let the residuals be AR(1) along this column of times.")
 @click.option("--series", metavar="EXPR", help="With --ar1, what tells several series apart.")
 @click.option("--rho", type=float, help="With --ar1, the correlation, if it is not to be estimated.")
+@click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group, and print their tests as CSV.")
 @click.option("--save", metavar="MODEL", help="Write a model file, for `batten predict`.")
 @click.option("--report", metavar="PAGE", help="Write an HTML page of the summary, figures and checks.")
-def fit(formula: str, file: str, save: str | None, report: str | None, **options: Any) -> None:
+def fit(
+    formula: str, file: str, by: tuple[str, ...], save: str | None, report: str | None, **options: Any
+) -> None:
     """Fit FORMULA to FILE (CSV, TSV, Excel or Parquet) and print the summary.
 
     A formula with a smooth gives a GAM, and any other a linear model or a GLM. EXPR is a column's name or
@@ -74,10 +77,15 @@ def fit(formula: str, file: str, save: str | None, report: str | None, **options
         batten fit "chd ~ dibpat + s(age)" heart.csv --family binomial
         batten fit "list(bmi ~ s(age), sigma ~ s(age))" boys.csv --family box_cox
     """
-    from batten.cli.fitting import fit_file
+    from batten.cli.fitting import fit_file, print_each
     from batten.cli.paths import check_outputs
     from batten.output.replacing import check_model_path, check_report_path
 
+    if by:
+        if save is not None or report is not None:
+            raise click.UsageError("--save and --report are for one model. Choose its group with --subset.")
+        print_each(formula, file, by, **options)
+        return
     check_outputs([save, report], [file])
     if save is not None:
         check_model_path(save)
