@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, lru_cache, reduce
 
 import numpy as np
 
@@ -82,6 +82,10 @@ class Parametric:
 
     def write(self, variables: Columns, out: Array) -> None:
         """Put the term's columns into the zeroed array `out`."""
+        first = variables[self.factors[0].label] if len(self.factors) == 1 == self.size else None
+        if isinstance(first, np.ndarray) and first.ndim == 1:
+            out[:, 0] = first
+            return
         numbers = [
             own.numbers(each) for own in self.factors if not isinstance(each := variables[own.label], Factor)
         ]
@@ -93,12 +97,25 @@ class Parametric:
 
 def parametric_terms(terms: list[Term], intercept: bool, variables: dict[str, Variable]) -> list[Parametric]:
     """Code each factor by contrasts or by indicators, as R does."""
+    if all(variables[each.label].levels is None for term in terms for each in term.variables):
+        return [
+            _of_numbers(
+                term.label, *[(e.label, column_suffixes(variables[e.label].expr)) for e in term.variables]
+            )
+            for term in terms
+        ]
     codes = coding(terms, intercept, lambda expr: variables[expr.label].levels is not None)
     coded = cache(lambda label, contrasts: _coded(variables[label], contrasts))
     return [
         Parametric(term.label, tuple([coded(e.label, c) for e, c in zip(term.variables, own, strict=True)]))
         for term, own in zip(terms, codes, strict=True)
     ]
+
+
+@lru_cache(maxsize=1024)
+def _of_numbers(label: str, *variables: tuple[str, tuple[str, ...] | None]) -> Parametric:
+    """It does not depend on the rows, so that many small fits can share it."""
+    return Parametric(label, tuple(Coded(name, suffixes or ("",)) for name, suffixes in variables))
 
 
 def _coded(variable: Variable, contrasts: bool) -> Coded:

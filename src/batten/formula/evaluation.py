@@ -35,8 +35,8 @@ def column_suffixes(expr: Expr) -> tuple[str, ...] | None:
     """What R appends to the label for each column, if the frozen expression gives a matrix."""
     found: tuple[str, ...] = ()
     if isinstance(expr, Name):
-        found = tuple(map(str, range(1, expr.width + 1)))
-    elif isinstance(expr, Learned):
+        return None if expr.width == 1 else tuple(map(str, range(1, expr.width + 1)))
+    if isinstance(expr, Learned):
         found = expr.rule.suffixes
     elif isinstance(expr, Call) and expr.function in (LAG, LAG_STEPS):
         found = lag_suffixes(expr)

@@ -1,11 +1,10 @@
 """What the fitter asks of a likelihood. Each method is one pass over the rows."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
-
-import numpy as np
 
 from batten.arrays import Array, Mask
 from batten.data import Source
@@ -93,7 +92,7 @@ class Expansion(NamedTuple):
 
     @property
     def valid(self) -> bool:
-        return bool(np.isfinite(self.deviance + self.observed.dense.sum()))
+        return math.isfinite(self.deviance + self.observed.dense.sum())
 
 
 class Regression(NamedTuple):
