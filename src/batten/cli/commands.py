@@ -65,8 +65,17 @@ def demo() -> None:
 @click.option("--by", metavar="COLUMN", multiple=True, help="Fit each group, and print their tests as CSV.")
 @click.option("--save", metavar="MODEL", help="Write a model file, for `batten predict`.")
 @click.option("--report", metavar="PAGE", help="Write an HTML page of the summary, figures and checks.")
+@click.option("--holdout", metavar="FILE", help="With --report, rows to test the model on.")
+@click.option("--exposure", metavar="EXPR", help="With --report, each row's exposure, if not the offset's.")
 def fit(
-    formula: str, file: str, by: tuple[str, ...], save: str | None, report: str | None, **options: Any
+    formula: str,
+    file: str,
+    by: tuple[str, ...],
+    save: str | None,
+    report: str | None,
+    holdout: str | None,
+    exposure: str | None,
+    **options: Any,
 ) -> None:
     """Fit FORMULA to FILE (CSV, TSV, Excel or Parquet) and print the summary.
 
@@ -81,12 +90,14 @@ def fit(
     from batten.cli.paths import check_outputs
     from batten.output.replacing import check_model_path, check_report_path
 
+    if report is None and (holdout is not None or exposure is not None):
+        raise click.UsageError("--holdout and --exposure are for the report. Name its page with --report.")
     if by:
         if save is not None or report is not None:
             raise click.UsageError("--save and --report are for one model. Choose its group with --subset.")
         print_each(formula, file, by, **options)
         return
-    check_outputs([save, report], [file])
+    check_outputs([save, report], [file] if holdout is None else [file, holdout])
     if save is not None:
         check_model_path(save)
     if report is not None:
@@ -96,7 +107,7 @@ def fit(
     if save is not None:
         model.save(save)
     if report is not None:
-        model.report(report)
+        model.report(report, holdout, exposure=exposure)
 
 
 @program.command()

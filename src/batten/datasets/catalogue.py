@@ -70,6 +70,11 @@ CATALOGUE = {
     ),
     "quakes": DataSet("Place, depth and magnitude of earthquakes near Fiji", _base_r("quakes")),
     "quine": DataSet("Days absent from school", f"S. Quine, quoted in Aitkin (1978), via {_MASS}"),
+    "rand_health": DataSet(
+        "Doctor visits and medical costs ($) of insured people in the United States, in each of two years",
+        "the RAND Health Insurance Experiment, via R's sampleSelection package, with nine of its columns "
+        "renamed, recoded or rounded",
+    ),
     "seattle": DataSet(
         "Daily highest temperature (°C) and precipitation (mm) in Seattle, 2012–15",
         "NOAA, in the public domain, via the Vega project's data sets",

@@ -159,13 +159,7 @@ def _tally_profile(kind: str, tally: Tally, rows: int, levels: int) -> Profile:
 def number_profile(kind: str, quantiles: Array, rows: int) -> Profile:
     """From the exact quantiles at `PROBABILITIES`."""
     low, high, last = float(quantiles[0]), float(quantiles[-1]), len(quantiles) - 1
-    bins = min(max(rows // ROWS_PER_BIN, 1), MOST_BINS)
-    cuts = sorted(set(quantiles[np.arange(bins + 1) * last // bins].tolist()))
-    # Each cut is rounded to as few digits as keep it apart from its neighbours.
-    rounded = {
-        round(b, _digits(min(b - a, c - b))) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)
-    }
-    inner = sorted(each for each in rounded if low < each < high)
+    inner = round_cuts(quantiles, min(max(rows // ROWS_PER_BIN, 1), MOST_BINS))
     shares = np.diff([0, *quantiles.searchsorted(inner), len(quantiles)]) / len(quantiles)
     least = None
     if low >= 0 and high > 0:
@@ -175,6 +169,15 @@ def number_profile(kind: str, quantiles: Array, rows: int) -> Profile:
         marks=_marks(kind, quantiles), least_positive=None if least is None else min(least, high),
         exact_quantiles=quantiles,
     )  # fmt: skip
+
+
+def round_cuts(quantiles: Array, bins: int) -> list[float]:
+    """Where bins of about equal size meet, each with as few digits as keep it apart from its neighbours."""
+    cuts = sorted(set(quantiles[np.arange(bins + 1) * (len(quantiles) - 1) // bins].tolist()))
+    rounded = {
+        round(b, _digits(min(b - a, c - b))) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)
+    }
+    return sorted(each for each in rounded if cuts[0] < each < cuts[-1])
 
 
 def _marks(kind: str, quantiles: Array) -> Array:

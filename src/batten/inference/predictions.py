@@ -60,7 +60,7 @@ def predict(
     fit = fit.view(parameter, type)
     replay = replay_for(fit, new, exclude)
     names = replay.names
-    compute = partial(_predict, replay, fit.solution.coef, fit.family.link if type == "response" else None)
+    compute = partial(means_of, replay, fit.solution.coef, fit.family.link if type == "response" else None)
     result = map_new(fit, open_new(fit, new, names, offset), names, compute, ["fit"], to, keep, rules)
     return result["fit"] if to is None else result
 
@@ -159,6 +159,7 @@ def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
 
 
 @np.errstate(all="ignore")
-def _predict(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
+def means_of(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
+    """A chunk's `fit`: its means, or with no `link` its linear predictor."""
     eta = replay(columns).eta(coef)
     return {"fit": eta if link is None else link.inverse(eta)}

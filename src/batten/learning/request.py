@@ -168,7 +168,7 @@ def with_options(
             labelled.pop(name, None)
             if isinstance(options[name], pd.Series | pd.DataFrame | pd.Index):
                 labelled[name] = options[name].copy()
-            options[name] = zoned(_by_row(name, options[name], data.table, extra, env), data.table)
+            options[name] = zoned(row_argument(name, options[name], data.table, extra, env), data.table)
     for name, convert in (("method", _method), ("knots", partial(_knots, data.table)), ("sp", _sp)):
         if name in options:
             options[name] = convert(options[name])
@@ -201,7 +201,8 @@ def refuse_matrix(table: Table, name: str) -> None:
         raise BattenError(f"`{name.strip('()')}` is a matrix. Give one value per row.")
 
 
-def _by_row(name: str, value: Any, table: Table, extra: Columns, env: Environment) -> Expr | None:
+def row_argument(name: str, value: Any, table: Table, extra: Columns, env: Environment) -> Expr | None:
+    """A column's name, an expression, a number or an array, which is put among the `extra` columns."""
     if value is None:
         return None
     if isinstance(value, str):

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from batten.inference.diagnostics.validation import Validation
     from batten.inference.estimates.robust import Robust
     from batten.model.diagnostics import Bootstrap, Check
+    from batten.model.rating import RatingTable
 
 Names = str | Sequence[str]
 
@@ -1320,6 +1321,112 @@ class Model:
 
         return holdout_error(self._fit, new, weights, offset)
 
+    # Results for a business
+
+    def rating_table(
+        self,
+        bands: Mapping[str, Any] | None = None,
+        base: Mapping[str, Any] | None = None,
+        *,
+        exposure: Any = None,
+        level: float = 0.95,
+        parameter: str | None = None,
+    ) -> "RatingTable":
+        """The model as a base rate and tables of relativities, under a log link; or of odds, under a logit.
+
+        Args:
+            bands: For any number, how many bands it gets, or the points at which they meet. By default it
+                gets up to 20 bands, or a row for each value if it has no more values than that.
+            base: For any rating factor, the level or value whose relativity is 1. By default that is the
+                level with most exposure, or the band that has the median.
+            exposure: A column's name, an expression or an array. By default a row's exposure is its weight
+                times exp(offset).
+        """
+        from batten.inference.business.rating import multiplicative_view, rates
+        from batten.model.rating import RatingTable
+
+        view = multiplicative_view(self._fit, parameter)
+        return RatingTable(view, rates(view, bands, base, exposure, level))
+
+    def lift(
+        self,
+        data: Any = None,
+        exposure: Any = None,
+        *,
+        bins: int = 10,
+        level: float = 0.95,
+        weights: Any = None,
+        offset: Any = None,
+        parameter: str | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
+    ) -> pd.DataFrame:
+        """Actual and expected rates in `bins` of equal exposure, from the lowest predicted rate up.
+
+        `attrs["gini"]` is the Gini index, and `attrs["normalized_gini"]` is its share of the highest
+        that any ranking could reach. The other options are those of `holdout_error` and `predict`.
+
+        Args:
+            data: Rows with their responses: by default, those that the model was fitted to.
+            exposure: A column's name, an expression or an array. By default a row's exposure is its weight,
+                times exp(offset) under a log link.
+            parameter: For a model of classes, the class whose probability is judged.
+        """
+        from batten.inference.business.experience import Portfolio, lift_table
+
+        portfolio = Portfolio(data, exposure, weights, offset, parameter, Rules(unseen, beyond))
+        return lift_table(self._fit, portfolio, bins, level)
+
+    def actual_expected(
+        self,
+        data: Any = None,
+        by: Names | None = None,
+        *,
+        bands: Any = None,
+        exposure: Any = None,
+        level: float = 0.95,
+        weights: Any = None,
+        offset: Any = None,
+        parameter: str | None = None,
+        unseen: str = "error",
+        beyond: str = "linear",
+    ) -> pd.DataFrame:
+        """The actual and the expected totals and rates in each group of rows. See `lift` for the options.
+
+        Args:
+            by: One or more columns of the data, which need not be in the model. By default, all rows are
+                one group.
+            bands: For a number, how many bands of equal exposure it gets, or the points at which they meet;
+                or a dict of these by column. By default a number with more than 20 values gets ten.
+        """
+        from batten.inference.business.experience import Portfolio, actual_expected
+
+        portfolio = Portfolio(data, exposure, weights, offset, parameter, Rules(unseen, beyond))
+        return actual_expected(self._fit, portfolio, [by], bands, level)[0]
+
+    def plot_lift(
+        self, data: Any = None, exposure: Any = None, *, color: Any = None, ax: Any = None, **options: Any
+    ) -> "Figure":
+        """Draw the `lift`, with its options, beside the Lorenz curve."""
+        from batten.plots import business, style
+
+        table = self.lift(data, exposure, **options)
+        with style.coloured(color):
+            return business.plot_lift(
+                table, business.rate_name(self._fit, exposure, options.get("parameter")), ax
+            )
+
+    def plot_actual_expected(
+        self, data: Any = None, by: Names | None = None, *, color: Any = None, ax: Any = None, **options: Any
+    ) -> "Figure":
+        """Draw `actual_expected`, with its options, along the first of `by`. Any others make panels."""
+        from batten.plots import business, style
+
+        table = self.actual_expected(data, by, **options)
+        rate = business.rate_name(self._fit, options.get("exposure"), options.get("parameter"))
+        with style.coloured(color):
+            return business.plot_actual_expected([table], rate, ax)
+
     # Files
 
     def save(self, path: Path) -> None:
@@ -1331,11 +1438,18 @@ class Model:
 
         save(self, path)
 
-    def report(self, path: Path) -> None:
-        """Write one self-contained HTML page with the summary, the figures and the checks."""
+    def report(self, path: Path, holdout: Any = None, *, exposure: str | None = None) -> None:
+        """Write one self-contained HTML page with the summary, the figures and the checks.
+
+        Under a log link it also has the relativities.
+
+        Args:
+            holdout: Rows that the model was not fitted to, for their error, `lift` and `actual_expected`.
+            exposure: The column that has each row's exposure, if the weights and the offset do not say it.
+        """
         from batten.plots.report import write_report
 
-        write_report(self._fit, path)
+        write_report(self._fit, path, holdout, exposure)
 
     def to_sql(
         self,

@@ -11,6 +11,7 @@ from batten.arrays import Array
 from batten.errors import BattenError
 from batten.fitting.cox import CoxFit
 from batten.fitting.fit import Fit
+from batten.fitting.scoring import DEFAULT_RULES
 from batten.inference.printing import p_value
 from batten.inference.survival.curves import survival_table
 from batten.inference.survival.proportional_hazards import ScaledResiduals
@@ -50,7 +51,9 @@ def plot_survival(fit: Fit, table: pd.DataFrame, ax: Any = None, managed: bool =
 def plot_average(fit: Fit) -> Figure:
     """For a report."""
     return plot_survival(
-        fit, survival_table(fit, None, None, True, None, 0.95, False, None, None), managed=False
+        fit,
+        survival_table(fit, None, None, True, None, 0.95, False, None, None, DEFAULT_RULES),
+        managed=False,
     )
 
 

@@ -12,6 +12,7 @@ from batten.data import ROW, Columns
 from batten.design.frame import Frame, Rows, check
 from batten.design.joint import JointDesign
 from batten.design.values import take
+from batten.design.variables import Variable, read
 from batten.engine.matrix import Matrix
 from batten.errors import BattenError, warn
 from batten.families import Distribution, Family
@@ -76,8 +77,11 @@ def _measures(sums: Array) -> Array:
     return np.array([rows, deviance / rows, np.sqrt(squares / weight), absolute / weight]).T
 
 
-def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
-    """Weights and frequencies that are columns are read from `new`. The fit's `subset` does not apply."""
+def held_out(fit: Fit, new: Any, weights: Any, offset: Any) -> tuple[Data, Frame]:
+    """New rows that have responses, and what reads them as the training rows were read.
+
+    Weights and frequencies that are columns are read from `new`. The fit's `subset` does not apply.
+    """
     table, selection = open_like(fit, new), fit.frame.selection
     offsets = [OFFSET] * (OFFSET in selection.names)
     extra = dict(open_new(fit, table, [*offsets, *Replay(fit.design).names], offset).extra)
@@ -91,9 +95,22 @@ def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any) -> pd.Series:
         raise BattenError(
             "The model's weights were given as an array, so pass the new rows' own as `weights=`."
         )
-    frame, replay = replace(fit.frame, selection=selection), replay_for(fit, table)
+    return Data(table, extra), replace(fit.frame, selection=selection)
+
+
+def _without_unseen(variables: tuple[Variable, ...], columns: Columns) -> Columns:
+    """The rows in which each of these factors has a level that the model knows."""
+    absent = read(variables, columns, strict=False)[1]
+    return columns if absent is None else take(columns, ~absent)
+
+
+def holdout_error(fit: Fit, new: Any, weights: Any, offset: Any, skip_unseen: bool = False) -> pd.Series:
+    data, frame = held_out(fit, new, weights, offset)
+    replay = replay_for(fit, data.table)
     score = partial(_holdout_sums, replay, fit.family, fit.solution.coef, frame, fit.serial is not None)
-    source = raw_source(Data(table, extra), selection)
+    source = raw_source(data, frame.selection)
+    if skip_unseen:
+        source = source.map(partial(_without_unseen, tuple(each for each in frame.variables if each.levels)))
     sums = holdout_sums(fit, source.map(frame)) if fit.family.has_baseline else source.sum(score)
     if not sums[0]:
         raise BattenError("The new data has no complete row to score. Check it for missing values.")
