@@ -90,8 +90,8 @@ def on_a_cluster(folder):
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     lines = []
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster) as client:
-        # A small fit has every process import Dask's frames and load the kernels.
-        fit(dd.from_pandas(frame_for(replace(WORKLOAD, rows=50_000)), npartitions=8))
+        # A first fit has every worker import Dask's Parquet reader, load the kernels and claim its memory.
+        fit(dd.read_parquet(folder).partitions[:4])
         for workers in (2, 1):
             cluster.scale(workers)
             while len(client.nthreads()) > workers:

@@ -86,12 +86,12 @@ class DaskTable(LargeTable):
         return count * int(_compute(self._select(()).partitions[0].shape[0])) if count > 4 else 0
 
     def _select(self, names: Names) -> Any:
-        return self._frame[
-            [self._frame.columns[position] for position in list(map(self.header.position, names)) or [0]]
-        ]
+        """In the frame's own order, as any other would have every partition copied once more."""
+        positions = sorted(map(self.header.position, names)) or [0]
+        return self._frame[[self._frame.columns[position] for position in positions]]
 
     def _job(self, names: Names, work: Callable[[ReadBatch], Any]) -> _Job:
-        return _Job({name: self.kind(name) for name in names}, work)
+        return _Job({name: self.kind(name) for name in sorted(names, key=self.header.position)}, work)
 
     def _tree_sum(self, names: Names, work: Callable[[ReadBatch], Any]) -> Any:
         if names not in self._graphs:
