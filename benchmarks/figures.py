@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,7 +71,7 @@ def _r_seconds(scripts, repeats):
 def start_up(_):
     ours = _seconds(sys.executable, "-c", SMALL_FIT, repeats=3)
     title = "A new process imports, fits a small GAM and prints its summary"
-    yield _beside_r(title, ours, _r_seconds([SMALL_FIT_IN_R], 3), 1 / 1.5)
+    yield _beside_r(title, ours, _r_seconds([SMALL_FIT_IN_R], 3), 1 / 1.25)
 
 
 def first_run(folder):
@@ -100,11 +101,12 @@ def _bytes(path):
 
 
 def memory(folder):
-    frame = frame_for(BINOMIAL)
-    write_job(folder, BINOMIAL, frame)
-    added, size = _bytes(folder), frame.memory_usage(index=False).sum()
-    measured = f"{added / 1e6:.0f} MB, {added / size:.1f}× its columns"
-    yield Figure("Memory that a binomial GAM on 10⁶ rows adds", measured, "at most 2×", added <= 2 * size)
+    for name in ("binomial-1e6", "location-scale", "cox-1e6", "slopes"):
+        workload = replace(BY_NAME[name], rows=10**6)
+        write_job(folder, workload, frame := frame_for(workload))
+        added, size = _bytes(folder), frame.memory_usage(index=False).sum()
+        measured = f"{added / 1e6:.0f} MB, {added / size:.2f}× its columns"
+        yield Figure(f"{workload.title}: memory added on 10⁶ rows", measured, "at most 2×", added <= 2 * size)
 
 
 def parquet_memory(folder):
@@ -127,6 +129,10 @@ def growth(_):
         # A pass does not grow with k. The algebra between passes does, hence the margin.
         title = f"{workload.title}, 10⁶ rows: k = 40 over k = 10"
         yield Figure(title, f"{by_k:.2f}×", "at most 1.5×", by_k <= 1.5)
+    slopes = BY_NAME["slopes"]
+    by_groups = time_batten(slopes, rows=10 * slopes.rows, groups=("g100000",)) / time_batten(slopes)
+    title = "Correlated intercepts and slopes: ten times the rows and the groups"
+    yield Figure(title, f"{by_groups:.1f}×", "at most 11×", by_groups <= 11)
 
 
 FIGURES = {

@@ -8,8 +8,11 @@ import pandas as pd
 
 from benchmarks import workloads
 
-# A call is repeated until this time is spent, so slow calls run once. Its median time counts.
-REPEAT_SECONDS = 0.25
+# A call is repeated for the shorter time, and on to the longer while it has fewer timings than these.
+# Its median time counts.
+REPEAT_SECONDS, FEWEST_TIMINGS = (0.25, 1.5), 5
+# A first fit in R that takes this long is not repeated: warming up is too small a part of it to matter.
+LONG_SECONDS = 8
 # Tools show that they did the same job by their answers on this many rows.
 PROBE_ROWS = 500
 
@@ -32,6 +35,8 @@ def write_job(folder, workload, frame):
         "training_rows": workloads.TRAINING_ROWS,
         "probe_rows": PROBE_ROWS,
         "repeat_seconds": REPEAT_SECONDS,
+        "fewest_timings": FEWEST_TIMINGS,
+        "long_seconds": LONG_SECONDS,
     }
     (folder / "job.json").write_text(json.dumps(job))
 

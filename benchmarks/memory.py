@@ -1,15 +1,15 @@
-"""Prints the memory of one binomial GAM in bytes, on Linux: python -m benchmarks.memory PATH.
+"""Prints the memory of one fit in bytes, on Linux: python -m benchmarks.memory PATH.
 
-For a job's folder it is what the fit adds to the process. For a Parquet file it is the process's peak.
+For a job's folder it is what the fit adds to the process. For a Parquet file it is the process's
+peak in fitting a binomial GAM.
 """
 
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import batten as bt
-from benchmarks.data import frame_for
+from benchmarks.calls import batten
 from benchmarks.job import read_job
 from benchmarks.workloads import BY_NAME
 
@@ -28,11 +28,12 @@ def measure(path):
     if path.is_file():
         fit(str(path))
         return resident("VmHWM")
+    workload, frame = read_job(path)
+    calls = batten(workload)
     # Loading the compiled kernels is a cost of the process, not of the fit.
-    fit(frame_for(replace(WORKLOAD, rows=5000)))
-    _, frame = read_job(path)
+    calls.fit(frame.iloc[:5000])
     before = resident("VmRSS")
-    fit(frame)
+    calls.fit(frame)
     return resident("VmHWM") - before
 
 

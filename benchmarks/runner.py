@@ -40,9 +40,8 @@ class Row:
 
     @property
     def rival(self):
-        """The peer that the target is set against, if it ran."""
-        timed = (peer for peer in self.peers if not peer.problem)
-        return next((peer for peer in timed if self.workload.against in (None, peer.tool)), None)
+        """The fastest peer, if any ran."""
+        return next((peer for peer in self.peers if not peer.problem), None)
 
     def ratio(self, peer):
         return peer.seconds / self.ours.seconds if peer and self.ours and not self.ours.problem else None

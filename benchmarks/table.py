@@ -16,17 +16,14 @@ FIGURE_HEADER = "| Measure | Result | Target | Met |\n| --- | --- | --- | --- |"
 
 def row_line(row):
     work, ratio = row.workload, row.ratio(row.rival)
-    ratios = _times(ratio)
-    if ratio and row.rival is not row.peers[0]:
-        ratios += f" ({_times(row.ratio(row.peers[0]))} {row.peers[0].tool})"
     gap = max((gap for gap in map(row.gap, row.peers) if gap is not None), default=None)
     return _line(
         work.title,
         f"{work.rows:,}",
         _milliseconds(row.ours) if row.ours else "",
         ", ".join(map(_peer, row.peers)),
-        ratios,
-        f"{work.target:g}× {work.against or ''}".strip(),
+        _times(ratio),
+        f"{work.target:g}×",
         _verdict(ratio and ratio >= work.target),
         "" if gap is None else f"{gap:.3f}" if gap <= LARGEST_GAP else f"**{gap:.3f}, another fit**",
     )

@@ -72,11 +72,14 @@ call <- function(refits = job$refits) {
 set.seed(1)
 # Where there is a column for each parameter or class, the first is compared.
 probe <- head(frame, job$probe_rows)
-answer <- as.numeric(as.matrix(predicted(call(refits = 5), probe[complete.cases(probe), , drop = FALSE]))[, 1])
 now <- function() as.numeric(Sys.time())
-times <- numeric()
-deadline <- now() + job$repeat_seconds
-while ((start <- now()) < deadline) {
+first <- system.time(model <- call(refits = 5))[["elapsed"]]
+answer <- as.numeric(as.matrix(predicted(model, probe[complete.cases(probe), , drop = FALSE]))[, 1])
+rm(model)
+long <- work$task == "fit" && first > job$long_seconds
+times <- if (long) first else numeric()
+began <- now()
+while (!long && (start <- now()) < began + job$repeat_seconds[1 + (length(times) < job$fewest_timings)]) {
   call()
   times <- c(times, now() - start)
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.calls import TOOLS
-from benchmarks.job import PROBE_ROWS, REPEAT_SECONDS, read_job
+from benchmarks.job import FEWEST_TIMINGS, PROBE_ROWS, REPEAT_SECONDS, read_job
 from benchmarks.workloads import TRAINING_ROWS
 
 
@@ -39,8 +39,8 @@ def measure(folder, tool):
     calls = make_calls(work)
     call = timed_call(work, calls, frame)
     answer = np.asarray(calls.predict(call(), calls.convert(frame.iloc[:PROBE_ROWS]))).tolist()
-    times, deadline = [], time.perf_counter() + REPEAT_SECONDS
-    while (start := time.perf_counter()) < deadline:
+    times, began = [], time.perf_counter()
+    while (start := time.perf_counter()) < began + REPEAT_SECONDS[len(times) < FEWEST_TIMINGS]:
         call()
         times.append(time.perf_counter() - start)
     return {"seconds": statistics.median(times), "answer": answer, "version": version}

@@ -9,9 +9,8 @@ class Workload:
     """One row of the table.
 
     `fitter` names the kind of model. `task` is what is timed: "fit", "predict", "interval",
-    "fit+interval" or "bootstrap". `target` is the time of the peer `against`, by default the fastest,
-    over batten's. `slow` peers run only on request: they take several times as long as the fastest, or are
-    a slower mode of another.
+    "fit+interval" or "bootstrap". `target` is the fastest peer's time over batten's. `slow` peers run only on
+    request: they take several times as long as the fastest, or are a slower mode of another.
     """
 
     name: str
@@ -20,7 +19,6 @@ class Workload:
     target: float
     peers: tuple[str, ...]
     slow: tuple[str, ...] = ()
-    against: str | None = None
     fitter: str = "gam"
     task: str = "fit"
     family: str = "gaussian"
@@ -87,41 +85,41 @@ SURV = "Surv(y, event)"
 
 # fmt: off
 WORKLOADS = [
-    Workload("gaussian-1e6", "GAM, 4 smooths, Gaussian", 10**6, 10, ("gamrs-fREML", "bam", "superglm"),
+    Workload("gaussian-1e6", "GAM, 4 smooths, Gaussian", 10**6, 20, ("gamrs-fREML", "bam", "superglm"),
              slow=("gamrs",), smooths=FOUR),
-    Workload("binomial-1e6", "GAM, 4 smooths, binomial", 10**6, 8, ("bam", "superglm", "gamrs-fREML"),
+    Workload("binomial-1e6", "GAM, 4 smooths, binomial", 10**6, 15, ("bam", "superglm", "gamrs-fREML"),
              slow=("gamrs",), family="binomial", smooths=FOUR),
-    Workload("gaussian-1e4", "GAM, 4 smooths, Gaussian", 10**4, 2, ("gamrs", "gamrs-fREML", "bam"),
+    Workload("gaussian-1e4", "GAM, 4 smooths, Gaussian", 10**4, 5, ("gamrs", "gamrs-fREML", "bam"),
              slow=("gam",), smooths=FOUR, basis="cr"),
-    Workload("binomial-1e4", "GAM, 4 smooths, binomial", 10**4, 2, ("gamrs-fREML", "gamrs", "bam"),
+    Workload("binomial-1e4", "GAM, 4 smooths, binomial", 10**4, 4, ("gamrs-fREML", "gamrs", "bam"),
              slow=("gam",), family="binomial", smooths=FOUR, basis="cr"),
-    Workload("gaussian-400", "GAM, 4 smooths, Gaussian", 400, 10, ("gamrs", "gamrs-fREML", "gam"),
-             slow=("bam",), against="gam", smooths=FOUR, basis="cr"),
-    Workload("binomial-400", "GAM, 4 smooths, binomial", 400, 8, ("gamrs-fREML", "gamrs", "gam"),
-             slow=("bam",), against="gam", family="binomial", smooths=FOUR, basis="cr"),
-    Workload("glm-1e6", "Poisson GLM, 10 numbers and factors of 8, 25 and 60 levels", 10**6, 4, ("glum",),
+    Workload("gaussian-400", "GAM, 4 smooths, Gaussian", 400, 1, ("gamrs", "gamrs-fREML", "gam"),
+             slow=("bam",), smooths=FOUR, basis="cr"),
+    Workload("binomial-400", "GAM, 4 smooths, binomial", 400, 1, ("gamrs-fREML", "gamrs", "gam"),
+             slow=("bam",), family="binomial", smooths=FOUR, basis="cr"),
+    Workload("glm-1e6", "Poisson GLM, 10 numbers and factors of 8, 25 and 60 levels", 10**6, 6, ("glum",),
              slow=("rustystats", "glm"), fitter="glm", family="poisson", linear=_numbers(10),
              factors=("g8", "g25", "g60")),
     Workload("glm-400", "Logistic GLM, 12 coefficients", 400, 1, ("rustystats", "glm"),
-             slow=("glum",), against="glm", fitter="glm", family="binomial", linear=_numbers(11)),
-    Workload("predict-1e6", "Predict, 4 smooths", 10**6, 15, ("gamrs", "bam"), task="predict", smooths=FOUR),
-    Workload("predict-interval", "Predict with intervals", 10**5, 4, ("gamrs", "bam"),
+             slow=("glum",), fitter="glm", family="binomial", linear=_numbers(11)),
+    Workload("predict-1e6", "Predict, 4 smooths", 10**6, 40, ("gamrs", "bam"), task="predict", smooths=FOUR),
+    Workload("predict-interval", "Predict with intervals", 10**5, 6, ("gamrs", "bam"),
              task="interval", smooths=FOUR),
-    Workload("predict-one", "Predict", 1, 1, ("gamrs",), slow=("bam",), task="predict", smooths=FOUR),
-    Workload("step", "Stepwise logistic, 7 terms and their pairs", 2000, 3, ("stepAIC",),
+    Workload("predict-one", "Predict", 1, 2, ("gamrs",), slow=("bam",), task="predict", smooths=FOUR),
+    Workload("step", "Stepwise logistic, 7 terms and their pairs", 2000, 8, ("stepAIC",),
              fitter="step", family="binomial", linear=_numbers(6), factors=("g3",)),
-    Workload("loess-1e5", f"Loess, span {SPAN}", 10**5, 2, ("fastloess", "loess"),
+    Workload("loess-1e5", f"Loess, span {SPAN}", 10**5, 5, ("fastloess", "loess"),
              fitter="loess", linear=("x0",)),
-    Workload("loess-se", "Loess with standard errors", 2000, 10, ("scikit-misc", "loess"),
+    Workload("loess-se", "Loess with standard errors", 2000, 30, ("scikit-misc", "loess"),
              fitter="loess", task="fit+interval", linear=("x0",)),
-    Workload("lowess", "Lowess", 10**6, 2, ("fastlowess", "lowess"), fitter="lowess", linear=("x0",)),
-    Workload("spline", "Smoothing spline by GCV", 10**6, 20, ("smooth.spline",),
+    Workload("lowess", "Lowess", 10**6, 6, ("fastlowess", "lowess"), fitter="lowess", linear=("x0",)),
+    Workload("spline", "Smoothing spline by GCV", 10**6, 50, ("smooth.spline",),
              fitter="smooth_spline", linear=("x0",)),
-    Workload("backfit", "Backfitting, 4 smooths, binomial", 10**5, 10, ("gam::gam",),
+    Workload("backfit", "Backfitting, 4 smooths, binomial", 10**5, 15, ("gam::gam",),
              fitter="backfit", family="binomial", smooths=FOUR),
-    Workload("tensor", f"`te(a, b, k = {TENSOR_K}) + s(c)`, Poisson", 10**5, 3, ("bam",),
+    Workload("tensor", f"`te(a, b, k = {TENSOR_K}) + s(c)`, Poisson", 10**5, 5, ("bam",),
              slow=("gamrs", "gam"), family="poisson", tensor=("x0", "x1"), smooths=("x2",)),
-    Workload("random", "2 smooths and 2000 random intercepts", 10**5, 5, ("superglm",),
+    Workload("random", "2 smooths and 2000 random intercepts", 10**5, 15, ("superglm",),
              slow=("bam", "gamrs"), smooths=("x0", "x1"), groups=("g2000",)),
     Workload("slopes", "Correlated intercepts and slopes, 10,000 groups", 2 * 10**5, 2, ("mixedlm-rs",),
              slow=("lmer",), linear=("x0",), groups=("g10000",), slope="x0"),
@@ -129,9 +127,9 @@ WORKLOADS = [
              linear=("x0",), groups=("g5000", "g1500")),
     Workload("crossed-binomial", "Crossed intercepts, 5000 × 1500 levels, binomial", 10**5, 2, ("gpboost",),
              family="binomial", linear=("x0",), groups=("g5000", "g1500")),
-    Workload("negative-binomial", "4 smooths, negative binomial", 10**5, 2, ("gamrs-fREML", "bam"),
+    Workload("negative-binomial", "4 smooths, negative binomial", 10**5, 4, ("gamrs-fREML", "bam"),
              slow=("gam",), family="negative_binomial", smooths=FOUR),
-    Workload("tweedie", "4 smooths, Tweedie", 10**5, 2, ("gamrs-fREML",),
+    Workload("tweedie", "4 smooths, Tweedie", 10**5, 6, ("gamrs-fREML",),
              slow=("bam", "gam"), family="tweedie", smooths=FOUR),
     Workload("location-scale", "Gaussian; 4 smooths for `mu`, 2 for `sigma`", 10**5, 10,
              ("gamrs-gaulss",), slow=("gam-efs",), family="gaulss", smooths=FOUR, further=(FOUR[:2],)),

@@ -6,7 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.interpolate import BSpline
 
 from batten.engine.blocks import cross, dense_block, indicator_block, kronecker
+from batten.engine.matrix import Matrix
 from batten.engine.splines import BSplines
+from batten.engine.symmetric import Dense
 
 ROWS = 50
 
@@ -54,3 +56,11 @@ def test_products_match_dense_algebra():
         assert_allclose(a.times(matrix), left @ matrix, atol=1e-11)
         assert_allclose(a.matvec(matrix[:, 0]), left @ matrix[:, 0], atol=1e-11)
         assert_allclose(a.transpose_matvec(weights), weights @ left, atol=1e-11)
+
+
+def test_a_matrix_of_many_pieces_meets_every_pair_once():
+    rng = np.random.default_rng(2)
+    matrix = Matrix.of(ROWS, [(each, rng.normal(size=(each.size, 2))) for each in blocks()])
+    x, weights, root = matrix.dense(), rng.normal(size=ROWS), rng.normal(size=(matrix.size, 3))
+    assert_allclose(matrix.gram(weights).dense, (x.T * weights) @ x, atol=1e-10)
+    assert_allclose(matrix.quadratic(Dense(root @ root.T)), ((x @ root) ** 2).sum(axis=1))

@@ -6,8 +6,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import batten as bt
+from batten.smooths import distinct
 from batten.smooths.distinct import distinct_values
-from batten.surveys import surveying
+from batten.surveys import Survey, Tally, surveying
 
 
 def rolling_means(dtype):
@@ -65,3 +66,17 @@ def test_real_values_stay_distinct(values):
 def test_the_default_k_counts_values_that_really_differ(build, frame):
     x = np.floor(5 * frame.x) * (1 + 1e-15 * frame.w)
     assert build("s(x)", frame.assign(x=x)).smooth.size == 4
+
+
+@pytest.mark.parametrize("single", [False, True])
+def test_a_long_tally_is_merged_in_place_to_the_same_values(monkeypatch, single):
+    grid = np.arange(1, 301) / 7
+    near = np.nextafter(grid.astype(np.float32 if single else float), 100)[2::3]
+    values = np.unique(np.r_[grid, near])
+    expected = distinct_values(values)
+    assert len(expected) == len(grid) < len(values)
+    monkeypatch.setattr(distinct, "SLAB", 7)
+    found = Survey({"x": Tally(values)}, {}, len(values), len(values))
+    distinct.merge_long_tallies(found)
+    assert_array_equal(found.columns["x"].values, expected)
+    assert np.shares_memory(found.columns["x"].values, values)

@@ -14,6 +14,8 @@ from batten.engine.symmetric import Dense, Symmetric
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+CACHED_PIECES = 4
+
 
 @dataclass(frozen=True, slots=True)
 class Piece:
@@ -133,12 +135,11 @@ class Matrix:
         if self.sparse:
             return self._sparse_gram(weights)
         dense = np.empty((self.width, self.width))
-        for i, a in enumerate(self.pieces):
-            for b in self.pieces[i:]:
-                lower = b.outward(a.outward(cross(a.block, b.block, weights)).T)
-                dense[b.columns, a.columns] = lower
-                if a is not b:
-                    dense[a.columns, b.columns] = lower.T
+        for a, b in self._pairs():
+            lower = b.outward(a.outward(cross(a.block, b.block, weights)).T)
+            dense[b.columns, a.columns] = lower
+            if a is not b:
+                dense[a.columns, b.columns] = lower.T
         if self.group is None:
             return Gram(dense)
         own = cross(self.group, dense_block(self.group.values), weights)
@@ -192,11 +193,20 @@ class Matrix:
 
     def _ungrouped_quadratic(self, middle: Array) -> Array:
         out = np.zeros(self.rows)
-        for i, a in enumerate(self.pieces):
-            for b in self.pieces[i:]:
-                part = middle[b.columns, a.columns]
-                a.block.quadratic(b.block, a.inward(b.inward(part if a is b else 2 * part).T), out)
+        for a, b in self._pairs():
+            part = middle[b.columns, a.columns]
+            a.block.quadratic(b.block, a.inward(b.inward(part if a is b else 2 * part).T), out)
         return out
+
+    def _pairs(self) -> list[tuple[Piece, Piece]]:
+        """Each piece with itself and each later one, in an order that keeps a few at a time in cache."""
+        pieces = self.pieces
+        return [
+            (a, pieces[j])
+            for first in range(0, len(pieces), CACHED_PIECES)
+            for j in range(first, len(pieces))
+            for a in pieces[first : min(first + CACHED_PIECES, j + 1)]
+        ]
 
 
 def _places(pieces: tuple[Piece, ...], first: int) -> tuple[Index, Array]:

@@ -173,15 +173,6 @@ def add_rows(matrix: Matrix, weights: Array, cells: Index, table: Array) -> None
         _scatter(block.starts, block.offsets, block.values, weights, cells, piece.columns.start, table)
 
 
-def row_products(matrix: Matrix, cells: Index, table: Array) -> Array:
-    """Each row of the matrix times its cell's row of the table."""
-    out = np.zeros(matrix.rows)
-    for piece in matrix.pieces:
-        block = piece.product()
-        _gather(block.starts, block.offsets, block.values, cells, piece.columns.start, table, out)
-    return out
-
-
 @kernel
 def put_rows(rows: Array, places: Index, out: Array) -> None:
     """out[places] = rows."""
@@ -327,14 +318,3 @@ def _scatter(
         cell, start, weight = np.uint32(cells[i]), first + starts[i], weights[i]
         for j in range(len(offsets)):
             table[cell, np.uint32(start + offsets[j])] += weight * values[i, j]
-
-
-@kernel
-def _gather(
-    starts: Index, offsets: Index, values: Array, cells: Index, first: int, table: Array, out: Array
-) -> None:
-    for i in range(len(cells)):
-        cell, start, total = np.uint32(cells[i]), first + starts[i], 0.0
-        for j in range(len(offsets)):
-            total += table[cell, np.uint32(start + offsets[j])] * values[i, j]
-        out[i] += total

@@ -15,6 +15,7 @@ from batten.formula.lags import short_name
 from batten.learning.request import Request
 from batten.smooths import Smooth, SmoothSpec, construct_smooths
 from batten.smooths.bars import BarSpec
+from batten.smooths.distinct import merge_long_tallies
 from batten.surveys import Survey
 
 
@@ -82,6 +83,7 @@ def _smooths(request: Request, specs: list[SmoothSpec], found: Survey, source: S
     """The request's knots are those of `knots_by_label`."""
     if not specs:
         return []
+    merge_long_tallies(found)
     smooths = construct_smooths(
         _told_apart(specs), found, request.knots, source.map(_counted), request.select
     )

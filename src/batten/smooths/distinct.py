@@ -4,9 +4,12 @@ Knots follow the distinct values, so a value that a rolling mean has turned into
 times.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from batten.arrays import Array, Index, Mask
+from batten.surveys import Survey, Tally
 
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-12, 5e-7
 """What arithmetic leaves in each precision, as a share of the values' size."""
@@ -25,6 +28,21 @@ def distinct_values(values: Array) -> Array:
     kept = values[firsts]
     kept[-1] = values[-1]
     return kept
+
+
+def merge_long_tallies(found: Survey) -> None:
+    """Give each long tally its `distinct_values`, in place. A copy would be the peak of a fit's memory."""
+    for label, tally in found.columns.items():
+        if not isinstance(tally, Tally) or tally.counts is not None or len(tally.values) < 16 * SLAB:
+            continue
+        if (firsts := _firsts(tally.values)) is not None:
+            values, last, end = tally.values, tally.values[-1], 0
+            for start in range(0, len(values), SLAB):
+                kept = values[start : start + SLAB][firsts[start : start + SLAB]]
+                values[end : end + len(kept)] = kept
+                end += len(kept)
+            values[end - 1] = last
+            found.columns[label] = replace(tally, values=values[:end])
 
 
 def distinct_points(points: Array) -> Array:

@@ -30,8 +30,10 @@ from batten.engine.likelihoods.base import (
     WeightGradient,
 )
 from batten.engine.matrix import Matrix
-from batten.engine.risk_sets import Hazards, RiskCells, add_rows, row_products
+from batten.engine.risk_sets import Hazards, RiskCells, add_rows
+from batten.engine.symmetric import Dense
 from batten.families.working import Saturated
+from batten.threads import parallel_map
 
 P = TypeVar("P", bound=tuple)
 
@@ -219,15 +221,19 @@ class CoxLikelihood(Likelihood):
         risk. The rest comes from the change in K.
         """
         timeline, (table, hazards) = self.timeline, sums
-        mixed, tied = table @ middle.matrix.block(np.arange(self.size)), timeline.tied
-        products = np.zeros(len(table))
-        products[tied] = np.einsum("ij,ij->i", mixed[tied], table[tied + 1])
-        squares = np.einsum("ij,ij->i", mixed, table)
+        matrix, (squares, products) = middle.matrix.block(np.arange(self.size)), np.zeros((2, len(table)))
+
+        def fill(first: int) -> None:
+            some = slice(first, first + CELLS_AT_ONCE)
+            mixed, tied = table[some] @ matrix, np.flatnonzero(timeline.split[some])
+            squares[some] = np.einsum("ij,ij->i", mixed, table[some])
+            products[first + tied] = np.einsum("ij,ij->i", mixed[tied], table[first + tied + 1])
+
+        parallel_map(fill, range(0, len(table), CELLS_AT_ONCE))
         gradient = timeline.curvature_slope(table[:, 0].copy(), squares, products) @ table
         hazard = timeline.accumulated(hazards.increments.copy())
-        for each in (table, mixed):
-            timeline.accumulated(timeline.times_k(hazards, each))
-        gradient += self.batches.sum(partial(_gradient_rows, coef, middle, hazard, table, mixed))
+        timeline.accumulated(timeline.times_k(hazards, table))
+        gradient += self.batches.sum(partial(_gradient_rows, coef, matrix, hazard, table))
         return WeightGradient(gradient, np.zeros(0))
 
 
@@ -312,12 +318,9 @@ def _between(sums: RiskSums) -> Array:
 
 
 @np.errstate(all="ignore")
-def _gradient_rows(
-    coef: Array, middle: Middle, hazard: Array, means: Array, mixed: Array, batch: CoxBatch
-) -> Array:
-    matrix, risk = batch.matrix, batch.risk(batch.eta(coef))
-    leverage, across = matrix.quadratic(middle.matrix), row_products(matrix, batch.exits, mixed)
-    if batch.entries is not None:
-        across -= row_products(matrix, batch.entries, mixed)
+def _gradient_rows(coef: Array, middle: Array, hazard: Array, means: Array, batch: CoxBatch) -> Array:
+    matrix, risk, gathered = batch.matrix, batch.risk(batch.eta(coef)), batch.exposed(means)
+    leverage = matrix.quadratic(Dense(middle))
+    across = np.einsum("ij,ij->i", matrix.matmul(middle), gathered)
     own = matrix.transpose_matvec(risk * (leverage * batch.exposed(hazard) - 2 * across))
-    return own - (risk * leverage) @ batch.exposed(means)
+    return own - (risk * leverage) @ gathered
