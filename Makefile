@@ -30,9 +30,10 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 # One stamp per extra, so that the demo does not wait for the development tools.
-# Python compiles the few modules that are imported sooner than pip compiles them all.
+# pip leaves an editable install uncompiled, which slows every process under PYTHONDONTWRITEBYTECODE.
 .venv/.has-%: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --no-compile --editable ".[$*]"
+	$(BIN)/pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 # Peers are installed one by one: the benchmark reports any that fails to install as missing.
