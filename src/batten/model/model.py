@@ -60,7 +60,7 @@ class Model:
 
     @property
     def formula(self) -> Formula:
-        """With `.` expanded, and with any main effect that a smooth's `by` brought in."""
+        """The formula, with `.` expanded, and with any main effect that a smooth's `by` brought in."""
         return self._fit.formula
 
     @property
@@ -96,7 +96,7 @@ class Model:
 
     @property
     def df_residual(self) -> float:
-        """`nobs` less `edf`."""
+        """The residual degrees of freedom: `nobs` minus `edf`."""
         return self._fit.df_residual
 
     @property
@@ -158,7 +158,7 @@ class Model:
 
     @property
     def bic(self) -> float:
-        """Schwarz's criterion."""
+        """The Bayesian information criterion, which charges more than `aic` for each degree of freedom."""
         return math.log(self._fit.informative_rows) * self.aic_df - 2 * self._fit.likelihood
 
     def summary(self) -> Summary:
@@ -188,7 +188,10 @@ class Model:
         return tidy(self._fit, exponentiate, level, method, robust)
 
     def variance_components(self, level: float = 0.95) -> pd.DataFrame:
-        """`std_dev lower upper` for each penalty, read as a random effect, and for an unknown scale."""
+        """Each smoothing parameter as the standard deviation of a random effect: `std_dev lower upper`.
+
+        An estimated scale has a row too.
+        """
         from batten.inference.summaries.variance_components import variance_components
 
         return variance_components(self._fit, level)
@@ -200,7 +203,7 @@ class Model:
         return random_covariance(self._fit, group)
 
     def random_effects(self, group: str | None = None, *, level: float = 0.95) -> pd.DataFrame:
-        """`level effect estimate std_error lower upper`: each group's departures from the population."""
+        """Each group's departures from the population: `level effect estimate std_error lower upper`."""
         from batten.inference.mixed.effects import random_effects
 
         return random_effects(self._fit, group, level)
@@ -240,7 +243,7 @@ class Model:
         return residuals.fitted_means(self._fit)
 
     def residuals(self, type: str = "deviance", *, seed: int | None = 0) -> Any:
-        """One for each row of the data: `deviance`, `pearson`, `working`, `response` or `quantile`.
+        """A residual for each row, of `type` `deviance`, `pearson`, `working`, `response` or `quantile`.
 
         `normalized` residuals are Pearson's with a variance of 1, and with any AR(1) correlation taken out.
 
@@ -303,7 +306,9 @@ class Model:
         unseen: str = "error",
         beyond: str = "linear",
     ) -> Any:
-        """A frame of `fit se lower upper`, with the index of `new`. Other arguments are those of `predict`.
+        """Predictions with intervals, as a frame of `fit se lower upper` with the index of `new`.
+
+        The arguments that are not listed are those of `predict`.
 
         Args:
             kind: `"confidence"` for the mean, or `"prediction"` for a new response. `se` is that of `fit`.
@@ -374,7 +379,10 @@ class Model:
         unseen: str = "error",
         beyond: str = "linear",
     ) -> Any:
-        """The normal score of each row's own response, at the middle of its step if it is a count."""
+        """The normal score of each row's own response: 0 at its fitted median, and ±1.96 at the 95% limits.
+
+        A count covers a range of probabilities, and gets the score of the middle one.
+        """
         return distributions.z_scores(
             self._fit, new, weights, exclude, offset, to, keep, Rules(unseen, beyond)
         )
@@ -497,7 +505,7 @@ class Model:
         unseen: str = "error",
         beyond: str = "linear",
     ) -> pd.DataFrame:
-        """`row time fit se lower upper`: the probability of surviving past each time, with log-log limits.
+        """The probability of surviving past each time, with log-log limits: `row time fit se lower upper`.
 
         Args:
             new: The rows, if not the model's own. `row` is their position.
@@ -544,7 +552,7 @@ class Model:
         criterion: str | float = "aic",
         parameter: str | None = None,
     ) -> pd.DataFrame:
-        """The model without each term that no other term needs, on the same rows.
+        """Test each term that no other term needs, by refitting without it on the same rows.
 
         Args:
             scope: The terms to try, as a formula or a list, if not all.
@@ -557,7 +565,10 @@ class Model:
     def add1(
         self, scope: str | Iterable[str], *, criterion: str | float = "aic", parameter: str | None = None
     ) -> pd.DataFrame:
-        """The model with each term of `scope`, such as `"~ .^2"`, whose margins it already has."""
+        """Test each term of `scope`, such as `"~ .^2"`, by refitting with it.
+
+        An interaction is tried only if the model already has its main effects.
+        """
         from batten.inference.comparisons.single_terms import add1
 
         return add1(self._fit.predictor(parameter), scope, criterion)
@@ -671,7 +682,7 @@ class Model:
         lags: int | None = None,
         level: float = 0.95,
     ) -> pd.DataFrame:
-        """`estimate std_error statistic p_value lower upper`, from `robust_vcov`."""
+        """The coefficients, tested with `robust_vcov`: `estimate std_error statistic p_value lower upper`."""
         from batten.inference.estimates.robust import Lagged, robust_table
 
         return robust_table(self._fit, type, cluster, level, Lagged(time, group, lags))
@@ -1254,7 +1265,7 @@ class Model:
         return Check.of(self._fit, seed, time, group)
 
     def concurvity(self, full: bool = True, *, parameter: str | None = None) -> pd.DataFrame:
-        """`worst observed estimate`: the share of each smooth, from 0 to 1, that other terms could mimic.
+        """The share of each smooth, from 0 to 1, that other terms could mimic: `worst observed estimate`.
 
         With `full=False`, there is a row for each term against each other term.
         """
@@ -1265,7 +1276,7 @@ class Model:
     def simulate(
         self, n: int = 1, seed: int | None = 0, *, new: Any = None, weights: Any = None, offset: Any = None
     ) -> pd.DataFrame:
-        """`n` columns of new responses, with a row for each row of `new` or of the model's data.
+        """Draw `n` columns of new responses, with a row for each row of `new` or of the model's data.
 
         In each column, a group that the model has not seen gets new random effects, which its rows share.
 
@@ -1310,13 +1321,19 @@ class Model:
     def cross_validate(
         self, k: int = 10, seed: int | None = 0, *, groups: Any = None, smoothness: str = "choose"
     ) -> "Validation":
-        """The error in each of `k` folds of a refit to the others. The options are those of `bootstrap`."""
+        """Predict each of `k` folds of the rows from a refit to the others, and give the errors.
+
+        The options are those of `bootstrap`.
+        """
         from batten.inference.diagnostics.validation import cross_validate
 
         return cross_validate(self._fit, k, groups, smoothness, seed)
 
     def holdout_error(self, new: Any, *, weights: Any = None, offset: Any = None) -> pd.Series:
-        """`rows deviance rmse mae` for new rows. Pass `weights` or `offset` if the model's were arrays."""
+        """The error of the predictions for new rows: `rows deviance rmse mae`.
+
+        Pass `weights` or `offset` if the model's were arrays.
+        """
         from batten.inference.diagnostics.validation import holdout_error
 
         return holdout_error(self._fit, new, weights, offset)

@@ -83,7 +83,7 @@ class Resamples:
         return pd.DataFrame(rows, columns=list(_coefficients(self._original)), dtype=float)
 
     def confint(self, level: float = 0.95) -> pd.DataFrame:
-        """`estimate std_error lower upper refits` for the parametric coefficients."""
+        """Percentile intervals for the parametric coefficients: `estimate std_error lower upper refits`."""
         estimate, draws = pd.Series(_coefficients(self._original), dtype=float), self.coef.to_numpy().T
         error, lower, upper = _spread(draws, level)
         columns = {"estimate": estimate, "std_error": error, "lower": lower, "upper": upper}
