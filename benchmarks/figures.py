@@ -69,6 +69,8 @@ def _r_seconds(scripts, repeats):
 
 
 def start_up(_):
+    # pip writes the bytecode when it installs a package, and a checkout may have none.
+    _run(sys.executable, "-m", "compileall", "-q", ROOT / "src")
     ours = _seconds(sys.executable, "-c", SMALL_FIT, repeats=3)
     title = "A new process imports, fits a small GAM and prints its summary"
     yield _beside_r(title, ours, _r_seconds([SMALL_FIT_IN_R], 3), 1 / 1.25)
