@@ -1,20 +1,24 @@
 """GAMs as scikit-learn estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
-from batten.arrays import Array
-from batten.data import Column, Columns, Factor, open_table
-from batten.errors import BattenError, import_extra, listing, unknown
+from batten.arrays import Array, Mask
+from batten.data import missing, open_table
+from batten.errors import BattenError, held_warnings, import_extra, listing, unknown
 from batten.families import Classes, Family, Link, resolve_family
-from batten.formula import Name, column_names
+from batten.formula import Name, column_names, parse_formula
 from batten.formula.checking import require_text
 from batten.formula.parser import formula_trees
 from batten.formula.tokens import tokenize
+from batten.learning.dots import written_out
 from batten.model.fitters import gam
-from batten.model.model import fit_of
+from batten.model.model import Model, fit_of
+from batten.tabular import Response, choose_terms
 
 import_extra("sklearn", "sklearn")
 
@@ -25,41 +29,46 @@ from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E40
 
 __all__ = ["GAMClassifier", "GAMRegressor"]
 
-DEFAULT_K = 10
 _WEIGHTINGS = {"frequency": "frequencies", "precision": "weights"}
 
 
 class _GAM(BaseEstimator):
     formula: str | None
     link: str | Link | None
+    interactions: int | None
     k: int | None
     method: str
     gamma: float
     select: bool
     weighting: str
 
-    def _fit(self, X: Any, y: Array, weights: Array | None, family: str | Family) -> Self:
+    def _fit(self, X: Any, y: Any, weights: Array | None, offset: Any, family: str | Family) -> Self:
         if self.weighting not in _WEIGHTINGS:
             raise unknown("weighting", self.weighting, _WEIGHTINGS)
-        columns = self._columns(X, reset=True)
-        check_consistent_length(X, y)
+        columns, offset = self._columns(X, reset=True), _offset(offset)
+        check_consistent_length(X, y, offset)
         used = np.ones(len(y), bool) if weights is None else weights > 0
         if used.sum() < 2:
             raise BattenError("There is only 1 sample to fit. Give more rows.")
-        rows = used.sum()
-        if weights is not None and self.weighting == "frequency":
-            if np.isclose(weights.sum(), 1.0, rtol=1e-6):
-                # These are shares of the rows, as AdaBoost passes, and would otherwise stand for one row.
-                weights = weights * rows
-            rows = max(weights.sum(), rows)
-        if self.formula is None:
-            terms = default_terms(open_table(columns, snapshot=False).columns(columns), used, rows, self.k)
+        if (
+            weights is not None
+            and self.weighting == "frequency"
+            and np.isclose(weights.sum(), 1.0, rtol=1e-6)
+        ):
+            # These are shares of the rows, as AdaBoost passes, and would otherwise stand for one row.
+            weights = weights * used.sum()
+        by_row: dict[str, Any] = {_WEIGHTINGS[self.weighting]: weights, "offset": offset}
+
+        def fitted(terms: str) -> tuple[Model, str]:
             response, formula = _with_response(terms, columns)
+            options: dict[str, Any] = {"method": self.method, "gamma": self.gamma, "select": self.select}
+            return gam(formula, columns | {response: y}, family, self.link, **by_row, **options), formula
+
+        if self.formula is None:
+            model, formula = fitted(self._default_terms(columns, y, used, by_row, fitted))
         else:
-            response, formula = _with_response(self.formula, columns)
-        options: dict[str, Any] = {_WEIGHTINGS[self.weighting]: weights}
-        options |= {"method": self.method, "gamma": self.gamma, "select": self.select}
-        model = gam(formula, columns | {response: y}, family, self.link, **options)
+            _refuse_gaps(self.formula, columns, used)
+            model, formula = fitted(self.formula)
         fit = fit_of(model)
         if fit.rows < used.sum():
             raise _missing(used.sum() - fit.rows)
@@ -71,12 +80,45 @@ class _GAM(BaseEstimator):
         self.model_, self.formula_ = model, formula
         return self
 
-    def _predict(self, X: Any, type: str) -> Array:
+    def _default_terms(
+        self,
+        columns: dict[str, Any],
+        y: Any,
+        used: Mask,
+        by_row: dict[str, Any],
+        fitted: Callable[[str], tuple[Model, str]],
+    ) -> str:
+        _require_whole("k", self.k, 3)
+        _require_whole("interactions", self.interactions, 0)
+        table = open_table(columns, snapshot=False)
+        kinds = {name: str(table.kind(name)) for name in columns}
+        values = {name: column[used] for name, column in table.columns(columns).items() if name in kinds}
+
+        def terms(model: Model, interactions: int | None) -> str:
+            response = Response.of(model.family, np.asarray(y), **by_row).take(np.flatnonzero(used))
+            return choose_terms(values, kinds, response, interactions, self.k, self.gamma)
+
+        # The constant model checks the response and the options, before any time is spent.
+        with held_warnings():
+            model = fitted("1")[0]
+            if len(model.family.free):
+                # A family's own parameters set the rows' weights, and are only right beside the main effects.
+                model = fitted(terms(model, 0))[0]
+        return terms(model, self.interactions)
+
+    def _predict(self, X: Any, type: str, offset: Any) -> Array:
         check_is_fitted(self, "model_")
-        values = self.model_.predict(self._columns(X, reset=False), type)
-        if np.isnan(values).any():
-            raise _missing(np.isnan(values).sum())
+        # The default curves are level beyond the data, so a far value there is nothing to warn of.
+        columns, beyond = self._columns(X, reset=False), "constant" if self.formula is None else "linear"
+        values = np.asarray(self.model_.predict(columns, type, offset=_offset(offset), beyond=beyond))
+        if (absent := np.isnan(values).reshape(len(values), -1).any(axis=1)).any():
+            raise _missing(absent.sum())
         return values
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.allow_nan = self.formula is None
+        return tags
 
     def _columns(self, X: Any, reset: bool) -> dict[str, Any]:
         """By the names seen in `fit`, or as `x0`, `x1`, ... A frame's columns keep their types."""
@@ -84,7 +126,10 @@ class _GAM(BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
             values = [X.iloc[:, j].array if hasattr(X, "iloc") else X[:, j] for j in range(X.shape[1])]
         else:
-            values = list(validate_data(self, X, reset=reset, dtype=np.float64, order="F").T)
+            finite = "allow-nan" if self.formula is None else True
+            values = list(
+                validate_data(self, X, reset=reset, dtype=np.float64, order="F", ensure_all_finite=finite).T
+            )
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(values))])
         return dict(zip(names, values, strict=True))
 
@@ -94,9 +139,11 @@ class GAMRegressor(RegressorMixin, _GAM):
 
     Args:
         formula: The terms, as in `"s(age) + sex"`, with or without a `y ~` before them. An array's columns
-            are `x0`, `x1`, ... By default, a smooth of each numeric column and a factor of each other.
+            are `x0`, `x1`, ... By default, the terms are chosen from the table as it comes.
         family: As in `batten.gam`, like `link`, `method`, `gamma` and `select`.
-        k: The basis size of the default formula's smooths: 10, or less if the rows are few.
+        interactions: The most pairs of columns that may interact in the default formula. By default, as many
+            as the data supports; 0 gives a purely additive model.
+        k: The most knots that a curve of the default formula may have, by default 33.
         weighting: What `sample_weight` is: `"frequency"`, scikit-learn's meaning, or `"precision"`.
 
     Attributes:
@@ -110,107 +157,126 @@ class GAMRegressor(RegressorMixin, _GAM):
         *,
         family: str | Family = "gaussian",
         link: str | Link | None = None,
+        interactions: int | None = None,
         k: int | None = None,
         method: str = "REML",
         gamma: float = 1.0,
         select: bool = False,
         weighting: str = "frequency",
     ) -> None:
-        self.formula, self.family, self.link, self.k = formula, family, link, k
+        self.formula, self.family, self.link = formula, family, link
+        self.interactions, self.k = interactions, k
         self.method, self.gamma, self.select, self.weighting = method, gamma, select, weighting
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model. An `offset` is added to each row's linear predictor, as a log exposure is."""
         if isinstance(family := resolve_family(self.family), Classes):
             raise BattenError(
                 f"The {family.name} family predicts classes, and a regressor predicts a number. "
                 "Use `batten.gam`."
             )
         y = _target(y, np.float64)
-        return self._fit(X, y, _weights(sample_weight, len(y)), self.family)
+        return self._fit(X, y, _weights(sample_weight, len(y)), offset, self.family)
 
-    def predict(self, X: Any) -> Array:
-        """The mean of the target."""
-        return self._predict(X, "response")
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The mean of the target. It needs an `offset` if `fit` had one."""
+        return self._predict(X, "response", offset)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        with suppress(BattenError):  # It is for `fit` to refuse a family that does not exist.
+            tags.target_tags.positive_only = resolve_family(self.family).mean_range[0] >= 0
+        return tags
 
 
 class GAMClassifier(ClassifierMixin, _GAM):
-    """A binomial generalised additive model of two classes. Its arguments are those of `GAMRegressor`."""
+    """A generalised additive model of classes: binomial for two, and multinomial for more.
+
+    Its arguments and attributes are those of `GAMRegressor`.
+    """
 
     def __init__(
         self,
         formula: str | None = None,
         *,
         link: str | Link | None = None,
+        interactions: int | None = None,
         k: int | None = None,
         method: str = "REML",
         gamma: float = 1.0,
         select: bool = False,
         weighting: str = "frequency",
     ) -> None:
-        self.formula, self.link, self.k = formula, link, k
+        self.formula, self.link, self.interactions, self.k = formula, link, interactions, k
         self.method, self.gamma, self.select, self.weighting = method, gamma, select, weighting
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model. An `offset` is added to the log odds of each class against the first."""
         y = _target(y, None)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        if len(classes) > 2:
-            raise BattenError(
-                f"Only binary classification is supported. y has the classes {listing(classes)}: "
-                "use `sklearn.multiclass.OneVsRestClassifier(GAMClassifier())`."
-            )
         weights = _weights(sample_weight, len(y))
-        if np.ptp(codes if weights is None else codes[weights > 0]) == 0:
+        present = np.unique(codes if weights is None else codes[weights > 0])
+        if len(present) == 1:
             raise BattenError(
                 "y has only one class among the rows with any weight. Give rows of two classes."
             )
-        self._fit(X, codes.astype(float), weights, "binomial")
-        self.classes_ = classes
+        if len(present) == 2:
+            self._fit(X, (codes == present[1]).astype(float), weights, offset, "binomial")
+        else:
+            # Numbers become labels in their own order, and text in that of `np.unique`.
+            self._fit(X, y if y.dtype.kind in "iufU" else pd.Categorical(y), weights, offset, "multinomial")
+        self.classes_, self._present = classes, present
         return self
 
-    def decision_function(self, X: Any) -> Array:
-        """The linear predictor, shifted if need be so that it is 0 at even odds."""
-        return self._predict(X, "link") - self.model_.family.link.link(np.array([0.5]))
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """For two classes, the linear predictor, shifted if need be so that it is 0 at even odds.
 
-    def predict_proba(self, X: Any) -> Array:
-        """The probability of each of `classes_`."""
-        second = self._predict(X, "response")
-        return np.column_stack([1 - second, second])
+        For more, the log of each one's probability.
+        """
+        check_is_fitted(self, "model_")
+        if len(self.classes_) > 2:
+            return np.log(self.predict_proba(X, offset).clip(np.finfo(float).tiny))
+        return self._predict(X, "link", offset) - self.model_.family.link.link(np.array([0.5]))
 
-    def predict(self, X: Any) -> Any:
-        """The likelier class."""
-        second = self.decision_function(X) > 0
-        return self.classes_[second.astype(int)]
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """The probability of each of `classes_`. That of a class with no weight in `fit` is 0."""
+        found = self._predict(X, "response", offset)
+        probabilities = np.zeros((len(found), len(self.classes_)))
+        probabilities[:, self._present] = found if found.ndim == 2 else np.column_stack([1 - found, found])
+        return probabilities
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
-
-def default_terms(columns: Columns, used: Any, rows: float, k: int | None) -> str:
-    """A smooth of each number with enough distinct values, and a plain term of each other column that varies.
-
-    Unless `k` is given, the smooths share out at most one coefficient for every two rows.
-    """
-    counts = {name: _distinct(column, used) for name, column in columns.items()}
-    curved = {name for name, count in counts.items() if count > 2 and not isinstance(columns[name], Factor)}
-    if k is None:
-        k = min(DEFAULT_K, 1 + int(rows / 2 / max(len(curved), 1)))
-    elif not isinstance(k, int | np.integer) or k < 3:
-        raise BattenError(f"k is {k!r}. It must be a whole number, 3 or more.")
-
-    def term(name: str) -> str:
-        label, size = Name(str(name)).label, min(k, counts[name])
-        if name not in curved or size < 3:
-            return label
-        return f"s({label})" if size == DEFAULT_K else f"s({label}, k = {size})"
-
-    return " + ".join(term(name) for name, count in counts.items() if count > 1) or "1"
+    def predict(self, X: Any, offset: Any = None) -> Any:
+        """The likeliest class."""
+        likeliest = self.predict_proba(X, offset).argmax(axis=1)
+        return self.classes_[likeliest]
 
 
-def _distinct(column: Column, used: Any) -> int:
-    return len(np.unique((column.codes if isinstance(column, Factor) else column)[used]))
+def _require_whole(name: str, value: Any, least: int) -> None:
+    if value is not None and (not isinstance(value, int | np.integer) or value < least):
+        raise BattenError(f"{name} is {value!r}. It must be a whole number, {least} or more.")
+
+
+def _offset(given: Any) -> Array | None:
+    if given is None:
+        return None
+    return column_or_1d(check_array(given, ensure_2d=False, dtype=np.float64, input_name="offset"))
+
+
+def _refuse_gaps(terms: str, columns: dict[str, Any], used: Mask) -> None:
+    """Name the columns whose missing values the formula does not handle, before their loss upsets the fit."""
+    response, text = _with_response(terms, columns)
+    table = open_table(columns | {response: used}, snapshot=False)
+    formula = parse_formula(written_out(text, table)[0], table.names)
+    exprs = [each for term in formula.terms for each in term.plain_variables]
+    exprs += [each for term in formula.terms if term.smooth for _, each in term.smooth.arguments]
+    names = list({each.name: None for each in exprs if isinstance(each, Name)})
+    gaps = {name: missing(column[used]) for name, column in table.columns(names).items()}
+    if lacking := [name for name in names if gaps[name] is not None]:
+        raise BattenError(
+            f"X has a missing value (NaN) in {listing(lacking)}. In the formula, write impute(x) for a "
+            "number or addNA(g) for a factor. Or drop those rows, or give no formula."
+        )
 
 
 def _with_response(formula: str, columns: Mapping[str, Any]) -> tuple[str, str]:

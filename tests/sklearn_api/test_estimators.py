@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
@@ -22,7 +21,14 @@ def rows():
 
 # Many of the checks' tiny data sets are separated, which is rightly warned of.
 @pytest.mark.filterwarnings("ignore::batten.BattenWarning")
-@parametrize_with_checks([GAMRegressor(), GAMClassifier()])
+@parametrize_with_checks(
+    [
+        GAMRegressor(),
+        GAMRegressor(family="poisson"),
+        GAMRegressor(family="gamma", link="log"),
+        GAMClassifier(),
+    ]
+)
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
 
@@ -32,7 +38,9 @@ def test_the_default_formula(rows, frame):
     columns = {"y": rows.x1, "a b": rows.w, "g": rows.g.astype(str), "flag": rows.event, "one": rows.w * 0}
     X = frame({name: column.tolist() for name, column in columns.items()})
     fitted = GAMRegressor().fit(X, rows.y)
-    assert fitted.formula_ == f"y_ ~ s(y) + s(`a b`, k = {rows.w.nunique()}) + g + flag"
+    assert fitted.formula_.startswith('y_ ~ s(impute(y), bs = "pl", k = ')
+    terms = ["s(impute(y))", "s(impute(`a b`))", "s(addNA(g))", "s(impute(flag))"]
+    assert list(fitted.model_.summary().smooths.index[:4]) == terms
     np.testing.assert_allclose(fitted.predict(X), bt.gam(fitted.formula_, columns | {"y_": rows.y}).fitted)
 
 
@@ -84,23 +92,31 @@ def test_the_classifier(link):
     X = heart[["age", "dibpat"]]
     fitted = GAMClassifier(link=link).fit(X, heart.chd)
     assert list(fitted.classes_) == ["no", "yes"]
-    expected = bt.gam("chd ~ s(age) + dibpat", heart, "binomial", link).fitted
+    expected = bt.gam(fitted.formula_, heart.assign(y=heart.chd), "binomial", link).fitted
     np.testing.assert_allclose(fitted.predict_proba(X)[:, 1], expected)
     X = pd.DataFrame({"age": np.linspace(0, 200, 2000), "dibpat": "A"})
     assert ((fitted.predict(X) == "yes") == (fitted.predict_proba(X)[:, 1] > 0.5)).all()
 
 
-def test_three_classes(rows):
-    X, y = rows[["x1", "x2"]], np.digitize(rows.y, rows.y.quantile([1 / 3, 2 / 3]))
-    with pytest.raises(bt.BattenError, match="OneVsRestClassifier"):
-        GAMClassifier().fit(X, y)
-    assert OneVsRestClassifier(GAMClassifier()).fit(X, y).score(X, y) > 0.45
+@pytest.mark.parametrize("labels", [(2, 10, 33), ("b", "C", "a")])
+@pytest.mark.parametrize("formula", [None, "s(x1) + x2"])
+def test_three_classes(rows, labels, formula):
+    X, y = (
+        rows[["x1", "x2"]],
+        pd.Series(labels)[np.digitize(rows.y, rows.y.quantile([1 / 3, 2 / 3]))].to_numpy(),
+    )
+    fitted = GAMClassifier(formula).fit(X, y)
+    expected = bt.gam(fitted.formula_, X.assign(y=y), "multinomial").predict(X)
+    np.testing.assert_allclose(
+        fitted.predict_proba(X), expected[[str(c) for c in fitted.classes_]], atol=1e-6
+    )
+    assert fitted.score(X, y) > 0.45
 
 
 def test_a_parallel_search_over_a_pipeline(rows):
     X = rows[["x1", "x2"]].mask(rows.x4 > 0.97, axis=0)
-    with pytest.raises(bt.BattenError, match="missing value"):
-        GAMRegressor().fit(X, rows.y)
+    with pytest.raises(bt.BattenError, match=r"missing value \(NaN\) in `x1`\."):
+        GAMRegressor("s(x1) + impute(x2)").fit(X, rows.y)
     grid = {"gamregressor__formula": ["x0", None]}
     pipeline = make_pipeline(SimpleImputer(), GAMRegressor())
     searches = [GridSearchCV(pipeline, grid, cv=KFold(3), n_jobs=n).fit(X, rows.y) for n in (1, 2)]

@@ -100,6 +100,11 @@ def _search(problem: Problem, iterate: Iterate, start: Start) -> tuple[Solution,
         from batten.engine.sparse.start import rough_start
 
         iterate, start = rough_start(problem, iterate, start)
+    penalties, likelihood = problem.penalties, iterate.likelihood
+    given = penalties.any and not (len(penalties.chosen) or len(likelihood.free))
+    if given and likelihood.canonical and not likelihood.quadratic:
+        # With every λ given, a round is only a step of the inner loop, at several times the cost.
+        iterate = pirls(problem, iterate, penalties.at(np.zeros(0)), problem.wanted(start.scale)).iterate
     found = search(problem, iterate, start)
     value, minimum, count = found.value, found.value.minimum, len(problem.penalties.chosen)
     optimum = Optimum(

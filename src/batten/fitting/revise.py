@@ -9,10 +9,19 @@ from batten.errors import BattenError, unknown
 from batten.families import Family, resolve_family
 from batten.fitting.fit import Fit
 from batten.fitting.joint import View
-from batten.formula import Environment, Formula, Name, parse_expression, parse_formula, update_formula
+from batten.formula import (
+    Environment,
+    Formula,
+    Name,
+    column_names,
+    parse_expression,
+    parse_formula,
+    update_formula,
+)
 from batten.formula.lags import short_name
 from batten.formula.lists import Formulas, formula_texts, parameter_named, parse_further
 from batten.formula.parser import formula_trees
+from batten.learning.dots import written_out
 from batten.learning.request import ROW_ARGUMENTS, Data, Kind, Request, by_parameter, with_options
 from batten.smooths import Smooth, parse_smooth
 
@@ -37,6 +46,9 @@ def revised(fit: Fit, text: Formulas | None, changes: dict[str, Any]) -> tuple[R
     if any(name in env.given for name in request.env):
         request = _read_again(request, names, env)
     family = resolve_family(changes["family"]) if "family" in changes else fit.family
+    if text is not None:
+        response = request.formula.response
+        text = written_out(text, data.table, () if response is None else column_names(response))
     formula, further = _formulas(fit, request, text, family, names, env)
     kind = _kind(request.kind, [formula, *further], changes)
     if kind == "backfit" and (foreign := [name for name in _OF_GAM if name in changes]):

@@ -1,4 +1,4 @@
-"""Numeric transforms that are learned from the training rows: `scale`, `poly`, `bs` and `ns`."""
+"""Numeric transforms that are learned from the training rows: `scale`, `impute`, `poly`, `bs` and `ns`."""
 
 import math
 from dataclasses import dataclass
@@ -61,6 +61,24 @@ def scale(training: LearningRows, options: Options) -> Scale:
     if spread == 0:
         raise options.wrong("scale", "other than 0")
     return Scale(float(center), float(spread))
+
+
+@dataclass(frozen=True)
+class Imputed:
+    value: float
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        return ()
+
+    def apply(self, columns: list[Column]) -> Column:
+        x = numbers(columns[0])
+        return np.where(np.isnan(x), self.value, x)
+
+
+def impute(training: LearningRows, options: Options) -> Imputed:
+    """x with its median in place of each missing value."""
+    return Imputed(float(training.tally().quantile(0.5)))
 
 
 @dataclass(frozen=True)

@@ -85,6 +85,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "max": Learner("...; na.rm?", lambda training, options: limits(training)[1]),
     "range": Learner("...; na.rm?", lambda training, options: limits(training)),
     "scale": Learner("x; center? scale?", bases.scale),
+    "impute": Learner("x", bases.impute),
     "poly": Learner("...; degree? raw? simple?", bases.poly),
     "bs": Learner("x; df? knots? degree? intercept? Boundary.knots?", bases.bs),
     "ns": Learner("x; df? knots? intercept? Boundary.knots? degree?", bases.ns),

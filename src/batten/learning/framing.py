@@ -109,10 +109,17 @@ def survey_rows(
         or kinds[each.expr.name] not in ("number", *TIMES)
     ]
     points = [each for spec in specs for each in spec.point_sets]
+    counted = [
+        label
+        for spec in specs
+        for each in spec.margins
+        if (each.curve or each.kind).counted
+        for label in each.variables
+    ]
     found = survey(
         source.map(partial(_for_survey, family, frame.response.label, labels, smoothed, specs)),
         [*labels, *row_sum_labels(specs)],
-        counted=[frame.response.label] * frame.classes,
+        counted=counted + [frame.response.label] * frame.classes,
         points=points,
     )
     if not found.rows:

@@ -4,11 +4,12 @@ from functools import partial
 
 import numpy as np
 
-from batten.data import ROW, Columns, Source, missing
+from batten.data import ROW, Columns, Levels, Source, missing
 from batten.design.frame import Frame
 from batten.design.selection import Selection
 from batten.design.values import any_of, column_of, incomplete
-from batten.errors import BattenError, listing
+from batten.errors import BattenError, OneLevelError, listing
+from batten.surveys import survey
 
 
 def count_missing(frame: Frame, columns: Columns) -> int:
@@ -47,6 +48,26 @@ def no_rows(selection: Selection, source: Source[Columns]) -> BattenError:
             causes = ["has no trials, or is given a missing value by a call in the formula"]
         cause = f"each of the {rows:,} rows {' or '.join(causes)}. Check the data and these arguments"
     return BattenError(f"There are no rows to fit: {cause}.")
+
+
+def one_level_left(error: OneLevelError, selection: Selection, source: Source[Columns]) -> OneLevelError:
+    """The error; or if its factor does vary, but only in rows that lack other values, one that says so."""
+    name = error.label.strip("`")
+    if name not in selection.names:
+        return error
+    selection = selection.frozen(source)
+    chosen = source.map(lambda columns: selection(columns).columns)
+    found = survey(chosen.map(lambda columns: (columns, None)), [name]).columns[name]
+    rows, gaps = chosen.sum(partial(_count_gaps, tuple(each for each in selection.names if each != name)))
+    if not gaps or len(found.levels if isinstance(found, Levels) else found.values) < 2:
+        return error
+    worst = sorted(gaps, key=lambda each: -gaps[each])
+    return OneLevelError(
+        f"Leaving out the rows with a missing value in {listing(worst, 5)} leaves too few to fit: "
+        f"`{worst[0]}` alone lacks {gaps[worst[0]]:,} of {rows:,}, and the rest have one level of "
+        f"{listing([name])}. Leave those columns out, or keep their rows with impute(x) or addNA(g).",
+        error.label,
+    )
 
 
 def _count_gaps(names: tuple[str, ...], columns: Columns) -> tuple[int, dict[str, int]]:

@@ -15,7 +15,7 @@ from batten.design.layout import lay_out, refuse_hopeless
 from batten.design.parametric import parametric_terms
 from batten.design.rounded_ends import moved_inside
 from batten.design.selection import NoRowsError, Selection
-from batten.errors import BattenError, warn
+from batten.errors import BattenError, OneLevelError, warn
 from batten.families import Classes, Distribution
 from batten.formula import Call, Expr, Formula, column_names
 from batten.formula.lags import Lag, lags_in
@@ -32,7 +32,7 @@ from batten.learning.framing import (
 )
 from batten.learning.history import Lookup, clock_names
 from batten.learning.matrices import with_surfaces, with_widths
-from batten.learning.omissions import no_rows
+from batten.learning.omissions import no_rows, one_level_left
 from batten.learning.predictors import Learn, check_classes, joint_design
 from batten.learning.request import Data, Request
 from batten.learning.sample import sample_of, sample_size
@@ -124,6 +124,8 @@ def train(
         return _train(request, data, selection, specs, build, designs)
     except NoRowsError:
         raise no_rows(selection, raw_source(data, selection)) from None
+    except OneLevelError as error:
+        raise one_level_left(error, selection, raw_source(data, selection)) from None
 
 
 def _train(

@@ -8,8 +8,9 @@ from batten.errors import checks_keywords
 from batten.families import Family, Link, resolve_family
 from batten.fitting.estimate import estimate
 from batten.formula import Environment, parse_formula
-from batten.formula.lists import Formulas, formula_texts, parse_further
+from batten.formula.lists import Formulas, parse_further
 from batten.learning.correlation import AR1
+from batten.learning.dots import written_out
 from batten.learning.request import Data, Kind, Request, with_options
 from batten.model.model import Model
 
@@ -115,8 +116,8 @@ def open_request(
     kind: Kind, formula: Formulas, data: Any, family: str | Family, link: Links | None, **options: Any
 ) -> tuple[Request, Data]:
     """A fitting call's arguments, checked."""
-    text, *others = formula_texts(formula)
     table = open_table(data)
+    text, *others = written_out(formula, table)
     env = None if (given := options.pop("env", None)) is None else Environment(given)
     first = parse_formula(text, table.names, env)
     further = tuple(parse_further(each, first, table.names, env) for each in others)

@@ -40,7 +40,7 @@ class BasisType:
     """It takes two numeric variables too."""
     cyclic: bool = False
     by_values: bool = False
-    """Its textbook coefficients are the function's values at its knots."""
+    """Its textbook coefficients are the function's values at its knots, or serve a tensor product as well."""
     one_penalty: bool = True
     """Only then can other terms be built from it."""
     of_levels: bool = False
@@ -61,6 +61,8 @@ class BasisType:
     """A model may have it beside another basis of the same variables."""
     splines: bool = True
     """In one variable it is made of B-splines, and so can have a shape."""
+    counted: bool = False
+    """It needs the number of rows at each value."""
     all_levels: Callable[[str, "Margin", Levels], Levels] | None = None
     """For a term, its factor's levels with any that it knows beyond the data's."""
 

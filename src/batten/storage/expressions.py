@@ -198,6 +198,11 @@ RULES = {
         lambda rule: attributes(rule, "center", "scale"),
         lambda entry, _: bases.Scale(entry["center"].number(), entry["scale"].number()),
     ),
+    "impute": Kind(
+        bases.Imputed,
+        lambda rule: attributes(rule, "value"),
+        lambda entry, _: bases.Imputed(entry["value"].number()),
+    ),
     "polynomial": Kind(bases.Polynomial, _write_polynomial, _read_polynomial),
     "spline": Kind(
         bases.Spline, lambda rule: attributes(rule, "knots", "degree", "intercept", "natural"), _read_spline

@@ -96,4 +96,5 @@ class ML(REML):
     restricted = False
 
     def follows_weights(self, problem: Problem) -> bool:
-        return problem.penalties.any and not problem.likelihood.quadratic
+        moves = len(problem.penalties.chosen) + len(problem.likelihood.free) > 0
+        return problem.penalties.any and moves and not problem.likelihood.quadratic

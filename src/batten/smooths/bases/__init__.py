@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from batten.smooths.bases import ad, bs, cc, cp, cr, ds, fs, gp, mrf, ordered, ps, re, so, sos, sz, tp
+from batten.smooths.bases import ad, bs, cc, cp, cr, ds, fs, gp, mrf, ordered, pl, ps, re, so, sos, sz, tp
 from batten.smooths.covariates import BasisType
 from batten.smooths.graphs import SOURCES
 
@@ -20,6 +20,7 @@ BASES = {
         BasisType("ps", ps.construct),
         BasisType("cp", cp.construct, cyclic=True),
         BasisType("bs", bs.construct),
+        BasisType("pl", pl.construct, by_values=True, splines=False, counted=True),
         BasisType("ad", ad.construct, one_penalty=False, pairs=True, several_k=True),
         BasisType("ord", ordered.construct, of_levels=True),
         BasisType("re", re.construct, of_levels=True, random=True, centred=False, companion=True),

@@ -1,0 +1,124 @@
+"""Ridge regression in which each band of columns has its own variance, and similar bands inform each other.
+
+Band b has coefficients β ~ N(0, τ_b), so that its smoothing parameter is scale/τ_b. Within each kind of band,
+log τ is normal about a mean that is estimated too. That prior is what keeps hundreds of variances from
+fitting the noise. They climb the marginal likelihood by MacKay's (1992) fixed point, τ = ‖β‖²/edf.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from batten.arrays import Array, Index
+from batten.tabular.response import Response, Working
+
+LEAST_RIDGE, MOST_RIDGE = 1e-9, 1e4
+"""The limits of a smoothing parameter, as shares of the rows' total weight."""
+HALVINGS = 30
+REFRESH = 3
+"""X'WX is summed again at every third step. Between them the score alone is exact."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The band `of` each column but the intercept, and each band's kind and the prior sd of its log τ."""
+
+    of: Index
+    kinds: Index
+    spreads: Array
+    centres: Array
+    """The prior mean of each log τ, or NaN for that of its kind."""
+    gamma: float
+    """How many times each degree of freedom counts."""
+
+
+class Ridge(NamedTuple):
+    """A fit. `sp` and `edf` have an entry for each band."""
+
+    coef: Array
+    eta: Array
+    working: Working
+    scale: float
+    sp: Array
+    edf: Array
+
+
+def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: int) -> Ridge:
+    """Alternate Newton's steps and updates of the variances, from the `start`'s predictors and `sp`.
+
+    X begins with a column of ones. A fixed number of `steps` is enough: predictions settle long before the
+    variances of weak terms do.
+    """
+    _, eta, working, scale, sp, _ = start
+    count, weight = response.predictors, float(working.diagonal.sum()) / response.predictors
+    coef = np.zeros((X.shape[1], count))
+    coef[0] = response.constant()
+    for step in range(steps):
+        if step == 0 or (step % REFRESH == 1 and not response.quadratic):
+            gram = _gram(X, working.weights)
+        ridge = np.append(LEAST_RIDGE * weight, sp[bands.of])[:, None]
+        hessian = gram.copy(order="F")
+        hessian[np.diag_indices(len(gram))] += np.tile(ridge[:, 0], count)
+        factor = lapack.dpotrf(hessian, lower=True, overwrite_a=True)[0]
+
+        # The start's predictors came from other columns, so the first step also makes up the difference.
+        score = working.score + np.einsum(
+            "ijk,ik->ij", working.weights, eta - X @ coef if step == 0 else 0 * eta
+        )
+        pull = X.T @ score - ridge * (coef * (np.arange(len(coef)) > 0)[:, None])
+        change = lapack.dpotrs(factor, pull.T.ravel(), lower=True)[0].reshape(count, -1).T
+        coef, eta, working = _descend(X, response, ridge[1:], coef, change)
+
+        root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+        variances = np.einsum("ij,ij->j", root, root).reshape(count, -1).T
+        edf = np.bincount(bands.of, (1 - ridge * variances)[1:].sum(axis=1)).clip(1e-9)
+        scale = max(response.scale(working, edf.sum() + count), 1e-12 * start.scale)
+        squares = np.bincount(bands.of, np.square(coef[1:]).sum(axis=1)) / scale
+        sp = _updated(sp, squares, edf * bands.gamma, scale, bands).clip(
+            LEAST_RIDGE * weight, MOST_RIDGE * weight
+        )
+    return Ridge(coef, eta, working, scale, sp, edf / count)
+
+
+def _gram(X: Array, weights: Array) -> Array:
+    """The lower triangle of X'WX, with a block for each pair of predictors."""
+    count, width = weights.shape[1], X.shape[1]
+    gram = np.zeros((count * width, count * width), order="F")
+    for j, k in zip(*np.tril_indices(count), strict=True):
+        # Between two classes every weight is negative. With its root, BLAS need sum only one triangle.
+        scaled = X * np.sqrt(np.abs(weights[:, j, k]))[:, None]
+        block = scaled.T @ scaled
+        gram[j * width : (j + 1) * width, k * width : (k + 1) * width] = block.T if j == k else -block.T
+    return gram
+
+
+def _descend(
+    X: Array, response: Response, ridge: Array, coef: Array, change: Array
+) -> tuple[Array, Array, Working]:
+    """The step, halved until it lowers the penalised deviance."""
+    eta, move = X @ coef, X @ change
+    working = response.working(eta)
+    ceiling = working.deviance + (ridge * coef[1:] ** 2).sum()
+    for share in 0.5 ** np.arange(HALVINGS):
+        new, there = coef + share * change, response.working(eta + share * move)
+        if there.deviance + (ridge * new[1:] ** 2).sum() <= ceiling + 1e-10 * abs(ceiling):
+            return new, eta + share * move, there
+    return coef, eta, working
+
+
+def _updated(sp: Array, squares: Array, edf: Array, scale: float, bands: Bands) -> Array:
+    """Solve λ‖β‖²/scale − edf + 2(log λ − mean)/spread² = 0 for each band, and then move each kind's mean."""
+
+    def by_kind(values: Array) -> Array:
+        return np.bincount(bands.kinds, values)[bands.kinds]
+
+    log_sp, precision = np.log(sp), 2 / bands.spreads**2
+    pooled = np.isnan(bands.centres)
+    mean = np.where(pooled, by_kind(log_sp) / by_kind(np.ones(len(sp))), np.log(scale) - bands.centres)
+    for _ in range(6):
+        penalty = squares * np.exp(log_sp)
+        log_sp -= ((penalty - edf + precision * (log_sp - mean)) / (penalty + precision)).clip(-1, 1)
+    excess = by_kind(squares * np.exp(log_sp)) / by_kind(edf)
+    return np.exp(log_sp) / np.where(pooled, excess.clip(1 / np.e, np.e), 1.0)
