@@ -207,7 +207,7 @@ def test_links(loaded, response, family, link):
     [
         ("y", "gaussian", "sigma ~ z + offset(u / 9)"),
         ("y", "gumbel", "sigma ~ z"),
-        ("y", "shash", "sigma ~ z"),
+        ("y", "shash", "tail ~ flag"),
         ("cost", "box_cox", "nu ~ 1"),
         ("y", "gev", "xi ~ flag"),
         ("count", "zero_inflated_poisson", "zero ~ z"),

@@ -27,7 +27,6 @@ from batten.sql.query import DIALECTS
             {"family": "box_cox"},
             r'`box_cox` cannot be written in SQL: .* parameter="mu"',
         ),
-        (["y ~ x", "tail ~ x"], {"family": "shash"}, r'`shash` cannot be written in SQL: .* parameter="mu"'),
     ],
 )
 def test_what_cannot_be_written_is_named(data, formula, options, message):

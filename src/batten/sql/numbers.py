@@ -108,6 +108,12 @@ class Number(NDArrayOperatorsMixin):
             raise Unwritable(f"SQL has no function `{function.__name__}`")
         return where(*(Number.of(self.query, each) for each in arguments))
 
+    def __bool__(self) -> bool:
+        raise Unwritable("it branches with `if`, where SQL needs `np.where`")
+
+    def __float__(self) -> float:
+        raise Unwritable("it calls a function of one number, where SQL needs NumPy's")
+
     def __array__(self, *arguments: Any, **options: Any) -> Array:
         raise Unwritable("it is not made of arithmetic and elementary functions")
 

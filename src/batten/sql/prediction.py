@@ -154,8 +154,9 @@ def _mean(fit: JointFit, position: int | None, terms: Terms, without: frozenset[
             ends = [0.0] * (position == 0) + ends + [1.0]
             return ends[1] - ends[0]
         # Each class is set against this one, so that nothing overflows.
-        own = [0.0, *etas][position]
-        odds = [clip(eta - own, LEAST_EXPONENT, -LEAST_EXPONENT) for eta in [0.0, *etas] if eta is not own]
+        others = [Number.of(terms.free.query, 0.0), *etas]
+        own = others.pop(position)
+        odds = [clip(eta - own, LEAST_EXPONENT, -LEAST_EXPONENT) for eta in others]
         return 1 / reduce(np.add, [call("EXP", each) for each in odds], 1.0)
 
 
