@@ -132,7 +132,7 @@ def logical(query: Query, test: str, gaps: tuple[str, ...] = ()) -> Number:
     return Number(query, query.call("DOUBLE", case([(test, ONE)], ZERO)), gaps, test=test)
 
 
-def call(function: str, *arguments: Number) -> Number:
+def call(function: str, *arguments: Any) -> Number:
     return made_of(arguments[0].query.call(function, *(each.text for each in arguments)), *arguments)
 
 
@@ -149,7 +149,7 @@ def _beside(gaps: tuple[str, ...], tested: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(each for each in gaps if each not in tested)
 
 
-def clip(x: Number, low: float, high: float) -> Number:
+def clip(x: Number, low: float, high: float) -> Any:
     return np.maximum(np.minimum(x, high), low)
 
 
@@ -202,7 +202,7 @@ def _log_in(base: float, x: Number) -> Number:
     return _log(x) / math.log(base) + 64 - 64
 
 
-def _power(base: Number, power: Number) -> Number:
+def _power(base: Number, power: Number) -> Any:
     if power.constant == 1:
         return base
     if power.constant is None:
@@ -232,13 +232,13 @@ def _rint(x: Number) -> Number:
     return np.where(x - np.floor(x) == 0.5, 2 * np.floor(x / 2 + 0.5), np.floor(x + 0.5))
 
 
-def _near_zero(sign: float, function: Callable[[Number], Number], x: Number) -> Number:
+def _near_zero(sign: float, function: Callable[[Number], Any], x: Number) -> Any:
     """x ± x²/2 where the function's plain formula would keep fewer than 11 digits."""
     x = x.shared()
     return np.where(np.abs(x) < 1e-5, x * (1 + sign / 2 * x), function(x))
 
 
-def _arcsinh(x: Number) -> Number:
+def _arcsinh(x: Number) -> Any:
     x = x.shared()
     return np.where(np.abs(x) < 1e-5, x, np.sign(x) * call("LN", np.abs(x) + call("SQRT", x * x + 1)))
 
@@ -263,10 +263,8 @@ def _interpolant(function: Callable[[Array], Array], edges: tuple[float, ...]) -
     """The middles of the intervals, and the powers of polynomials about them, by Chebyshev interpolation."""
     middles, table = np.add(edges[1:], edges[:-1]) / 2, np.zeros((len(edges) - 1, DEGREE + 1))
     for row, middle, (low, high) in zip(table, middles, pairwise(edges), strict=True):
-        fitted = Chebyshev.interpolate(
-            lambda t, at: function(t + at), DEGREE, (low - middle, high - middle), (middle,)
-        )
-        powers = fitted.convert(kind=Polynomial).coef
+        fitted = Chebyshev.interpolate(function, DEGREE, (low, high))
+        powers = Chebyshev(fitted.coef, (low - middle, high - middle)).convert(kind=Polynomial).coef
         row[: len(powers)] = powers
     return middles, table
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -157,7 +156,7 @@ def _mean(fit: JointFit, position: int | None, terms: Terms, without: frozenset[
         others = [Number.of(terms.free.query, 0.0), *etas]
         own = others.pop(position)
         odds = [clip(eta - own, LEAST_EXPONENT, -LEAST_EXPONENT) for eta in others]
-        return 1 / reduce(np.add, [call("EXP", each) for each in odds], 1.0)
+        return 1 / sum((call("EXP", each) for each in odds), 1.0)
 
 
 def _expectation(fit: JointFit, parameters: list[Any]) -> Any:

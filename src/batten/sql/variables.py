@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import mul
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ from batten.data import TIMES, Factor
 from batten.data.columns import LOGICAL_LEVELS, number_label
 from batten.design.values import LARGEST_VALUE
 from batten.fitting.fit import Fit
-from batten.formula import Call, Expr, Learned, Name, column_names, elementwise
+from batten.formula import Call, Constant, Expr, Learned, Name, column_names, elementwise
 from batten.formula.arguments import Options
 from batten.formula.bases import Polynomial, Recurrence, Scale, Spline
 from batten.formula.calendar import PARTS
@@ -64,7 +65,7 @@ class Reader:
     def _value(self, expr: Expr) -> Value:
         if isinstance(expr, Name):
             return self._column(expr)
-        if not column_names(expr):
+        if isinstance(expr, Constant) or not column_names(expr):
             return self._constant(expr)
         value = self._learned(expr) if isinstance(expr, Learned) else self._call(expr)
         return value.shared() if isinstance(value, Number) and _height(expr) % MOST_NESTED == 0 else value
@@ -159,7 +160,7 @@ def _text_of(value: Labels) -> str:
     return value.text
 
 
-def _as_date(value: Number | Labels) -> Number:
+def _as_date(value: Number | Labels) -> Any:
     if isinstance(value, Number):
         return np.floor(value)
     days = _days(value.query, f"REPLACE({_text_of(value)}, '/', '-')", "date")
@@ -181,7 +182,7 @@ def _calendar(part: str, value: Number | Labels, options: Options) -> Number:
 # Functions of a row
 
 
-def _compare(compare: np.ufunc, a: Number | Labels, b: Number | Labels) -> Number:
+def _compare(compare: np.ufunc, a: Number | Labels, b: Number | Labels) -> Any:
     if isinstance(a, Number) and isinstance(b, Number):
         return compare(a, b)
     a, b = (_as_constant_label(each) for each in (a, b))
@@ -228,7 +229,7 @@ def _ifelse(test: Number, yes: Number | Labels, no: Number | Labels) -> Number |
     return labels.either(test, as_labels(yes), as_labels(no))
 
 
-def _extreme(pick: np.ufunc, *values: Number, options: Options) -> Number:
+def _extreme(pick: np.ufunc, *values: Number, options: Options) -> Any:
     def skipping(a: Number, b: Number) -> Number:
         a, b = a.shared(), b.shared()
         first, second = (
@@ -239,16 +240,16 @@ def _extreme(pick: np.ufunc, *values: Number, options: Options) -> Number:
     return np.positive(reduce(skipping if options.flag("na.rm") else pick, values))
 
 
-def _log(x: Number, base: Number | None = None) -> Number:
+def _log(x: Number, base: Number | None = None) -> Any:
     if base is None or base.constant not in (2, 10):
         return np.log(x) if base is None else np.log(x) / np.log(base)
     return np.log2(x) if base.constant == 2 else np.log10(x)
 
 
-def _signif(x: Number, digits: Any = None) -> Number:
+def _signif(x: Any, digits: Any = None) -> Any:
     x = x.shared()
-    fixed = digits if digits is None or digits.constant is None else digits.constant
-    return np.where(x == 0, 0.0, elementwise.signif(x, fixed))  # type: ignore[arg-type, return-value]
+    fixed: Any = digits if digits is None or digits.constant is None else digits.constant
+    return np.where(x == 0, 0.0, elementwise.signif(x, fixed))
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -303,7 +304,7 @@ def _truth(x: Number) -> Number:
 # Functions that have learned from the training rows
 
 
-def _numeric(rule: Numeric, value: Number | Labels) -> Number:
+def _numeric(rule: Numeric, value: Number | Labels) -> Any:
     if rule.levels:
         return as_labels(value).numbered(rule.levels)
     if isinstance(value, Labels):
@@ -317,7 +318,7 @@ def _polynomials(rule: Polynomial, *inputs: Number) -> list[Number]:
     def margin(k: int, power: int) -> Number:
         return _orthogonal(rule.recurrences[k], shared[k], power) if rule.recurrences else shared[k] ** power
 
-    return [reduce(np.multiply, [margin(k, p) for k, p in enumerate(powers) if p]) for powers in rule.powers]
+    return [reduce(mul, [margin(k, p) for k, p in enumerate(powers) if p]) for powers in rule.powers]
 
 
 def _orthogonal(recurrence: Recurrence, x: Number, degree: int) -> Number:
@@ -328,7 +329,7 @@ def _orthogonal(recurrence: Recurrence, x: Number, degree: int) -> Number:
     a, b = recurrence.a[:degree], recurrence.b
     roots = eigvalsh_tridiagonal(np.array(a), np.array(b[1:degree]))
     factors = [(x - recurrence.center - root) / scale for root, scale in zip(roots, b[1:], strict=False)]
-    return reduce(np.multiply, factors) / b[0]
+    return reduce(mul, factors) / b[0]
 
 
 def _spline_columns(rule: Spline, x: Number) -> list[Number]:
