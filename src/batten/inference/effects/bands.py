@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import ndtr, stdtr
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.engine.blocks import Block
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
@@ -22,6 +22,8 @@ from batten.inference.uncertainty import covariance
 DRAWS = 10_000
 MOST_JOINT_COLUMNS = 1000
 """A simultaneous band over more coefficients than this takes Šidák's bound instead of draws."""
+ROUNDING = 1e-14
+"""Two predictions that differ by less than this share are one, worked out in two ways."""
 _BATCH = 256
 
 
@@ -45,6 +47,16 @@ class Linear:
     values: Array
     rows: sparse.csr_array | Array
     common: Array | None = None
+
+    def take(self, index: Index) -> "Linear":
+        return Linear(self.values[index], self.rows[index], self.common)
+
+    def less(self, other: "Linear") -> "Linear":
+        """The differences. One that is only rounding is zero, or its tiny band would seem to exclude zero."""
+        values, rows = self.values - other.values, self.rows - other.rows
+        same = abs(rows).sum(axis=1) <= ROUNDING * abs(self.rows).sum(axis=1)
+        values[same & (np.abs(values) <= ROUNDING * np.abs(self.values))] = 0.0
+        return Linear(values, sparse.diags_array(1.0 * ~same).tocsr() @ rows if same.any() else rows)
 
 
 class Errors(NamedTuple):

@@ -63,12 +63,18 @@ def contrast_table(
     first = np.arange(0, grid.size, len(levels))[:, None]
     plus, minus = (first + later).ravel(), (first + earlier).ravel()
     means = predicted(fit, grid if fit.data is not None else _without_rows(fit, grid, type), type)
-    gaps = Linear(means.values[plus] - means.values[minus], means.rows[plus] - means.rows[minus])
+    gaps = means.take(plus).less(means.take(minus))
     names, sign = _names(levels), "/" if type in scales.RATIOS else "-"
     labels = np.tile(
         [f"{names[a]} {sign} {names[b]}" for a, b in zip(later, earlier, strict=True)], len(first)
     )
-    if (lost := ~_estimable(fit, gaps)).any():
+    lost = ~_estimable(fit, gaps)
+    if lost.any() and fit.data is None:
+        warn(
+            "The model has aliased coefficients, and without its rows there is no telling whether the data "
+            f"determines {listing(dict.fromkeys(labels[lost]))}. Fit the model again to find out."
+        )
+    elif lost.any():
         gaps = replace(gaps, values=np.where(lost, np.nan, gaps.values))
         warn(
             f"The data cannot tell {listing(dict.fromkeys(labels[lost]))} from other effects, so the result "

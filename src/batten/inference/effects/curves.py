@@ -56,9 +56,7 @@ def _against_reference(fit: Fit, grid: Grid, type: str, band: Band, reference: A
     whole = predicted(fit, grid, type)
     start = predicted(fit, replace(grid, axes=(base, *grid.axes[1:]), kept=None), type)
     own = (np.arange(grid.size) if grid.kept is None else grid.kept) // len(grid.axes[0])
-    table = gap_table(
-        fit, grid, Linear(whole.values - start.values[own], whole.rows - start.rows[own]), type, band
-    )
+    table = gap_table(fit, grid, whole.less(start.take(own)), type, band)
     table.attrs["reference"] = base.items()[0]
     return table
 
@@ -166,6 +164,6 @@ def difference_table(fit: Fit, grid: Grid, pair: axes.Axis, type: str, band: Ban
     first, second = (
         predicted(fit, replace(grid, fixed=(*grid.fixed, pair.take(slice(i, i + 1)))), type) for i in range(2)
     )
-    table = gap_table(fit, grid, Linear(first.values - second.values, first.rows - second.rows), type, band)
+    table = gap_table(fit, grid, first.less(second), type, band)
     table.attrs["levels"] = tuple(pair.items())
     return table

@@ -35,7 +35,7 @@ def linear_test(fit: Fit, matrix: Any, value: Any, level: float, robust: Robust)
         wanted = np.array([np.nan])
     if not np.isfinite(wanted).all():
         raise BattenError(f"`value` must be a number, or one for each of the {len(multiples)} combinations.")
-    reported = np.zeros(multiples.shape)
+    reported = np.zeros((len(multiples), design.size))
     reported[:, design.order] = multiples
     rows = np.array([design.whitened_row(each) for each in reported])
     errors, gaps = robust_errors(fit, robust), rows @ fit.solution.coef - wanted
