@@ -72,7 +72,13 @@ def test_rounding(values, se, ratio, expected):
 
 
 def test_p_values_are_never_zero_or_one():
-    assert [p_text(p) for p in (0, 0.0009, 0.0234, 1, math.nan)] == ["<0.001", "<0.001", "0.023", ">0.999", ""]
+    assert [p_text(p) for p in (0, 0.0009, 0.0234, 1, math.nan)] == [
+        "<0.001",
+        "<0.001",
+        "0.023",
+        ">0.999",
+        "",
+    ]
 
 
 def test_markdown_of_textbook_models():
@@ -120,7 +126,7 @@ def test_labels_stay_text_in_latex(awkward):
     )
     assert text.count(escaped) == 3
     assert text.count(r"\end{table}") == text.count(r"\label{tab:odds}") == 1
-    assert "$<$0.001" in text
+    assert r"two\textbackslash{}nlines & 300 &  \\" in text
     with pytest.raises(bt.BattenError, match="`label`"):
         awkward.to_latex("a}b")
 

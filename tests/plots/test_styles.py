@@ -76,7 +76,10 @@ def test_the_users_size_and_line_width(m):
 def test_colours_last_for_one_figure(m, data):
     assert colours(m.plot_effect("x", by="flag", color=["red", (0, 0, 1)]).axes[0]) == ["#ff0000", "#0000ff"]
     lines = curves(m.plot_effect("x", by="flag", color="black").axes[0])
-    assert [(to_hex(each.get_color()), each.get_linestyle()) for each in lines] == [("#000000", "-"), ("#000000", "--")]
+    assert [(to_hex(each.get_color()), each.get_linestyle()) for each in lines] == [
+        ("#000000", "-"),
+        ("#000000", "--"),
+    ]
     for figure in (m.plot("z", color="red"), bt.lowess(data["x"], data["y"]).plot(color="red")):
         assert colours(figure.axes[0]) == ["#ff0000"]
     assert colours(m.plot_effect("x").axes[0]) == ["#0072b2"]
@@ -122,7 +125,9 @@ def test_a_derivative_is_bold_where_it_is_not_zero(m):
 def test_a_difference_is_bold_where_it_is_not_zero(data):
     m = bt.glm("count ~ g * z", data, "poisson")
     axes = m.plot_difference("z", "g", n=40, type="ratio").axes
-    assert [each.get_title("left") for each in axes[:4]] == [f"g: {a} over {b}" for a, b in ("ba", "ca", "cb", "da")]
+    assert [each.get_title("left") for each in axes[:4]] == [
+        f"g: {a} over {b}" for a, b in ("ba", "ca", "cb", "da")
+    ]
     assert_marked(axes[3], m.difference("z", "g", ("d", "a"), 40, type="ratio"), 1)
 
 

@@ -1,6 +1,7 @@
 """What every scatterplot smoother answers, written once."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -127,26 +128,42 @@ class Smoother(ABC):
         table = self._interval(self._screened(new, beyond), kind, level)
         return table.set_axis(new.index) if isinstance(new, pd.DataFrame | pd.Series) else table
 
-    def curve(self, variable: str | None = None, *, n: int = 200, level: float = 0.95) -> pd.DataFrame:
-        """The table behind `plot`: the fit along one predictor, with any others at their medians."""
+    def curve(
+        self, variable: str | None = None, *, n: int = 200, at: Any = None, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The table behind `plot`: the fit along one predictor, with any others at their medians.
+
+        Args:
+            at: The values of `variable`; or a dict, which can also give one value for each other predictor.
+        """
         names, x = self.sample.names, self.sample.x
-        if variable is not None and variable not in names:
-            raise unknown("predictor", variable, names)
+        at = at if isinstance(at, Mapping) else {} if at is None else {variable or names[0]: at}
+        for name in at if variable is None else (variable, *at):
+            if name not in names:
+                raise unknown("predictor", name, names)
         axis = 0 if variable is None else names.index(variable)
-        along = np.linspace(x[:, axis].min(), x[:, axis].max(), whole("n", n, 2, 10**6))
-        points = np.tile(np.median(x, axis=0), (len(along), 1))
-        points[:, axis] = along
+        values = list(np.median(x, axis=0)[:, None])
+        values[axis] = np.linspace(*self._ranges[axis], whole("n", n, 2, 10**6))
+        for name, given in at.items():
+            values[names.index(name)] = own = self.sample.given(name, given)
+            if name != names[axis] and len(own) != 1:
+                raise BattenError(f"The curve runs along `{names[axis]}`, so `{name}` takes one value.")
+        along, points = values[axis], np.column_stack(np.broadcast_arrays(*values))
         table = self._interval(points, "confidence", level)
         zoned = self.sample.kinds.get(names[axis]) == "instant"
         shown = pd.to_datetime(along, unit="D", utc=zoned) if self.sample.dated[axis] else along
         table.insert(0, names[axis], shown, allow_duplicates=True)
         return table
 
-    def plot(self, variable: str | None = None, *, ax: "Axes | None" = None, level: float = 0.95) -> "Figure":
+    def plot(
+        self, variable: str | None = None, *, ax: "Axes | None" = None, level: float = 0.95, color: Any = None
+    ) -> "Figure":
         """The data and the curve with its band; contours for two predictors, and a panel each for more."""
+        from batten.plots.style import coloured
         from batten.smoothers.figures import plot_smoother
 
-        return plot_smoother(self, variable, ax, level)
+        with coloured(color):
+            return plot_smoother(self, variable, ax, level)
 
     def summary(self) -> SmootherSummary:
         """The settings, the rows left out, the edf and the residual standard error, to be printed."""

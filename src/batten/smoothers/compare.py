@@ -25,17 +25,24 @@ _BY_NAME: dict[str, Callable[[Sample], Smoother]] = {
 
 @checks_keywords
 def compare_smoothers(
-    x: Any, y: Any, smoothers: Iterable[str | Smoother] = tuple(_BY_NAME), *, ax: "Axes | None" = None
+    x: Any,
+    y: Any,
+    smoothers: Iterable[str | Smoother] = tuple(_BY_NAME),
+    *,
+    color: Any = None,
+    ax: "Axes | None" = None,
 ) -> "Figure":
     """Draw y against x, with the least-squares line, each of `smoothers` and a legend.
 
     A smoother is one that is already fitted, or the name of one to fit with its defaults.
     """
+    from batten.plots.style import coloured
     from batten.smoothers.figures import plot_overlay
 
     sample = sample_from_vectors(x, y)
     chosen = smoothers if isinstance(smoothers, Iterable) and not isinstance(smoothers, str) else [smoothers]
-    return plot_overlay(sample, [_fitted(each, sample) for each in chosen], ax)
+    with coloured(color):
+        return plot_overlay(sample, [_fitted(each, sample) for each in chosen], ax)
 
 
 def _fitted(smoother: str | Smoother, sample: Sample) -> Smoother:

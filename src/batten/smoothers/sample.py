@@ -88,6 +88,13 @@ class Sample:
             require_same_zoning(name, kind, table.kind(name))
         return np.column_stack([_evaluated(each, table) for each in self.predictors])
 
+    def given(self, name: str, values: Any) -> Array:
+        """The user's value or values of one predictor, in its own units."""
+        table = open_table({name: values if np.ndim(values) else [values]}, snapshot=False)
+        if name in self.kinds:
+            require_same_zoning(name, self.kinds[name], table.kind(name))
+        return _numbers(table.columns([name])[name], name)
+
 
 def sample_from_vectors(x: Any, y: Any, weights: Any = None) -> Sample:
     """Series are matched by index, and other vectors by position. They lend their names to the output."""

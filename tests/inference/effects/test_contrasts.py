@@ -150,11 +150,13 @@ def test_parquet_and_dask_give_the_same_in_one_pass(data, tmp_path):
     expected, reads = bt.glm("event ~ g * z", data, "binomial").contrast("g"), []
     data.to_parquet(tmp_path / "d.parquet")
     assert_frame_equal(bt.glm("event ~ g * z", tmp_path / "d.parquet", "binomial").contrast("g"), expected)
-    frame = dd.from_map(lambda rows: reads.append(rows) or data[rows], [slice(100), slice(100, 300)], meta=data[:0])
+    frame = dd.from_map(
+        lambda rows: reads.append(rows) or data[rows], [slice(100), slice(100, 300)], meta=data[:0]
+    )
     m = bt.glm("event ~ g * z", frame, "binomial")
     reads.clear()
     assert_frame_equal(m.contrast("g"), expected)
-    assert len(reads) <= 2
+    assert len(reads) == 2
 
 
 def test_a_loaded_model_gives_the_contrasts_that_need_no_rows(data, tmp_path):

@@ -15,9 +15,7 @@ def m(simulate):
     return bt.lm("y ~ g + z + I(2 * z)", simulate(300))
 
 
-@pytest.mark.parametrize(
-    ("robust", "theirs"), [(None, {}), ("HC1", {"cov_type": "HC1", "use_t": True})]
-)
+@pytest.mark.parametrize(("robust", "theirs"), [(None, {}), ("HC1", {"cov_type": "HC1", "use_t": True})])
 def test_as_statsmodels(data, robust, theirs):
     matrix, values = np.array([[0, 1, -1, 0, 0], [1, 0, 0, 2, 0.5]]), [-0.1, 1.0]
     table = bt.lm("y ~ g + z", data).linear_test(matrix, values, robust=robust)

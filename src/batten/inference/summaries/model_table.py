@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from batten.data.table import Path
@@ -170,7 +169,7 @@ class Table:
 
 def _measure_cells(column: Column, name: str) -> tuple[str, float]:
     value = column.measures.get(name)
-    return "" if value is None else f"{value:,.{_MEASURES.get(name, 0)}f}", math.nan
+    return "" if value is None else f"{value:z,.{_MEASURES.get(name, 0)}f}", math.nan
 
 
 def _term_blocks(tables: list[pd.DataFrame], terms: Any) -> list[list[str]]:
@@ -195,7 +194,11 @@ def rounded(values: list[float], se: float, digits: int, ratio: bool = False) ->
     def needed(size: float, count: int) -> int:
         return count - 1 - int(f"{size:.{count - 1}e}".partition("e")[2]) if 0 < size < math.inf else 0
 
-    sizes = [(np.fmax(abs(values[0]), se), digits), (se, 1), *((each, 1) for each in values if ratio)]
+    sizes = [
+        (max(abs(values[0]), se if se < math.inf else 0), digits),
+        (se, 1),
+        *((each, 1) for each in values if ratio),
+    ]
     decimals = max(0, *(needed(*each) for each in sizes))
     if decimals > max(MOST_DECIMALS, digits) or LARGEST <= max(map(abs, values)) < math.inf:
         return [f"{each:.{digits - 1}e}" for each in values]
