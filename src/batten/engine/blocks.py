@@ -110,6 +110,9 @@ def cross(a: Block, b: Block, weights: Array) -> Array:
         return out
     if a.is_dense and b.is_dense:
         return np.einsum("ij,i->ij", a.values, weights).T.dot(b.values)
+    if b.is_dense and len(a.offsets) == 1 and width > 4:
+        kernels.group_sums(a.starts, a.values, b.values, weights, np.zeros((a.size, width + -width % 4)), out)
+        return out
     if b.is_dense or width == 1 or not (own or a.size * b.size * width <= 2 * len(a)):
         kernels.cross(*_arrays(a), *_arrays(b), b.packed, weights, b.size, 1, out.ravel())
         return out

@@ -139,6 +139,24 @@ def cross(
 
 
 @kernel
+def group_sums(starts: Index, factors: Array, values: Array, weights: Array, room: Array, out: Array) -> None:
+    """out = A'·diag(weights)·V, where a row of A has one value, its factor. V has four or more columns.
+
+    The sums are made in the zeroed `room`, whose rows are rounded up to fours, so that no two stores overlap.
+    """
+    (rows, width), stride = values.shape, room.shape[1]
+    last = stride - 4
+    for i in range(rows):
+        a, at = splat(weights[i] * factors[i, 0]), stride * starts[i]
+        for k in range(0, last, 4):
+            store(room, at + k, muladd(a, load(values, width * i + k), load(room, at + k)))
+        store(room, at + last, muladd(a, load(values, width * i + width - 4), load(room, at + last)))
+    for group in range(len(out)):
+        for k in range(width):
+            out[group, k] = room[group, k if k < last else k + stride - width]
+
+
+@kernel
 def transpose_matvec(starts: Index, values: Array, r: Array, cells: Array) -> None:
     """cells[start, 0] += the sum of r·values over the rows that have this start."""
     rows, width = values.shape

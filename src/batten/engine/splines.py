@@ -117,6 +117,15 @@ def _expand(knots: Array, origins: Array, edges: Array, firsts: Index, table: Ar
 
 
 @kernel
+def _cubics(table: Array, piece: int, t: float, values: Array, row: int) -> None:
+    """The four cubics of one piece, at t from its origin."""
+    quad = load(table, 16 * piece + 12)
+    for power in range(2, -1, -1):
+        quad = muladd(quad, splat(t), load(table, 16 * piece + 4 * power))
+    store(values, 4 * row, quad)
+
+
+@kernel
 def _evaluate(
     x: Array,
     origins: Array,
@@ -135,7 +144,18 @@ def _evaluate(
     for i in range(rows):
         place = (x[i] - low) * density
         place = place if place > 0.0 else 0.0
-        starts[i] = before[np.uint32(np.int32(place if place < top else top))]
+        starts[i] = np.int32(place if place < top else top)
+    if width == 4 and step == 1:
+        # No bucket has two edges and most have none, so the search is one comparison that is seldom true.
+        for i in range(rows):
+            at, own = x[i], np.uint64(before[np.uint32(starts[i])])
+            while at >= edges[own + np.uint64(1)] and at < np.inf:
+                own += np.uint64(1)
+            starts[i] = firsts[own]
+            _cubics(table, np.int64(own), at - origins[own], values, i)
+        return
+    for i in range(rows):
+        starts[i] = before[np.uint32(starts[i])]
     while step:
         # One step for all rows at a time, and no branch, so that the rows' searches overlap.
         for i in range(rows):
@@ -146,10 +166,7 @@ def _evaluate(
         starts[i] = firsts[piece]
         t = x[i] - origins[piece]
         if width == 4:
-            quad = load(table, 16 * piece + 12)
-            for power in range(2, -1, -1):
-                quad = muladd(quad, splat(t), load(table, 16 * piece + 4 * power))
-            store(values, 4 * i, quad)
+            _cubics(table, np.int64(piece), t, values, i)
         else:
             for j in range(width):
                 value = 0.0
