@@ -16,7 +16,7 @@ from benchmarks import table
 from benchmarks.everything import in_python, in_r
 from benchmarks.everything.call import simulate
 
-GROUPS = ("fits", "terms", "inference", "smoothers", "figures", "interfaces", "explaining")
+GROUPS = ("fits", "terms", "inference", "smoothers", "figures", "interfaces", "explaining", "business")
 HEADER = (
     "| Call | Rows | ms | R, ms | ms at 10× the rows | R, ms | Least ratio | MB | MB at 10× |\n"
     "| --- |" + " ---: |" * 8

@@ -18,7 +18,9 @@ EACH_AGE = {"age": range(18, 49)}
 @pytest.fixture(scope="module")
 def d():
     rng, n = np.random.default_rng(5), 1500
-    d = pd.DataFrame({"age": rng.integers(18, 48, n), "power": rng.integers(1, 9, n), "v": rng.gamma(3, 1, n)})
+    d = pd.DataFrame(
+        {"age": rng.integers(18, 48, n), "power": rng.integers(1, 9, n), "v": rng.gamma(3, 1, n)}
+    )
     d["zone"], d["sex"] = rng.choice(list("ABC"), n, p=[0.2, 0.5, 0.3]), rng.choice(["F", "M"], n)
     d["make"], d["years"] = rng.integers(0, 8, n), rng.uniform(0.2, 2, n)
     d["model"] = [f"m{k}" for k in 2 * d.make + rng.integers(0, 2, n)]
@@ -91,7 +93,9 @@ def test_a_band_is_rated_at_its_mean(d, m):
     book = m.rating_table({"age": [25, 40, 60, 70], "v": 4}, {"age": 45})
     ages, bands = book["age"], pd.cut(d.age, [0, 25, 40, 60], right=False)
     assert ages.age.tolist() == ["< 25", "[25, 40)", "[40, 60)", "[60, 70)"]
-    means = (d.age * d.years).groupby(bands, observed=True).sum() / d.years.groupby(bands, observed=True).sum()
+    means = (d.age * d.years).groupby(bands, observed=True).sum() / d.years.groupby(
+        bands, observed=True
+    ).sum()
     assert_allclose(ages["age at"], [*means, 65])
     curve = m.effect("age", at={"age": ages["age at"]}, reference=means.iloc[2], type="ratio")
     assert_allclose(ages[["relativity", "lower", "upper"]], curve[["fit", "lower", "upper"]])
@@ -204,7 +208,7 @@ def test_frequencies_count_as_repeated_rows(d):
 def test_actual_against_expected_by_any_column(d, m):
     assert m.actual_expected(d, "bonus").bonus.tolist() == [*"12345678", "(missing)"]
     assert m.actual_expected(d, "day", bands=["2021-01-01"]).rows[0] == (d.day.dt.year == 2020).sum()
-    assert_allclose(m.actual_expected(d, "v").exposure, d.years.sum() / 10, rtol=0.35)
+    assert_allclose(m.actual_expected(d, "v").exposure, d.years.sum() / 10, rtol=0.1)
     assert_allclose(m.actual_expected().ratio, 1)
     ordered = d.assign(sex=pd.Categorical(d.sex, ["M", "F"]))
     assert m.actual_expected(ordered, "sex").sex.tolist() == ["M", "F"]

@@ -92,3 +92,20 @@ def test_the_command_line_writes_it(rows, tmp_path):
         ["fit", "y ~ s(x1)", f"{tmp_path}/d.parquet", "--report", f"{tmp_path}/r.html"], standalone_mode=False
     )
     assert "s(x1)" in Page((tmp_path / "r.html").read_text(encoding="utf-8")).text
+
+
+def test_relativities_and_held_out_rows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    members = bt.datasets.load("rand_health")[::8].replace({"poor": LABEL})
+    members[members.year == 1].to_csv("past.csv", index=False)
+    later = members[members.year == 2]
+    later.assign(health=later.health.replace("fair", "unknown")).to_csv("later.csv", index=False)
+    arguments = ["visits ~ health + age + offset(log(exposure))", "past.csv", "--family", "poisson"]
+    program(["fit", *arguments, "--report", "r.html", "--holdout", "later.csv"], standalone_mode=False)
+    page, m = Page((tmp_path / "r.html").read_text(encoding="utf-8")), bt.glm(*arguments[:2], "poisson")
+    known = later[later.health != "fair"]
+    shown = (f"{m.rating_table().base_rate:.6g}", f"{m.lift(known).attrs['gini']:.3g}", f"Rows{len(known)}")
+    assert all(each in page.text for each in ("Relativities", "Held-out data", LABEL, *shown))
+    assert (page.tags.count("img"), page.tags.count("script")) == (5, 0)
+    with pytest.raises(bt.BattenError, match="`visits`"):
+        m.report("r.html", later.drop(columns="visits"))

@@ -124,8 +124,8 @@ class Frame:
         values, y = rows.variables, rows.y
         factors = {each.label: each.conform(values[each.label]) for each in self.variables if each.levels}
         if isinstance(y, Factor):
-            assert self.response.levels is not None
-            y = y.recode(self.response.levels).astype(np.float64)
+            levels, label = self.response.levels, self.response.label
+            y = as_numbers(y, label, "the responses") if levels is None else 1.0 * y.recode(levels)
         return Rows(values | factors, y, *rows[2:])
 
     def _proportions(self, counts: Array, columns: Columns) -> tuple[Array, Array]:

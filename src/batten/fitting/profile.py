@@ -171,11 +171,12 @@ def number_profile(kind: str, quantiles: Array, rows: int) -> Profile:
     )  # fmt: skip
 
 
-def round_cuts(quantiles: Array, bins: int) -> list[float]:
-    """Where bins of about equal size meet, each with as few digits as keep it apart from its neighbours."""
+def round_cuts(quantiles: Array, bins: int, finer: int = 0) -> list[float]:
+    """Where bins of about equal size meet, with `finer` more digits than keep each from its neighbours."""
     cuts = sorted(set(quantiles[np.arange(bins + 1) * (len(quantiles) - 1) // bins].tolist()))
     rounded = {
-        round(b, _digits(min(b - a, c - b))) for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)
+        round(b, finer + _digits(min(b - a, c - b)))
+        for a, b, c in zip(cuts, cuts[1:], cuts[2:], strict=False)
     }
     return sorted(each for each in rounded if cuts[0] < each < cuts[-1])
 

@@ -1363,7 +1363,7 @@ class Model:
         from batten.model.rating import RatingTable
 
         view = multiplicative_view(self._fit, parameter)
-        return RatingTable(view, rates(view, bands, base, exposure, level))
+        return RatingTable(self, parameter, rates(view, bands, base, exposure, level))
 
     def lift(
         self,

@@ -12,6 +12,7 @@ from batten.fitting.fit import Fit
 from batten.formula.lists import list_text
 from batten.inference.business.rating import Rates, apply_rates
 from batten.inference.business.wording import base_classes, base_sentence, rule, sections
+from batten.model.model import Model, fit_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,8 +25,13 @@ class RatingTable:
     Print it to see them all, or take one by its name, as in `book["age"]` or `book["age:sex"]`.
     """
 
-    def __init__(self, fit: Fit, rates: Rates) -> None:
-        self._fit, self._rates = fit, rates
+    def __init__(self, model: Model, parameter: str | None, rates: Rates) -> None:
+        # A model, unlike its fit, leaves the columns that it does not use out of a pickle.
+        self._model, self._parameter, self._rates = model, parameter, rates
+
+    @property
+    def _fit(self) -> Fit:
+        return fit_of(self._model).predictor(self._parameter)
 
     @property
     def base_rate(self) -> float:

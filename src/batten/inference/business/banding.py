@@ -39,7 +39,7 @@ class Bands:
                     f"`{name}` can have 1 to {len(PROBABILITIES) - 1} bands of equal size, and {wanted} were "
                     "asked for. For more, list the points at which they meet."
                 )
-            cuts = np.array(round_cuts(quantiles, int(wanted)))
+            cuts = np.array(round_cuts(quantiles, int(wanted), finer=1))
             return cls(np.r_[-np.inf, np.unique(np.ceil(cuts)) if date else cuts, np.inf], date)
         cuts = _points(name, wanted, date)
         first, last = [-np.inf] * bool(quantiles[0] < cuts[0]), [np.inf] * bool(quantiles[-1] >= cuts[-1])
