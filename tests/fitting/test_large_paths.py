@@ -67,6 +67,7 @@ FAMILIES = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside the range")
 @pytest.mark.parametrize(("terms", "options"), CASES, ids=str)
 @pytest.mark.parametrize(("response", "family", "link"), FAMILIES)
 def test_many_rows(large, assert_same_fit, monkeypatch, terms, options, response, family, link):

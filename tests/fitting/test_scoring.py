@@ -187,6 +187,25 @@ def test_files_and_loaded_models_agree(d, tmp_path):
             other.predict(tmp_path / "new.parquet", to=tmp_path / "out.parquet", unseen="missing")
 
 
+def test_a_model_of_a_file_predicts_without_it(d, tmp_path):
+    d.to_parquet(tmp_path / "d.parquet")
+    m = bt.lm("y ~ g + x", tmp_path / "d.parquet")
+    (tmp_path / "d.parquet").unlink()
+    assert_allclose(m.predict(d), bt.lm("y ~ g + x", d).fitted)
+    with pytest.warns(bt.BattenWarning, match="`x` has the value 99"):
+        m.predict(d.assign(x=99))
+
+
+def test_a_long_tail_that_a_sample_misses_is_in_range(tmp_path):
+    d = pd.DataFrame({"x": np.append(np.linspace(0, 1, 300_000), 50.0)})
+    d.assign(y=np.sin(99 * d.x)).to_parquet(tmp_path / "d.parquet", row_group_size=3000)
+    m = bt.lm("y ~ x", tmp_path / "d.parquet")
+    assert m._fit.sampled_ranges["x"][1] <= 1
+    m.predict({"x": [50.0]})
+    with pytest.warns(bt.BattenWarning, match="0 to 50"):
+        m.predict({"x": [500.0]})
+
+
 def test_a_dask_frame(d):
     dask = pytest.importorskip("dask.dataframe")
     m, new = bt.lm("y ~ g * x", d), d.assign(x=d.x * 3, g=d.g.replace("c", "k"))

@@ -100,6 +100,8 @@ CALLS = {
     "bootstrap": lambda m, new, p: m.bootstrap(3, smoothness="hold").effect("x", n=3),
     "cross_validate": lambda m, new, p: m.cross_validate(2, smoothness="hold").predictions,
     "holdout_error": lambda m, new, p: m.holdout_error(new),
+    "lift": lambda m, new, p: m.lift(parameter=a_class(p)),
+    "actual_expected": lambda m, new, p: m.actual_expected(new, "g", parameter=a_class(p)),
 }
 FIGURES = {
     "plot": lambda m, new, p: m.plot(residuals=True),
@@ -108,6 +110,8 @@ FIGURES = {
     "plot_effect": lambda m, new, p: m.plot_effect("x", observed=True),
     "plot_surface": lambda m, new, p: m.plot_surface("x", "z", n=5, parameter=p),
     "plot_quantiles": lambda m, new, p: m.plot_quantiles("x", n=5),
+    "plot_lift": lambda m, new, p: m.plot_lift(bins=3, parameter=a_class(p)),
+    "plot_actual_expected": lambda m, new, p: m.plot_actual_expected(new, "g", parameter=a_class(p)),
     "plot_check": lambda m, new, p: m.check().plot(),
 }
 DRAWN = ["poisson", "quasipoisson", "gaussian+", "box_cox", "hurdle_poisson", "multinomial", "ordinal"]
@@ -124,7 +128,7 @@ FOR_OTHER_MODELS = {
     "plot_survival": (),
 }
 """The methods that need a kind of term or of response that these models lack, with some arguments."""
-TESTED_BELOW = {"to_sql", "save", "report", "odds_ratios", "rate_ratios"}
+TESTED_BELOW = {"to_sql", "save", "report", "odds_ratios", "rate_ratios", "rating_table"}
 
 
 @cache
@@ -158,6 +162,10 @@ def fitted(case):
     model = bt.gam(formulas, rows(), family, "log" if family in ("gamma", "inverse_gaussian") else None)
     assert model.converged
     return model, rows().iloc[:6], "B" if response == "grade" else further
+
+
+def a_class(parameter):
+    return parameter if parameter == "B" else None
 
 
 def numbers(result):
@@ -207,6 +215,19 @@ def test_ratios_need_their_link(case):
         else:
             with pytest.raises(bt.BattenError, match=f"under the {link} link"):
                 ratios()
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_rating_table_gives_the_prediction_or_is_refused(case):
+    model, new, _ = fitted(case)
+    new = new[:1]
+    if "mu" in model.formulas and model.family.link.name in ("log", "logit"):
+        bands = {name: new[name].item() + np.array([0, 1e-12]) for name in "xz"}
+        book = model.rating_table(bands, parameter="mu")
+        np.testing.assert_allclose(book.predict(new), model.predict(new, parameter="mu"))
+    else:
+        with pytest.raises(bt.BattenError, match=r"log link|not one product"):
+            model.rating_table()
 
 
 @pytest.mark.parametrize("case", CASES)

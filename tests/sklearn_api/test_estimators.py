@@ -87,6 +87,7 @@ def test_weights_that_stand_for_no_rows_are_refused(rows, family):
 
 
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
+@pytest.mark.filterwarnings("ignore:`age` has the value 200")
 def test_the_classifier(link):
     heart = bt.datasets.load("wcgs")
     X = heart[["age", "dibpat"]]

@@ -39,6 +39,7 @@ from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.goodness import null_objective
 from batten.fitting.joint import JointFit, joint_batches
 from batten.fitting.penalties import penalties_of, priority, shapes_of
+from batten.fitting.profile import sampled_ranges
 from batten.learning.designs import Designs
 from batten.learning.predictors import joint_family
 from batten.learning.request import Data, Request
@@ -111,6 +112,7 @@ def _fit(request: Request, data: Data, training: Training, problem: Problem, sta
         return kind(
             request, training.formula, training.frame, design, penalties, solution,
             training.rows, training.total, training.kinds, data, estimate,
+            sampled_ranges=sampled_ranges(training),
         )  # fmt: skip
 
     with blas_threads(problem):

@@ -85,6 +85,8 @@ class Fit:
     """None if the rows are taken to be independent."""
     results: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
     """What that file held of the results that are marked `stored`."""
+    sampled_ranges: dict[str, tuple[float, float]] | None = field(default=None, kw_only=True)
+    """For data that is read in pieces, `ranges` of a sample. They spare most predictions a pass over it."""
 
     @property
     def whole(self) -> "Fit":

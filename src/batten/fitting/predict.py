@@ -231,7 +231,7 @@ def map_new(
     screen = Screen.of(fit, names, rules)
     lazy = to is None and not data.table.in_memory
     result = _mapped(fit, data, names, partial(screen.alone if lazy else screen.apply, fn), outputs, to, keep)
-    screen.warn()
+    screen.warn(fit)
     return result
 
 

@@ -13,7 +13,7 @@ from typing import cast
 import numpy as np
 
 from batten.arrays import Array
-from batten.data import ROW, TIMES, Columns, Levels, Source
+from batten.data import ROW, TIMES, Columns, Levels, Source, in_memory
 from batten.design.design import Design
 from batten.design.frame import Frame, Rows
 from batten.design.variables import Variable
@@ -21,6 +21,7 @@ from batten.engine.likelihoods.base import Least
 from batten.formula import column_names, column_suffixes
 from batten.formula.calendar import is_cycle
 from batten.formula.lags import lags_in
+from batten.learning.training import Training
 from batten.surveys import Tally, survey
 
 PROBABILITIES = np.linspace(0, 1, 201)
@@ -208,6 +209,11 @@ def column_ranges(source: Source[Columns], frame: Frame | None) -> dict[str, tup
     """Those of the columns of numbers, over the rows that the `frame` keeps or else over all."""
     ends = source.sum(partial(_column_ends, frame))
     return {name: (float(low), -float(high)) for name, (low, high) in ends.items() if low <= -high}
+
+
+def sampled_ranges(training: Training) -> dict[str, tuple[float, float]] | None:
+    """For data that is read in pieces, those of the rows that were drawn from it."""
+    return None if training.drawn is None else column_ranges(in_memory([training.drawn]), training.frame)
 
 
 def _column_ends(frame: Frame | None, columns: Columns) -> dict[str, tuple[Least, Least]]:

@@ -1,6 +1,7 @@
 """New rows that are unlike the training rows: levels that were never seen, and numbers out of range."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -11,21 +12,24 @@ import pandas as pd
 from batten.arrays import Array, Index, Mask
 from batten.data import ROW, TIMES, UNSEEN, Column, Columns, Factor, as_factor, missing
 from batten.design.averaging import Average
-from batten.design.design import Design
+from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.values import column_of
 from batten.design.variables import Variable, screened
-from batten.errors import listing, unknown, warn
+from batten.errors import BattenError, listing, unknown, warn
 from batten.fitting.fit import Fit, stored
 from batten.formula import Expr, column_names, column_suffixes
 from batten.formula.calendar import CYCLES
 from batten.formula.expr import walk
 from batten.formula.lags import lags_in
 from batten.smooths import Smooth
-from batten.smooths.local import periodic_variables, unheld
+from batten.smooths.bases.film import Film
+from batten.smooths.local import nested, periodic_variables, unheld
 
 REPEATING = frozenset({*CYCLES, "sin", "cos", "tan", "%%"})
 """Functions whose values stay in range however far their argument goes."""
+FAR = 2.0
+"""People do draw a line or make a forecast a range's width past their data. Twice that is likelier a slip."""
 AVERAGED_CELLS = 2**18
 """An average of a term's rows is dense. So many of its cells are made at a time."""
 
@@ -72,12 +76,7 @@ def _level_totals(sizes: dict[str, int], rows: Rows) -> dict[str, Array]:
 
 def held_variables(design: Design) -> list[Variable]:
     """The variables that can leave their range: not factors other than bands, nor cycles, nor offsets."""
-    straight = {
-        label
-        for span in design.spans.values()
-        for label in span.variables
-        if not isinstance(span.term, Smooth) or label not in periodic_variables(span.term.local)
-    }
+    straight = {label for span in design.spans.values() for label in {*span.variables} - _bounded(span)}
     return [
         each
         for each in design.variables
@@ -87,13 +86,21 @@ def held_variables(design: Design) -> list[Variable]:
     ]
 
 
+def _bounded(span: Span) -> set[str]:
+    """The variables along which a smooth repeats, or ends at a boundary of its own."""
+    if not isinstance(span.term, Smooth):
+        return set()
+    films = (each.variables for each in nested(span.term.local) if isinstance(each, Film))
+    return periodic_variables(span.term.local).union(*films)
+
+
 def _functions(expr: Expr) -> set[str]:
     return {name for e in walk(expr) for name in (getattr(e, "function", ""), *getattr(e, "operators", ()))}
 
 
 def is_far(values: Array, known: Range) -> Mask:
-    """Whether values are outside a range by more than its own width."""
-    return np.abs(values - (known[0] + known[1]) / 2) > 1.5 * (known[1] - known[0])
+    """Whether values are outside a range by more than `FAR` times its width."""
+    return np.abs(values - (known[0] + known[1]) / 2) > (FAR + 0.5) * (known[1] - known[0])
 
 
 def warn_far(name: str, value: float, known: Range, dated: bool) -> None:
@@ -159,6 +166,8 @@ class Screen:
     batch: int
     """How many rows to average at a time."""
     dates: frozenset[str]
+    rough: bool
+    """Whether the `ranges` are only a sample's, so that a value far from them may be within the data's."""
     found: list[Findings] = field(default_factory=list)
 
     @classmethod
@@ -171,13 +180,16 @@ class Screen:
 
         numbers = readable(fit.whole.computed_once("held_variables", lambda _: held_variables(design)))
         read = {name for each in numbers for name in column_names(each.expr)}
-        ranges = {name: each for name, each in fit.whole.ranges.items() if name in read} if read else {}
+        sampled = fit.sampled_ranges if rules.beyond == "linear" and "ranges" not in vars(fit.whole) else None
+        rough = bool(sampled)
+        known = (sampled if rough else fit.whole.ranges) if read else None
+        ranges = {name: each for name, each in (known or {}).items() if name in read}
         factors = readable([e for e in design.variables if e.levels and (e.open or rules.unseen != "error")])
         shares = level_shares(fit) if rules.unseen == "average" and fixed_factors(design) else {}
         spans = design.spans.values() if shares else ()
         width = sum(len(span.columns) for span in spans if shares.keys() & span.variables)
         dates = frozenset(name for name in ranges if fit.kinds.get(name) in TIMES)
-        return cls(rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates)
+        return cls(rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates, rough)
 
     def apply(self, fn: Callable[[Columns], dict[str, Array]], columns: Columns) -> dict[str, Array]:
         """What `fn` gives for the chunk under the rules. Its arrays have rows along their first axis."""
@@ -195,7 +207,7 @@ class Screen:
         """`apply` with the chunk's own warnings, for a lazy result, of which we never see the end."""
         screen = replace(self, found=[])
         results = screen.apply(fn, columns)
-        screen.warn()
+        screen.warn(None)
         return results
 
     def batches(self, columns: Columns) -> Iterator[tuple[Index | None, Columns]]:
@@ -253,20 +265,29 @@ class Screen:
                 held[unheld(each.label)] = np.nan_to_num(own, posinf=0.0, neginf=0.0)
         return held
 
-    def warn(self) -> None:
-        """Of values far out of range, and of a factor that most rows did not match, in the chunks so far."""
+    def warn(self, fit: Fit | None) -> None:
+        """Of values far out of range, and of a factor that most rows did not match, in the chunks so far.
+
+        A value that is far from a `rough` range takes a pass over the training data of the `fit` to be sure.
+        """
         for name in dict.fromkeys(name for each in self.found for name in each.outside):
             values = np.concatenate([each.outside[name] for each in self.found if name in each.outside])
-            values = values[self._far(name, values)]
+            values = values[self._far(name, values, known := self.ranges[name])]
+            if len(values) and self.rough:
+                if fit is None:
+                    continue
+                # If the files are gone, the sample is the best that is known.
+                with suppress(BattenError):
+                    known = fit.whole.ranges[name]
+                values = values[self._far(name, values, known)]
             if len(values):
-                worst = values[np.argmax(np.abs(values - self.ranges[name][0]))]
-                warn_far(name, worst, self.ranges[name], name in self.dates)
+                warn_far(name, values[np.argmax(np.abs(values - known[0]))], known, name in self.dates)
         rows = sum(each.rows for each in self.found)
         for factor in self.factors:
             found = [each.unmatched[factor.label] for each in self.found if factor.label in each.unmatched]
             count, examples = sum(n for n, _ in found), list({e: None for _, some in found for e in some})
-            # One new label for all the rows is the way to ask about a new group.
-            if count > rows / 2 and len(examples) > 1:
+            # A new label or two is the way to ask about new groups.
+            if count > rows / 2 and len(examples) >= np.clip(len(factor.levels or ()), 2, 3):
                 result = "missing" if factor.label not in self.shares else "for the average level"
                 warn(
                     f"{count:,} of {rows:,} rows match no level of `{factor.label}`, so their predictions "
@@ -276,9 +297,9 @@ class Screen:
                 )
 
     @np.errstate(all="ignore")
-    def _far(self, name: str, values: Array) -> Mask:
+    def _far(self, name: str, values: Array, known: Range) -> Mask:
         """Which of a column's values are far out on the scale of some variable, such as `log(x)`."""
-        known, far = self.ranges[name], np.zeros(len(values), bool)
+        far = np.zeros(len(values), bool)
         points = np.append(values, np.linspace(*known, 33))
         for each in self.numbers:
             if each.levels or name not in (names := column_names(each.expr)):

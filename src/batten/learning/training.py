@@ -75,6 +75,8 @@ class Training:
     """The ends of each smoothed variable, by its label."""
     timing: "Timing | None" = None
     """The rows in order of time, if their residuals are correlated."""
+    drawn: Columns | None = None
+    """For data that is read in pieces, the columns from which the `sample` was made."""
 
 
 def used_columns(request: Request) -> tuple[str, ...]:
@@ -168,9 +170,8 @@ def _train(
         source = in_memory([sample])
     else:
         source = source.map(frame.conform)
-        sample = sample_of(
-            sample_columns(data, selection, sample_size(found.rows)), frame, source, found.rows
-        )
+        drawn = sample_columns(data, selection, sample_size(found.rows))
+        sample = sample_of(drawn, frame, source, found.rows)
     if request.family.censored:
         refuse_no_events(frame.response.label, sample, source)
     if isinstance(request.family, Classes):
@@ -231,8 +232,9 @@ def _train(
                     design, local=design.local + design.grouped, grouped=(), sparse=len(design.grouped)
                 )
     return Training(
-        formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found), timing
-    )
+        formula, frame, design, source, sample, found.rows, found.total, kinds, ranges_of(found), timing,
+        None if data.table.in_memory else drawn,
+    )  # fmt: skip
 
 
 def table_columns(data: Data, selection: Selection) -> list[str]:

@@ -205,7 +205,8 @@ class Smoother(ABC):
         if Rules(beyond=beyond).beyond == "constant":
             return points.clip(*np.transpose(self._ranges))
         for j, known in enumerate(() if new is None else self._ranges):
-            if len(far := points[is_far(points[:, j], known) & (abs(points[:, j]) <= LARGEST), j]):
+            far = points[is_far(points[:, j], known) & (abs(points[:, j]) <= LARGEST), j]
+            if len(far) and known[0] < known[1]:
                 warn_far(self.sample.names[j], far[0], known, self.sample.dated[j])
         return points
 

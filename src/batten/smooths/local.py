@@ -1,6 +1,7 @@
 """Recipes for the rows of B, the local factor of a term's columns B·T."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
 from typing import Protocol, cast
@@ -31,12 +32,17 @@ def unheld(label: str) -> str:
     return f"(unheld){label}"
 
 
+def nested(local: Local) -> Iterator[Local]:
+    """The recipe, and all those that it is made from."""
+    yield local
+    inner = local.factors if isinstance(local, Product) else [local.inner] if hasattr(local, "inner") else ()
+    for each in inner:
+        yield from nested(each)
+
+
 def periodic_variables(local: Local) -> set[str]:
     """The variables along which the rows repeat."""
-    if isinstance(local, Curve):
-        return {local.variable} if local.splines.beyond == "periodic" else set()
-    inner = local.factors if isinstance(local, Product) else filter(None, [getattr(local, "inner", None)])
-    return {label for each in inner for label in periodic_variables(each)}
+    return {e.variable for e in nested(local) if isinstance(e, Curve) and e.splines.beyond == "periodic"}
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def _totals(
     totals, levels, lost = source.sum(
         partial(_chunk_totals, partial(as_own, predict) if data is None else predict, keys)
     )
-    screen.warn()
+    screen.warn(fit)
     tables = [each.merged().pieces[0] for each in totals]
     if not len(tables[0]):
         raise BattenError("No row has a response, an exposure and a prediction. Check for missing values.")

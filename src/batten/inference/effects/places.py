@@ -1,6 +1,6 @@
 """Which of a model's columns are places: regions, coordinates, or points within a boundary."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,21 +15,13 @@ from batten.smooths import Smooth, parse_smooth
 from batten.smooths.bases.film import Film
 from batten.smooths.bases.kernels import KernelSpline
 from batten.smooths.bases.radial import ThinPlate
-from batten.smooths.local import Product
-
-
-def _within(local: Any) -> Iterator[Any]:
-    yield local
-    for each in (
-        local.factors if isinstance(local, Product) else [local.inner] if hasattr(local, "inner") else ()
-    ):
-        yield from _within(each)
+from batten.smooths.local import nested
 
 
 def _planes(fit: Fit) -> dict[tuple[str, ...], Film | ThinPlate]:
     """The bases that treat two columns alike, by those columns. A soap film has the last word."""
     names = {each.label: each.expr.name for each in fit.design.variables if isinstance(each.expr, Name)}
-    bases = [each for term in fit.design.terms if isinstance(term, Smooth) for each in _within(term.local)]
+    bases = [each for term in fit.design.terms if isinstance(term, Smooth) for each in nested(term.local)]
     return {
         tuple(names[label] for label in each.variables): each
         for kind in (ThinPlate, Film)

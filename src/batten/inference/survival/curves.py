@@ -177,7 +177,7 @@ def survival_table(
     screen = Screen.of(fit, model.names, rules)
     compute = partial(screen.apply, partial(_by_row, model, times, spread))
     chunks = new_source(fit, data, model.names).collect(partial(as_own, compute) if data.own else compute)
-    screen.warn()
+    screen.warn(fit)
     hazard, error = (np.concatenate([each[name] for each in chunks]) for name in ("hazard", "error"))
     labels = {"row": np.arange(len(hazard)).repeat(len(times)), "time": np.tile(times, len(hazard))}
     return pd.DataFrame(labels | _band(hazard.ravel(), error.ravel(), critical))
@@ -240,7 +240,7 @@ def _averaged(
             hazard = np.maximum(-np.log(survival / count), 0.0)
             band = _band(hazard, np.sqrt(np.maximum(variance, 0.0)) / survival, critical)
         tables.append(pd.DataFrame({"time": times} | band))
-    screen.warn()
+    screen.warn(fit)
     table = pd.concat(tables, ignore_index=True)
     if axis is not None:
         table.insert(0, axis.name, np.repeat(axis.shown(), len(times)), allow_duplicates=True)

@@ -16,6 +16,7 @@ from batten.fitting.estimate import estimate, settle
 from batten.fitting.fit import Fit, NonlinearParts
 from batten.fitting.fit_warnings import refuse_constants, warn_about
 from batten.fitting.penalties import penalties_of
+from batten.fitting.profile import sampled_ranges
 from batten.learning.request import Data, Request
 from batten.learning.training import Builder, train
 from batten.model.fitters import open_request
@@ -80,6 +81,7 @@ def estimate_by_backfitting(request: Request, data: Data, trace: bool = False) -
         request, training.formula, training.frame, design, penalties_of(design, None), solution,
         training.rows, training.total, training.kinds, data, estimate_by_backfitting,
         NonlinearParts(np.array([solution.edf[each].sum() for each in columns]), rises),
+        sampled_ranges=sampled_ranges(training),
     )  # fmt: skip
     refuse_constants(fit)
     warn_about(fit)
