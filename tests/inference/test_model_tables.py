@@ -64,6 +64,7 @@ def test_an_interval_reaches_zero_at_the_level_of_its_p_value(data):
         ([12.3, 0.004, 37822.5], 50, True, "12.300 0.004 37822.500"),
         ([2.5e-9, 1e-9, 4e-9], 8e-10, False, "2.50e-09 1.00e-09 4.00e-09"),
         ([3.0, 0.0, math.inf], math.inf, True, "3.00 0.00 inf"),
+        ([251.405, 6.82], 6.82, False, "251.4 6.8"),
         ([0.0], math.nan, False, "0"),
     ],
 )
@@ -147,6 +148,17 @@ def test_excel_has_numbers_and_no_formula(awkward, models, tmp_path):
     pd.DataFrame({"x": [1]}).to_excel(tmp_path / "data.xlsx")
     with pytest.raises(bt.BattenError, match="not replaced"):
         awkward.to_excel(tmp_path / "data.xlsx")
+
+
+def test_ratios_are_named_for_what_they_are(data):
+    fits = [bt.glm("Surv(cost, event) ~ z", data, family) for family in ("cox", "weibull")]
+    table = bt.table(
+        *fits, bt.glm("count ~ z", data, "zero_inflated_poisson").update("zero ~ x"), exponentiate=True
+    )
+    assert [each.split(": ")[1] for each in table.to_markdown().splitlines()[0].split("|")[2:-1:2]] == [
+        f"{name} (95% CI) " for name in ("Hazard ratio", "Time ratio", "exp(Estimate)")
+    ]
+    assert table.to_frame().index[0] == "(Intercept)"
 
 
 def test_a_doubtful_model_is_not_tabulated_in_silence():

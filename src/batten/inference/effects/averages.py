@@ -55,7 +55,7 @@ def averaged(fit: Fit, grid: Grid, response: bool) -> Linear:
         Replay(design, tuple(each for each in offsets if each not in moved), grid.without | moving)
         if design.additive
         else None,
-        Replay(design, moved, grid.without | (frozenset(design.spans) - moving)),
+        Replay(design, moved, grid.without | design.all_but(moving)),
         points,
         fit.solution.coef,
         link,

@@ -134,7 +134,7 @@ def _without_rows(fit: Fit, grid: Grid, type: str) -> Grid:
     if not grid.average:
         return grid
     spans, offsets = moving_parts(fit, {grid.axes[0].name})
-    read = Replay(fit.design, offsets, grid.without | (frozenset(fit.design.spans) - spans)).names
+    read = Replay(fit.design, offsets, grid.without | fit.design.all_but(spans)).names
     known = {each.name for each in (*grid.axes, *grid.fixed)}
     additive = scales.base_scale(type) == "link" or (type, fit.family.link.name) == ("response", "identity")
     if not (additive and fit.design.additive and known >= set(read)):

@@ -115,7 +115,7 @@ class Grid:
         if self.term is None:
             return Replay(fit.design, fit.frame.offsets, self.without)(columns)
         design = fit.design
-        without = frozenset(design.spans) - {self.term, *self.partners}
+        without = design.all_but({self.term, *self.partners})
         direct = {each.label: each.values for each in points if each.label is not None}
         needed = design.needed(without)
         variables, absent = read(tuple(each for each in needed if each.label not in direct), columns)

@@ -45,7 +45,8 @@ class Column:
         """A table has no room for the summary's doubts, so the gravest are warnings."""
         if not fit.converged or separated(fit):
             warn(f"The estimates of `{name}` are not to be trusted: its `summary()` says why.")
-        names = {ratio_name(view) for view in fit.predictor_views}
+        first, *further = fit.predictor_views
+        names = {ratio_name(first), *(ratio_name(view) for view in further if view.design.needed())}
         ratio = (names.pop() if len(names) == 1 else None) or "exp(Estimate)"
         return Column(terms, _measures(fit), ratio if exponentiated else "Estimate")
 
@@ -177,6 +178,7 @@ def _term_blocks(tables: list[pd.DataFrame], terms: Any) -> list[list[str]]:
     kinds = pd.concat([each["kind"] for each in tables])
     kinds = kinds[~kinds.index.duplicated()]
     if terms is None:
+        kinds = kinds.sort_index(key=lambda names: names != "(Intercept)", kind="stable")
         return [block for kind in KINDS if (block := list(kinds.index[kinds == kind]))]
     chosen = list(terms) if pd.api.types.is_list_like(terms) else [terms]
     for each in chosen:
@@ -188,7 +190,7 @@ def rounded(values: list[float], se: float, digits: int, ratio: bool = False) ->
     """An estimate and its limits or error, to the same decimals.
 
     Those give `digits` significant digits to the estimate or its error, whichever is larger. They also give
-    one to the error, so that the limits differ, and to every ratio, which is never 0.
+    two to an error that is shown, or else one, so that the limits differ; and one to every ratio.
     """
 
     def needed(size: float, count: int) -> int:
@@ -199,6 +201,7 @@ def rounded(values: list[float], se: float, digits: int, ratio: bool = False) ->
         (se, 1),
         *((each, 1) for each in values if ratio),
     ]
+    sizes += [(se, min(digits, 2))] * (len(values) == 2)
     decimals = max(0, *(needed(*each) for each in sizes))
     if decimals > max(MOST_DECIMALS, digits) or LARGEST <= max(map(abs, values)) < math.inf:
         return [f"{each:.{digits - 1}e}" for each in values]
