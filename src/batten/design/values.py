@@ -80,7 +80,8 @@ def take(columns: Columns, rows: Mask) -> Columns:
 
 
 def all_finite(values: Array) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == values.size
+    # The sum of squares is the quicker test, but it can overflow.
+    return bool(np.vdot(values, values) < np.inf or np.isfinite(values).all())
 
 
 def not_finite(label: str, values: Array, columns: Columns) -> BattenError:

@@ -116,6 +116,8 @@ class Matrix:
 
     def matmul(self, right: Array) -> Array:
         """X·right, for a matrix."""
+        if self.group is None and len(self.pieces) == 1 and self.pieces[0].block.is_dense:
+            return self.pieces[0].block.values @ self.pieces[0].inward(right)
         out = np.zeros((self.rows, right.shape[1]))
         for piece in self.pieces:
             out += piece.block.times(piece.inward(right[piece.columns]))
