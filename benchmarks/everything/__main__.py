@@ -16,7 +16,17 @@ from benchmarks import table
 from benchmarks.everything import in_python, in_r
 from benchmarks.everything.call import simulate
 
-GROUPS = ("fits", "terms", "inference", "smoothers", "figures", "interfaces", "explaining", "business")
+GROUPS = (
+    "fits",
+    "terms",
+    "inference",
+    "smoothers",
+    "figures",
+    "interfaces",
+    "explaining",
+    "business",
+    "paper",
+)
 HEADER = (
     "| Call | Rows | ms | R, ms | ms at 10× the rows | R, ms | Least ratio | MB | MB at 10× |\n"
     "| --- |" + " ---: |" * 8

@@ -186,7 +186,7 @@ def label(ax: Axes, x: object = None, y: object = None, heading: object = None) 
     if y is not None:
         ax.set_ylabel(plain(y, _room(ax.bbox.height / ax.figure.dpi, 60), 3), **LITERAL)
     if heading is not None:
-        title(ax, plain(heading, _room(ax.bbox.width / ax.figure.dpi, 40, "axes.titlesize")))
+        title(ax, plain(heading, _room(ax.bbox.width / ax.figure.dpi, 70, "axes.titlesize")))
 
 
 def _room(inches: float, most: int, key: str = "axes.labelsize") -> int:
