@@ -6,15 +6,18 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks import many
 from benchmarks.data import frame_for
 from benchmarks.job import write_job
-from benchmarks.machine import ROOT, RSCRIPT, with_threads
+from benchmarks.machine import PEERS_PYTHON, ROOT, RSCRIPT, with_threads
 from benchmarks.runner import time_batten
 from benchmarks.workloads import BY_NAME
 
@@ -137,7 +140,57 @@ def growth(_):
     yield Figure(title, f"{by_groups:.1f}×", "at most 11×", by_groups <= 11)
 
 
+def many_groups(folder):
+    write_job(folder, many.GROUPED, frame_for(many.GROUPED))
+    ours = float(_run(sys.executable, "-m", "benchmarks.many", folder, "batten").stdout)
+    title, target = (
+        f"`fit_each`: {many.GROUPS} groups of 400 rows, 4 `cr` smooths each",
+        "2× gamrs on two threads",
+    )
+    try:
+        command = [PEERS_PYTHON or sys.executable, "-m", "benchmarks.many", folder, "gamrs-fREML"]
+        theirs = float(_run(*command, env=with_threads(1)).stdout)
+    except ChildProcessError:
+        yield Figure(title, f"{ours:.2f} s; gamrs is missing", target, None)
+    else:
+        yield Figure(
+            title,
+            f"{ours:.2f} s; gamrs ≈ {theirs:.2f} s; ratio {theirs / ours:.2f}",
+            target,
+            theirs >= 2 * ours,
+        )
+
+
+def many_responses(folder):
+    import batten as bt
+
+    covariates, counts = many.counts()
+    fit = partial(bt.fit_each, bt.gam, many.FORMULA, covariates, family="negative_binomial")
+    fit(responses=counts[:, :10])
+    ours = many.seconds(lambda: fit(responses=counts))
+    pd.DataFrame(counts[:, : many.RESPONSES_IN_R]).assign(**covariates).to_csv(
+        path := folder / "counts.csv", index=False
+    )
+    script = (
+        f'library(mgcv); d <- read.csv("{path}", stringsAsFactors = TRUE); cat(system.time('
+        f"for (j in 1:{many.RESPONSES_IN_R}) gam(d[[j]] {many.FORMULA}, nb(), d, method = 'REML'))[[3]])"
+    )
+    theirs = (
+        RSCRIPT
+        and float(_run(RSCRIPT, "-e", script, env=with_threads(1)).stdout)
+        * many.RESPONSES
+        / many.RESPONSES_IN_R
+    )
+    title = (
+        f"`fit_each`: {many.RESPONSES:,} negative binomial responses of {many.ROWS} rows, beside a loop "
+        f"of `gam` on one core, scaled up from {many.RESPONSES_IN_R}"
+    )
+    yield _beside_r(title, ours, theirs, 2)
+
+
 FIGURES = {
+    "many-groups": many_groups,
+    "many-responses": many_responses,
     "start-up": start_up,
     "first-run": first_run,
     "command-line": command_line,

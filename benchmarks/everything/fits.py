@@ -53,4 +53,16 @@ CALLS = [
         """bt.gam('b ~ s(x1, shape = "increasing") + s(x2, shape = "convex")', d, 'binomial')""",
         "scam::scam(b ~ s(x1, bs = 'mpi') + s(x2, bs = 'cx'), binomial, d)",
     ),
+    Call(
+        "`fit_each`, a GAM for each of 300 groups",
+        "bt.fit_each(bt.gam, 'y ~ s(x0) + s(x1)', d, by='some')",
+        "lapply(split(d, d$some), function(g) gam(y ~ s(x0, bs = 'cr') + s(x1, bs = 'cr'), data = g))",
+    ),
+    Call(
+        "`fit_each`, a GAM for each of 26 responses",
+        "bt.fit_each(bt.gam, '~ s(x0) + s(x1)', d, responses=[f'x{j}' for j in range(4, 30)])",
+        "lapply(4:29, function(j) bam(reformulate('s(x0) + s(x1)', paste0('x', j)), "
+        "data = d, discrete = TRUE))",
+        MEDIUM,
+    ),
 ]

@@ -267,6 +267,8 @@ class Design:
         # Filled by column, then turned once: strided writes would touch every cache line for each column.
         columns = np.zeros((first + sum([term.size for term in terms]), len(variables[ROW]))).T
         columns[:, :first] = INTERCEPT not in without
+        if not terms:
+            return columns
         with np.errstate(over="ignore", invalid="ignore"):
             for index, term in zip(self.dense, terms, strict=True):
                 if index in shifts:

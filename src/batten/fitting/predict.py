@@ -91,8 +91,10 @@ class Replay:
 
 def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[str]:
     """The labels of the named terms. Spaces do not matter, and `s(x)` with a `by` names all its levels."""
+    if terms is None:
+        return frozenset()
     labels: set[str] = set()
-    written = [terms] if isinstance(terms, str) else terms or ()
+    written = [terms] if isinstance(terms, str) else terms
     for name in [label for each in written for label in bar_labels(design, each)]:
         packed = {label.replace(" ", ""): label for label in design.spans}
         wanted = str(name).replace(" ", "")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -173,12 +173,23 @@ class Screen:
     @classmethod
     def of(cls, fit: Fit, names: Collection[str], rules: Rules) -> Self:
         """For the variables that can be read from the columns `names`."""
+        # To prepare one would be a tenth of the time that it takes to predict one row.
+        prepared, key = (
+            fit.whole.computed_once("screens", lambda _: dict[object, Any]()),
+            (*names, rules.unseen, rules.beyond),
+        )
+        if key not in prepared:
+            prepared[key] = cls._prepared(fit, names, rules)
+        return cls(*prepared[key])
+
+    @staticmethod
+    def _prepared(fit: Fit, names: Collection[str], rules: Rules) -> tuple[Any, ...]:
         design = fit.whole.design
 
         def readable(variables: Collection[Variable]) -> tuple[Variable, ...]:
             return tuple(e for e in variables if all(name in names for name in column_names(e.expr)))
 
-        numbers = readable(fit.whole.computed_once("held_variables", lambda _: held_variables(design)))
+        numbers = readable(held_variables(design))
         read = {name for each in numbers for name in column_names(each.expr)}
         sampled = fit.sampled_ranges if rules.beyond == "linear" and "ranges" not in vars(fit.whole) else None
         rough = bool(sampled)
@@ -189,7 +200,7 @@ class Screen:
         spans = design.spans.values() if shares else ()
         width = sum(len(span.columns) for span in spans if shares.keys() & span.variables)
         dates = frozenset(name for name in ranges if fit.kinds.get(name) in TIMES)
-        return cls(rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates, rough)
+        return rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates, rough
 
     def apply(self, fn: Callable[[Columns], dict[str, Array]], columns: Columns) -> dict[str, Array]:
         """What `fn` gives for the chunk under the rules. Its arrays have rows along their first axis."""
@@ -247,6 +258,8 @@ class Screen:
         """The column's least and greatest values, if either is out of range."""
         column, (low, high) = columns.get(name), self.ranges[name]
         if not isinstance(column, np.ndarray) or not column.size:
+            return None
+        if column.size == 1 and low <= column.item() <= high:
             return None
         least, most = np.fmin.reduce(column, axis=None), np.fmax.reduce(column, axis=None)
         return np.array([least, most]) if least < low or most > high else None
