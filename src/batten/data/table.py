@@ -22,6 +22,7 @@ from batten.threads import parallel_map
 
 CHUNK_ROWS = 32768
 """About as many rows as keep a chunk's working arrays in a core's cache."""
+PLENTY_OF_CHUNKS = 16
 
 PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 
@@ -119,8 +120,12 @@ def is_parquet(path: pathlib.Path) -> bool:
 
 
 def spans(rows: int) -> list[slice]:
-    """Even slices of about `CHUNK_ROWS` rows. There is always one."""
+    """Even slices of about `CHUNK_ROWS` rows. There is always one.
+
+    Where the threads have plenty to share, they grow by up to a third, which spreads their fixed costs.
+    """
     count = max(1, round(rows / CHUNK_ROWS))
+    count = max(min(count, PLENTY_OF_CHUNKS), 3 * count // 4)
     # An even count gives two threads equal shares.
     count += count > 1 and count % 2
     return [slice(rows * i // count, rows * (i + 1) // count) for i in range(count)]

@@ -10,6 +10,7 @@ import numpy as np
 
 from batten.arrays import Array, Index, Mask
 from batten.surveys import Survey, Tally
+from batten.threads import parallel_map
 
 DOUBLE_ROUNDING, SINGLE_ROUNDING = 1e-12, 5e-7
 """What arithmetic leaves in each precision, as a share of the values' size."""
@@ -32,17 +33,24 @@ def distinct_values(values: Array) -> Array:
 
 def merge_long_tallies(found: Survey) -> None:
     """Give each long tally its `distinct_values`, in place. A copy would be the peak of a fit's memory."""
-    for label, tally in found.columns.items():
-        if not isinstance(tally, Tally) or tally.counts is not None or len(tally.values) < 16 * SLAB:
-            continue
-        if (firsts := _firsts(tally.values)) is not None:
-            values, last, end = tally.values, tally.values[-1], 0
-            for start in range(0, len(values), SLAB):
-                kept = values[start : start + SLAB][firsts[start : start + SLAB]]
-                values[end : end + len(kept)] = kept
-                end += len(kept)
-            values[end - 1] = last
-            found.columns[label] = replace(tally, values=values[:end])
+    long = {
+        label: each
+        for label, each in found.columns.items()
+        if isinstance(each, Tally) and each.counts is None and len(each.values) >= 16 * SLAB
+    }
+    found.columns.update(zip(long, parallel_map(_merged_in_place, list(long.values())), strict=True))
+
+
+def _merged_in_place(tally: Tally) -> Tally:
+    values, last, end = tally.values, tally.values[-1], 0
+    if (firsts := _firsts(values)) is None:
+        return tally
+    for start in range(0, len(values), SLAB):
+        kept = values[start : start + SLAB][firsts[start : start + SLAB]]
+        values[end : end + len(kept)] = kept
+        end += len(kept)
+    values[end - 1] = last
+    return replace(tally, values=values[:end])
 
 
 def distinct_points(points: Array) -> Array:
