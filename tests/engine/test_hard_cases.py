@@ -184,3 +184,11 @@ def test_heavy_tails_ignore_a_far_row_that_is_off_the_line_and_fit_one_that_is_o
     assert bt.glm("y ~ x", {"x": x, "y": y}, family).coef["x"] == pytest.approx(0.03, abs=0.003)
     y[0] = 0.03 * far
     assert bt.glm("y ~ x", {"x": x, "y": y}, family).coef["x"] == pytest.approx(0.03, abs=1e-4)
+
+
+def test_a_weak_frailty_converges_where_the_working_curvature_vanishes():
+    rng = np.random.default_rng(1)
+    g, x = rng.integers(0, 100, 400), rng.random(400)
+    life, limit = rng.exponential(np.exp(np.sin(4 * x) + rng.normal(0, 0.2, 100)[g])), rng.exponential(5, 400)
+    d = {"x": x, "g": g, "time": np.minimum(life, limit), "event": life < limit}
+    assert bt.gam("Surv(time, event) ~ s(x, k = 6) + (1 | g)", d, "weibull").converged
