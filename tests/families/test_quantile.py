@@ -75,3 +75,12 @@ def test_p_must_be_a_probability(p):
 def test_an_exact_fit_is_refused():
     with pytest.raises(bt.BattenError, match="exactly"):
         bt.glm("y ~ x", {"x": np.arange(9.0), "y": 2 * np.arange(9.0)}, family=Quantile(0.5))
+
+
+def test_small_groups_do_not_make_the_fit_ever_surer():
+    """A quantile of normal errors cannot be known better than their mean."""
+    rng, g = np.random.default_rng(0), np.arange(100).repeat(3)
+    d = pd.DataFrame({"x": rng.random(300), "g": g})
+    d["y"] = d.x + rng.normal(0, 2, 100)[g] + rng.normal(size=300)
+    mean, upper = (bt.gam("y ~ x + (1 | g)", d, family) for family in ("gaussian", Quantile(0.8)))
+    assert upper.vcov.loc["x", "x"] > mean.vcov.loc["x", "x"]

@@ -35,6 +35,9 @@ MOST_CENTRES = 7
 """How often the bins are centred afresh, each time a hundred times closer to the quantile."""
 SCORE_STEP = 0.6
 """The residuals' quantile function is differenced over this distance in normal scores."""
+MOST_INTERPOLATED = 0.5
+"""A quantile fit passes through about one row for each degree of freedom. If those are over this share of the
+rows within that distance, its residuals overstate the density, and calibrating on them would only feed that."""
 KERNEL_ROWS = 12
 """About how many rows for each degree of freedom estimate the local density, where there are enough."""
 
@@ -83,9 +86,18 @@ def solve_calibrated(problem: Problem) -> Solution:
     if not spread > 1e-12 * math.sqrt(abs(found.coef.dot(found.information.dot(found.coef))) / mass):
         raise BattenError("The model fits the response exactly, so every quantile is the same. Use `lm`.")
     problem, likelihood = problem.without(found.aliased), None
+    z = special.ndtri(family.p)
+    near = given.rows * (special.ndtr(z + SCORE_STEP) - special.ndtr(z - SCORE_STEP))
     for _ in range(MOST_CALIBRATIONS):
+        edf = max(float(found.edf.sum()), 1.0)
+        if likelihood is not None and edf > MOST_INTERPOLATED * near:
+            break
         residuals = _residuals(mean, found.coef, family.p, spread)
-        calibrated = _calibrated(family, residuals, given.rows, max(float(found.edf.sum()), 1.0))
+        if likelihood is None:
+            # Least squares leaves residuals with 1 − edf/rows of the errors' variance.
+            left = max(1 - edf / given.rows, 1 / given.rows)
+            residuals = residuals._replace(density=residuals.density * math.sqrt(left))
+        calibrated = _calibrated(family, residuals, given.rows, edf)
         if likelihood is not None and _change(likelihood.family, calibrated.family) < SETTLED_CHANGE:
             break
         start = Start(found.coef, log_sp=None if likelihood is None else found.log_sp)
