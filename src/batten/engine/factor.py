@@ -58,6 +58,14 @@ def damped(gram: Gram, penalty: Penalty, dropped: Mask | None, least: float = 1e
     return ridged
 
 
+def damped_factor(gram: Gram, penalty: Penalty, dropped: Mask | None = None) -> HessianFactor:
+    """The factor of `damped`, for a Hessian that rounding may have left short of positive definite."""
+    try:
+        return factorise(gram, penalty, dropped)
+    except np.linalg.LinAlgError:
+        return factorise(damped(gram, penalty, dropped), penalty, dropped)
+
+
 class DenseFactor:
     """Cholesky's factor. It is blind to the columns' scales, so a huge diagonal penalty costs no digits."""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from batten.arrays import Array, Index
-from batten.engine.factor import factorise
+from batten.engine.factor import damped_factor
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 
@@ -31,7 +31,7 @@ def penalised(fit: Fit, penalty: Array) -> Penalised:
     """With this in the place of the diagonal penalties. Any others stay as they are."""
     solution = fit.solution
     whole = replace(solution.penalty, diagonal=penalty)
-    factor = factorise(solution.information, whole, solution.aliased)
+    factor = damped_factor(solution.information, whole, solution.aliased)
     score = solution.penalty.dot(solution.coef)
     coef = factor.solve(solution.information.dot(solution.coef) + score)
     change = coef - solution.coef

@@ -223,3 +223,11 @@ def test_a_curve_against_a_reference_is_the_hazard_ratio(d):
 def test_the_mean_row_has_a_lone_linear_term(d):
     m = cox("Surv(time, event) ~ x + s(z)", d.assign(x=d.x + 50))
     assert m._fit.means[1] == pytest.approx(d.x.mean() + 50)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_shape_beside_terms_that_order_the_events_has_a_summary():
+    rng = np.random.default_rng(0)
+    for _ in range(3):
+        d = simulated(rng, 8).assign(g=list("uvwuvwuv"))
+        assert "s(z)" in str(cox('Surv(time, event) ~ g * x + s(z, shape = "convex", k = 6)', d).summary())

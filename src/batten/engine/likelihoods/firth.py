@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from batten.arrays import Array, Mask
-from batten.engine.factor import HessianFactor, damped, factorise
+from batten.engine.factor import HessianFactor, damped_factor, factorise
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import Descend, Expansion, Middle, Wanted
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
@@ -85,7 +85,7 @@ class Firth(MeanLikelihood):
 
     def _factor(self, gram: Gram) -> HessianFactor:
         zero = Penalty.ridge(np.zeros(len(gram.diagonal())))
-        return factorise(damped(gram, zero, self.aliased), zero, self.aliased)
+        return damped_factor(gram, zero, self.aliased)
 
 
 @dataclass(frozen=True)

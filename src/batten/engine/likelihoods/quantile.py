@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from batten.arrays import Array
-from batten.engine.factor import damped, factorise
+from batten.engine.factor import damped_factor
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.mean import Batch, MeanLikelihood
 from batten.engine.penalty import Penalty
@@ -37,7 +37,7 @@ SCORE_STEP = 0.6
 """The residuals' quantile function is differenced over this distance in normal scores."""
 MOST_INTERPOLATED = 0.5
 """A quantile fit passes through about one row for each degree of freedom. If those are over this share of the
-rows within that distance, its residuals overstate the density, and calibrating on them would only feed that."""
+rows within that distance, its residuals overstate the density, and more so with each calibration."""
 KERNEL_ROWS = 12
 """About how many rows for each degree of freedom estimate the local density, where there are enough."""
 
@@ -60,7 +60,7 @@ class QuantileLikelihood(MeanLikelihood):
         # The kernel gives the density relative to its mean, which the calibration has already put in `plain`.
         hessian = weighted.dense * (mass / total / self.family.variance(np.zeros(1))[0])
         ridge = Penalty.ridge(1e-12 * plain.diagonal() + 1e-300)
-        sandwich = hessian.dot(factorise(damped(plain, ridge, None), ridge).solve(hessian))
+        sandwich = hessian.dot(damped_factor(plain, ridge).solve(hessian))
         return Gram((sandwich + sandwich.T) / 2)
 
 
