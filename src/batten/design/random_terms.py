@@ -13,6 +13,7 @@ from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric, parametric_terms
 from batten.design.variables import Variable
+from batten.design.whitening import Triangle
 from batten.engine.blocks import Block, dense_block, kronecker
 from batten.errors import BattenError, OneLevelError
 from batten.formula import Term, parse_formula
@@ -107,40 +108,19 @@ def _draft(term: Term, found: Survey) -> GroupEffects:
     return GroupEffects(groups, tuple(effects), np.eye(width))
 
 
-@dataclass(frozen=True)
-class _Triangle:
-    """R, with R'R = Z'Z over some rows. Unlike Z'Z it keeps the digits of a slope with a remote origin."""
-
-    root: Array
-    rows: float
-
-    @staticmethod
-    def of(columns: Array, rows: float) -> "_Triangle":
-        root = np.zeros((columns.shape[1],) * 2)
-        if len(columns):
-            root[: len(columns)] = np.triu(lapack.dgeqrf(columns, overwrite_a=True)[0][: len(root)])
-        return _Triangle(root, rows)
-
-    def __add__(self, other: "_Triangle") -> "_Triangle":
-        return _Triangle.of(np.vstack([self.root, other.root]), self.rows + other.rows)
-
-
-def _sums(drafts: list[GroupEffects], rows: Rows) -> list[tuple[Occurring | None, _Triangle | None]]:
-    def sums(draft: GroupEffects) -> tuple[Occurring | None, _Triangle | None]:
+def _sums(drafts: list[GroupEffects], rows: Rows) -> list[tuple[Occurring | None, Triangle | None]]:
+    def sums(draft: GroupEffects) -> tuple[Occurring | None, Triangle | None]:
         occurring = triangle = None
         if len(draft.groups.factors) > 1:
             occurring = Occurring(np.unique(draft.groups.combinations(rows.variables)))
         if draft.names != ["(Intercept)"]:
-            columns = draft.own_columns(rows.variables)
-            if rows.frequencies is not None:
-                columns *= np.sqrt(rows.frequencies)[:, None]
-            triangle = _Triangle.of(columns, float(rows.counts().sum()))
+            triangle = Triangle.of(draft.own_columns(rows.variables), rows.counts())
         return occurring, triangle
 
     return [sums(each) for each in drafts]
 
 
-def _finish(label: str, draft: GroupEffects, occurring: Occurring | None, sums: _Triangle | None) -> Smooth:
+def _finish(label: str, draft: GroupEffects, occurring: Occurring | None, sums: Triangle | None) -> Smooth:
     """One effect has a ridge penalty, as with `bs = "re"`. Several are whitened, and have a covariance.
 
     Whitening is triangular, so the columns are the same whatever the units and origins of the slopes.
@@ -150,14 +130,14 @@ def _finish(label: str, draft: GroupEffects, occurring: Occurring | None, sums: 
         problem = f"{label} needs two or more groups, and the data has one. Remove the term."
         raise OneLevelError(problem, groups.factors[0])
     local, width = replace(draft, groups=groups), len(draft.matrix)
-    root = np.ones((1, 1)) if sums is None else sums.root
+    root = np.ones((1, 1)) if sums is None else np.pad(sums.factor, ((0, width - len(sums.factor)), (0, 0)))
     for name, column, left in zip(local.names, root.T, root.diagonal(), strict=True):
         if not abs(left) > DEPENDENT * np.abs(column).max():
             raise BattenError(
                 f"In {label}, `{name}` is constant or follows from the effects before it. Take it out."
             )
     if width == 1:
-        square = 1.0 if sums is None else float(root[0, 0]) ** 2 / sums.rows
+        square = 1.0 if sums is None else float(root[0, 0]) ** 2 / sums.weight
         penalties = [TermPenalty(label, np.full(local.size, square), scale=1 / square)]
     else:
         whitening = lapack.dtrtri(root * np.sign(root.diagonal())[:, None])[0]
