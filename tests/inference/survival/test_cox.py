@@ -220,14 +220,21 @@ def test_a_curve_against_a_reference_is_the_hazard_ratio(d):
     assert_allclose(gaps.effect("g", reference="a")[["lower", "upper"]][1:], gaps.confint(["gb", "gc"]))
 
 
-def test_the_mean_row_has_a_lone_linear_term(d):
-    m = cox("Surv(time, event) ~ x + s(z)", d.assign(x=d.x + 50))
-    assert m._fit.means[1] == pytest.approx(d.x.mean() + 50)
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_a_shape_beside_terms_that_order_the_events_has_a_summary():
     rng = np.random.default_rng(0)
     for _ in range(3):
         d = simulated(rng, 8).assign(g=list("uvwuvwuv"))
         assert "s(z)" in str(cox('Surv(time, event) ~ g * x + s(z, shape = "convex", k = 6)', d).summary())
+
+
+@pytest.mark.parametrize("terms", ["x + s(z)", "x + g + s(z)"])
+def test_curves_and_averages_do_not_depend_on_the_origin_of_a_number(d, terms):
+    m, moved = (cox(f"Surv(time, event) ~ {terms}", d.assign(x=d.x + origin)) for origin in (0, 50))
+    for term in ("x", "s(z)"):
+        tables = (each.partial_effect(term)[["fit", "se"]] for each in (m, moved))
+        assert_frame_equal(*tables, atol=1e-6)
+    line = moved.partial_effect("x")
+    assert_allclose(line["fit"], (line["x"] - 50 - d.x.mean()) * m.coef["x"], atol=1e-6)
+    average = moved.effect("z", n=3, average=True)
+    assert_allclose(average["fit"], [m.predict(d.assign(z=each)).mean() for each in average["z"]], rtol=1e-5)
