@@ -27,6 +27,8 @@ LEAST_SPARSE_WORK = 1e7
 """The largest factor's columns times the square of the others'. Below it, the others may as well be dense."""
 MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
+FEWEST_LOCAL_ROWS = 200
+"""With fewer rows, the calls for each pair of local pieces cost more than dense columns of any width."""
 LARGEST_PRODUCT = 1e150
 """Past this size, a column's sum of squares overflows."""
 
@@ -73,6 +75,11 @@ def lay_out(
     columns = design.dense_columns(sample)
     _refuse_vast_products(design, columns)
     return replace(design, whitening=whiten_sample(columns, intercept))
+
+
+def worth_merging(rows: int, width: int) -> bool:
+    """Whether a model matrix with this many columns outside its group block is faster as one dense piece."""
+    return rows * width**2 <= MOST_DENSE_WORK or rows < FEWEST_LOCAL_ROWS
 
 
 def held_dense(design: Design, widest: float) -> Design:

@@ -14,7 +14,7 @@ from batten.arrays import Array, Mask
 from batten.data import ROW, Factor, as_factor
 from batten.design.design import Design
 from batten.design.frame import SERIES, TIME, Rows
-from batten.design.layout import MOST_DENSE_WORK
+from batten.design.layout import worth_merging
 from batten.engine.accuracy import Accuracy
 from batten.engine.blocks import dense_block
 from batten.engine.criteria import ML
@@ -59,7 +59,7 @@ def solve_serial(
     series, spacing, design = training.timing.series, training.timing.spacing, training.design
     family, decay = problem.likelihood.family, _first_decay(spacing, rho, series)
     runs, width = series.runs(), len(problem.order)
-    merge = training.rows * width**2 <= MOST_DENSE_WORK or training.rows < 200
+    merge = worth_merging(training.rows, width)
     summed = spacing.distinct is not None and 2 * spacing.distinct * width * design.size <= MOST_SUMMED_CELLS
     accuracy = replace(problem.accuracy, one_pass=problem.accuracy.one_pass and not summed)
 

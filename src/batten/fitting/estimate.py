@@ -15,7 +15,7 @@ from batten.design.aliasing import CrossProducts, settled, watched
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.design.joint import JointDesign
-from batten.design.layout import MOST_DENSE_WORK
+from batten.design.layout import worth_merging
 from batten.engine.accuracy import Accuracy
 from batten.engine.criteria import CRITERIA
 from batten.engine.guess import from_sample, from_tails
@@ -216,7 +216,7 @@ def _likelihood(
 def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Source[Any]:
     if isinstance(design, JointDesign):
         return joint_batches(design, source, rows, width)
-    return source.map(partial(batch_of, design, rows * width**2 <= MOST_DENSE_WORK or rows < 200))
+    return source.map(partial(batch_of, design, worth_merging(rows, width)))
 
 
 def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:

@@ -10,7 +10,7 @@ from batten.arrays import Array
 from batten.data import Source
 from batten.design.frame import Frame, Rows
 from batten.design.joint import JointDesign, MeanDesign
-from batten.design.layout import MOST_DENSE_WORK
+from batten.design.layout import worth_merging
 from batten.engine.accuracy import Accuracy
 from batten.engine.blocks import dense_block
 from batten.engine.likelihoods.joint import JointBatch, JointLikelihood
@@ -221,7 +221,7 @@ class View(Fit):
 
 def joint_batches(design: JointDesign, source: Source[Rows], rows: int, width: int) -> Source[JointBatch]:
     """`width` is the number of columns outside the group block."""
-    return source.map(partial(joint_batch, design, rows * width**2 <= MOST_DENSE_WORK or rows < 200))
+    return source.map(partial(joint_batch, design, worth_merging(rows, width)))
 
 
 def joint_batch(design: JointDesign, merge: bool, rows: Rows) -> JointBatch:
