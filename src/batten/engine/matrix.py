@@ -62,6 +62,11 @@ class Matrix:
             sparse,
         )
 
+    @classmethod
+    def ones(cls, rows: int) -> "Matrix":
+        """That of a model with only an intercept."""
+        return cls.of(rows, [(dense_block(np.ones((rows, 1))), None)])
+
     @property
     def width(self) -> int:
         """The number of columns before the group's."""

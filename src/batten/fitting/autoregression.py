@@ -16,7 +16,6 @@ from batten.design.design import Design
 from batten.design.frame import SERIES, TIME, Rows
 from batten.design.layout import worth_merging
 from batten.engine.accuracy import Accuracy
-from batten.engine.blocks import dense_block
 from batten.engine.criteria import ML
 from batten.engine.likelihoods.autoregressive import Autoregressive, Decay
 from batten.engine.likelihoods.base import Wanted
@@ -207,7 +206,7 @@ def _with_parameters(training: Training, family: Family, coef: Array) -> Family:
 
 def _about(design: Design, coef: Array, rows: Rows) -> Batch:
     """The rows with their linear predictor as an offset, and an intercept."""
-    matrix = Matrix.of(len(rows.y), [(dense_block(np.ones((len(rows.y), 1))), None)])
+    matrix = Matrix.ones(len(rows.y))
     return Batch(
         matrix, np.asarray(rows.y), rows.weights, rows.frequencies, linear_predictor(design, coef, rows)
     )

@@ -12,7 +12,6 @@ from batten.design.frame import Frame, Rows
 from batten.design.joint import JointDesign, MeanDesign
 from batten.design.layout import worth_merging
 from batten.engine.accuracy import Accuracy
-from batten.engine.blocks import dense_block
 from batten.engine.likelihoods.joint import JointBatch, JointLikelihood
 from batten.engine.matrix import Matrix
 from batten.engine.penalty import Penalties
@@ -233,8 +232,7 @@ def joint_batch(design: JointDesign, merge: bool, rows: Rows) -> JointBatch:
 
 
 def _constants_batch(design: JointDesign, rows: Rows) -> JointBatch:
-    ones = Matrix.of(len(rows.y), [(dense_block(np.ones((len(rows.y), 1))), None)])
-    return _batch(design, [ones] * len(design.predictors), rows)
+    return _batch(design, [Matrix.ones(len(rows.y))] * len(design.predictors), rows)
 
 
 def _batch(design: JointDesign, matrices: list[Matrix], rows: Rows) -> JointBatch:

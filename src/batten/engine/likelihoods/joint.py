@@ -12,7 +12,7 @@ import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine.blocks import indicator_block
-from batten.engine.factor import damped, factorise
+from batten.engine.factor import damped_factor
 from batten.engine.gram import Gram
 from batten.engine.likelihoods.base import (
     Expansion,
@@ -127,7 +127,7 @@ class JointLikelihood(Likelihood):
             shift = sums.total_offset / sums.mass
             ridge = Penalty.ridge(diagonal * min(1.0, np.count_nonzero(first) / self.rows) + 1e-300)
             pull = (sums.response - sums.offset - (level - shift) * sums.constant) * first
-            pilot = factorise(damped(sums.gram, ridge, None), ridge).solve(pull)
+            pilot = damped_factor(sums.gram, ridge).solve(pull)
             rows = self.batches.sum(partial(_pilot_rows, pilot, level - shift))
             eta, weights = _constants(family, rows)
             target = np.where(first, sums.response, eta[owners] * sums.constant) - sums.offset
