@@ -133,6 +133,8 @@ def test_a_loaded_model_and_one_from_parquet(d, m, tmp_path):
     assert loaded.rating_table().table.level.tolist() == book.table.level.tolist()
     assert_allclose(loaded.rating_table()["zone"].relativity, book["zone"].relativity)
     assert_allclose(loaded.rating_table().predict(d), book.predict(d), rtol=0.1)
+    ages = [each.rating_table(EACH_AGE, {"age": 30})["age"].relativity for each in (loaded, m)]
+    assert_allclose(*ages)
     pd.testing.assert_frame_equal(loaded.lift(d), m.lift())
     d.to_parquet(path := tmp_path / "d.parquet", row_group_size=200)
     streamed = counts("zone + s(age) + log(v)", path)

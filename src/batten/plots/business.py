@@ -37,14 +37,14 @@ def _exposure_bars(ax: Axes, exposure: Array) -> None:
         return
     foot = low - (high - low) * BAR_HEIGHT / (1 - BAR_HEIGHT)
     ax.set_yticks([each for each in ax.get_yticks() if low <= each <= high])
-    ax.set_ylim(foot, high)
     edges = (np.arange(len(exposure))[:, None] + [-0.42, 0.42]).ravel()
     heights = np.column_stack([exposure, 0 * exposure]).ravel()[:-1] * (0.9 * BAR_HEIGHT / most)
     look: dict[str, Any] = {"color": style.tone("#D9D9D9"), "linewidth": 0, "zorder": 1}
     ax.fill_between(edges, np.append(heights, 0), step="post", transform=ax.get_xaxis_transform(), **look)
     ax.set_ylim(foot, high)
     unit = (high - foot) * 0.9 * BAR_HEIGHT / most
-    scale = ax.secondary_yaxis("right", functions=(lambda y: (y - foot) / unit, lambda e: foot + e * unit))
+    there_and_back: Any = (lambda y: (y - foot) / unit, lambda e: foot + e * unit)
+    scale = ax.secondary_yaxis("right", functions=there_and_back)
     scale.set_yticks([each for each in MaxNLocator(2).tick_values(0, most) if 0 < each <= most])
     scale.yaxis.set_major_formatter(EngFormatter(sep=""))
     scale.spines["right"].set_visible(False)

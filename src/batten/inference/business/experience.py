@@ -75,7 +75,14 @@ class _Totals:
         while True:
             for name in numbers if bits < 52 else ():
                 table[name] = (table[name].to_numpy().view(np.int64) & -(1 << 52 - bits)).view(np.float64)
-            table = table.groupby(keys, dropna=False, as_index=False).sum()
+            if keys == numbers == [0]:
+                # Most numbers are distinct, and one sort is then far faster than hashing them.
+                distinct, places = np.unique(table[0].to_numpy(), return_inverse=True)
+                table = pd.DataFrame(
+                    {0: distinct} | {e: np.bincount(places, table[e]) for e in SUMS}, copy=False
+                )
+            else:
+                table = table.groupby(keys, dropna=False, as_index=False).sum()
             if len(table) <= MOST_KEYS or not numbers or bits < 8:
                 return _Totals((table,), bits)
             bits = min(bits, RATE_BITS) - 4
@@ -88,11 +95,11 @@ Keys = Callable[[Columns, dict[str, Array]], list[dict[int, Any]]]
 @np.errstate(all="ignore")
 def _chunk_totals(
     predict: Callable[[Columns], dict[str, Array]], keys: Keys, chunk: Exposed
-) -> tuple[list[_Totals], dict[str, tuple[str, ...]], int]:
+) -> tuple[list[_Totals], dict[str, Any], int]:
     """With the order of each factor's levels, and the number of rows that have no prediction."""
     mean = predict(chunk.columns)["fit"]
     actual, expected, kept = chunk.size * chunk.y, chunk.size * mean, ~np.isnan(mean)
-    values = (1.0, chunk.exposure, actual, expected, (actual - expected) ** 2)
+    values = (np.ones(1), chunk.exposure, actual, expected, (actual - expected) ** 2)
     sums = {name: chunk.counts * each for name, each in zip(SUMS, values, strict=True)}
     tables = [pd.DataFrame(own | sums, copy=False) for own in keys(chunk.columns, sums)]
     levels = {name: dict.fromkeys(e.levels) for name, e in chunk.columns.items() if isinstance(e, Factor)}

@@ -166,5 +166,10 @@ def _of_number(name: str, variable: Variable, profile: Profile, wanted: Any) -> 
         finite = bands.edges.clip(*np.sort(np.r_[quantiles, bands.edges[np.isfinite(bands.edges)]])[[0, -1]])
         inside = bands.locate(values) == np.arange(len(bands))
         values = np.where(inside & (np.diff(shares) > 0), values, (finite[1:] + finite[:-1]) / 2)
+        if not np.any(np.r_[quantiles[[0, -1]], profile.median] % 1):
+            # The column seems to hold whole numbers, of which the band [30, 31) has only the 30.
+            values = np.where(
+                bands.locate(np.floor(values)) == bands.locate(values), np.floor(values), values
+            )
     usual = int(bands.locate(np.array([profile.median]))[0])
     return RatingFactor(name, variable, tuple(labels), values, usual, bands, single)

@@ -134,6 +134,8 @@ def _limits(factor: RatingFactor) -> dict[str, Any]:
 def multiplicative_view(fit: Fit, parameter: object) -> Fit:
     """The view whose terms multiply a rate, or the odds."""
     family = fit.family
+    if family.censored and not family.has_baseline:
+        raise BattenError("A model of a censored response has no rate. Use `tidy` or `hazard_ratios`.")
     if parameter is None and isinstance(family, Distribution) and not family.mean_is_first:
         raise BattenError(
             f"The mean of the {family.name} family is not one product of relativities. For the table of one "
