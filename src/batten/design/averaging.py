@@ -69,5 +69,5 @@ def _mean_rows(
         repeated[label] = Factor(np.tile(codes.astype(np.int32), distinct), each.levels, each.ordered)
     block = build(repeated).scaled(np.tile(shares[combinations], distinct))
     cells = (owners * block.size + block.starts)[:, None] + block.offsets
-    means = np.bincount(cells.ravel(), block.values.ravel(), distinct * block.size)
+    means = np.bincount(cells.ravel(), block.values.ravel(), distinct * block.size).astype(np.float64)
     return means.reshape(distinct, block.size).repeat(rows // distinct, axis=0)

@@ -125,7 +125,11 @@ class Frame:
         factors = {each.label: each.conform(values[each.label]) for each in self.variables if each.levels}
         if isinstance(y, Factor):
             levels, label = self.response.levels, self.response.label
-            y = as_numbers(y, label, "the responses") if levels is None else 1.0 * y.recode(levels)
+            y = (
+                as_numbers(y, label, "the responses")
+                if levels is None
+                else y.recode(levels).astype(np.float64)
+            )
         return Rows(values | factors, y, *rows[2:])
 
     def _proportions(self, counts: Array, columns: Columns) -> tuple[Array, Array]:

@@ -71,7 +71,9 @@ def level_shares(fit: Fit) -> dict[str, Array]:
 
 def _level_totals(sizes: dict[str, int], rows: Rows) -> dict[str, Array]:
     factors = {label: each for label in sizes if isinstance(each := rows.variables[label], Factor)}
-    return {label: 1.0 * np.bincount(e.codes, rows.mass(), sizes[label]) for label, e in factors.items()}
+    return {
+        label: np.bincount(e.codes, rows.mass(), sizes[label]).astype(float) for label, e in factors.items()
+    }
 
 
 def held_variables(design: Design) -> list[Variable]:
@@ -320,7 +322,7 @@ class Screen:
             if len(names) > 1 or column_suffixes(each.expr) or lags_in([each.expr]):
                 far |= is_far(values, known)
             else:
-                own = np.asarray(column_of(each.expr, {name: points, ROW: np.arange(len(points))}))
+                own = np.asarray(column_of(each.expr, {name: points, ROW: np.zeros(len(points))}))
                 inside = own[len(values) :]
                 far |= is_far(own[: len(values)], (np.fmin.reduce(inside), np.fmax.reduce(inside)))
         return far & ((values < known[0]) | (values > known[1]))
@@ -329,7 +331,7 @@ class Screen:
         """Those of one chunk, in the columns `names`."""
         gaps = {name: rows for name in names if (rows := missing(columns[name])) is not None}
         outside = {
-            name: ((column < low) | (column > high)).any(axis=tuple(range(1, column.ndim)))
+            name: np.asarray(((column < low) | (column > high)).any(axis=tuple(range(1, column.ndim))))
             for name, (low, high) in self.ranges.items()
             if isinstance(column := columns.get(name), np.ndarray)
         }

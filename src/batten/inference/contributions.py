@@ -142,7 +142,7 @@ def contributions(
         gaps = [name for name in names if name in columns and missing(columns[name]) is not None]
         cause = f"{listing(gaps)} is missing" if gaps else "a level is unseen, or a term has no value"
         raise BattenError(f"The row has no prediction to split, since {cause}. Correct it, or take another.")
-    screen.warn()
+    screen.warn(fit)
     signs, classes = _two_classes(fit, parameter, etas) if is_multinomial(fit) else (np.ones(1), None)
 
     x = signs @ np.concatenate([each["x"] for each in found])

@@ -112,7 +112,7 @@ class Rates:
         """A column for each factor; for a band also its limits, and the value at which it is rated."""
         found = {}
         for cells, own in zip(self.cells, self.columns, strict=True):
-            labels, limits = {}, {}
+            labels, limits = {}, dict[str, Any]()
             for factor, classes in zip(cells.factors, cells.classes, strict=True):
                 labels[factor.name + "_" * (factor.name in OUTPUTS)] = np.array(factor.labels, object)[
                     classes
@@ -204,10 +204,10 @@ def _cells(factors: list[RatingFactor], terms: list[Term]) -> Cells:
     """Every combination of the classes; but of a random term's groups, only those that the model has."""
     names, sizes = [each.name for each in factors], {each.name: len(each) for each in factors}
     own = [each for each in terms if each.factors == set(names)]
-    groups, kept = own[0].groups, [occurring(each.span) for each in own]
+    groups, kept = own[0].groups, [found for each in own if (found := occurring(each.span)) is not None]
     wider = [e for e in terms if e.factors >= set(names) and set(names).issuperset(e.groups)]
     blocks = [[(name, np.arange(sizes[name]))] for name in names]
-    if all(each.groups == groups for each in wider) and all(each is not None for each in kept):
+    if all(each.groups == groups for each in wider) and len(kept) == len(own):
         counts = [sizes[name] for name in groups]
         seen = np.unravel_index(np.unique(np.concatenate(kept)), counts, order="F")
         blocks = [list(zip(groups, seen, strict=True)), *(e for e in blocks if e[0][0] not in groups)]
@@ -230,7 +230,7 @@ def _exposures(
     classes, exposure = {e.name: e.locate(chunk.columns) for e in factors}, chunk.exposure * chunk.counts
 
     def sums(places: Index, weights: Array, size: int) -> Array:
-        return 1.0 * np.bincount(np.maximum(places, -1).astype(np.intp) + 1, weights, size + 1)[1:]
+        return np.bincount(np.maximum(places, -1).astype(np.intp) + 1, weights, size + 1)[1:].astype(float)
 
     by_class = {}
     for each in factors:
@@ -274,7 +274,7 @@ def _rows(
     count: int,
 ) -> sparse.csr_array:
     """The engine's rows with some factors in these `classes`, and the others at their base."""
-    columns: Columns = {ROW: np.arange(count)}
+    columns: Columns = {ROW: np.zeros(count)}
     direct = dict(columns)
     for name, factor in factors.items():
         values = factor.values[classes[name] if name in classes else np.full(count, base[name])]
