@@ -107,16 +107,18 @@ def _why_not_converged(fit: Fit) -> str:
     family = fit.family
     if constant := _constant_response(fit):
         return constant
-    if (
-        isinstance(family, Distribution)
-        and not family.concave
-        and fit.penalised
-        and len(family.predictors) > 1
-    ):
-        return (
-            f"A curve for {listing(family.predictors[1:])} may be closing in on a few remote rows. Lower "
-            "its `k`, drop terms from its formula, or transform a covariate that has a long tail."
-        )
+    if isinstance(fit.design, JointDesign) and not family.joint().concave:
+        further = [each for each in fit.design.predictors[1:] if each.design.terms]
+        if curved := [each.name for each in further if any(term.smooth for term in each.formula.terms)]:
+            return (
+                f"A curve for {listing(curved)} may be closing in on a few remote rows. Lower its `k`, "
+                "drop terms from its formula, or transform a covariate that has a long tail."
+            )
+        if further:
+            return (
+                f"Some level or range may have too few rows for a {listing(each.name for each in further)} "
+                "of its own. Merge rare levels, or drop terms from that formula."
+            )
     if _can_separate(family) and fit.penalised and np.abs(fit.solution.coef).max() > HUGE_COEF:
         return (
             "The curves predict some responses almost perfectly, as when the data is separated. "
