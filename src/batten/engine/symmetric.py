@@ -25,7 +25,7 @@ MOST_GATHERED = 2**20
 
 
 class Symmetric(ABC):
-    """A matrix M, which is `Dense`, `Grouped` or `sparse.Selected`. This is all that may be asked of one."""
+    """A matrix M, which is `Dense`, `Grouped` or `SelectedInverse`. This is all that may be asked of one."""
 
     @abstractmethod
     def dot(self, right: Array) -> Array:

@@ -45,6 +45,8 @@ class BasisType:
     """Only then can other terms be built from it."""
     of_levels: bool = False
     """It is a function of a factor's levels. If it has one variable, whole numbers are levels too."""
+    ordered_levels: bool = False
+    """Those levels have an order, along which it can have a shape."""
     of_curves: bool = False
     """It has a curve for each level of some factors, whose basis `xt` names."""
     random: bool = False

@@ -73,7 +73,7 @@ def _check(spec: SmoothSpec, options: TermOptions) -> None:
         raise options.error("cannot have a shape, as it averages zero along each variable. Use te().")
     for margin, shape in zip(spec.margins, spec.shape, strict=False):
         kind = margin.kind
-        ordered = (kind.numeric and not kind.cyclic) or kind is BASES["ord"]
+        ordered = (kind.numeric and not kind.cyclic) or kind.ordered_levels
         if shape and kind.numeric and not kind.splines:
             raise options.error(f'cannot have a `shape` with bs = "{kind.name}". Leave `bs` out.')
         if shape:

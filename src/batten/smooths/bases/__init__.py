@@ -22,7 +22,7 @@ BASES = {
         BasisType("bs", bs.construct),
         BasisType("pl", pl.construct, by_values=True, splines=False, counted=True),
         BasisType("ad", ad.construct, one_penalty=False, pairs=True, several_k=True),
-        BasisType("ord", ordered.construct, of_levels=True),
+        BasisType("ord", ordered.construct, of_levels=True, ordered_levels=True),
         BasisType("re", re.construct, of_levels=True, random=True, centred=False, companion=True),
         BasisType("fs", fs.construct, of_curves=True, random=True, centred=False, one_penalty=False),
         BasisType("mrf", mrf.construct, of_levels=True, extras=SOURCES, all_levels=mrf.all_levels),
