@@ -33,7 +33,9 @@ USED_UP = 0.75
 CELLS_PER_COLUMN = (3, 24)
 """Coarse cells find faint pattern that a larger basis would fit, and fine ones find rapid pattern."""
 ROWS_PER_CELL = 4
+"""With fewer, the sum of the cells' squared scores is far from χ²."""
 SIGNIFICANT = 1e-3
+"""The level of each test for pattern. It is low, as every smooth is tested at every size."""
 CLEAR_GAIN = 3.0
 """The rise in log-likelihood that justifies a larger basis beside AR(1) residuals."""
 MOST_MISSES = 3

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 F = TypeVar("F", bound="Fit")
+LEAST_SKEW = -0.9
+"""Fletcher's estimate is Pearson's over 1 + s, where s is the mean of (y − mu)·V′/V. This keeps it finite."""
 
 
 def stored(name: str) -> Callable[[Callable[[F], T]], Callable[[F], T]]:
@@ -288,9 +290,9 @@ class Fit:
         if family.linear or self.serial:
             return self.solution.deviance / self.df_residual
         scale = self.goodness.pearson / self.df_residual
-        return (
-            scale / (1 + max(self.goodness.skew / self.total, -0.9)) if self.request.kind == "gam" else scale
-        )
+        if self.request.kind != "gam":
+            return scale
+        return scale / (1 + max(self.goodness.skew / self.total, LEAST_SKEW))
 
     @property
     @stored("noise_scale")

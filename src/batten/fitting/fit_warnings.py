@@ -18,6 +18,12 @@ HUGE_COEF = 30
 """The engine's columns are of about unit size, so this takes some mean to the edge of its range."""
 SEPARATING_DEVIANCE = 2 * np.log(2)
 """A single binary response on the wrong side of one half would cost more than this."""
+UNDER_WAY = 1e-2
+"""A coefficient is still moving if its last step is over this, in eta or as a share of the longest step."""
+VAST_VARIANCE = 100
+"""A coefficient on its way to infinity has next to no information, and so a variance above this."""
+CONSTANT = 1e-24
+"""A response varies only by rounding if its variance is below this share of its squared mean."""
 EXACT = 1e-14
 """Residuals with less than this share of the sum of squares are too near to rounding to give a variance."""
 
@@ -92,7 +98,7 @@ def _groups_fit_exactly(fit: Fit) -> bool:
 
 
 def _constant_response(fit: Fit) -> str | None:
-    if not fit.null.squares <= 1e-24 * fit.goodness.weight * fit.goodness.mean**2:
+    if not fit.null.squares <= CONSTANT * fit.goodness.weight * fit.goodness.mean**2:
         return None
     return f"The response is {fit.goodness.mean:g} in every row used, which leaves nothing to estimate."
 
@@ -143,10 +149,8 @@ def separated(fit: Fit) -> list[str]:
     design, way = fit.design, _way_to_infinity(fit)
     if way is None:
         return []
-    if (
-        fit.converged
-        and not (fit.solution.inverse.diagonal() > 100 * _units(fit) ** 2)[np.abs(way) > 1e-2].any()
-    ):
+    vast = fit.solution.inverse.diagonal() > VAST_VARIANCE * _units(fit) ** 2
+    if fit.converged and not vast[np.abs(way) > UNDER_WAY].any():
         return []
     # A raw column's size makes its step comparable with those of the engine's columns.
     sizes = np.ones(len(way))
@@ -154,7 +158,7 @@ def separated(fit: Fit) -> list[str]:
         sizes[: len(design.whitening.centre)] = np.linalg.norm(np.linalg.inv(design.whitening.mixing), axis=0)
     reach = np.abs(design.unwhitened(way)) * sizes
     reach[: design.relative] = 0.0
-    running = reach > 1e-2 * reach.max()
+    running = reach > UNDER_WAY * reach.max()
     names: list[str] = []
     for span in design.spans.values():
         if running[span.columns].any():
@@ -189,5 +193,5 @@ def _way_to_infinity(fit: Fit) -> Array | None:
     sizes = np.abs(step)
     longest = sizes.max(initial=0)
     # A penalised coefficient cannot be infinite. It is only ill determined, as in a long tail.
-    unpenalised = sizes[~solution.penalty.unpenalised].max(initial=0) <= 1e-2 * longest
-    return step if longest > 1e-2 and unpenalised else None
+    unpenalised = sizes[~solution.penalty.unpenalised].max(initial=0) <= UNDER_WAY * longest
+    return step if longest > UNDER_WAY and unpenalised else None

@@ -18,6 +18,8 @@ OFF_GRID = 1e-4
 """The relative error that a gap may have and still be a whole number of steps."""
 LEAST_SINGLE_STEPS = 0.1
 """With a smaller share of gaps that are one step long, the grid is only the precision of the clock."""
+SHORTEST_MONTH = 28
+"""In days. A month's date can be its first, middle or last day, which varies by 31 less this."""
 MOST_GAPS = 32
 """No more distinct gaps than this are told apart."""
 _UNITS = {"week": 7.0, "day": 1.0, "hour": 1 / 24, "minute": 1 / 1440, "second": 1 / 86400}
@@ -145,11 +147,10 @@ def _extent(plain: Timeline, run: Rows) -> tuple[int, float, Least, Least, int, 
     later, earlier = _pairs(run)
     gaps = plain.steps(later, earlier)
     shortest, months, unlike = gaps.min(initial=np.inf), np.inf, len(gaps)
-    if plain.dates and shortest > 27:
+    if plain.dates and shortest > SHORTEST_MONTH - 1:
         months = replace(plain, monthly=True).steps(later, earlier).min(initial=np.inf)
-        # A month's date can be its first, middle or last day, which varies by up to three days.
         first, second = (_days(each) - _days(each).astype("datetime64[M]") for each in (later, earlier))
-        unlike = int((np.abs((first - second).astype(int)) > 3).sum())
+        unlike = int((np.abs((first - second).astype(int)) > 31 - SHORTEST_MONTH).sum())
     fractions = int(np.count_nonzero(gaps != np.rint(gaps)))
     return len(gaps), float(gaps.sum()), Least(shortest), Least(months), unlike, fractions
 

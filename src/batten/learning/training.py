@@ -177,9 +177,8 @@ def _train(
     if isinstance(request.family, Classes):
         response = frame.response
         check_classes(response.expr, found, sample.variables[response.label], kinds, request.family)
-    doubt = request.family.response_warning(np.asarray(sample.y), sample.prior())
-    if doubt:
-        warn(doubt)
+    if warning := request.family.response_warning(np.asarray(sample.y), sample.prior()):
+        warn(warning)
 
     variables = {each.label: each for each in frame.variables}
     request = replace(request, knots=knots_by_label(request.knots, specs)) if request.knots else request

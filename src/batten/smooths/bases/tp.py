@@ -27,10 +27,10 @@ from batten.smooths.covariates import MAX_K, Covariates
 from batten.smooths.draft import BasisDraft, ColumnSums
 from batten.smooths.local import Curve, Local
 
-LINE_KNOTS = 200
 EXACT_POINTS = 2000
-SURFACE_KNOTS = 400
-KNOTS_PER_COLUMN = 5
+"""As in mgcv, up to this many distinct points of a surface are all knots."""
+LINE_KNOTS, SURFACE_KNOTS, KNOTS_PER_COLUMN = 200, 400, 5
+"""More values are thinned to so many weighted knots: for a curve, a surface, and at least per column."""
 MAX_KNOTS = 4000
 EXTRAS = ("max.knots", "seed")
 """mgcv draws its knots at random. These are not drawn, so the seed changes nothing."""
