@@ -1,5 +1,7 @@
 """Models with a formula for each parameter: their formulas, their terms, and what must not change them."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +10,7 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 import batten as bt
+from batten.fitting.fit_warnings import warn_about
 
 FORMULAS = ["y ~ s(x, k = 6) + f", "sigma ~ s(z, k = 5)"]
 
@@ -228,3 +231,13 @@ def test_a_spread_that_collapses_only_in_the_starting_sample_is_fitted():
     d["y"] = np.r_[2.0, np.ones(299), np.random.default_rng(0).normal(size=45_000)]
     sigma = bt.glm(["y ~ f", "sigma ~ f"], d).predict_parameters().sigma
     assert_allclose(sigma, d.groupby("f").y.transform("std", ddof=0), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"),
+    [("s(z)", "A curve for `sigma`"), ("f", "too few rows for a `sigma`"), ("1", "Simplify the model")],
+)
+def test_the_advice_on_convergence_suits_the_formula_of_the_spread(data, terms, advice):
+    fit = bt.gam(["y ~ s(x)", f"sigma ~ {terms}"], data)._fit
+    with pytest.warns(bt.BattenWarning, match=advice):
+        warn_about(replace(fit, solution=replace(fit.solution, converged=False)))

@@ -83,11 +83,3 @@ def test_an_infinite_coefficient_is_named(d, family, unit):
 def test_bad_input_is_named(d, formula, family, message):
     with pytest.raises(bt.BattenError, match=message):
         bt.glm(formula, d, family)
-
-
-def test_a_spread_that_closes_in_on_one_event_is_named():
-    rng = np.random.default_rng(0)
-    rows = {"g": ["a"] * 60 + ["b"] * 4, "event": [1] * 60 + [0, 0, 0, 1]}
-    rows["time"] = [*rng.exponential(20, 60), 4.0, 15.0, 1.0, 53.0]
-    with pytest.warns(bt.BattenWarning, match="too few rows for a `sigma` of its own"):
-        bt.gam(["Surv(time, event) ~ g", "sigma ~ g"], rows, "weibull")
