@@ -26,7 +26,7 @@ from batten.smooths import Smooth, SmoothSpec, parse_smooth
 from batten.threads import single_blas
 
 if TYPE_CHECKING:
-    from batten.fitting.autocorrelation import Correlogram
+    from batten.fitting.correlogram import Correlogram
 
 USED_UP = 0.75
 """The share of its columns at which a smooth's edf is too near the limit."""
@@ -115,7 +115,7 @@ def _growing(request: Request, data: Data, fit_to: Fitter) -> Iterator[_Size]:
 
 def _autocorrelation(fit: Fit, sample: Rows) -> "Correlogram | None":
     """The residuals' correlogram, if it is that of rows that depend on each other."""
-    from batten.fitting.autocorrelation import SERIAL, along_likely_time, along_rows
+    from batten.fitting.correlogram import SERIAL, along_likely_time, along_rows
 
     if not allows_correlation(fit.family) or fit.request.frequencies is not None:
         return None

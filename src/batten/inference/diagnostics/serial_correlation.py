@@ -9,15 +9,8 @@ import pandas as pd
 from batten.data import ROW
 from batten.design.frame import TIME
 from batten.errors import BattenError
-from batten.fitting.autocorrelation import (
-    SERIAL,
-    Correlogram,
-    Standardised,
-    along_likely_time,
-    along_rows,
-    has_one_residual,
-    series_along,
-)
+from batten.fitting.autocorrelation import Standardised, has_one_residual, series_along
+from batten.fitting.correlogram import SERIAL, Correlogram, along_likely_time, along_rows
 from batten.fitting.fit import Fit
 from batten.formula import column_names
 from batten.inference.diagnostics.basis_test import MOST_ROWS

@@ -9,7 +9,8 @@ from scipy import sparse
 from batten.arrays import Array
 from batten.design.frame import Rows
 from batten.errors import BattenError
-from batten.fitting.autocorrelation import ROW_ORDER, Correlogram, Standardised, lagged_pairs, series_along
+from batten.fitting.autocorrelation import Standardised, series_along
+from batten.fitting.correlogram import ROW_ORDER, Correlogram, lagged_pairs
 from batten.fitting.fit import Fit
 from batten.fitting.serial import chain_of
 from batten.inference.arguments import whole_number
