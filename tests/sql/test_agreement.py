@@ -157,6 +157,7 @@ EXPRESSIONS = [
     "ifelse(flag, g, holey) == 'p'", "as.character(n) == '2'", "ifelse(x > 0.5, NA, z)",
     "ifelse(flag, z > 0, FALSE)", "when > as.Date('2022-03-01')", "as.Date(when)",
     "abs(" * 22 + "z" + " - 0.1)" * 22,
+    "".join(f"ifelse(x < {k / 20}, '{'ab'[k % 2]}', " for k in range(20)) + "'c'" + ")" * 20 + " == 'a'",
     " + ".join(["x"] * 1001),
 ]  # fmt: skip
 

@@ -67,7 +67,7 @@ def to_sql(
             value = eta if type == "link" else _inverse(view.family.link, eta)
     value = Number.of(query, value)
     gaps = dict.fromkeys((*terms.gaps, *value.gaps))
-    return query.finish(case(((gap, "NULL\n") for gap in gaps), value.text))
+    return query.finish(case(((gap, "NULL\n") for gap in gaps), value.operand))
 
 
 @contextmanager

@@ -72,10 +72,12 @@ def polynomial(x: str, coefficients: Iterable[str]) -> str:
 
 
 def case(branches: Iterable[tuple[str, str]], otherwise: str = NULL, key: str = "") -> str:
-    """The result of the first branch whose test is true, or equals the `key`."""
+    """The result of the first branch whose test is true, or equals the `key`. A chain stays flat."""
     whens = bounded(f"WHEN {test} THEN {result}" for test, result in branches)
     if not whens:
         return otherwise
+    if not key and otherwise.startswith("CASE WHEN "):
+        return " ".join(["CASE", *whens, otherwise.removeprefix("CASE ")])
     return " ".join(
         filter(None, ["CASE", key, *whens, "" if otherwise == NULL else f"ELSE {otherwise}", "END"])
     )
