@@ -12,6 +12,7 @@ from scipy.special import expit
 
 import batten as bt
 from batten.formula.elementwise import MATHEMATICAL
+from batten.sklearn import GAMRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::batten.BattenWarning")
 
@@ -120,6 +121,8 @@ TERMS = [
     "x + (z | site) + (1 | g/h)",
     "x + (0 + h | g) + (z || id)",
     "s(when, bs = 'cr') + factor(wday(when)) + hour(when) + month(when)",
+    "s(impute(gappy), bs = 'pl') + s(is.na(gappy), bs = 're') + s(impute(as.numeric(written)), k = 3)",
+    "ti(impute(x), addNA(holey), bs = c('pl', 're'), k = 4) + s(addNA(g), addNA(flag), bs = 're')",
     "s(yday(as.Date(day)), bs = 'cc') + year(day)",
 ]
 
@@ -234,6 +237,18 @@ def test_classes(loaded, family, link):
     assert_agrees(loaded, model, type="link", parameter="x" if family == "multinomial" else None)
     with pytest.raises(bt.BattenError, match="Name one"):
         model.to_sql(loaded.dialect)
+
+
+def test_an_estimators_default_model_predicts_every_row(loaded):
+    names = ["x", "z", "g", "site", "code", "flag", "gappy", "holey", "when", "day"]
+    estimator = default_estimator(tuple(names))
+    found = loaded.predict(estimator.model_, beyond="constant")
+    np.testing.assert_allclose(found, estimator.predict(NEW[names]), rtol=1e-9)
+
+
+@cache
+def default_estimator(names):
+    return GAMRegressor().fit(DATA[list(names)], DATA.y + DATA.gappy.fillna(2) + DATA.flag * DATA.z)
 
 
 def test_backfitting(loaded):

@@ -33,7 +33,7 @@ def plot_importance(
     scale = "log odds between two classes" if every else wording.scale_name(fit.predictor(parameter), "link")
     style.label(axes, x=f"Mean absolute contribution to {scale}")
     rest = f"The first {len(shown)} of {len(table)}, with" if len(shown) < len(table) else "With"
-    panels.caption(figure, [axes], f"{rest} each one's share of the total", ax is None)
+    _caption(axes, f"{rest} each one's share of the total")
     return figure
 
 
@@ -80,7 +80,7 @@ def plot_contributions(
         link, response = (wording.scale_name(fit.predictor(parameter), each) for each in ("link", "response"))
     style.label(axes, x=link)
     first, last = map(_number, table["prediction"].iloc[[0, -1]])
-    panels.caption(figure, [axes], f"{response}: from {first} to {last}", ax is None)
+    _caption(axes, f"{response}: from {first} to {last}")
     return figure
 
 
@@ -97,15 +97,21 @@ def _name(term: str, value: str) -> str:
 def _canvas(names: Sequence[str], ax: Any) -> tuple[Figure, Axes]:
     """A panel with a named line for each bar, from the top down."""
     figure, (axes,) = panels.canvas(1, ax)
+    labels = [style.plain(each, 34, 2) for each in names]
     if ax is None:
-        figure.set_figheight(style.text_scale() * (1.1 + 0.3 * max(len(names), 3)))
+        line = 0.38 if any("\n" in each for each in labels) else 0.3
+        figure.set_figheight(style.text_scale() * (1.2 + line * max(len(names), 3)))
         axes.grid(False, axis="y")
         axes.tick_params(axis="y", length=0)
         axes.locator_params(axis="x", nbins=5)
-    labels = [style.plain(each, 34, 2) for each in names]
-    axes.set_yticks(np.arange(len(names)), labels, linespacing=0.95, **style.LITERAL)
+    axes.set_yticks(np.arange(len(names)), labels, **style.LITERAL)
     axes.set_ylim(len(names) - 0.4, -0.6)
     return figure, axes
+
+
+def _caption(axes: Axes, text: str) -> None:
+    """Wrapped narrowly, since long names can take half of the figure's width."""
+    style.title(axes, style.plain(text, 48, 3), fontsize=style.small(), color=style.tone(style.MUTED))
 
 
 def _annotate(axes: Axes, ends: Array, texts: Sequence[str]) -> None:

@@ -10,13 +10,10 @@ from batten.data.columns import LOGICAL_LEVELS, number_label
 from batten.formula.factors import NA_LEVEL, Categories, Interaction, Intervals
 from batten.sql.numbers import Number, gaps_of, logical
 from batten.sql.query import Query
-from batten.sql.text import NULL, ONE, ZERO, case, literal, search
+from batten.sql.text import BRANCHES, NULL, ONE, ZERO, case, literal, search
 
 Table: TypeAlias = Mapping[str, str]
 """The SQL to choose for each of some labels."""
-
-MOST_IN_TURN = 16
-"""More labels than this are found by a search."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +69,7 @@ def _by_text(query: Query, key: str, table: Table, other: str) -> str:
     found = {query.string(label): table[label] for label in sorted(table) if table[label] != other}
     if len(results := set(found.values())) == 1:
         return case([(f"{key} IN ({', '.join(found)})", results.pop())], other)
-    if len(found) <= MOST_IN_TURN or not query.has_idioms:
+    if len(found) <= BRANCHES or not query.has_idioms:
         return case(found.items(), other, key)
     return _search_runs(query.idiom("bytewise", key), list(found)[1:], list(found.items()), other, key)
 
@@ -104,10 +101,10 @@ def _slack(value: float) -> float:
 
 def _search_runs(x: str, edges: list[str], branches: list[tuple[str, str]], other: str, key: str = "") -> str:
     """Find the short run of the sorted `branches` that could hold x, and try those in turn."""
-    if len(branches) <= MOST_IN_TURN:
+    if len(branches) <= BRANCHES:
         return case(branches, other, key)
-    runs = (case(branches[k : k + MOST_IN_TURN], key=key) for k in range(0, len(branches), MOST_IN_TURN))
-    found = search(x, edges[MOST_IN_TURN - 1 :: MOST_IN_TURN], runs)
+    runs = (case(branches[k : k + BRANCHES], key=key) for k in range(0, len(branches), BRANCHES))
+    found = search(x, edges[BRANCHES - 1 :: BRANCHES], runs)
     return found if other == NULL else f"COALESCE({found}, {other})"
 
 

@@ -139,8 +139,9 @@ class Query:
         text = self.call("DOUBLE", text)
         if not self._layers:
             return text
-        # Without this, PostgreSQL would copy each value back into every place that uses it.
-        fence, steps, source = "MATERIALIZED " if self.dialect == "postgres" else "", [], ""
+        # Without this, these two would copy each value back into every place that uses it.
+        fence = "MATERIALIZED " if self.dialect in ("postgres", "sqlite") else ""
+        steps, source = [], ""
         for k, layer in enumerate(self._layers):
             values = ",\n".join(f"{value} AS {name}" for value, name in layer.items())
             steps.append(f"{self._prefix}{k} AS {fence}(SELECT {'*, ' if k else ''}{values}{source})")

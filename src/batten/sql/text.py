@@ -17,7 +17,7 @@ Inner: TypeAlias = Callable[[Array], str]
 """Writes a coefficient. In a product of bases, that is itself a function of the remaining variables."""
 
 ZERO, ONE, NULL = "0e0", "1e0", "NULL"
-BRANCHES = 8
+BRANCHES = 16
 """Of one `CASE` in a search. SQLite's parser can hold about 16 nested ones, so two branches are too few."""
 ADDENDS = 40
 """In one pair of parentheses. A sum is as deep as it is long, and engines allow a depth of 1000."""

@@ -16,7 +16,7 @@ from batten.design.values import LARGEST_VALUE
 from batten.fitting.fit import Fit
 from batten.formula import Call, Constant, Expr, Learned, Name, column_names, elementwise
 from batten.formula.arguments import Options
-from batten.formula.bases import Polynomial, Recurrence, Scale, Spline
+from batten.formula.bases import Imputed, Polynomial, Recurrence, Scale, Spline
 from batten.formula.calendar import PARTS
 from batten.formula.contrasts import Contrasts
 from batten.formula.evaluation import compute
@@ -312,6 +312,11 @@ def _numeric(rule: Numeric, value: Number | Labels) -> Any:
     return np.trunc(value) if rule.truncate else np.positive(value)
 
 
+def _imputed(rule: Imputed, x: Number) -> Number:
+    x, value = x.strict(), literal(rule.value)
+    return Number(x.query, text.case(((gap, value) for gap in x.gaps), x.operand))
+
+
 def _polynomials(rule: Polynomial, *inputs: Number) -> list[Number]:
     shared = [x.shared() for x in inputs]
 
@@ -344,6 +349,7 @@ RULES: dict[type, Callable[..., Any]] = {
     Intervals: labels.intervals,
     Numeric: _numeric,
     Scale: lambda rule, x: (x - rule.center) / rule.scale,
+    Imputed: _imputed,
     Polynomial: _polynomials,
     Spline: _spline_columns,
 }
