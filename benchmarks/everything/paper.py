@@ -5,11 +5,11 @@ from benchmarks.everything.figures import drawn
 
 PAIRS = "summary(pairs(emmeans::emmeans({}, 't', {}), reverse = TRUE), adjust = 'holm')"
 SLOPE = (
-    "rows <- function(h) predict(m, data.frame(t = d$t[1], x0 = 0:299 / 299 + h, x1 = 0), type = 'lpmatrix'); "
+    "rows <- function(h) predict(m, data.frame(t = d$t[1], x0 = 0:299 / 299 + h, x1 = 0), 'lpmatrix'); "
     "X <- (rows(1e-4) - rows(0)) / 1e-4; se <- sqrt(rowSums((X %*% vcov(m)) * X)); "
     "matplot(drop(X %*% coef(m)) + outer(se, c(0, -2, 2)), type = 'l')"
 )
-# emmeans makes a grid of every row for this, which is far slower than the model matrix at each level.
+# Each level's mean risk and its gradient, straight from the model matrix.
 RISKS = (
     "sapply(levels(d$t), function(l) { d$t[] <- l; X <- model.matrix(~ t * x0 + x1, d); "
     "p <- plogis(drop(X %*% coef(g))); c(mean(p), crossprod(X, p * (1 - p))) })"
