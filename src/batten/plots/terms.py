@@ -252,7 +252,7 @@ def _surface(
     levels = np.asarray(MaxNLocator(14, symmetric=True).tick_values(-reach, reach))
     filled = maps.paint(ax, grid, where, surfaces[panel.slice], levels, cmap)
     if panel.slice == len(surfaces) - 1:
-        ticks = panel.transform.function and (lambda value, _: f"{panel.transform(value):.3g}")
+        ticks = None if panel.transform.function is None else panel.transform.tick
         style.colour_bar(ax, filled, _effect_name(panel), ticks)
     if rug and observed is not None and grid.along == 2:
         sites(ax, observed, grid, observed.curves(grid.axes[2:]) == panel.slice)

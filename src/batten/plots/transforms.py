@@ -45,6 +45,10 @@ class Transform:
             raise BattenError("`transform` must only rise or only fall over the band, or it is no band.")
         return table.assign(**{middle: fit}, lower=lower, upper=upper)
 
+    def tick(self, value: float, _: object = None) -> str:
+        """For a colour bar, whose colours stay on the link scale."""
+        return f"{self(value):.3g}"
+
     def label(self, text: str) -> str:
         """Such as `exp(Effect on log odds)`."""
         if self.function is None:

@@ -66,6 +66,18 @@ def test_a_cox_model_gives_hazard_ratios():
     assert_as_emmeans(m.contrast("sex"), "cox")
 
 
+def test_strata_have_no_hazard_ratio(data):
+    m = bt.glm("Surv(cost, event) ~ z + strata(flag)", data, "cox")
+    for call in (
+        lambda: m.contrast("flag"),
+        lambda: m.effect("flag", reference=False),
+        lambda: m.difference("z", "flag"),
+    ):
+        with pytest.raises(bt.BattenError, match="own baseline hazard"):
+            call()
+    assert_allclose(m.contrast("z", by="flag", at={"z": [0, 1]})["fit"], np.exp(m.coef["z"]))
+
+
 def test_a_contrast_that_needs_an_empty_cell_is_missing(quine, tmp_path):
     m = bt.lm("Days ~ Age * Lrn", quine)
     with pytest.warns(bt.BattenWarning, match="cannot tell `SL - AL`"):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from batten.arrays import Index, Mask
 from batten.data import Factor, number_label
@@ -18,7 +17,7 @@ from batten.inference.arguments import require_choice
 from batten.inference.effects import axes, scales
 from batten.inference.effects.averages import MOST_GRADIENTS, moving_parts
 from batten.inference.effects.bands import Band, Linear, wald_columns
-from batten.inference.effects.curves import predicted, reference_of
+from batten.inference.effects.curves import predicted, reference_of, require_comparable
 from batten.inference.effects.grids import Grid, effect_grid, named, unnamed_groups
 from batten.inference.estimates.robust import Robust, robust_errors
 
@@ -44,7 +43,7 @@ def contrast_grid(
     if len(named(fit, variable)) != 1:
         raise BattenError("A contrast is between the levels of one variable. Name any others in `by`.")
     grid = effect_grid(fit, variable, by, at, 2, exclude, average=average)
-    name = grid.axes[0].name
+    require_comparable(fit, name := grid.axes[0].name)
     if name not in named(fit, list(at or ())):
         grid = replace(grid, axes=(axes.groups(fit, name), *grid.axes[1:]))
     unnamed = unnamed_groups(fit, {each.name for each in (*grid.axes, *grid.fixed)})
@@ -156,7 +155,7 @@ def _estimable(fit: Fit, gaps: Linear) -> Mask:
     aliased = np.flatnonzero(solution.aliased)[int(fit.family.has_baseline) :]
     if not len(aliased):
         return np.ones(len(gaps.values), bool)
-    rows = rows.toarray() if sparse.issparse(rows) else rows
+    rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
     left = rows[:, aliased]
     if fit.data is not None:
         left = left - solution.information.dot(solution.inverse.dot(rows.T))[aliased].T

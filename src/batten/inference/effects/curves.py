@@ -41,6 +41,15 @@ def predicted(fit: Fit, grid: Grid, type: str) -> Linear:
     return scales.on_scale(fit, averaged(fit, grid, response) if grid.average else _linear(fit, grid), type)
 
 
+def require_comparable(fit: Fit, name: str) -> None:
+    """The linear predictor would give strata a hazard ratio of 1."""
+    if any(name in column_names(each.expr) for each in fit.frame.strata):
+        raise BattenError(
+            f"Each stratum of `{name}` has its own baseline hazard, so there is no hazard ratio between "
+            f'them. Compare their curves with `predict_survival(by="{name}")`.'
+        )
+
+
 def reference_of(fit: Fit, grid: Grid, reference: Any) -> axes.Axis:
     """The value of the grid's first variable that curves are compared with: by default its typical one."""
     name = grid.axes[0].name
@@ -52,6 +61,7 @@ def reference_of(fit: Fit, grid: Grid, reference: Any) -> axes.Axis:
 
 def _against_reference(fit: Fit, grid: Grid, type: str, band: Band, reference: Any) -> pd.DataFrame:
     """Each curve less its own value at the reference, or over it."""
+    require_comparable(fit, grid.axes[0].name)
     base = reference_of(fit, grid, reference)
     whole = predicted(fit, grid, type)
     start = predicted(fit, replace(grid, axes=(base, *grid.axes[1:]), kept=None), type)
@@ -145,6 +155,7 @@ def difference_grid(
     """The grid of `effect` without its axis `by`, and that axis."""
     grid = effect_grid(fit, variable, axes.predictor(fit, by), at, n, exclude)
     every = grid.axes[grid.along]
+    require_comparable(fit, every.name)
     return replace(grid, axes=tuple(each for each in grid.axes if each is not every)), every
 
 

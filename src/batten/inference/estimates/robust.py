@@ -153,12 +153,12 @@ def robust_errors(fit: Fit, robust: Robust) -> Errors | None:
     """From `robust=`: True, a type, or the arguments of `robust_vcov` by name. None for the model's own."""
     if robust is None or robust is False:
         return None
-    options = {} if robust is True else {"type": robust} if isinstance(robust, str) else robust
+    options: Any = {} if robust is True else {"type": robust} if isinstance(robust, str) else robust
     if not isinstance(options, Mapping):
         raise BattenError('`robust` must be True, a type such as "HC1", or a dict such as {"cluster": "id"}.')
     for name in options:
         require_choice("option of `robust` called", name, ("type", "cluster", *Lagged._fields))
-    lagged = Lagged(*map(options.get, Lagged._fields))
+    lagged = Lagged(**{name: options[name] for name in Lagged._fields if name in options})
     return _errors(fit, options.get("type"), options.get("cluster"), lagged)
 
 

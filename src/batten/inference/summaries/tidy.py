@@ -1,5 +1,7 @@
 """Every term of a fit in one frame: coefficients with intervals, tests of smooths, and random terms."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import stdtr
@@ -42,7 +44,7 @@ def _coefficients(fit: Fit, exponentiate: bool, level: float, method: str, robus
         raise BattenError('Profile intervals cannot be robust. Leave out `robust=`, or use method="wald".')
     table = coefficient_table(fit)
     estimate, se = table["estimate"].to_numpy(), table["std_error"].to_numpy()
-    df = np.asarray(table.get("df", scale_df(fit)))
+    df: Any = np.asarray(table.get("df", scale_df(fit)))
     if (errors := robust_errors(fit, robust)) is not None:
         places = dict(zip(fit.design.names, fit.design.order, strict=True))
         se, df = np.sqrt(variances(fit, errors.covariance))[[places[name] for name in table.index]], errors.df
