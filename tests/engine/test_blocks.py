@@ -39,6 +39,17 @@ def test_splines_match_scipy(degree, derivative):
     assert_allclose(ours.matrix(x, derivative), want, atol=1e-8)
 
 
+@pytest.mark.parametrize("beyond", ["linear", "polynomial", "periodic"])
+@pytest.mark.parametrize("inner", [[0.1, 0.15, 0.15, 0.6], [1e-5, 2e-5, 0.5]])
+@pytest.mark.parametrize("degree", [2, 3])
+def test_a_curve_is_its_rows_times_its_coefficients(degree, inner, beyond):
+    ours = BSplines(np.r_[np.zeros(degree + 1), inner, np.ones(degree + 1)], degree, beyond)
+    x, coef = np.r_[np.linspace(-0.5, 1.5, 41), ours.knots, 1.5e-5], np.cos(np.arange(ours.size))
+    out = np.ones(len(x))
+    ours.add_curve(x, coef, out)
+    assert_allclose(out, 1 + ours.matrix(x) @ coef, rtol=1e-9)
+
+
 def test_splines_go_on_as_straight_lines():
     ours, ends = splines(3), np.array([0.0, 1.0])
     want = ours.matrix(ends) + np.array([[-2], [3]]) * ours.matrix(ends, 1)

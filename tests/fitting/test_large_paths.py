@@ -7,6 +7,7 @@ import pytest
 import batten as bt
 from batten.data import ROW, open_table
 from batten.design import layout
+from batten.engine.splines import BSplines
 from batten.fitting import estimate
 from batten.learning import training
 from batten.learning.sample import sample_size
@@ -162,3 +163,24 @@ def test_a_factor_too_large_for_the_sample_takes_few_steps():
     m = bt.glm("y ~ factor(level)", {"level": level, "y": y}, "binomial")
     assert m._fit.solution.iterations <= 4
     assert m.fitted == pytest.approx((np.bincount(level, y) / np.bincount(level))[level])
+
+
+@pytest.mark.parametrize("rules", [{}, {"beyond": "constant"}, {"unseen": "average"}, {"exclude": "s(x)"}])
+@pytest.mark.parametrize("groups", ["(1 | g)", "s(x, by = f) + te(x, z, k = 3) + g"])
+def test_many_rows_are_predicted_as_few_are(monkeypatch, groups, rules):
+    rng = np.random.default_rng(0)
+    x, z, hour = rng.random((3, 900))
+    d = pd.DataFrame(
+        {"x": x, "z": z, "hour": hour, "f": rng.choice([*"ab"], 900), "g": rng.integers(70, size=900)}
+    )
+    d = d.assign(g=d.g.astype(str) + "g", y=rng.poisson(np.exp(np.sin(5 * x) + np.cos(2 * np.pi * hour))))
+    terms = f"f + z + offset(z / 2) + s(x, k = 5) + s(hour, bs = 'cc', k = 5) + {groups}"
+    model = bt.gam(f"y ~ {terms}", d, "poisson")
+    new = d.assign(x=1.2 * d.x.mask(d.index == 3), hour=1.2 * d.hour)
+    if "unseen" in rules:
+        new.loc[:5, "f"] = "c"
+    expected, summed, add_curve = model.predict(new, **rules), [], BSplines.add_curve
+    monkeypatch.setattr("batten.design.design.FEWEST_CURVE_ROWS", 1)
+    monkeypatch.setattr(BSplines, "add_curve", lambda *given: summed.append(add_curve(*given)))
+    np.testing.assert_allclose(model.predict(new, **rules), expected, rtol=1e-11)
+    assert bool(summed) == ("exclude" not in rules)

@@ -18,11 +18,13 @@ from batten.design.whitening import Whitening
 from batten.engine.blocks import Block, adjacent, dense_block
 from batten.engine.matrix import Matrix
 from batten.smooths import Part, Smooth
+from batten.smooths.local import Curve
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
 
 INTERCEPT = "(Intercept)"
+FEWEST_CURVE_ROWS = 10_000
 
 
 @dataclass(frozen=True)
@@ -251,8 +253,31 @@ class Design:
 
     def eta(self, coef: Array, variables: Columns, offset: Array | None) -> Array:
         """The linear predictor."""
-        eta = self.matrix(variables).matvec(coef)
+        if not self.sums_curves(variables):
+            eta = self.matrix(variables).matvec(coef)
+        else:
+            own = np.concatenate([self.places[index] for index in self._curves])
+            rest = replace(self, local=tuple(index for index in self.local if index not in self._curves))
+            eta = rest.matrix(variables).matvec(np.delete(coef, own))
+            for index, (curve, transform) in self._curves.items():
+                curve.splines.add_curve(curve.x(variables), transform.dot(coef[self.places[index]]), eta)
         return eta if offset is None else eta + offset
+
+    def sums_curves(self, variables: Columns) -> bool:
+        """Whether `eta` adds up its curves without making their rows, which for many takes half the time."""
+        many = len(variables[ROW]) >= FEWEST_CURVE_ROWS
+        return many and bool(self._curves) and Average not in map(type, variables.values())
+
+    @cached_property
+    def _curves(self) -> dict[int, tuple[Curve, Array]]:
+        """The local terms that are splines of one variable, with their transforms."""
+        return {
+            index: (term.local, term.transform)
+            for index in self.local
+            if isinstance(term := self.terms[index], Smooth)
+            and isinstance(term.local, Curve)
+            and term.transform is not None
+        }
 
     def linear_form(
         self, variables: Columns, offset: Array | None, without: Collection[str] = (), whitened: bool = True

@@ -53,15 +53,30 @@ class BSplines:
         for _ in range(derivative):
             lower = table[:, 1:] * np.arange(1.0, self.degree + 1)[:, None]
             table = np.concatenate([lower, np.zeros_like(table[:, :1])], axis=1)
+        x = self._wrapped(x)
+        starts, values = np.empty(len(x), np.int32), np.empty((len(x), self.degree + 1))
+        _evaluate(x, *self._pieces[:-1], table, starts, values)
+        return Block(starts, adjacent(self.degree + 1), values, self.size)
+
+    def add_curve(self, x: Array, coef: Array, out: Array) -> None:
+        """out += rows(x)·coef. Cubics are first added up into one for each piece, so no rows are made."""
+        origins, edges, firsts, before, density, step, table = self._pieces
+        if self.degree != 3 or step != 1:
+            self.rows(x).matvec(coef, out)
+            return
+        cubics = np.einsum("ijk,ik->ij", table, coef[firsts[:, None] + np.arange(4)], order="C")
+        _add_cubics(
+            self._wrapped(x), origins, edges, before, density, cubics, np.empty(len(x), np.int32), out
+        )
+
+    def _wrapped(self, x: Array) -> Array:
         if self.beyond == "periodic":
             low, high = self.knots[self.degree], self.knots[self.size]
             x = np.where((x < low) | (x > high), low + (x - low) % (high - low), x)
         # Frames hand out read-only arrays. Making every x so saves compiling a second kernel.
         x = np.ascontiguousarray(x, np.float64).view()
         x.flags.writeable = False
-        starts, values = np.empty(len(x), np.int32), np.empty((len(x), self.degree + 1))
-        _evaluate(x, *self._pieces[:-1], table, starts, values)
-        return Block(starts, adjacent(self.degree + 1), values, self.size)
+        return x
 
     def matrix(self, x: Array, derivative: int = 0) -> Array:
         """`rows` as a dense matrix."""
@@ -117,12 +132,10 @@ def _expand(knots: Array, origins: Array, edges: Array, firsts: Index, table: Ar
 
 
 @kernel
-def _cubics(table: Array, piece: int, t: float, values: Array, row: int) -> None:
-    """The four cubics of one piece, at t from its origin."""
-    quad = load(table, 16 * piece + 12)
-    for power in range(2, -1, -1):
-        quad = muladd(quad, splat(t), load(table, 16 * piece + 4 * power))
-    store(values, 4 * row, quad)
+def _bucket(x: float, low: float, density: float, top: float) -> np.int32:
+    place = (x - low) * density
+    place = place if place > 0.0 else 0.0
+    return np.int32(place if place < top else top)
 
 
 @kernel
@@ -142,20 +155,7 @@ def _evaluate(
     rows, width = values.shape
     low, top = origins[0], len(before) - 1.0
     for i in range(rows):
-        place = (x[i] - low) * density
-        place = place if place > 0.0 else 0.0
-        starts[i] = np.int32(place if place < top else top)
-    if width == 4 and step == 1:
-        # No bucket has two edges and most have none, so the search is one comparison that is seldom true.
-        for i in range(rows):
-            at, own = x[i], np.uint64(before[np.uint32(starts[i])])
-            while at >= edges[own + np.uint64(1)] and at < np.inf:
-                own += np.uint64(1)
-            starts[i] = firsts[own]
-            _cubics(table, np.int64(own), at - origins[own], values, i)
-        return
-    for i in range(rows):
-        starts[i] = before[np.uint32(starts[i])]
+        starts[i] = before[np.uint32(_bucket(x[i], low, density, top))]
     while step:
         # One step for all rows at a time, and no branch, so that the rows' searches overlap.
         for i in range(rows):
@@ -166,10 +166,35 @@ def _evaluate(
         starts[i] = firsts[piece]
         t = x[i] - origins[piece]
         if width == 4:
-            _cubics(table, np.int64(piece), t, values, i)
+            quad = load(table, 16 * piece + 12)
+            for power in range(2, -1, -1):
+                quad = muladd(quad, splat(t), load(table, 16 * piece + 4 * power))
+            store(values, 4 * i, quad)
         else:
             for j in range(width):
                 value = 0.0
                 for power in range(width - 1, -1, -1):
                     value = value * t + table[piece, power, j]
                 values[i, j] = value
+
+
+@kernel
+def _add_cubics(
+    x: Array,
+    origins: Array,
+    edges: Array,
+    before: Index,
+    density: float,
+    cubics: Array,
+    buckets: Index,
+    out: Array,
+) -> None:
+    """No bucket may have two edges, so that one comparison finds x's piece."""
+    low, top = origins[0], len(before) - 1.0
+    for i in range(len(x)):
+        buckets[i] = _bucket(x[i], low, density, top)
+    for i in range(len(x)):
+        piece = np.uint64(before[np.uint32(buckets[i])])
+        piece += np.uint64((x[i] >= edges[piece + np.uint64(1)]) & (x[i] < np.inf))
+        t = x[i] - origins[piece]
+        out[i] += ((cubics[piece, 3] * t + cubics[piece, 2]) * t + cubics[piece, 1]) * t + cubics[piece, 0]

@@ -107,6 +107,9 @@ class Forecast(Replay):
         return 1 - self.carry(columns).correlation ** 2
 
     @np.errstate(all="ignore")
+    def eta(self, columns: Columns, coef: Array) -> Array:
+        return self(columns).eta(coef)
+
     def __call__(self, columns: Columns) -> NewRows:
         rows, (series, phi), ends, family = (
             super().__call__(columns),

@@ -74,6 +74,14 @@ class Replay:
         variables, offset, absent = self.read(columns)
         return NewRows(*self.design.linear_form(variables, offset, self.without, self.whitened), absent)
 
+    def eta(self, columns: Columns, coef: Array) -> Array:
+        """The rows' linear predictor, for a caller that has no other use for their matrix."""
+        if self.without or not (self.whitened and self.design.sums_curves(columns)):
+            return self(columns).eta(coef)
+        variables, offset, absent = self.read(columns)
+        eta = self.design.eta(coef, variables, offset)
+        return eta if absent is None else np.where(absent, np.nan, eta)
+
     def read(self, columns: Columns) -> tuple[Columns, Array | None, Mask | None]:
         """The rows' variables and offset, and which rows have a missing value."""
         strict = OWN not in columns

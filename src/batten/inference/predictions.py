@@ -161,5 +161,5 @@ def model_matrix(fit: Fit, new: Any) -> pd.DataFrame:
 @np.errstate(all="ignore")
 def means_of(replay: Replay, coef: Array, link: Link | None, columns: Columns) -> dict[str, Array]:
     """A chunk's `fit`: its means, or with no `link` its linear predictor."""
-    eta = replay(columns).eta(coef)
+    eta = replay.eta(columns, coef)
     return {"fit": eta if link is None else link.inverse(eta)}

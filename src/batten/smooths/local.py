@@ -57,10 +57,13 @@ class Curve:
         return self.splines.size
 
     def rows(self, variables: Columns, derivative: int = 0) -> Block:
+        return self.splines.rows(self.x(variables), derivative)
+
+    def x(self, variables: Columns) -> Array:
         label = self.variable
         if self.splines.beyond == "periodic" and unheld(label) in variables:
             label = unheld(label)
-        return self.splines.rows(numbers(variables, label), derivative)
+        return numbers(variables, label)
 
 
 @dataclass(frozen=True)
