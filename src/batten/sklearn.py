@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,9 @@ from batten.learning.dots import written_out
 from batten.model.fitters import gam
 from batten.model.model import Model, fit_of
 from batten.tabular import Response, choose_terms
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 import_extra("sklearn", "sklearn")
 
@@ -106,11 +109,43 @@ class _GAM(BaseEstimator):
                 model = fitted(terms(model, 0))[0]
         return terms(model, self.interactions)
 
+    def importance(self, X: Any = None, **options: Any) -> pd.DataFrame:
+        """How much each column, and each pair of them, moves the predictions. See `Model.importance`."""
+        new = self._rows(X)
+        return self.model_.importance(new, **{"by": "columns", **options})
+
+    def contributions(self, X: Any, row: int | None = None, **options: Any) -> pd.DataFrame:
+        """One row's prediction, split by column and by pair. See `Model.contributions`."""
+        new = self._rows(X)
+        return self.model_.contributions(new, row, **self._explaining | options)
+
+    def plot_importance(self, X: Any = None, **options: Any) -> "Figure":
+        """Draw `importance` as bars."""
+        new = self._rows(X)
+        return self.model_.plot_importance(new, **{"by": "columns", **options})
+
+    def plot_contributions(self, X: Any, row: int | None = None, **options: Any) -> "Figure":
+        """Draw `contributions` as a waterfall."""
+        new = self._rows(X)
+        return self.model_.plot_contributions(new, row, **self._explaining | options)
+
+    @property
+    def _beyond(self) -> str:
+        """The default curves are level beyond the data, so a far value there is nothing to warn of."""
+        return "constant" if self.formula is None else "linear"
+
+    @property
+    def _explaining(self) -> dict[str, Any]:
+        return {"by": "columns", "beyond": self._beyond}
+
+    def _rows(self, X: Any) -> dict[str, Any] | None:
+        check_is_fitted(self, "model_")
+        return None if X is None else self._columns(X, reset=False)
+
     def _predict(self, X: Any, type: str, offset: Any) -> Array:
         check_is_fitted(self, "model_")
-        # The default curves are level beyond the data, so a far value there is nothing to warn of.
-        columns, beyond = self._columns(X, reset=False), "constant" if self.formula is None else "linear"
-        values = np.asarray(self.model_.predict(columns, type, offset=_offset(offset), beyond=beyond))
+        columns = self._columns(X, reset=False)
+        values = np.asarray(self.model_.predict(columns, type, offset=_offset(offset), beyond=self._beyond))
         if (absent := np.isnan(values).reshape(len(values), -1).any(axis=1)).any():
             raise _missing(absent.sum())
         return values

@@ -60,10 +60,6 @@ class Response:
     def predictors(self) -> int:
         return self.y.shape[1] - 1 if self.family is None else 1
 
-    @property
-    def quadratic(self) -> bool:
-        return self.family is not None and self.family.linear
-
     def take(self, rows: Index) -> "Response":
         by_row = {name: getattr(self, name)[rows] for name in ("y", "weights", "frequencies", "offset")}
         return replace(self, **by_row)

@@ -1,8 +1,8 @@
 """Ridge regression in which each band of columns has its own variance, and similar bands inform each other.
 
-Band b has coefficients β ~ N(0, τ_b), so that its smoothing parameter is scale/τ_b. Within each kind of band,
-log τ is normal about a mean that is estimated too. That prior is what keeps hundreds of variances from
-fitting the noise. They climb the marginal likelihood by MacKay's (1992) fixed point, τ = ‖β‖²/edf.
+Band b has coefficients β ~ N(0, τ_b), so that its smoothing parameter is scale/τ_b. Each log τ is normal,
+about a mean that is given or else is estimated for its kind of band. That prior keeps hundreds of variances
+from fitting the noise. They climb the marginal likelihood by MacKay's (1992) fixed point, τ = ‖β‖²/edf.
 """
 
 from dataclasses import dataclass
@@ -17,8 +17,8 @@ from batten.tabular.response import Response, Working
 LEAST_RIDGE, MOST_RIDGE = 1e-9, 1e4
 """The limits of a smoothing parameter, as shares of the rows' total weight."""
 HALVINGS = 30
-REFRESH = 3
-"""X'WX is summed again at every third step. Between them the score alone is exact."""
+STALE = 0.2
+"""X'WX is summed again once the weights have changed by this share of their total."""
 
 
 @dataclass(frozen=True)
@@ -48,26 +48,25 @@ class Ridge(NamedTuple):
 def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: int) -> Ridge:
     """Alternate Newton's steps and updates of the variances, from the `start`'s predictors and `sp`.
 
-    X begins with a column of ones. A fixed number of `steps` is enough: predictions settle long before the
-    variances of weak terms do.
+    X begins with a column of ones. A few `steps` predict better than many, which only carry the variances of
+    weak terms further from their common start.
     """
     _, eta, working, scale, sp, _ = start
     count, weight = response.predictors, float(working.diagonal.sum()) / response.predictors
     coef = np.zeros((X.shape[1], count))
+    # These do not give `eta`, which came from other columns. The first step makes up the difference.
     coef[0] = response.constant()
-    for step in range(steps):
-        if step == 0 or (step % REFRESH == 1 and not response.quadratic):
-            gram = _gram(X, working.weights)
+    gram, summed = _gram(X, working.weights), working.weights
+    for _ in range(steps):
+        if np.abs(working.weights - summed).sum() > STALE * np.abs(working.weights).sum():
+            gram, summed = _gram(X, working.weights), working.weights
         ridge = np.append(LEAST_RIDGE * weight, sp[bands.of])[:, None]
         hessian = gram.copy(order="F")
         hessian[np.diag_indices(len(gram))] += np.tile(ridge[:, 0], count)
         factor = lapack.dpotrf(hessian, lower=True, overwrite_a=True)[0]
 
-        # The start's predictors came from other columns, so the first step also makes up the difference.
-        score = working.score + np.einsum(
-            "ijk,ik->ij", working.weights, eta - X @ coef if step == 0 else 0 * eta
-        )
-        pull = X.T @ score - ridge * (coef * (np.arange(len(coef)) > 0)[:, None])
+        pull = X.T @ (working.score + np.einsum("ijk,ik->ij", working.weights, eta - X @ coef))
+        pull[1:] -= ridge[1:] * coef[1:]
         change = lapack.dpotrs(factor, pull.T.ravel(), lower=True)[0].reshape(count, -1).T
         coef, eta, working = _descend(X, response, ridge[1:], coef, change)
 

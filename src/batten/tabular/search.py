@@ -1,4 +1,8 @@
-"""Fit small curves, then by turns enlarge those that need it, add interactions and drop the weak ones."""
+"""Fit small curves, then by turns enlarge those that need it, add interactions and drop the weak ones.
+
+The constants were chosen by the held-out loss on about thirty public tables, most of them cut down to a few
+hundred rows. That loss changes little when any one of them is halved or doubled.
+"""
 
 from dataclasses import replace
 
@@ -6,32 +10,35 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
-from batten.tabular import pairs
 from batten.tabular.features import Feature, features_of
-from batten.tabular.pairs import ranked_pairs
+from batten.tabular.pairs import PAIR_SPREAD, ranked_pairs
 from batten.tabular.response import Response
 from batten.tabular.ridge import Bands, Ridge, fit_ridge
 from batten.tabular.terms import Candidate
 
 MOST_ROWS = 20_000
 """The search uses a sample of this many. A prior variance does not depend on the number of rows."""
-MOST_COLUMNS = 1600
-FIRST_K, MOST_K = 9, 33
-PAIR_K, MOST_PAIR_K = 5, 17
-SCREEN_K = 9
-ROUNDS = 2
-PAIRS_IN_A_ROUND = 30
-LEAST_GAIN = 1.0
-STRONG_GAIN = 30.0
+MOST_COLUMNS = 1400
+"""About how many coefficients the model may have. Its time grows with their square and their cube."""
+FIRST_K, WEAK_K, MOST_K = 9, 5, 33
+"""The knots of a curve at first, once it has less than one degree of freedom, and at most."""
+PAIR_K, STRONG_PAIR_K = 5, 9
+LEAST_BENEFIT, STRONG_BENEFIT = 1.0, 30.0
+"""An interaction is tried, and counts as strong, if it promises to lower the scaled deviance by so much."""
 LEAST_EDF = 0.3
-FULL = 0.3
-PAIR_FULL = 0.3
-SPREAD = 1.5
-SHARE = 0.2
-POWER = 1.0
-STEPS = 5
-MOST_SCREENED = 800
-MOST_PAIRED_LEVELS = 60
+"""An interaction that shrinks below this many degrees of freedom is dropped."""
+FULL, PAIR_FULL = 0.2, 0.15
+"""A term gets more knots once its degrees of freedom are this share of its columns."""
+ROUNDS, PAIRS_IN_A_ROUND = 3, 15
+MOST_SCREENED, MOST_PAIRED_LEVELS = 700, 60
+"""Pairs are sought among the strongest variables that have this many columns in all, and in one factor."""
+SPREAD = 1.3
+"""The prior standard deviation of a main effect's log variance, about the mean of its kind."""
+PAIRS_SHARE = 0.3
+"""The variance that all the interactions are expected to have, as a share of the main effects'."""
+CAUTION = 1.3
+"""Multiplies `gamma` for a numeric response, whose noise is seldom as even as its family supposes."""
+FIRST_STEPS, STEPS = 5, 3
 
 
 def choose_terms(
@@ -50,12 +57,14 @@ def choose_terms(
     features, response = features_of(columns, kinds, counts, rows), response.take(rows)
     if not features:
         return "1"
-    budget, most_k = MOST_COLUMNS / response.predictors**0.7, k or MOST_K
+    # Each class has its own coefficients, but they share the work of making the columns.
+    budget, most_k = MOST_COLUMNS / response.predictors**0.85, k or MOST_K
     fit = _null_fit(response)
+    gamma *= 1.0 if response.family is None or response.family.binomial else CAUTION
     if not fit.scale > 0:
         return "1"
     terms = _first_terms(features, fit, response, min(FIRST_K, most_k), budget)
-    terms, fit = _refit(terms, response, fit, gamma, STEPS + 3)
+    terms, fit = _refit(terms, response, fit, gamma, FIRST_STEPS)
     for left in range(ROUNDS, -1, -1):
         terms = _resized(terms, most_k, budget)
         if left:
@@ -115,7 +124,7 @@ def _refit(
     bands = Bands(
         np.concatenate([each.bands + first for each, first in zip(expanded, firsts, strict=False)]),
         np.unique(kinds, return_inverse=True)[1],
-        np.where(paired, pairs.PAIR_SPREAD, SPREAD),
+        np.where(paired, PAIR_SPREAD, SPREAD),
         np.repeat(
             [sum(parts[own] for own in each.features) if each.is_pair else np.nan for each in terms], counts
         ),
@@ -144,19 +153,19 @@ def _heredity(terms: list[Candidate], fit: Ridge) -> dict[Feature, float]:
     mains = [each for each in terms if not each.is_pair]
     # No effect is known to be smaller than its standard error.
     variances = np.square([each.sd for each in mains]) + fit.scale / fit.working.diagonal.sum(axis=0).mean()
-    shares = variances ** (POWER / 2) / (variances ** (POWER / 2)).sum()
-    parts = np.log(shares * np.sqrt(2 * SHARE * variances.sum()))
+    shares = np.sqrt(variances) / np.sqrt(variances).sum()
+    parts = np.log(shares * np.sqrt(2 * PAIRS_SHARE * variances.sum()))
     return {each.features[0]: float(part) for each, part in zip(mains, parts, strict=True)}
 
 
 def _resized(terms: list[Candidate], most_k: int, budget: float) -> list[Candidate]:
     """Without the interactions that shrank away, and with about twice the knots where they are well used."""
     terms = [each for each in terms if not each.is_pair or each.edf >= LEAST_EDF]
-    terms = [replace(each, k=min(each.k, 5)) if each.edf < 1 else each for each in terms]
+    terms = [replace(each, k=min(each.k, WEAK_K)) if each.edf < 1 else each for each in terms]
     room = budget - sum(each.width for each in terms)
     for j in np.argsort([-each.edf / each.width for each in terms], kind="stable"):
         term = terms[j]
-        larger = replace(term, k=min(2 * term.k - 1, most_k, MOST_PAIR_K if term.is_pair else most_k))
+        larger = replace(term, k=min(2 * term.k - 1, most_k))
         if (
             term.edf > (PAIR_FULL if term.is_pair else FULL) * term.width
             and larger.width - term.width <= room
@@ -171,19 +180,19 @@ def _new_pairs(
     """At most `most` further interactions, of at most `room` columns in all."""
     mains = [each for each in terms if not each.is_pair and each.features[0].width(2) <= MOST_PAIRED_LEVELS]
     strongest = sorted(range(len(mains)), key=lambda j: -mains[j].edf)
-    widths = np.cumsum([mains[j].features[0].width(SCREEN_K) for j in strongest])
+    widths = np.cumsum([mains[j].features[0].width(STRONG_PAIR_K) for j in strongest])
     features = [mains[j].features[0] for j in sorted(strongest[: int((widths <= MOST_SCREENED).sum())])]
     if len(features) < 2 or most < 1:
         return []
-    margins = [each.expanded(min(SCREEN_K, most_k)).columns for each in features]
+    margins = [each.expanded(min(STRONG_PAIR_K, most_k)).columns for each in features]
     parts = _heredity(terms, fit)
     present, found = {each.features for each in terms}, list[Candidate]()
-    for first, second, gain, sp in ranked_pairs(
+    for first, second, benefit, sp in ranked_pairs(
         margins, np.array([parts[each] for each in features]), fit, frequencies
     ):
-        if gain < LEAST_GAIN or len(found) == most:
+        if benefit < LEAST_BENEFIT or len(found) == most:
             break
-        k = min(most_k, 2 * PAIR_K - 1 if gain > STRONG_GAIN else PAIR_K)
+        k = min(most_k, STRONG_PAIR_K if benefit > STRONG_BENEFIT else PAIR_K)
         pair = Candidate((features[first], features[second]), k, (sp,))
         if pair.features not in present and pair.width <= room:
             found.append(pair)

@@ -16,7 +16,7 @@ from batten.smooths.covariates import Covariates
 from batten.smooths.local import Curve
 from batten.surveys import Tally
 
-BLEND = (0.6, 0.25, 0.15)
+BLEND = (0.45, 0.35, 0.2)
 """The shares in a value's position of its rank among the rows, that among the distinct values, and itself.
 
 The first puts knots where the rows are, the second keeps some beside a spike, and the third some in a tail.
