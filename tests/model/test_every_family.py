@@ -226,7 +226,7 @@ def test_a_rating_table_gives_the_prediction_or_is_refused(case):
         book = model.rating_table(bands, parameter="mu")
         np.testing.assert_allclose(book.predict(new), model.predict(new, parameter="mu"))
     else:
-        with pytest.raises(bt.BattenError, match=r"log link|not one product"):
+        with pytest.raises(bt.BattenError, match=r"log link|not one product|no one rate"):
             model.rating_table()
 
 

@@ -136,6 +136,8 @@ def multiplicative_view(fit: Fit, parameter: object) -> Fit:
     family = fit.family
     if family.censored and not family.has_baseline:
         raise BattenError("A model of a censored response has no rate. Use `tidy` or `hazard_ratios`.")
+    if fit.frame.classes:
+        raise BattenError("A model of classes has no one rate. Use `tidy`, or fit one class as a binomial.")
     if parameter is None and isinstance(family, Distribution) and not family.mean_is_first:
         raise BattenError(
             f"The mean of the {family.name} family is not one product of relativities. For the table of one "
