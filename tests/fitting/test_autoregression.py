@@ -417,3 +417,10 @@ def test_a_rapid_curve_is_found_beside_autocorrelation(waves):
     m = bt.gam('y ~ s(t, bs = "cr", k = "auto")', d, correlation=bt.AR1("t"))
     assert np.std(m.fitted - curve) < 0.12
     assert m.rho < 0.8
+
+
+def test_times_that_a_file_pads_with_zeros_are_numbers(tmp_path):
+    d = panel(2, 40)
+    d.assign(t=d.t.map("{:02d}".format)).to_csv(path := tmp_path / "series.csv", index=False)
+    read, given = (bt.gam("y ~ x", each, correlation=bt.AR1("t", "g")) for each in (path, d))
+    assert read.rho == pytest.approx(given.rho)

@@ -176,6 +176,7 @@ def with_options(
         options["correlation"] = parse_correlation(options["correlation"], data.table, env)
     request = replace(request, env=env.used, **options)
     by_row = [getattr(request, name) for name in ROW_ARGUMENTS]
+    by_row += request.correlation.order[:1] if request.correlation else ()
     table = for_formula(data.table, request.whole, by_row, request.kind == "gam")
     if (formula := zoned_formula(request.formula, table)) is not request.formula:
         request = replace(request, formula=formula)
