@@ -203,3 +203,15 @@ def test_every_door(cities, model, tmp_path):
 def test_refusals(cities, term, message):
     with pytest.raises(bt.BattenError, match=message):
         bt.gam(f"deaths ~ {term}", cities[0])
+
+
+@pytest.mark.parametrize("term", ["lag(x, {})", "dlag(x, lags = 0:3, k = c(3, 3), {})"])
+def test_months_are_counted_on_the_clock_of_their_zone(term, tmp_path):
+    rng = np.random.default_rng(0)
+    plain = pd.DataFrame({"t": pd.date_range("2015-01-01", periods=60, freq="MS"), "x": rng.random(60)})
+    plain["y"] = plain["x"].shift() + rng.normal(size=60)
+    local = plain.assign(t=plain["t"].dt.tz_localize("Europe/London"))
+    formula = "y ~ " + term.format("time = 12 * year(t) + month(t)")
+    bt.gam(formula, local).save(tmp_path / "model.batten")
+    found = bt.load(tmp_path / "model.batten").predict(local)
+    np.testing.assert_allclose(found, bt.gam(formula, plain).fitted)

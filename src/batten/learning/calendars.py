@@ -6,9 +6,10 @@ from typing import Any
 from batten.data import TIMES, Table
 from batten.data.table import MemoryTable
 from batten.errors import BattenError
-from batten.formula import Call, Constant, Expr, Formula, Name, column_names
+from batten.formula import Call, Constant, Expr, Formula, Name, column_names, parse_expression
 from batten.formula.calendar import PARTS
 from batten.formula.expr import walk
+from batten.formula.lags import is_lag
 
 
 def zoned_formula(formula: Formula, table: Table) -> Formula:
@@ -26,6 +27,8 @@ def zoned(expr: Any, table: Table) -> Any:
     if not _has_calendar(expr):
         return expr
     call = expr.mapped(lambda each: zoned(each, table))
+    if is_lag(call):
+        return _with_zoned_time(call, table)
     if call.function not in PARTS or not call.arguments:
         return call
     time = dict(call.keywords).get("x") or call.arguments[0][1]
@@ -50,8 +53,27 @@ def zoned(expr: Any, table: Table) -> Any:
     return replace(call, keywords=(*call.keywords, ("tz", Constant(zone))))
 
 
+def _with_zoned_time(lag: Call, table: Table) -> Call:
+    """A lag keeps its `time` as text, so the zone is written into that."""
+    options = dict(lag.keywords)
+    time = options["time"]
+    assert isinstance(time, Constant)
+    written = parse_expression(str(time.value))
+    if (found := zoned(written, table)) == written:
+        return lag
+    options["time"] = replace(time, value=_relabelled(found).label)
+    return replace(lag, keywords=tuple(options.items()))
+
+
+def _relabelled(expr: Expr) -> Expr:
+    return replace(expr.mapped(_relabelled), label="") if isinstance(expr, Call) else expr
+
+
 def _has_calendar(expr: Expr | None) -> bool:
-    return isinstance(expr, Call) and any(getattr(node, "function", None) in PARTS for node in walk(expr))
+    """Whether it has a calendar function, or a lag, whose `time` may."""
+    return isinstance(expr, Call) and any(
+        getattr(node, "function", None) in PARTS or is_lag(node) for node in walk(expr)
+    )
 
 
 def _zone(table: Table, name: str) -> str | None:
