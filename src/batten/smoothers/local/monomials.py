@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations_with_replacement
+from math import sqrt
 
 import numpy as np
 
 from batten.arrays import Array, Index
+from batten.jit import kernel
 
 # A term is left out when the earlier ones explain all but this share of it.
 _ALIASED = 1e-11
@@ -42,18 +44,32 @@ class Monomials:
         It gives each polynomial's coefficients, which are zeros for an aliased term, and the share of each
         term that the earlier ones leave unexplained.
         """
-        left = sums.T[self.product]
-        squares = left.diagonal().T.copy()
-        rows, shares = np.zeros_like(left), np.zeros_like(squares)
-        for k in range(self.size):
-            np.divide(left[k, k], abs(squares[k]), out=shares[k], where=squares[k] != 0)
-            inverse_norm = 1 / np.sqrt(np.where(shares[k] > _ALIASED, left[k, k], np.inf))
-            rows[k, k] = 1.0
-            rows[k, : k + 1] *= inverse_norm
-            overlap = left[k + 1 :, k] * inverse_norm
-            rows[k + 1 :, : k + 1] -= overlap[:, None] * rows[k, : k + 1]
-            left[k + 1 :, k + 1 :] -= overlap[:, None] * overlap
-        return rows.transpose(2, 0, 1), shares.T
+        rows, shares = np.zeros((len(sums), self.size, self.size)), np.zeros((len(sums), self.size))
+        _gram_schmidt(np.array(sums, order="C"), self.product, np.empty(self.product.shape), rows, shares)
+        return rows, shares
+
+
+@kernel
+def _gram_schmidt(sums: Array, product: Index, left: Array, rows: Array, shares: Array) -> None:
+    """`left` is room for the lower triangle of the products of what is left of the terms."""
+    size = len(product)
+    for t in range(len(sums)):
+        for j in range(size):
+            for k in range(j + 1):
+                left[j, k] = sums[t, product[j, k]]
+        for k in range(size):
+            square = sums[t, product[k, k]]
+            shares[t, k] = left[k, k] / abs(square) if square != 0 else 0.0
+            inverse_norm = 1 / sqrt(left[k, k]) if shares[t, k] > _ALIASED else 0.0
+            rows[t, k, k] = 1.0
+            for m in range(k + 1):
+                rows[t, k, m] *= inverse_norm
+            for j in range(k + 1, size):
+                overlap = left[j, k] = left[j, k] * inverse_norm
+                for m in range(k + 1):
+                    rows[t, j, m] -= overlap * rows[t, k, m]
+                for m in range(k + 1, j + 1):
+                    left[j, m] -= overlap * left[m, k]
 
 
 @cache
