@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from batten.data.columns import LOGICAL_LEVELS, number_label
 from batten.formula.factors import NA_LEVEL, Categories, Interaction, Intervals
-from batten.sql.numbers import Number, gaps_of, logical
+from batten.sql.numbers import Number, after, gaps_of, logical
 from batten.sql.query import Query
 from batten.sql.text import BRANCHES, NULL, ONE, ZERO, case, literal, search
 
@@ -160,7 +160,8 @@ def intervals(rule: Intervals, x: Number) -> Number | Labels:
 
 def either(test: Number, yes: Labels, no: Labels) -> Labels:
     """`ifelse` of labels."""
-    test = test.shared()
+    test = test.strict()
+    yes, no = after(test, yes), after(test, no)
 
     def choose(table: Table, other: str) -> str:
         return case([(test.condition, yes.choose(table, other))], no.choose(table, other))

@@ -23,8 +23,11 @@ from batten.sql.text import NULL, ONE, ZERO, Unwritable, bounded, case, literal,
 
 LEAST_EXPONENT, MOST_EXPONENT = -345.0, 709.0
 """PostgreSQL stops at underflow too. e⁻³⁴⁵ is 10⁻¹⁵⁰, so that a product of two is still a number."""
-LONG = 250
-"""A value that is used many times is shared if it has more characters than this."""
+LONG, VERY_LONG = 120, 1000
+"""A value that is used many times is shared if it has more characters than this.
+
+The second is for the engines that are not tested, some of which refuse the subquery.
+"""
 DEGREE = 14
 """Of the polynomials that stand in for functions that SQL lacks."""
 ADDING, MULTIPLYING, OPERAND = range(3)
@@ -87,9 +90,9 @@ class Number(NDArrayOperatorsMixin):
             return self
         return self.unless(*missing.gaps, missing.condition)
 
-    def shared(self, longest: int = LONG) -> "Number":
+    def shared(self, always: bool = False) -> "Number":
         """The same number, fit to be used many times."""
-        if len(self.text) <= longest:
+        if not always and len(self.text) <= (LONG if self.query.has_idioms else VERY_LONG):
             return self.strict()
         name = self.query.share(self.query.call("DOUBLE", self.whole))
         return Number(self.query, name, (f"{name} IS NULL",), test=self.test and f"{name} = 1")
@@ -140,13 +143,15 @@ def where(test: Number, yes: Number, no: Number) -> Number:
     """A branch that is not taken has no effect, even where it is missing."""
     if test.constant in (0, 1):
         return yes if test.constant else no
-    test, (yes, no) = test.strict(), (replace(x, gaps=_beside(x.gaps, test.gaps)) for x in (yes, no))
+    test = test.strict()
+    yes, no = after(test, yes), after(test, no)
     text = bounded([case([(test.condition, yes.whole)], no.whole)])[0]
     return Number(test.query, text, test.gaps, any(each.gaps or each.nullable for each in (yes, no)))
 
 
-def _beside(gaps: tuple[str, ...], tested: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(each for each in gaps if each not in tested)
+def after(test: Number, branch: Any) -> Any:
+    """The branch without the gaps that its test has already ruled out."""
+    return replace(branch, gaps=tuple(each for each in branch.gaps if each not in test.gaps))
 
 
 def clip(x: Number, low: float, high: float) -> Any:
@@ -246,9 +251,9 @@ def _arcsinh(x: Number) -> Any:
 def _gammaln(x: Number) -> Number:
     """log Γ(z) is (z − ½)·log z − z and a smooth function of 1/z. Below zero, Euler's reflection."""
     x = x.shared()
-    z = np.where(x > 0, x + 1, 1 - x).shared(0)
+    z = np.where(x > 0, x + 1, 1 - x).shared(always=True)
     rest = _interpolated(_stirling_error, (0.0, 0.125, 0.25, 0.5, 1.0), 1 / z)
-    above = ((z - 0.5) * call("LN", z) - z + rest).shared(0)
+    above = ((z - 0.5) * call("LN", z) - z + rest).shared(always=True)
     sine = np.abs(np.sin(math.pi * (x - np.floor(x))))
     return np.where(x > 0, above - np.log(x), math.log(math.pi) - np.log(sine) - above)
 
@@ -271,7 +276,7 @@ def _interpolant(function: Callable[[Array], Array], edges: tuple[float, ...]) -
 
 def _interpolated(function: Callable[[Array], Array], edges: tuple[float, ...], x: Number) -> Number:
     """A smooth function to 12 digits, held level beyond the outer `edges`."""
-    x = clip(x, edges[0], edges[-1]).shared(0)
+    x = clip(x, edges[0], edges[-1]).shared(always=True)
     return made_of(piecewise(x.text, edges[1:-1], *_interpolant(function, edges), literal), x)
 
 
