@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from batten.data import open_table
 from benchmarks.data import frame_for
 from benchmarks.machine import describe
 from benchmarks.memory import WORKLOAD, fit, resident
@@ -49,9 +50,9 @@ def warm_up():
 
 def timed_fit(data):
     start = time.perf_counter()
-    model = fit(data)
+    model = fit(table := open_table(data))
     seconds = time.perf_counter() - start
-    passes = getattr(model.data.table, "passes", "")
+    passes = getattr(table, "passes", "")
     return f"{model.nobs:,} | {seconds:.2f} | {1e9 * seconds / model.nobs:.0f} | {passes}"
 
 
