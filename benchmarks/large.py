@@ -118,7 +118,7 @@ def heading(*names):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--millions", type=int, nargs="*", default=[1, 10, 100], help="rows on one machine")
+    parser.add_argument("--millions", type=int, nargs="*", default=[1, 10, 50], help="rows on one machine")
     parser.add_argument("--cluster", type=int, nargs="*", default=[10], help="millions of rows on Dask")
     parser.add_argument(
         "--keep", type=Path, help="a folder in which to keep the files, 33 MB per million rows"
