@@ -80,9 +80,9 @@ def _checksums(chunk: Columns, stored: Mapping[str, Stored]) -> dict[tuple[str, 
         values = _level_keys(column.levels).take(column.codes) if isinstance(column, Factor) else column
         if values.ndim > 1:
             values = np.where(np.isnan(values), _ABSENT, values.clip(-1e100, 1e100)).sum(axis=1)
-        if not (squares := np.vdot(values, values)) < 1e200:
+        if not (squares := float(np.vdot(values, values))) < 1e200:
             values = np.where(np.isnan(values), _ABSENT, values.clip(-1e100, 1e100))
-            squares = np.vdot(values, values)
+            squares = float(np.vdot(values, values))
         rounding = 1e-6 if getattr(stored[name], "dtype", None) == np.float32 else 1e-10
         for names, other, size, its_rounding in partners:
             allowed = max(rounding, its_rounding) * squares**0.5 * size**0.5
