@@ -19,6 +19,7 @@ from batten.learning.dots import written_out
 from batten.model.fitters import gam
 from batten.model.model import Model, fit_of
 from batten.tabular import Response, choose_terms
+from batten.threads import single_blas
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,7 +69,9 @@ class _GAM(BaseEstimator):
             return gam(formula, columns | {response: y}, family, self.link, **by_row, **options), formula
 
         if self.formula is None:
-            model, formula = fitted(self._default_terms(columns, y, used, by_row, fitted))
+            # NumPy and SciPy each have a BLAS, and at these sizes their threads get in each other's way.
+            with single_blas():
+                model, formula = fitted(self._default_terms(columns, y, used, by_row, fitted))
         else:
             _refuse_gaps(self.formula, columns, used)
             model, formula = fitted(self.formula)

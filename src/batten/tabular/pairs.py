@@ -1,53 +1,99 @@
-"""Screen every pair of variables for an interaction that the model so far has missed."""
+"""Screen every pair of variables for an interaction that the model so far has missed.
+
+An interaction's coefficients have a variance τ. Strong variables are the likeliest to interact (Chipman
+1996), so the prior mean of τ is in proportion to the product of the two main effects' standard deviations.
+"""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import log_softmax, logsumexp
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.tabular.ridge import Ridge
 
-SURPRISES = np.array([0.0, 1.0, 2.0, 3.0, 4.5, 6.0, 8.0, 11.0])
-"""The values that are tried for log τ, as steps from its prior mean."""
-PAIR_SPREAD = 1.8
-"""The prior standard deviation of an interaction's log τ."""
+SHARE = 0.6
+"""The variance that all the interactions usually have, as a share of the main effects'."""
+SHIFTS, SHIFT_SPREAD = np.arange(-3.0, 1.6, 0.5), 1.5
+"""How far the log of that share may be from the usual in one table, and its prior standard deviation."""
+SURPRISES, PAIR_SPREAD = np.array([-6.0, -4.0, -2.5, -1.2, 0.0, 1.2, 2.5, 4.0, 6.0, 8.0, 11.0]), 2.0
+"""The same for the log τ of one pair."""
 
 
-def ranked_pairs(
-    margins: Sequence[Array], centres: Array, fit: Ridge, frequencies: Array
-) -> Iterator[tuple[int, int, float, float]]:
-    """Two margins' numbers, the fall in the scaled deviance from their product, and its `sp`; best first.
+class Pair(NamedTuple):
+    first: int
+    second: int
+    benefit: float
+    """The fall in the scaled deviance that it promises."""
+    centre: float
+    """The prior mean of log τ."""
+    variance: float
+    """The likeliest τ."""
 
-    The product's coefficients have a variance τ, and the prior mean of log τ is the sum of the margins'
-    `centres`. A column with the score s and the information v adds (τs²/(1 + τv) − log(1 + τv))/2 to the log
-    marginal likelihood. Taking the columns to be orthogonal, a pair adds the sum over its own, which gives
-    its likeliest τ. Two matrix products give s and v for all the pairs at once. Half of v is from the squared
-    scores, so that a few wild rows do not pass for an interaction.
+
+@dataclass(frozen=True)
+class Screen:
+    """`gains`, in log marginal likelihood, and `benefits` are surprises × pairs."""
+
+    first: Index
+    second: Index
+    centres: Array
+    gains: Array
+    benefits: Array
+
+    def likeliest_shift(self) -> float:
+        """How much this table is given to interactions. It is judged by all pairs, not by the best few."""
+        widths = np.log(np.gradient(SURPRISES))[:, None]
+        priors = [log_softmax(_log_prior(each) + widths) for each in SHIFTS]
+        evidence = np.array([logsumexp(self.gains + each, axis=0).sum() for each in priors])
+        return float(SHIFTS[(evidence - (SHIFTS / SHIFT_SPREAD) ** 2 / 2).argmax()])
+
+    def ranked(self, shift: float) -> Iterator[Pair]:
+        """The pairs from the greatest benefit down."""
+        best = (self.gains + _log_prior(shift)).argmax(axis=0)
+        benefits = self.benefits[best, np.arange(len(best))]
+        for j in np.argsort(-benefits.round(8), kind="stable"):
+            variance = np.exp(self.centres[j] + SURPRISES[best[j]])
+            yield Pair(self.first[j], self.second[j], benefits[j], self.centres[j] + shift, variance)
+
+
+def _log_prior(shift: float) -> Array:
+    return -(((SURPRISES[:, None] - shift) / PAIR_SPREAD) ** 2) / 2
+
+
+def screen(margins: Sequence[Array], sds: Array, fit: Ridge, frequencies: Array) -> Screen:
+    """Score the product of each two margins' columns. `sds` are those of their main effects.
+
+    A column with the score s and the information v adds (τs²/(1 + τv) − log(1 + τv))/2 to the log marginal
+    likelihood. Taking the columns to be orthogonal, a pair adds the sum over its own. Two matrix products
+    give s and v for all the pairs at once. Half of v is from the squared scores, so that a few wild rows do
+    not pass for an interaction.
     """
-    starts = np.cumsum([0] + [each.shape[1] for each in margins[:-1]])
-    columns = np.hstack(margins)
-    columns -= np.average(columns, axis=0, weights=frequencies)
     scores, weights = fit.working.score.T / fit.scale, fit.working.diagonal.T / fit.scale
-    columns *= np.repeat(np.exp(centres / 2), [each.shape[1] for each in margins])
-    first, second = np.triu_indices(len(margins), 1)
+    # No effect is known to be smaller than its standard error.
+    sds = np.sqrt(sds**2 + len(weights) / weights.sum())
+    parts = sds / sds.sum() * np.sqrt(2 * SHARE * sds @ sds)
+    widths = [each.shape[1] for each in margins]
+    columns = np.hstack(margins)
+    columns = (columns - frequencies @ columns / frequencies.sum()) * np.repeat(np.sqrt(parts), widths)
 
-    def by_pair(values: Array) -> Array:
-        return np.add.reduceat(np.add.reduceat(values, starts, axis=0), starts, axis=1)[first, second]
+    owners = np.repeat(np.arange(len(margins)), widths)
+    across = np.nonzero(owners[:, None] < owners)
+    first, second = np.triu_indices(len(margins), 1)
+    numbers = np.zeros((len(margins), len(margins)), np.intp)
+    numbers[first, second] = np.arange(len(first))
+    pairs = numbers[owners[across[0]], owners[across[1]]]
 
     gains, benefits = np.zeros((2, len(SURPRISES), len(first)))
     for score, weight in zip(scores, weights, strict=True):
-        pulls = np.square(columns.T @ (columns * score[:, None]))
+        pulls = np.square((columns.T @ (columns * score[:, None]))[across])
         roots = np.square(columns) * np.sqrt((weight + score**2 / frequencies) / 2)[:, None]
-        information = roots.T @ roots
+        information = (roots.T @ roots)[across]
         for gain, benefit, factor in zip(gains, benefits, np.exp(SURPRISES), strict=True):
             kept = 1 / (1 + factor * information)
             explained = factor * pulls * kept
-            gain += by_pair(explained + np.log(kept)) / 2
-            benefit += by_pair(explained * (1 - kept))
-    best = (gains - SURPRISES[:, None] ** 2 / (2 * PAIR_SPREAD**2)).argmax(axis=0)
-    benefit, sp = (
-        benefits[best, np.arange(len(best))],
-        fit.scale / np.exp(centres[first] + centres[second] + SURPRISES[best]),
-    )
-    for at in np.argsort(-benefit.round(8), kind="stable"):
-        yield int(first[at]), int(second[at]), float(benefit[at]), float(sp[at])
+            gain += np.bincount(pairs, explained + np.log(kept)) / 2
+            benefit += np.bincount(pairs, explained * (1 - kept))
+    return Screen(first, second, np.log(parts[first] * parts[second]), gains, benefits)

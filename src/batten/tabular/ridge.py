@@ -12,11 +12,14 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array, Index
+from batten.data import in_memory
 from batten.tabular.response import Response, Working
 
 LEAST_RIDGE, MOST_RIDGE = 1e-9, 1e4
 """The limits of a smoothing parameter, as shares of the rows' total weight."""
 HALVINGS = 30
+SHARED_CELLS = 200_000
+"""With more than this, X is worth sharing between two threads."""
 STALE = 0.2
 """X'WX is summed again once the weights have changed by this share of their total."""
 
@@ -83,6 +86,14 @@ def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: i
 
 def _gram(X: Array, weights: Array) -> Array:
     """The lower triangle of X'WX, with a block for each pair of predictors."""
+    parts = 1 + (X.size > SHARED_CELLS)
+    return in_memory(list(zip(np.array_split(X, parts), np.array_split(weights, parts), strict=True))).sum(
+        _part_of_gram
+    )
+
+
+def _part_of_gram(rows: tuple[Array, Array]) -> Array:
+    X, weights = rows
     count, width = weights.shape[1], X.shape[1]
     gram = np.zeros((count * width, count * width), order="F")
     for j, k in zip(*np.tril_indices(count), strict=True):

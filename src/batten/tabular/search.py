@@ -4,14 +4,16 @@ The constants were chosen by the held-out loss on about thirty public tables, mo
 hundred rows. That loss changes little when any one of them is halved or doubled.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
 from batten.tabular.features import Feature, features_of
-from batten.tabular.pairs import PAIR_SPREAD, ranked_pairs
+from batten.tabular.pairs import PAIR_SPREAD, Pair, screen
 from batten.tabular.response import Response
 from batten.tabular.ridge import Bands, Ridge, fit_ridge
 from batten.tabular.terms import Candidate
@@ -34,11 +36,9 @@ MOST_SCREENED, MOST_PAIRED_LEVELS = 700, 60
 """Pairs are sought among the strongest variables that have this many columns in all, and in one factor."""
 SPREAD = 1.3
 """The prior standard deviation of a main effect's log variance, about the mean of its kind."""
-PAIRS_SHARE = 0.3
-"""The variance that all the interactions are expected to have, as a share of the main effects'."""
 CAUTION = 1.3
 """Multiplies `gamma` for a numeric response, whose noise is seldom as even as its family supposes."""
-FIRST_STEPS, STEPS = 5, 3
+FIRST_STEPS, STEPS = 5, 4
 
 
 def choose_terms(
@@ -65,15 +65,24 @@ def choose_terms(
         return "1"
     terms = _first_terms(features, fit, response, min(FIRST_K, most_k), budget)
     terms, fit = _refit(terms, response, fit, gamma, FIRST_STEPS)
+    shift = None
     for left in range(ROUNDS, -1, -1):
-        terms = _resized(terms, most_k, budget)
-        if left:
-            room = (budget - sum(each.width for each in terms)) / left**0.5
-            most = PAIRS_IN_A_ROUND
-            if interactions is not None:
-                most = min(most, interactions - sum(each.is_pair for each in terms))
-            terms += _new_pairs(terms, fit, response.frequencies, most, most_k, room)
-        terms, fit = _refit(terms, response, fit, gamma, STEPS)
+        resized, found = _resized(terms, most_k, budget), list[Candidate]()
+        most = PAIRS_IN_A_ROUND if left else 0
+        if interactions is not None:
+            most = min(most, interactions - sum(each.is_pair for each in resized))
+        if most > 0 and len(mains := _pairable(resized)) > 1:
+            margins = [each.features[0].expanded(min(STRONG_PAIR_K, most_k)).columns for each in mains]
+            screened = screen(margins, np.array([each.sd for each in mains]), fit, response.frequencies)
+            # Only the first round's residuals still hold all the interactions.
+            shift = screened.likeliest_shift() if shift is None else shift
+            room = (budget - sum(each.width for each in resized)) / left**0.5
+            found = list(
+                islice(_new_pairs(screened.ranked(shift), mains, resized, fit.scale, most_k, room), most)
+            )
+        if not found and [each.width for each in resized] == [each.width for each in terms]:
+            break
+        terms, fit = _refit(resized + found, response, fit, gamma, STEPS)
     return " + ".join(each.text(response.exact) for each in terms)
 
 
@@ -120,14 +129,11 @@ def _refit(
         kinds += [f"{name}{band if count > 1 else 1}" for band in range(count)]
         sp += [term.sp[min(band, len(term.sp) - 1)] for band in range(count)]
     paired = np.repeat([each.is_pair for each in terms], counts)
-    parts = _heredity(terms, start)
     bands = Bands(
         np.concatenate([each.bands + first for each, first in zip(expanded, firsts, strict=False)]),
         np.unique(kinds, return_inverse=True)[1],
         np.where(paired, PAIR_SPREAD, SPREAD),
-        np.repeat(
-            [sum(parts[own] for own in each.features) if each.is_pair else np.nan for each in terms], counts
-        ),
+        np.repeat([each.centre for each in terms], counts),
         gamma,
     )
     X = np.column_stack([np.ones(len(response.y)), *(each.columns for each in expanded)])
@@ -142,20 +148,6 @@ def _refit(
 def _variance(effect: Array, frequencies: Array) -> float:
     centred = effect - np.average(effect, axis=0, weights=frequencies)
     return float(np.average(np.square(centred).mean(axis=1), weights=frequencies))
-
-
-def _heredity(terms: list[Candidate], fit: Ridge) -> dict[Feature, float]:
-    """Each variable's part of the prior mean of log τ, for any interaction that it is in.
-
-    Strong variables are the likeliest to interact (Chipman 1996). So the pairs share out a fixed part of the
-    main effects' variance, in proportion to the products of their standard deviations.
-    """
-    mains = [each for each in terms if not each.is_pair]
-    # No effect is known to be smaller than its standard error.
-    variances = np.square([each.sd for each in mains]) + fit.scale / fit.working.diagonal.sum(axis=0).mean()
-    shares = np.sqrt(variances) / np.sqrt(variances).sum()
-    parts = np.log(shares * np.sqrt(2 * PAIRS_SHARE * variances.sum()))
-    return {each.features[0]: float(part) for each, part in zip(mains, parts, strict=True)}
 
 
 def _resized(terms: list[Candidate], most_k: int, budget: float) -> list[Candidate]:
@@ -174,27 +166,29 @@ def _resized(terms: list[Candidate], most_k: int, budget: float) -> list[Candida
     return terms
 
 
-def _new_pairs(
-    terms: list[Candidate], fit: Ridge, frequencies: Array, most: int, most_k: int, room: float
-) -> list[Candidate]:
-    """At most `most` further interactions, of at most `room` columns in all."""
+def _pairable(terms: list[Candidate]) -> list[Candidate]:
+    """The main effects among which interactions are sought."""
     mains = [each for each in terms if not each.is_pair and each.features[0].width(2) <= MOST_PAIRED_LEVELS]
-    strongest = sorted(range(len(mains)), key=lambda j: -mains[j].edf)
+    strongest = sorted(range(len(mains)), key=lambda j: -mains[j].sd)
     widths = np.cumsum([mains[j].features[0].width(STRONG_PAIR_K) for j in strongest])
-    features = [mains[j].features[0] for j in sorted(strongest[: int((widths <= MOST_SCREENED).sum())])]
-    if len(features) < 2 or most < 1:
-        return []
-    margins = [each.expanded(min(STRONG_PAIR_K, most_k)).columns for each in features]
-    parts = _heredity(terms, fit)
-    present, found = {each.features for each in terms}, list[Candidate]()
-    for first, second, benefit, sp in ranked_pairs(
-        margins, np.array([parts[each] for each in features]), fit, frequencies
-    ):
-        if benefit < LEAST_BENEFIT or len(found) == most:
-            break
+    return [mains[j] for j in sorted(strongest[: int((widths <= MOST_SCREENED).sum())])]
+
+
+def _new_pairs(
+    ranked: Iterable[Pair],
+    mains: list[Candidate],
+    terms: list[Candidate],
+    scale: float,
+    most_k: int,
+    room: float,
+) -> Iterator[Candidate]:
+    """The interactions that are worth trying and are not among the `terms`, up to `room` columns in all."""
+    present = {each.features for each in terms}
+    for first, second, benefit, centre, variance in ranked:
+        if benefit < LEAST_BENEFIT:
+            return
         k = min(most_k, STRONG_PAIR_K if benefit > STRONG_BENEFIT else PAIR_K)
-        pair = Candidate((features[first], features[second]), k, (sp,))
+        pair = Candidate(mains[first].features + mains[second].features, k, (scale / variance,), centre)
         if pair.features not in present and pair.width <= room:
-            found.append(pair)
             room -= pair.width
-    return found
+            yield pair

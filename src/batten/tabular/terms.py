@@ -16,6 +16,8 @@ class Candidate:
     k: int
     sp: tuple[float, ...]
     """For each band of its columns. The last serves any bands beyond them."""
+    centre: float = math.nan
+    """For an interaction, the prior mean of the log of its coefficients' variance."""
     edf: float = 0.0
     sd: float = 0.0
     """That of its fitted effect over the rows."""
