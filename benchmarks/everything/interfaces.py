@@ -86,9 +86,9 @@ GIVEN = {
     "file": ("saved(m, folder)", "f <- file.path(folder, 'm.rds'); saveRDS(m, f, compress = FALSE); f"),
     "X": ("d[['x0', 'x1', 'x2', 'x3']]", None),
     "matrix": ("X.to_numpy().copy(order='C')", None),
-    "regressor": ("bt.sklearn.GAMRegressor().fit(X[:10000], d.y[:10000])", None),
-    "on_array": ("bt.sklearn.GAMRegressor().fit(matrix[:10000], d.y[:10000])", None),
-    "classifier": ("bt.sklearn.GAMClassifier().fit(X[:10000], d.b[:10000])", None),
+    "regressor": (f"bt.sklearn.GAMRegressor('{FOUR}').fit(X[:10000], d.y[:10000])", None),
+    "on_array": (f"bt.sklearn.GAMRegressor('{FOUR}').fit(matrix[:10000], d.y[:10000])", None),
+    "classifier": (f"bt.sklearn.GAMClassifier('{FOUR}').fit(X[:10000], d.b[:10000])", None),
     "normal": (None, f"bam({GAM}, data = d[1:10000, ], discrete = TRUE)"),
     "binary": (None, f"bam(b ~ {FOUR}, binomial, d[1:10000, ], discrete = TRUE)"),
     "cross_val_score": ("__import__('sklearn.model_selection').model_selection.cross_val_score", None),
@@ -120,12 +120,14 @@ COMMANDS = [
 
 _FOLDS = "for (k in 0:4) { out <- seq_len(nrow(d)) %% 5 == k; e <- d[c('y', 'x0', 'x1', 'x2', 'x3')]; "
 ESTIMATORS = [
-    Call("`GAMRegressor.fit`", "bt.sklearn.GAMRegressor().fit(X, d.y)", BAM),
+    Call("`GAMRegressor.fit`", f"bt.sklearn.GAMRegressor('{FOUR}').fit(X, d.y)", BAM),
+    Call("`GAMRegressor.fit`, choosing the formula", "bt.sklearn.GAMRegressor().fit(X, d.y)", rows=MEDIUM),
+    Call("`GAMClassifier.fit`, choosing the formula", "bt.sklearn.GAMClassifier().fit(X, d.b)", rows=MEDIUM),
     Call("`GAMRegressor.predict`, an array", "on_array.predict(matrix)", "predict(normal, d)"),
     Call("`GAMRegressor.score`", "regressor.score(X, d.y)", "mean((d$y - predict(normal, d))^2)", MEDIUM),
     Call(
         "`GAMClassifier.fit`",
-        "bt.sklearn.GAMClassifier().fit(X, d.b)",
+        f"bt.sklearn.GAMClassifier('{FOUR}').fit(X, d.b)",
         f"bam(b ~ {FOUR}, binomial, d, discrete = TRUE)",
         MEDIUM,
     ),
@@ -136,7 +138,7 @@ ESTIMATORS = [
     ),
     Call(
         "`cross_val_score`, 5 folds",
-        "cross_val_score(bt.sklearn.GAMRegressor(), X, d.y)",
+        f"cross_val_score(bt.sklearn.GAMRegressor('{FOUR}'), X, d.y)",
         _FOLDS + f"predict(bam({GAM}, data = e[!out, ], discrete = TRUE), e[out, ]) }}",
         MEDIUM,
     ),
