@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import batten as bt
-from benchmarks.random_models import draw_distribution
+from benchmarks.agreement.random_models import draw_distribution
 from tests.families.test_distributions import Geometric, Logistic
 
 ROWS = 300

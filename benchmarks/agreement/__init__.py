@@ -1,0 +1,1 @@
+"""Random models, fitted by batten and by R."""
