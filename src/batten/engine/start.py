@@ -167,7 +167,8 @@ def first_iterate(problem: Problem, regression: Regression, penalty: Penalty, wa
         return descent_step(problem, Iterate(zero, likelihood, expansion), penalty)[1].change
 
     iterate = Iterate.at(regress(regression.response), likelihood, wanted)
-    if iterate.expansion.deviance < regression.good_deviance:
+    valid = iterate.expansion.valid
+    if valid and iterate.expansion.deviance < regression.good_deviance:
         return iterate
     null, unit = regress(regression.null), regress(regression.constant)
     # An offset can carry a constant out of the link's range, so others are tried, ever further away.
@@ -175,9 +176,8 @@ def first_iterate(problem: Problem, regression: Regression, penalty: Penalty, wa
         constant = null + shift * unit
         ceiling = likelihood.deviance(constant) + penalty.dot(constant).dot(constant)
         if np.isfinite(ceiling):
-            return (
-                iterate if iterate.objective(penalty) <= ceiling else Iterate.at(constant, likelihood, wanted)
-            )
+            better = valid and iterate.objective(penalty) <= ceiling
+            return iterate if better else Iterate.at(constant, likelihood, wanted)
         if np.isfinite(iterate.expansion.deviance):
             return iterate
     family = likelihood.family

@@ -146,6 +146,10 @@ class Family:
         """The unit deviance, 2 ∫ (y − t) / V(t) dt from mu to y."""
         raise BattenError(f"The family `{type(self).__name__}` needs a method `deviance(y, mu)`.")
 
+    def deviance_at(self, y: Array, eta: Array) -> Array:
+        """`deviance` by the linear predictor. Override it if mu can round to an end of its range."""
+        return self.deviance(y, self.link.inverse(eta))
+
     def prediction_loss(self, y: Array, mu: Array) -> Array:
         """What scores a prediction of a new row, in the same unit for every fit."""
         return self.deviance(y, mu)
@@ -194,6 +198,10 @@ class Family:
     def loglik(self, y: Array, mu: Array, weights: Array, scale: float) -> Array:
         """Each row's log density, with the prior weights as they enter R's AIC. NaN for a quasi family."""
         return np.full(np.shape(y), np.nan)
+
+    def loglik_at(self, y: Array, eta: Array, weights: Array, scale: float) -> Array:
+        """`loglik` by the linear predictor, as for `deviance_at`."""
+        return self.loglik(y, self.link.inverse(eta), weights, scale)
 
     def aic_scale(self, deviance: float, rows: float, weight_sum: float, scale: float) -> float:
         """The scale at which R's AIC evaluates `loglik`. `rows` and `weight_sum` count frequencies."""

@@ -11,14 +11,23 @@ from batten.arrays import Array
 from batten.families.base import OMITTED, row_weights
 from batten.families.distribution import Distribution, Links
 from batten.families.elementary import peak_series
-from batten.families.links import Identity
+from batten.families.links import Identity, Log
 from batten.families.parametric import Parameter, ParametricFamily
 from batten.families.stirling import peak
 from batten.families.taylor import Number, apply
-from batten.families.working import ParameterWorking, Saturated, Working, chain_parameters, one_parameter
+from batten.families.working import (
+    ParameterWorking,
+    Saturated,
+    Working,
+    chain,
+    chain_parameters,
+    one_parameter,
+)
 
 _PRECISION = Parameter("precision", 1.0, allowed=(0.0, math.inf), searched=(1e-4, 1e12))
 _MOST_NEWTON_STEPS = 50
+_FAR = 1e-50
+"""Nearer than this to 0 or 1, the density is in proportion to the mean's distance, at any precision."""
 _INSIDE = (np.finfo(float).tiny, 1 - 2**-53)
 
 
@@ -67,8 +76,13 @@ class Beta(ParametricFamily):
         return (1 - 2 * mu) / (1 + self.precision)
 
     def deviance(self, y: Array, mu: Array) -> Array:
-        best = self._working_by_mean(y, self._best_mean(y), False).deviance
-        return np.maximum(self._working_by_mean(y, mu, False).deviance - best, 0.0)
+        return self._above_best(y, self._working_by_mean(y, mu, False))
+
+    def deviance_at(self, y: Array, eta: Array) -> Array:
+        return self._above_best(y, self.working(y, eta))
+
+    def _above_best(self, y: Array, rows: Working) -> Array:
+        return np.maximum(rows.deviance - self._working_by_mean(y, self._best_mean(y), False).deviance, 0.0)
 
     def _best_mean(self, y: Array) -> Array:
         """The mu at which the density of y is greatest, by Newton's method on logit(mu).
@@ -89,17 +103,36 @@ class Beta(ParametricFamily):
                 break
         return special.expit(np.where(y > 0.5, -log_odds, log_odds))
 
-    def _pieces(self, y: Array, mu: Array) -> tuple[Array, Array, Array, Array]:
+    def working(self, y: Array, eta: Array, slopes: bool = False) -> Working:
+        """Far out, the density is a multiple of mu or of 1 − mu, whose logarithms outlast their rounding."""
+        if not self.link.saturates or isinstance(self.link, Log):
+            return super().working(y, eta, slopes)
+        mu, rest = self.link.inverse(eta), self.link.complement(eta)
+        rows = self._working_by_shares(y, np.maximum(mu, _FAR), np.maximum(rest, _FAR), slopes)
+        rows = chain(rows._replace(mu=mu), self.link.derivatives(eta, mu, 3 if slopes else 2))
+        if not (far := np.minimum(mu, rest) < _FAR).any():
+            return rows
+        tail, first, second, third = np.where(mu < 0.5, *self.link.log_tails(eta, mu, 3))
+        deviance = rows.deviance - 2 * (tail - math.log(_FAR))
+        limits = (mu, deviance, first, -second, first * first, -third, 2 * first * second)
+        return Working(
+            *(np.where(far, *pair) for pair in zip(limits, rows, strict=True) if pair[1] is not None)
+        )
+
+    def _pieces(self, y: Array, mu: Array, rest: Array) -> tuple[Array, Array, Array, Array]:
         """peak(a) and peak(b) with their derivatives, log(y / mu), and log((1 − y) / (1 − mu))."""
-        rest = 1 - mu
         return peak(mu * self.precision), peak(rest * self.precision), np.log(y / mu), np.log((1 - y) / rest)
 
     def _log_bound(self) -> float:
         return 0.5 * math.log(self.precision / (8 * math.pi))
 
     def _working_by_mean(self, y: Array, mu: Array, slopes: bool) -> Working:
-        phi, rest = self.precision, 1 - mu
-        a, b, log_a, log_b = self._pieces(y, mu)
+        return self._working_by_shares(y, mu, 1 - mu, slopes)
+
+    def _working_by_shares(self, y: Array, mu: Array, rest: Array, slopes: bool) -> Working:
+        """Derivatives by mu, where `rest` is 1 − mu."""
+        phi = self.precision
+        a, b, log_a, log_b = self._pieces(y, mu, rest)
         deviance = 2 * (self._log_bound() + peak(phi)[0] - a[0] - b[0] - phi * (mu * log_a + rest * log_b))
         score = phi * (a[1] - b[1] + log_a - log_b)
         inverse = 1 / (mu * rest)
@@ -108,9 +141,9 @@ class Beta(ParametricFamily):
         return Working(mu, deviance, score, weight, weight, slope, slope)
 
     def _parameter_working(self, y: Array, eta: Array) -> ParameterWorking:
-        phi, mu = self.precision, self.link.inverse(eta)
-        rest, whole = 1 - mu, peak(phi)
-        a, b, log_a, log_b = self._pieces(y, mu)
+        phi, whole = self.precision, peak(self.precision)
+        mu, rest = np.maximum(self.link.inverse(eta), _FAR), np.maximum(self.link.complement(eta), _FAR)
+        a, b, log_a, log_b = self._pieces(y, mu, rest)
         slope = phi * (mu * (a[1] + log_a) + rest * (b[1] + log_b) - whole[1])
         curvature = slope + phi * phi * (mu * mu * a[2] + rest * rest * b[2] - whole[2])
         rows = one_parameter(
@@ -122,8 +155,13 @@ class Beta(ParametricFamily):
         return chain_parameters(rows, self.link.derivatives(eta, mu, 2))
 
     def loglik(self, y: Array, mu: Array, weights: Array, scale: float) -> Array:
-        deviance = self._working_by_mean(y, mu, False).deviance
-        return weights * (self._log_bound() - np.log(y * (1 - y)) - 0.5 * deviance)
+        return weights * self._log_density(y, self._working_by_mean(y, mu, False))
+
+    def loglik_at(self, y: Array, eta: Array, weights: Array, scale: float) -> Array:
+        return weights * self._log_density(y, self.working(y, eta))
+
+    def _log_density(self, y: Array, rows: Working) -> Array:
+        return self._log_bound() - np.log(y * (1 - y)) - 0.5 * rows.deviance
 
     def _saturated(self, y: Array, weights: Array, frequencies: Array | None, scale: float) -> Saturated:
         mass = row_weights(weights, frequencies)

@@ -110,6 +110,10 @@ class Logit(Link):
             return (first,)
         return (first, first * (1 - 2 * mu), first * (1 - 6 * first))[:order]
 
+    def log_tails(self, eta: Array, mu: Array, order: int) -> tuple[Derivatives, Derivatives]:
+        bends = [-each for each in self.derivatives(eta, mu, order - 1)]
+        return (special.log_expit(eta), special.expit(-eta), *bends), (special.log_expit(-eta), -mu, *bends)
+
 
 class Probit(Link):
     """mu = Φ(eta), the normal distribution function."""

@@ -37,6 +37,12 @@ class QuasiBinomial(Family):
             return np.abs(2 * np.log(np.abs(mu - (1 - y))))
         return 2 * np.maximum(special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu), 0.0)
 
+    def deviance_at(self, y: Array, eta: Array) -> Array:
+        deviance = super().deviance_at(y, eta)
+        if (rounded := np.isinf(deviance)).any():
+            deviance[rounded] = self.working(y[rounded], eta[rounded]).deviance
+        return deviance
+
     def working(self, y: Array, eta: Array, slopes: bool = False) -> Working:
         """From y log(mu) + (1 − y) log(1 − mu) and its derivatives, which outlast mu's rounding to 0 or 1."""
         if self.canonical:

@@ -120,7 +120,8 @@ def _by_row(strata: tuple[Variable, ...], timeline: RiskCells, rows: Rows) -> tu
     """A batch's fields after its matrix."""
     mass = None if rows.weights is None and rows.frequencies is None else rows.mass()
     events = Lifetimes.of(np.asarray(rows.y)).event * (1.0 if mass is None else mass)
-    return events, mass, rows.offset, *row_cells(strata, timeline, rows)
+    exits, entries = row_cells(strata, timeline, rows)
+    return events, mass, rows.offset, exits * ~timeline.first[exits], entries
 
 
 def row_cells(strata: tuple[Variable, ...], timeline: RiskCells, rows: Rows) -> tuple[Index, Index | None]:
@@ -250,5 +251,7 @@ class _Exposures(Frame):
         rows = super().conform(rows)
         exits, entries = row_cells(self.strata, self.timeline, rows)
         exposure = self.hazard[exits] - (0.0 if entries is None else self.hazard[entries])
-        offset = np.log(np.maximum(exposure, 1e-200)) + (0.0 if rows.offset is None else rows.offset)
+        # A row that is at risk at no event expects none, however great its eta.
+        offset = np.log(exposure, out=np.full(len(exposure), -1e100), where=exposure > 0)
+        offset += 0.0 if rows.offset is None else rows.offset
         return rows._replace(y=Lifetimes.of(np.asarray(rows.y)).event.astype(np.float64), offset=offset)

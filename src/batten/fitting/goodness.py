@@ -18,7 +18,6 @@ from batten.engine.problem import Problem, Solution
 from batten.engine.solve import solve
 from batten.families import Distribution, Family
 from batten.families.base import is_whole, row_weights, total
-from batten.families.distribution import values_at
 
 
 @dataclass(frozen=True)
@@ -59,14 +58,15 @@ def goodness(source: Source[Rows], family: Family, predictor: Callable[[Rows], A
 
 @np.errstate(all="ignore")
 def _goodness(family: Family, predictor: Callable[[Rows], Array], rows: Rows) -> Array:
-    y, mu = np.asarray(rows.y), family.link.inverse(predictor(rows))
+    y, eta = np.asarray(rows.y), predictor(rows)
+    mu = family.link.inverse(eta)
     residual = y - mu
     # A mean that has reached the edge of its range has no variance, and no residual either.
     relative = residual / family.variance(mu)
     relative[residual == 0] = 0.0
     return np.array(
         [
-            _weighted_sum(family.deviance(y, mu), rows),
+            _weighted_sum(family.deviance_at(y, eta), rows),
             _weighted_sum(residual * relative, rows),
             total(relative * family.variance_slope(mu), rows.frequencies),
             *_residual_sums(residual, rows),
@@ -163,11 +163,11 @@ def _log_likelihood(family: Family, predictor: Callable[[Rows], Array], scale: f
 @np.errstate(all="ignore")
 def log_densities(family: Family, rows: Rows, eta: Array, scale: float) -> Array:
     """Each row's part of the log-likelihood, before its frequency."""
-    y, weights, mu = np.asarray(rows.y), rows.prior(), values_at(family, eta)
+    y, weights = np.asarray(rows.y), rows.prior()
     if isinstance(family, Distribution):
         # A new response can lie beyond the limit of its fitted distribution, where the density is zero.
-        return np.nan_to_num(family.loglik(y, mu, weights), nan=-np.inf, neginf=-np.inf)
+        return np.nan_to_num(family.loglik(y, family.values(eta), weights), nan=-np.inf, neginf=-np.inf)
     if rows.trials is None:
-        return family.loglik(y, mu, weights, scale)
+        return family.loglik_at(y, eta, weights, scale)
     # Beside counts of successes and failures, weights multiply the log-likelihood.
-    return family.loglik(y, mu, rows.trials, scale) * (weights / rows.trials)
+    return family.loglik_at(y, eta, rows.trials, scale) * (weights / rows.trials)

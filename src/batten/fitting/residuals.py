@@ -70,7 +70,7 @@ def chunk_residuals(
     if type == "response":
         return gap
     if type == "deviance":
-        return np.sign(gap) * np.sqrt(weights * np.maximum(family.deviance(y, mu), 0.0))
+        return np.sign(gap) * np.sqrt(weights * np.maximum(family.deviance_at(y, eta), 0.0))
     if type == "pearson":
         return np.where(gap == 0, 0.0, gap * np.sqrt(weights / family.variance(mu)))
     return np.where(gap == 0, 0.0, gap / family.link.derivatives(eta, mu, 1)[0])

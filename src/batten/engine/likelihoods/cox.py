@@ -53,7 +53,7 @@ class CoxBatch:
     offset: Array | None
     exits: Index
     entries: Index | None
-    """The last cell in which each row is at risk, and the last before it is."""
+    """The last cell in which each row is at risk (0 before any event), and the last before it is."""
     owned: slice = field(default_factory=lambda: slice(0))
     """For sorted rows, the run of cells that they leave in."""
 
@@ -80,7 +80,11 @@ class CoxBatch:
         return eta if self.offset is None else eta + self.offset
 
     def risk(self, eta: Array) -> Array:
-        return np.exp(eta) if self.mass is None else self.mass * np.exp(eta)
+        """r, or 0 for a row that is at risk at no event. Nothing holds such a row's eta from overflowing."""
+        risk = np.exp(
+            eta, out=np.zeros(len(eta)), where=self.exits > (0 if self.entries is None else self.entries)
+        )
+        return risk if self.mass is None else self.mass * risk
 
     def places(self) -> Index:
         """Each row's last cell among those that are `owned`, from 1; or 0 if its stratum has no event."""
