@@ -61,9 +61,21 @@ def grouped():
     return pd.DataFrame({"y": y, "x": x, "z": z, "g": g.astype(str), "f": (g % 3).astype(str)})
 
 
-@pytest.mark.parametrize(
+GROUP_TERMS = pytest.mark.parametrize(
     "terms", ['s(g, bs = "re")', 's(g, bs = "re") + s(g, z, bs = "re")', 's(z, g, bs = "fs", k = 4)']
 )
+
+
+@GROUP_TERMS
+def test_eliminating_groups_leaves_the_aic_as_it_is(grouped, terms, monkeypatch):
+    eliminated = bt.gam(f"y ~ f + s(x) + {terms}", grouped)
+    monkeypatch.setattr(layout, "FEWEST_RANDOM_COLUMNS", 10**6)
+    whole = bt.gam(f"y ~ f + s(x) + {terms}", grouped)
+    assert eliminated._fit.design.grouped
+    assert_allclose(*(uncertainty.corrected_edf(m._fit) for m in (eliminated, whole)), rtol=1e-6)
+
+
+@GROUP_TERMS
 def test_eliminating_groups_and_matching_moments_change_nothing(grouped, terms, monkeypatch):
     formula = f"y ~ f + s(x) + {terms}"
     monkeypatch.setattr(uncertainty, "MOST_TRIANGULAR_WORK", 0)

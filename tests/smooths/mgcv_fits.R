@@ -14,8 +14,8 @@ new$x[1:2] <- c(-0.1, 1.2)
 new$z[3] <- max(d$z) + 0.5
 
 cases <- list()
-# Rounding decides mgcv's null penalties in cs and in this fs, and it centres these products another way.
-inexact <- '"cs"|te\\(.*"ts"|x, h, bs = "fs", k = 5\\)'
+# Rounding decides mgcv's null penalties in cs and in this fs.
+inexact <- '"cs"|x, h, bs = "fs", k = 5\\)'
 case <- function(terms, knots = NULL, select = FALSE, method = "REML") {
   m <- suppressWarnings(gam(as.formula(paste("y ~ g +", terms)), data = d, knots = knots, select = select, method = method,
                             control = gam.control(newton = list(conv.tol = 1e-10))))

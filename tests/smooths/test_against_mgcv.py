@@ -43,14 +43,14 @@ def test_the_fit_is_mgcvs(case):
     assert_allclose(model.predict(NEW), case["fit"], atol=1e-3)
 
 
-# These two are written in batten's own coefficients.
-@cases(exact=True, without=("t2(", '"fs"'))
+# These are written in batten's own coefficients.
+@cases(exact=True, without=('t2(x, z, bs = "t', '"fs"'))
 def test_the_textbook_coefficients_give_mgcvs_corrected_degrees_of_freedom(case):
     assert edf2(fit(case)._fit) == pytest.approx(case["corrected_edf"], abs=0.02)
 
 
 # A constant separates the scores where mgcv scales a penalty or a null space by rules of its own.
-@cases(exact=True, without=('"fs"', 'bs = "bs", k = 12', 'bs = "cr", id = 1'))
+@cases(exact=True, without=('s(z, h, bs = "fs", k = 5)', 'bs = "bs", k = 12', 'bs = "cr", id = 1'))
 def test_the_score_is_mgcvs(case):
     assert fit(case).score == pytest.approx(case["score"], abs=2e-3)
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from batten.arrays import Array
+from batten.design.design import Span
 from batten.fitting.fit import Fit
 
 ROUNDING = 1e-9
@@ -17,10 +18,11 @@ ROUNDING = 1e-9
 def triangular_root(fit: Fit, matrix: Array) -> Array | None:
     """R with RR' = `matrix` that is upper triangular in the textbook's coefficients; None if it is singular.
 
-    Terms are taken in the order of their labels, so that their order in the formula does not matter.
+    The root depends on the order of the terms. So that the formula's does not matter, they are taken as
+    they are usually written: main effects first, then interactions and the groups' own curves.
     """
     aliased = fit.solution.aliased
-    spans = sorted(fit.design.spans.values(), key=lambda span: (span.part is not None, span.label))
+    spans = sorted(fit.design.spans.values(), key=_place)
     places = [span.columns[~aliased[span.columns]] for span in spans]
     backwards = np.concatenate(places)[::-1]
     lower, failed = lapack.dpotrf(matrix[np.ix_(backwards, backwards)], lower=True)
@@ -39,6 +41,11 @@ def triangular_root(fit: Fit, matrix: Array) -> Array | None:
             if rotation.shape[1] == len(kept):
                 root[:, own] = root[:, own] @ rotation[:, ::-1]
     return root
+
+
+def _place(span: Span) -> tuple[bool, int, str]:
+    part = span.part
+    return (False, 0, span.label) if part is None else (True, len(part.variables), span.label)
 
 
 def _centred(textbook: Array) -> Array:

@@ -2,7 +2,7 @@
 
 With V = (X'WX + S)⁻¹, J = ∂coef/∂log_sp and C the covariance of log_sp, the corrected covariance is
 φV + JCJ' + φ·Σₖₗ Cₖₗ·(∂R/∂ρₖ)(∂R/∂ρₗ)', where RR' = V (Wood, Pya and Säfken 2016, section 4). The last
-term, which is small, depends on which root R is. It is the paper's triangular one, unless the model is
+term depends on which root R is. It is the paper's triangular one, unless the model is
 very wide, has many groups or has a shape. Then it is the root that changes least: ∂R/∂ρₖ = −V·λₖSₖ·R/2.
 """
 
@@ -21,6 +21,8 @@ LOG_SP_PRIOR_VARIANCE = 10.0
 """The last term stays finite for a smoothing parameter on a plateau only if it has a prior."""
 MOST_TRIANGULAR_WORK = 1e10
 """The smoothing parameters times the cube of the columns."""
+MOST_EXPANDED = 400
+"""Up to this many columns, the AIC takes the triangular root even if the fit eliminated its groups."""
 FLAT = 1e-6
 """A criterion with less curvature than this says nothing about a parameter."""
 
@@ -52,7 +54,11 @@ def corrected_edf(fit: Fit) -> float:
     """tr(corrected covariance·X'WX)/φ."""
     if not has_posterior(fit) or not fit.scale > 0:
         return fit.edf
-    return float(corrected_covariance(fit).product_diagonal(fit.solution.information).sum()) / fit.scale
+    inverse, information, size = fit.solution.inverse, fit.solution.information, len(fit.solution.coef)
+    if not isinstance(inverse, Dense) and size <= MOST_EXPANDED:
+        whole = _corrected(fit, Dense(inverse.block(np.arange(size))))
+        return float(information.dot(whole.block(np.arange(size))).trace()) / fit.scale
+    return float(corrected_covariance(fit).product_diagonal(information).sum()) / fit.scale
 
 
 def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Array:
@@ -69,19 +75,23 @@ def parameter_covariance(optimum: Optimum, prior_precision: float = 0.0) -> Arra
 @stored("corrected_covariance")
 def corrected_covariance(fit: Fit) -> Symmetric:
     """For a fit that `has_posterior`."""
+    return _corrected(fit, fit.solution.inverse)
+
+
+def _corrected(fit: Fit, inverse: Symmetric) -> Symmetric:
     solution, optimum, count = fit.solution, fit.solution.optimum, len(fit.solution.log_sp)
     assert optimum is not None
     spread = parameter_covariance(optimum, 1 / LOG_SP_PRIOR_VARIANCE)[:count, :count]
-    inverse, penalty, slopes = solution.inverse, solution.penalty, optimum.coef_slopes
+    penalty, slopes = solution.penalty, optimum.coef_slopes
     shaped = any(getattr(term, "constraints", None) is not None for term in fit.design.terms)
     if shaped:
         # The coefficients can move only where the active constraints let them.
         slopes = -inverse.dot(penalty.slopes(solution.coef).T)
     size = len(solution.coef)
-    if shaped or count * size**3 > MOST_TRIANGULAR_WORK or fit.design.grouped or fit.design.sparse:
+    if shaped or count * size**3 > MOST_TRIANGULAR_WORK or not isinstance(inverse, Dense):
         widened = inverse.widened(penalty, spread / 4)
     else:
-        matrix = inverse.block(np.arange(size))
+        matrix = inverse.matrix
         widened = Dense(matrix + _triangular_term(fit, matrix, independent_changes(penalty, spread)))
     return widened.scaled(fit.scale).plus(slopes, parameter_covariance(optimum)[:count, :count])
 

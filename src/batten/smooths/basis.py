@@ -188,12 +188,19 @@ def centred(basis: Basis) -> Basis:
     elif len(basis.scales) == 1:
         return constrained(basis, basis.totals)
     else:
-        # A product of shrinkage margins: the column that is nearest to constant is barely penalised.
+        # A product of shrinkage margins has no null space. Its column that is nearest to constant serves.
         pivot = np.abs(sums).argmax()
     size, kept = len(sums), _all_but(len(sums), int(pivot))
     change = np.zeros((size, size))
     _centre(sums, free, int(pivot), change)
-    return basis.changed(change.take(kept, 1), basis.diagonals.take(kept, 1))
+    change = change.take(kept, 1)
+    if basis.constant is not None or len(free):
+        return basis.changed(change, basis.diagonals.take(kept, 1))
+    from scipy.sparse import csr_array
+
+    # Each column then takes on some of that one's penalty, so the penalties are no longer diagonal.
+    roots, diagonals = (csr_array(change),) * len(basis.scales), basis.diagonals @ change**2
+    return replace(basis.changed(change, diagonals), roots=roots, root_weights=tuple(basis.diagonals))
 
 
 @lru_cache(maxsize=64)

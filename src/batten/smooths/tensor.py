@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, Index
 from batten.data import Columns
 from batten.engine.blocks import cross, kronecker
 from batten.smooths.bases.knots import quantiles
@@ -58,6 +58,8 @@ class Tensor:
         by_blocks = spec.form.by_blocks
         penalties = _block_penalties(margins, spec.full) if by_blocks else _margin_penalties(margins)
         basis = _product(margins, *penalties)
+        if by_blocks:
+            basis = replace(basis, textbook=basis.to_textbook[_block_order(margins, spec.full)])
         if sums.totals is None:
             return basis
         if not basis.unpenalised.any() and (by_blocks or spec.has_random_effect):
@@ -175,6 +177,13 @@ def _margin_penalties(margins: list[Basis]) -> tuple[list[Array], list[float], l
         for diagonal in margin.diagonals
     ]
     return diagonals, [scale for each in margins for scale in each.scales], []
+
+
+def _block_order(margins: list[Basis], full: bool) -> Index:
+    """The textbook's order of t2's columns: one penalty's after another's, and those with none last."""
+    numbers = np.meshgrid(*(each.unpenalised * each.unpenalised.cumsum() for each in margins), indexing="ij")
+    null_columns = np.reshape(numbers, (len(margins), -1))
+    return np.lexsort([*null_columns[::-1] * full, *(null_columns > 0)])
 
 
 def _block_penalties(margins: list[Basis], full: bool) -> tuple[list[Array], list[float], list[str]]:
