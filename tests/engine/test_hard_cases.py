@@ -4,6 +4,7 @@ The CSV files hold simulated rows, but for one_plane.csv: the flights of one air
 from the US Bureau of Transportation Statistics by way of the R package nycflights13 (CC0).
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,8 +20,9 @@ from batten.engine.pirls import pirls
 from batten.engine.solve import finish, solve
 from batten.engine.start import Start, begin
 from batten.fitting import estimate
-from benchmarks.comparison import fit
-from benchmarks.random_models import draw
+from benchmarks.agreement.comparison import fit
+from benchmarks.agreement.hostile import draw_hostile
+from benchmarks.agreement.random_models import draw
 
 
 def case(name):
@@ -192,3 +194,17 @@ def test_a_weak_frailty_converges_where_the_working_curvature_vanishes():
     life, limit = rng.exponential(np.exp(np.sin(4 * x) + rng.normal(0, 0.2, 100)[g])), rng.exponential(5, 400)
     d = {"x": x, "g": g, "time": np.minimum(life, limit), "event": life < limit}
     assert bt.gam("Surv(time, event) ~ s(x, k = 6) + (1 | g)", d, "weibull").converged
+
+
+# The values are mgcv's, from `python -m benchmarks.agreement --kind ordinary --seed 3063 3428`.
+@pytest.mark.parametrize(("seed", "edf"), [(3063, 20.988), (3428, 33.209)])
+def test_a_shallow_optimum_gives_way_to_a_straight_line_that_is_better(seed, edf):
+    assert fit(draw(seed)).summary().smooths["edf"].sum() == pytest.approx(edf, abs=0.01)
+
+
+def test_rounding_in_a_separated_level_does_not_reach_the_aic():
+    model = draw_hostile(409)
+    with pytest.warns(bt.BattenWarning, match="separated"):
+        moved, plain = fit(model), fit(replace(model, origins={}))
+    assert model.origins
+    assert moved.aic == pytest.approx(plain.aic, abs=0.01)

@@ -8,11 +8,12 @@ it lacks is learnt from the errors in its predictions. `accuracy.py` says how cl
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array, Index
+from batten.arrays import Array
 from batten.engine.accuracy import GUESS, MOST_ONE_PASS_ROUNDS, SETTLED
 from batten.engine.criteria.base import Value, WorkingModel
 from batten.engine.factor import damped
@@ -37,6 +38,8 @@ INFINITE_EDF = 1e-3
 """A λ is as good as infinite once it leaves fewer degrees of freedom than this."""
 TIE = 0.01
 """A difference in log-likelihood that is no reason to prefer one optimum to another."""
+SHALLOW = 0.2
+"""An optimum with less curvature than this leaves log λ a standard error of over 2.2."""
 LOG_SP_REACH = (-40.0, 16.0)
 """The bounds of log λ about the data's size. At the upper one, λ leaves under 10⁻⁷ degrees of freedom."""
 GENERAL_REACH = 12.0
@@ -45,6 +48,7 @@ FIELD_REACH = 7.0
 """That for a field, whose traces are differences. It leaves under 10⁻³ degrees of freedom."""
 FEW_ROWS = 200
 """The curvature that a working criterion lacks shrinks with the rows. Up to this many, it is measured."""
+LEAST_MEASURED_WEIGHT = 1e-9
 
 
 class Search(NamedTuple):
@@ -69,29 +73,60 @@ class Round(NamedTuple):
 
 
 def search(problem: Problem, iterate: Iterate, start: Start) -> Search:
-    """The optimum that descent reaches from the start's λ.
-
-    A λ can run off to infinity only because the others were still far from their own values. So it is put
-    back where it began once they have arrived, and if descent then leads elsewhere the lower optimum is kept.
-    """
+    """The optimum that descent reaches from the start's λ, unless one of two moves finds a lower one."""
     assert start.log_sp is not None
     count, bounds = len(start.log_sp), _bounds(problem, iterate, start.log_sp)
     hyper = np.concatenate(
         [start.log_sp, iterate.likelihood.free, [math.log(start.scale)] * problem.estimates_scale]
     )
     found = _descend(_round(problem, iterate, hyper), *bounds)
+    for move in (partial(_restored, start.log_sp), _straightened):
+        if found.converged and (hyper := move(found)) is not None:
+            # The scale and the free parameters are those at which the iterate's sums were made.
+            hyper[count:] = found.model.origin[count:]
+            again = _descend(_round(found.model.problem, found.model.iterate, hyper), *bounds)
+            best = again if again.converged and again.value.value < found.value.value - TIE else found
+            found = best._replace(rounds=found.rounds + again.rounds)
+    return found
+
+
+def _restored(log_sp: Array, found: Search) -> Array | None:
+    """`hyper` with each infinite λ back where it began, if descent would lead elsewhere from there.
+
+    A λ can run off to infinity only because the others were still far from their own values.
+    """
     lost = np.flatnonzero(np.abs(found.value.penalised_edf) < INFINITE_EDF)
-    if not (found.converged and 0 < len(lost) < count):
-        return found
+    if not 0 < len(lost) < len(log_sp):
+        return None
     hyper = found.value.hyper.copy()
-    hyper[lost] = start.log_sp[lost]
-    if not _leads_elsewhere(found, hyper, lost):
-        return found
-    # The scale and the free parameters are those at which the iterate's sums were made.
-    hyper[count:] = found.model.origin[count:]
-    again = _descend(_round(found.model.problem, found.model.iterate, hyper), *bounds)
-    best = again if again.converged and again.value.value < found.value.value - TIE else found
-    return best._replace(rounds=found.rounds + again.rounds)
+    hyper[lost] = log_sp[lost]
+    back = _foretold(found, hyper)
+    leads = back is not None and (back.value < found.value.value - TIE or back.gradient[lost].max() > TIE)
+    return hyper if leads else None
+
+
+def _straightened(found: Search) -> Array | None:
+    """`hyper` with one λ made infinite, if the working criterion is lower there.
+
+    A curve that follows noise has a shallow optimum, which can lie above the criterion of its straight line.
+    """
+    value, lowest, best = found.value, found.value.value - TIE, None
+    edf = value.penalised_edf
+    shallow = (edf > PLATEAU) & (value.hessian.diagonal()[: len(edf)] < SHALLOW)
+    for column in () if value.middle.costly else np.flatnonzero(shallow):
+        hyper = value.hyper.copy()
+        hyper[column] = found.model.problem.penalties.smoothest(found.high[: len(edf)])[column]
+        if (there := _foretold(found, hyper)) is not None and there.value < lowest:
+            lowest, best = there.value, hyper
+    return best
+
+
+def _foretold(found: Search, hyper: Array) -> Value | None:
+    """The working criterion far from where it was made, if it has a value there."""
+    try:
+        return found.model.with_curvature(None)(hyper)
+    except np.linalg.LinAlgError:
+        return None
 
 
 def criterion_hessian(found: Search) -> Array:
@@ -106,6 +141,10 @@ def criterion_hessian(found: Search) -> Array:
     assert criterion is not None
     wanted = likelihood.rows <= FEW_ROWS and criterion.is_likelihood and criterion.follows_weights(problem)
     smooth = problem.shapes is None and model.iterate.edges is None and not likelihood.reports_observed
+    # In a separated fit, the gradient by a weight that has vanished is rounding.
+    smooth = (
+        smooth and model.iterate.expansion.least_weight > LEAST_MEASURED_WEIGHT * model.iterate.rough_scale()
+    )
     # Free parameters would keep their working block, which does not go with measured columns.
     if not (wanted and smooth and found.converged) or len(likelihood.free):
         return hessian
@@ -395,15 +434,6 @@ def _bounds(problem: Problem, iterate: Iterate, log_sp: Array) -> tuple[Array, A
     scale = np.full(int(problem.estimates_scale), 650.0)
     low, high = penalties.bounds(log_sp + below, np.maximum(high, log_sp))
     return np.concatenate([low, least, -scale]), np.concatenate([high, most, scale])
-
-
-def _leads_elsewhere(found: Search, hyper: Array, lost: Index) -> bool:
-    """Whether at `hyper` the working criterion is lower, or descends towards a smaller value of a lost λ."""
-    try:
-        back = found.model.with_curvature(None)(hyper)
-    except np.linalg.LinAlgError:
-        return False
-    return back.value < found.value.value - TIE or back.gradient[lost].max() > TIE
 
 
 def _rounding_deviance(iterate: Iterate) -> float:
