@@ -213,6 +213,7 @@ def test_every_source_gives_the_same_models(data, source, tmp_path, monkeypatch)
         ("y ~ x", {"by": "site", "family": "poisson"}, "None of the 3 models.*`a`"),
         ("~ x", {"responses": ["y", "y"]}, "more than once"),
         ("~ x", {"responses": ["y", "x"]}, "`x` is among the responses"),
+        ("~ x", {"responses": ["x", "y"]}, "`x` is among the responses"),
         ("~ x", {"responses": np.ones((3, 600))}, "has 3 rows"),
         ("log(w) ~ x", {"responses": ["w"]}, "must show where"),
     ],

@@ -53,7 +53,10 @@ def fit_each(
     if responses is not None:
         names, table = open_responses(responses, table)
         lefts = {key: left_side(texts[0], name) for key, name in names.items()}
-        texts[0] = f"{next(iter(lefts.values()))} {right_side(texts[0])}"
+        # Parsing drops a term that is the response, so the one that stands for all must not be on the right.
+        right = column_names(formula_trees(texts[0])[1])
+        first = next((lefts[key] for key in names if names[key] not in right), next(iter(lefts.values())))
+        texts[0] = f"{first} {right_side(texts[0])}"
     apart, env = {*by, *(names or {}).values()}, arguments.get("env")
     request, rows = open_request(fitter.__name__, _expanded(texts, table, apart, env), table, **arguments)  # type: ignore[arg-type]
     plan = Plan(request, estimator, by, None)
