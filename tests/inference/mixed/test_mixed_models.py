@@ -206,3 +206,11 @@ class TestDoors:
 def test_a_model_that_cannot_be_fitted_is_refused(formula, options, words):
     with pytest.raises(bt.BattenError, match=words):
         bt.gam(formula, six_groups(0), **options)
+
+
+def test_a_term_of_another_parameter_is_a_fixed_effect_too():
+    small, large = (bt.gam(["y ~ t + (1 | g)", f"sigma ~ {terms}"], six_groups(0)) for terms in ("1", "x"))
+    with pytest.raises(bt.BattenError, match="different fixed effects"):
+        bt.anova(small, large)
+    tests = ["df", "statistic", "p_value"]
+    assert_allclose(large.drop1(parameter="sigma").loc["x", tests], bt.anova(large).loc["sigma: x", tests])

@@ -1,6 +1,6 @@
 """Likelihood-ratio tests between mixed models, whose groups' effects are integrated out."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from batten.design.design import Span
 from batten.design.random_terms import bars
 from batten.errors import BattenError, held_warnings, listing, warn
 from batten.fitting.fit import Fit, stored
@@ -48,8 +49,8 @@ def likelihood_ratios(fits: Sequence[Fit], test: str | None) -> pd.DataFrame:
 
 def term_test(small: Fit, large: Fit, wald: pd.DataFrame) -> tuple[float, float, float]:
     """The df, statistic and p-value of the term that `small` lacks. `wald` tests the parametric terms."""
-    own = {term.key for term in small.formula.terms}
-    labels = [term.label for term in large.formula.terms if term.key not in own]
+    own = set(map(_identity, small.design.spans.values()))
+    labels = [label for label, span in large.design.spans.items() if _identity(span) not in own]
     if len(labels) == 1 and labels[0] in wald.index:
         df, statistic, p_value = wald.loc[labels[0], ["df", "statistic", "p_value"]]
         return df, statistic, p_value
@@ -91,12 +92,14 @@ def _loglik(fit: Fit) -> float:
     return -float(fit.solution.optimum.score)
 
 
-def _fixed(fit: Fit) -> tuple[frozenset[frozenset[str]], frozenset[str], bool]:
-    """What REML integrates over: all but the random terms. A smooth counts as it was written."""
-    random = {span.label for span in fit.design.spans.values() if span.part and span.part.is_random}
-    plain = [term.key for term in fit.formula.terms if term.smooth is None]
-    smooths = [span.label for span in fit.design.spans.values() if span.part and span.label not in random]
-    return frozenset(plain), frozenset(smooths), fit.design.intercept
+def _fixed(fit: Fit) -> set[Hashable]:
+    """What REML integrates over: all but the random terms, in every parameter's formula."""
+    return {_identity(span) for span in fit.design.spans.values() if not (span.part and span.part.is_random)}
+
+
+def _identity(span: Span) -> Hashable:
+    """What is the same for one term in two models. `a:b` is also `b:a`."""
+    return span.label if span.part else (span.prefix, frozenset(span.variables))
 
 
 def _effects(fit: Fit) -> int:
