@@ -145,3 +145,9 @@ def test_both_searches_find_the_same_profile_limits(d, response, family, link, r
     by_newton = m.confint()
     monkeypatch.setattr(profile_likelihood, "MOST_STEPS", 0)
     assert_allclose((by_newton - m.confint()).T / np.sqrt(np.diag(m.vcov)), 0, atol=1e-5)
+
+
+def test_an_aliased_column_inflates_no_other_term_of_a_parameter(d):
+    found = bt.glm(["count ~ x1 + I(2 * x1) + x2", "sigma ~ 1"], d).vif()["vif"]
+    plain = 1 / (1 - d.x1.corr(d.x2) ** 2)
+    assert_allclose(found, [plain, np.inf, plain])

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, Mask
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
@@ -59,12 +59,19 @@ def _vif_table(rows: dict[str, tuple[float, int]]) -> pd.DataFrame:
 
 def plain_vif(fit: Fit) -> pd.DataFrame:
     """The same from the columns' `correlation` alone, for a predictor with no working weights."""
-    matrix, first, rows = correlation(fit).to_numpy(), 0, {}
-    for span in _parametric_spans(fit):
-        own, first = np.arange(first, first + len(span.columns)), first + len(span.columns)
-        others = np.delete(np.arange(len(matrix)), own)
-        parts = [np.linalg.slogdet(matrix[np.ix_(each, each)])[1] for each in (own, others)]
-        rows[span.label] = sum(parts) - np.linalg.slogdet(matrix)[1], len(own)
+    spans, matrix = _parametric_spans(fit), correlation(fit).to_numpy()
+    columns = np.concatenate([span.columns for span in spans])
+    kept, rows = ~fit.solution.aliased[columns], {}
+
+    def log_determinant(chosen: Mask) -> float:
+        return np.linalg.slogdet(matrix[np.ix_(chosen, chosen)])[1]
+
+    for span in spans:
+        own = np.isin(columns, span.columns)
+        log_vif = np.inf
+        if kept[own].all():
+            log_vif = log_determinant(own) + log_determinant(kept & ~own) - log_determinant(kept)
+        rows[span.label] = log_vif, len(span.columns)
     return _vif_table(rows)
 
 
