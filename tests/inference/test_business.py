@@ -257,3 +257,12 @@ def test_the_figures_show_their_tables(d, m):
 def test_bad_input(d, m, call, message):
     with pytest.raises(bt.BattenError, match=message):
         call(m, d)
+
+
+@pytest.mark.parametrize("terms", ["offset(log(years))", "log(years)"])
+def test_a_response_is_a_total_if_its_exposure_is_in_the_model_under_any_link(d, terms):
+    m = bt.glm(f"I(n > 0) ~ zone + {terms}", d, "binomial", "cloglog")
+    found = m.actual_expected(exposure="years").iloc[0]
+    assert_allclose(
+        found[["actual", "expected", "exposure"]], [(d.n > 0).sum(), m.fitted.sum(), d.years.sum()]
+    )

@@ -15,6 +15,7 @@ from batten.fitting.fit import Fit
 from batten.formula import Expr, column_names
 from batten.formula.environment import Environment
 from batten.inference.diagnostics.validation import held_out
+from batten.inference.effects.axes import predictors
 from batten.learning.request import refuse_matrix, row_argument
 from batten.learning.training import raw_source
 
@@ -87,10 +88,9 @@ def exposed_rows(
     expr = row_argument("exposure", exposure, data.table, extra, Environment())
     own = () if expr is None else column_names(expr)
     in_offset = has_exposure(fit)
-    used = {name for each in fit.design.variables for name in column_names(each.expr)}
     for name in more:
         refuse_matrix(data.table, name)
     reading = replace(frame.selection, names=tuple(dict.fromkeys([*frame.selection.names, *own, *more])))
     source = raw_source(replace(data, extra=extra), reading)
-    exposing = _Exposing(frame, expr, in_offset, in_offset or bool(used.intersection(own)))
+    exposing = _Exposing(frame, expr, in_offset, in_offset or not set(own).isdisjoint(predictors(fit)))
     return source.map(exposing), {name: str(data.table.kind(name)) for name in more}
