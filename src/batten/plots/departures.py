@@ -71,7 +71,7 @@ def plot_difference(
     """See `Model.plot_difference`. `every` has the levels of its `by`."""
     if grid.along > 1:
         raise BattenError("A difference is drawn along one variable. Set the other with `at`.")
-    remedy = "Choose two with `levels`, or some with `at`."
+    type, remedy = scales.comparison(fit, type), "Choose two with `levels`, or some with `at`."
     if levels is None and len(every) > 2:
         panels.check_count(len(every) * (len(every) - 1) // 2, remedy)
         pairs = [every.take(each) for each in np.transpose(np.tril_indices(len(every), -1))]

@@ -238,3 +238,17 @@ def test_curves_and_averages_do_not_depend_on_the_origin_of_a_number(d, terms):
     assert_allclose(line["fit"], (line["x"] - 50 - d.x.mean()) * m.coef["x"], atol=1e-6)
     average = moved.effect("z", n=3, average=True)
     assert_allclose(average["fit"], [m.predict(d.assign(z=each)).mean() for each in average["z"]], rtol=1e-5)
+
+
+def test_a_table_of_criteria_counts_events_as_the_model_does(d):
+    m = cox(PLAIN, d)
+    assert_allclose(bt.aic_table(m)["bic"], m.bic)
+
+
+def test_two_hazards_are_compared_by_their_ratio(d):
+    m, pair = cox(PLAIN, d), sorted(set(d.g))[:2]
+    found = m.difference("x", "g", pair[::-1], type="response")
+    assert_allclose(found["fit"], m.contrast("g")["fit"][0])
+    (ax,) = m.plot_difference("x", "g", pair, type="response").axes
+    assert ax.get_ylabel() == "Hazard ratio"
+    pyplot.close("all")

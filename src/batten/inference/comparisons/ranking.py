@@ -88,7 +88,7 @@ def aic_table(fits: Mapping[str, Fit]) -> pd.DataFrame:
             f"The {quasi} family has no likelihood and no AIC. Compare its models only with each other, by "
             "QAIC, or fit a family that has one, such as negative_binomial for counts."
         )
-    aic, bic = misfit + 2 * df, misfit + math.log(models[0].total) * df
+    aic, bic = misfit + 2 * df, misfit + math.log(models[0].informative_rows) * df
     with np.errstate(all="ignore"):
         delta = aic - aic.min()
     weight = np.exp(-delta / 2)

@@ -172,6 +172,7 @@ def level_pair(fit: Fit, every: axes.Axis, levels: Sequence[Any] | None) -> axes
 
 def difference_table(fit: Fit, grid: Grid, pair: axes.Axis, type: str, band: Band) -> pd.DataFrame:
     """The curve at the first of the levels less that at the second; by the delta method for the response."""
+    type = scales.comparison(fit, type)
     first, second = (
         predicted(fit, replace(grid, fixed=(*grid.fixed, pair.take(slice(i, i + 1)))), type) for i in range(2)
     )
