@@ -171,7 +171,9 @@ class TestDoors:
         rows = dict.fromkeys(["weights", "frequencies", "offset", "subset"])
         for m in (
             bt.gam(FORMULA, tmp_path / "chicks.parquet"),
-            fit_file(FORMULA, str(tmp_path / "chicks.csv"), "gaussian", None, False, **rows),
+            fit_file(
+                FORMULA, str(tmp_path / "chicks.csv"), family="gaussian", link=None, firth=False, **rows
+            ),
         ):
             assert_allclose(m.random_covariance(), growth.random_covariance(), rtol=1e-6)
 
