@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, unit_columns
 from batten.engine.symmetric import Symmetric
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
@@ -31,9 +31,7 @@ def variances(fit: Fit, covariance: Symmetric) -> Array:
     mixed = design.mixed
     if not design.mixes_only_head:
         # A reported coefficient is a combination of the mixed ones, plus its own if it is not one of them.
-        units = np.zeros((design.size, len(mixed)))
-        units[mixed, np.arange(len(mixed))] = 1.0
-        shares, across = design.reporting[:, mixed], covariance.dot(units)
+        shares, across = design.reporting[:, mixed], covariance.dot(unit_columns(design.size, mixed))
         inner = shares @ across[mixed]
         values[mixed], across[mixed] = 0.0, 0.0
         values += shares.multiply(2 * across + inner).sum(axis=1)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from batten.arrays import Array
+from batten.arrays import Array, unit_columns
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
 from batten.inference.working_model import chosen_penalties, penalised
@@ -43,8 +43,7 @@ def shape_widening(fit: Fit) -> Widening | None:
     if not shaped:
         return None
     columns, penalty = np.concatenate(shaped), solution.penalty.diagonal.copy()
-    chosen = np.zeros((design.size, len(columns)))
-    chosen[columns, np.arange(len(columns))] = 1.0
+    chosen = unit_columns(design.size, columns)
     influence = solution.information.dot(penalised(fit, penalty).inverse.dot(chosen))[columns]
     for part in chosen_penalties(fit, columns):
         # The information about log λ is tr((F·S⁻¹·Sⱼ)²)/2, where F = (X'WX + S)⁻¹·X'WX.

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from batten.arrays import Array, Index, Mask
+from batten.arrays import Array, Index, Mask, unit_columns
 from batten.design.design import Design, Span
 from batten.design.frame import Rows
 from batten.design.parametric import Parametric
@@ -126,9 +126,7 @@ def _moments(design: Design, rows: Rows) -> tuple[Gram, Array, float]:
 
 def _centred(design: Design, gram: Gram, sums: Array, weight: float, columns: Index) -> Array:
     """The terms' own columns' cross-products about their means, from the sums of the engine's columns."""
-    recipe = np.zeros((design.size, len(columns)))
-    recipe[columns, np.arange(len(columns))] = 1.0
-    recipe = design.whitened_coef(recipe)
+    recipe = design.whitened_coef(unit_columns(design.size, columns))
     # The intercept's part is a constant, whose square would only have to cancel.
     recipe[: design.intercept] = 0.0
     return recipe.T @ gram.dot(recipe) - np.outer(sums @ recipe, sums @ recipe) / weight

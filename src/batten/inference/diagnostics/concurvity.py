@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, unit_columns
 from batten.design.design import Design
 from batten.design.frame import Rows
 from batten.engine.factor import factorise
@@ -65,8 +65,7 @@ def _overlap(gram: Gram, coef: Array, own: Index, others: Index, orthonormal: bo
     worst, observed, estimate = np.nan, pull @ factor.solve(pull) / (pull @ curve), np.nan
     own = own[squares[own] > 0]
     if 0 < len(own) <= MOST_COLUMNS:
-        units = np.zeros((len(coef), len(own)))
-        units[own, np.arange(len(own))] = squares[own] ** -0.5
+        units = unit_columns(len(coef), own) * squares[own] ** -0.5
         pulls = gram.dot(units)
         shared = pulls.T @ factor.solve(pulls)
         heights, axes = np.linalg.eigh(units.T @ pulls)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from batten.arrays import Array, Index, Mask
+from batten.arrays import Array, Index, Mask, unit_columns
 from batten.design.random_terms import bars
 from batten.engine.matrix import Matrix
 from batten.fitting.fit import Fit, stored
@@ -50,7 +50,7 @@ class Satterthwaite(NamedTuple):
         if not len(self.changes) or not len(population):
             df[population] = self.least
             return df
-        units = _units(matrix.size, self.columns)
+        units = unit_columns(matrix.size, self.columns)
         for rows in np.array_split(population, -(-len(population) // BATCH)):
             df[rows] = self.df(matrix.take(rows).matmul(units))
         return df
@@ -94,7 +94,7 @@ def of_mixed_model(fit: Fit) -> Satterthwaite:
     if (varying.sum() + 1) * len(columns) ** 2 > MOST_VALUES:
         fewest = min(own.groups.size for _, own in bars(design))
         return Satterthwaite(columns, np.zeros((0, 0)), np.zeros((0, 0, 0)), fewest - 1.0)
-    tall = solution.inverse.dot(_units(design.size, columns))
+    tall = solution.inverse.dot(unit_columns(design.size, columns))
     # The covariance is φV. Its derivatives are −φV·∂S·V, and itself by log φ.
     slopes = tall[None, columns]
     if varying.any():
@@ -126,12 +126,7 @@ def term_df(fit: Fit, columns: Index) -> float:
 
 def _reported(fit: Fit, found: Satterthwaite, columns: Index) -> Array:
     """Those coefficients as multiples of the engine's."""
-    return fit.design.unwhitened(_units(fit.design.size, found.columns))[columns]
-
-
-def _units(size: int, columns: Index) -> Array:
-    """These columns of the identity."""
-    return np.equal.outer(np.arange(size), columns).astype(np.float64)
+    return fit.design.unwhitened(unit_columns(fit.design.size, found.columns))[columns]
 
 
 def quantiles(level: float, df: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from batten.arrays import Array, Index
+from batten.arrays import Array, Index, unit_columns
 from batten.design.design import Span, group_width
 from batten.engine.factor import factorise
 from batten.engine.symmetric import moments_with_low_rank
@@ -83,14 +83,8 @@ def _wood_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
 
 def _null(fit: Fit, columns: Index, random: Array) -> Array:
     """N_bb."""
-    tall = fit.solution.inverse.dot(_units(len(random), columns))
+    tall = fit.solution.inverse.dot(unit_columns(len(random), columns))
     return tall.T @ (fit.solution.information.dot(tall) + random[:, None] * tall)
-
-
-def _units(size: int, columns: Index) -> Array:
-    units = np.zeros((size, len(columns)))
-    units[columns, np.arange(len(columns))] = 1.0
-    return units
 
 
 def _whitener(matrix: Array) -> Array:
@@ -117,7 +111,7 @@ def _wide_test(fit: Fit, span: Span, columns: Index, rivals: Index) -> Test:
     shrinking = diags_array(1.0 * own, format="csr") @ matrix
     moments = inverse.influence_moments(columns, shrinking)
     smooth = np.setdiff1d(np.flatnonzero(~penalty.unpenalised[: gram.first]), rivals)
-    across = inverse.dot(_units(size, smooth)) * own[:, None]
+    across = inverse.dot(unit_columns(size, smooth)) * own[:, None]
     values = np.column_stack([solution.coef * own, across @ matrix[smooth][:, smooth]])
     pulls = gram.dot(values)
     divided = pulls - gram.dot(factorise(gram, penalty, solution.aliased | own).solve(pulls))

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.polynomial.legendre import legvander
 from scipy.special import chdtrc
 
-from batten.arrays import Array
+from batten.arrays import Array, unit_columns
 from batten.design.frame import Rows
 from batten.design.layout import lay_out
 from batten.engine.likelihoods.cox import CoxBatch
@@ -73,8 +73,7 @@ def _directions(fit: Fit, label: str) -> Array:
     """The engine's coefficients that give each of the term's tested columns."""
     span = fit.design.spans[label]
     columns = span.columns[~fit.solution.aliased[span.columns]]
-    units = np.zeros((fit.design.size, len(columns)))
-    units[columns, np.arange(len(columns))] = 1.0
+    units = unit_columns(fit.design.size, columns)
     units = fit.design.whitened_coef(units if span.part is None else units @ fit.solution.coef[columns, None])
     # A constant changes nothing, and would only have to cancel.
     units[0] = 0.0
