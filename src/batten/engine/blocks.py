@@ -2,11 +2,15 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from batten.arrays import Array, Index
 from batten.engine import kernels
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 MOST_TILED_COLUMNS = 120
 """Up to this width our own kernel, which does only one triangle, beats BLAS."""
@@ -39,6 +43,14 @@ class Block:
 
     def take(self, rows: Index) -> "Block":
         return Block(self.starts[rows], self.offsets, self.values[rows], self.size)
+
+    def sparse(self) -> "csr_array":
+        """A copy as one of SciPy's matrices."""
+        from scipy.sparse import csr_array
+
+        columns = (self.starts[:, None] + self.offsets).ravel()
+        ends = np.arange(len(self) + 1) * len(self.offsets)
+        return csr_array((self.values.flatten(), columns, ends), shape=(len(self), self.size))
 
     def scaled(self, by: Array) -> "Block":
         """diag(by)·B."""

@@ -9,7 +9,6 @@ from scipy import sparse
 from scipy.special import ndtr, stdtr
 
 from batten.arrays import Array, Index
-from batten.engine.blocks import Block
 from batten.engine.matrix import Matrix
 from batten.engine.symmetric import Symmetric
 from batten.fitting.fit import Fit
@@ -68,22 +67,16 @@ class Errors(NamedTuple):
 
 def sparse_rows(matrix: Matrix) -> sparse.csr_array:
     parts = [
-        _sparse(piece.block)
+        piece.block.sparse()
         if piece.transform is None
         else sparse.csr_array(piece.block.times(piece.transform))
         for piece in matrix.pieces
     ]
     if matrix.group is not None:
-        parts.append(_sparse(matrix.group))
+        parts.append(matrix.group.sparse())
     rows = sparse.hstack(parts, format="csr") if parts else sparse.csr_array((matrix.rows, 0))
     rows.eliminate_zeros()
     return rows
-
-
-def _sparse(block: Block) -> sparse.csr_array:
-    columns = (block.starts[:, None] + block.offsets).ravel()
-    ends = np.arange(len(block) + 1) * len(block.offsets)
-    return sparse.csr_array((block.values.flatten(), columns, ends), shape=(len(block), block.size))
 
 
 def band_columns(

@@ -78,7 +78,7 @@ class LoessTerm:
         # The curve is also wanted between the data.
         masses += 0.01 * masses.mean()
         root = np.sqrt(masses)[:, None]
-        operator = _residualised(self._smoothed(tally, _sparse(self.at_sites)), self.polynomials, masses)
+        operator = _residualised(self._smoothed(tally, self.at_sites.sparse()), self.polynomials, masses)
         left = root * operator / root.T
         right = root * _residualised(left.T / root, self.polynomials, masses)
         energy, vectors = np.linalg.eigh(left @ left.T + right @ right.T)
@@ -129,7 +129,7 @@ def loess_term(spec: Spec, values: list[Array], source: Source[Rows]) -> LoessTe
     targets = np.concatenate([nodes, points[chosen]])
     weights = np.repeat([NODE_WEIGHT, 1.0], [len(nodes), len(chosen)])
     block = splines_at(targets)
-    through = Through(_sparse(block.scaled(weights)).T, cho_factor(cross(block, block, weights)))
+    through = Through(block.scaled(weights).sparse().T, cho_factor(cross(block, block, weights)))
 
     standard = (targets - points.mean(axis=0)) / points.std(axis=0)
     sites, site_of_point = _pooled(points, values, SITES_PER_KNOT * knots if line else MOST_SITES)
@@ -207,11 +207,3 @@ def _residualised(columns: Array, known: Array, weights: Array) -> Array:
     """`columns` less their weighted regression on a constant and the `known` columns."""
     known, root = np.column_stack([np.ones(len(known)), known]), np.sqrt(weights)[:, None]
     return columns - known @ np.linalg.lstsq(known * root, columns * root)[0]
-
-
-def _sparse(block: Block) -> Any:
-    from scipy.sparse import csr_array
-
-    columns, width = block.starts[:, None] + block.offsets, len(block.offsets)
-    entries = block.values.ravel(), columns.ravel(), width * np.arange(len(block) + 1)
-    return csr_array(entries, shape=(len(block), block.size))
