@@ -54,6 +54,10 @@ class Factor:
     def logical(self) -> bool:
         return self.numbers is not None and self.levels == LOGICAL_LEVELS
 
+    def labels(self) -> np.ndarray:
+        """Each row's label, or None if it is missing."""
+        return np.array([*self.levels, None], object)[self.codes]
+
     def recode(self, levels: tuple[str, ...]) -> Index:
         """The int32 codes into `levels`, matched by label: -1 if missing, -2 if not among them."""
         if self.numbers is not None and levels is not self.levels:

@@ -192,7 +192,7 @@ def _by_columns(sets: Sequence[Sequence[str]], columns: Columns, _: dict[str, Ar
 
 
 def _keys(column: Column) -> Any:
-    return np.array([*column.levels, None], object)[column.codes] if isinstance(column, Factor) else column
+    return column.labels() if isinstance(column, Factor) else column
 
 
 def actual_expected(

@@ -14,7 +14,7 @@ from batten.fitting.forecasts import Forecast
 def places(forecast: Forecast, columns: Columns) -> pd.DataFrame:
     """The rows' times and series, and their correlations with those series' last rows."""
     times, group = forecast.clock(columns)
-    labels = "" if group is None else np.array([*group.levels, None], object)[group.codes]
+    labels = "" if group is None else group.labels()
     series, correlation = forecast.carry(columns)
     last = forecast.serial.ends.residuals[series]
     return pd.DataFrame({"time": times, "series": labels, "correlation": correlation, "last": last})

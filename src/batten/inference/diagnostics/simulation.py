@@ -107,10 +107,7 @@ def _labelled(groups: NewGroups, columns: Columns) -> tuple[Array, pd.DataFrame]
     """The rows' loadings, and what tells their groups apart in every chunk alike."""
     loadings = groups(columns)
     factors = [column_of(each.expr, columns) for each in groups.factors]
-    labels = [
-        np.array([*each.levels, None], object)[each.codes] if isinstance(each, Factor) else each
-        for each in factors
-    ]
+    labels = [each.labels() if isinstance(each, Factor) else each for each in factors]
     return loadings.values, pd.DataFrame(dict(enumerate([loadings.starts, *labels])))
 
 

@@ -59,7 +59,7 @@ class Axis:
         """The values as an array for a table: labels, booleans, dates or numbers."""
         values = self.values
         if isinstance(values, Factor):
-            labels = np.array(values.levels, dtype=object)[values.codes]
+            labels = values.labels()
             return labels == "TRUE" if set(values.levels) <= {"FALSE", "TRUE"} else labels
         if values.ndim > 1:
             return np.full(len(values), "its column means", dtype=object)
