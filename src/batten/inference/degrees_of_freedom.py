@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from batten.arrays import Array
 from batten.errors import BattenError
 from batten.fitting.fit import Fit, stored
@@ -40,6 +42,12 @@ def free_parameters(fit: Fit) -> int:
     """The estimated parameters of the family and of the residuals' correlation."""
     correlation = fit.request.correlation
     return len(fit.family.free) + (correlation is not None and correlation.rho is None)
+
+
+@stored("unpenalised_rank")
+def unpenalised_rank(fit: Fit) -> int:
+    """M, the dimension of the penalty's null space, over which REML integrates."""
+    return int(np.count_nonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased))
 
 
 @stored("aic_edf")

@@ -15,11 +15,10 @@ from batten.fitting.profile import Profile
 from batten.fitting.scoring import fixed_factors, level_shares
 from batten.inference.coefficients import coefficient_tests
 from batten.inference.comparisons.anova import is_one_regression, sums_of_squares
-from batten.inference.degrees_of_freedom import edf2, reference_df
+from batten.inference.degrees_of_freedom import edf2, reference_df, unpenalised_rank
 from batten.inference.diagnostics.collinearity import has_vif, log_spreads
 from batten.inference.effects.centring import finite_means
 from batten.inference.groups import group_deviations, grouping_factors
-from batten.inference.mixed.comparisons import unpenalised_rank
 from batten.inference.mixed.satterthwaite import Satterthwaite, fixed_columns, satterthwaite
 from batten.inference.shape_bands import Widening, shape_widening
 from batten.inference.summaries.smooth_tests import smooth_tests

@@ -82,7 +82,6 @@ class Observed:
     def responses(self, grid: Grid) -> Array:
         """The response; under a log or identity link, moved from its own offset to the grid's."""
         require_response(self.fit)
-        require_response(self.fit)
         y, offset, held = np.asarray(self.rows.y), self.rows.offset, self.held_offset(grid)
         link = self.fit.family.link.name
         if offset is None or held is None or link not in ("log", "identity"):

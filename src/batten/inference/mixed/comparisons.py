@@ -11,8 +11,8 @@ from scipy.special import chdtrc
 from batten.design.design import Span
 from batten.design.random_terms import bars
 from batten.errors import BattenError, held_warnings, listing, warn
-from batten.fitting.fit import Fit, stored
-from batten.inference.degrees_of_freedom import free_parameters
+from batten.fitting.fit import Fit
+from batten.inference.degrees_of_freedom import free_parameters, unpenalised_rank
 
 
 def are_mixed(fits: Sequence[Fit]) -> bool:
@@ -112,8 +112,3 @@ def _parameters(fit: Fit) -> int:
     """The unpenalised coefficients, and all that the criterion chose."""
     variances = len(fit.solution.log_sp) + (not fit.family.known_scale)
     return unpenalised_rank(fit) + variances + free_parameters(fit)
-
-
-@stored("unpenalised_rank")
-def unpenalised_rank(fit: Fit) -> int:
-    return int(np.count_nonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased))

@@ -56,6 +56,13 @@ class RandomTerm:
         return root @ root.T
 
     @property
+    @np.errstate(all="ignore")
+    def correlations(self) -> Array:
+        """NaN for an effect with no variance."""
+        sizes = np.sqrt(self.covariance.diagonal())
+        return (self.covariance / np.outer(sizes, sizes)).clip(-1.0, 1.0)
+
+    @property
     def levels(self) -> list[str]:
         """The groups' names. Those of several factors are joined by colons, as in lme4."""
         groups, levels = self.effects.groups, {each.label: each.levels for each in self.fit.design.variables}

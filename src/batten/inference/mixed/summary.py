@@ -24,14 +24,11 @@ def with_random_terms(fit: Fit, summary: "Summary") -> "Summary":
     return replace(summary, random=_section(fit, terms), footer=footer, notes=(*summary.notes, *notes))
 
 
-@np.errstate(all="ignore")
 def _section(fit: Fit, terms: list[RandomTerm]) -> Section:
     """As lme4 prints it: each effect's correlations are with the effects above it in its term."""
     width, rows, labels = max(each.columns.shape[1] for each in terms), [], []
     for term in terms:
-        covariance = term.covariance
-        sizes = np.sqrt(covariance.diagonal())
-        correlations = (covariance / np.outer(sizes, sizes)).clip(-1.0, 1.0)
+        sizes, correlations = np.sqrt(term.covariance.diagonal()), term.correlations
         for j, name in enumerate(term.names):
             labels.append(f"{term.effects.group_name}: {name}")
             rows.append([sizes[j] ** 2, sizes[j], *correlations[j, :j], *[np.nan] * (width - 1 - j)])

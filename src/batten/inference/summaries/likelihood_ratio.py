@@ -12,6 +12,7 @@ from scipy.special import binom, chdtrc
 
 from batten.arrays import Array, Index
 from batten.fitting.fit import Fit
+from batten.inference.degrees_of_freedom import unpenalised_rank
 from batten.inference.working_model import balanced, chosen_penalties, penalised
 
 LEAST_OVERLAP = 0.02
@@ -105,7 +106,7 @@ class Variances:
         if fit.family.known_scale:
             scale, misfit = 1.0, model.deviance
         else:
-            df = fit.total - np.count_nonzero(fit.solution.penalty.unpenalised & ~fit.solution.aliased)
+            df = fit.total - unpenalised_rank(fit)
             scale, misfit = model.deviance / df, df * np.log(model.deviance)
         value = (misfit + model.logdet - np.log(penalty[used]).sum()) / 2
         unexplained = 1 / penalty[used] - (model.inverse.diagonal() + model.coef**2 / scale)[used]

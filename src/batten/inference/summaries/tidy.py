@@ -59,13 +59,12 @@ def _coefficients(fit: Fit, exponentiate: bool, level: float, method: str, robus
     return table.assign(estimate=columns.pop("fit"), std_error=columns.pop("se"), **columns)
 
 
-@np.errstate(all="ignore")
 def _random(fit: Fit) -> pd.DataFrame:
     """The standard deviations and correlations of lme4's terms."""
     rows = []
     for term in RandomTerm.all_of(fit):
         group, names, sizes = term.effects.group_name, term.names, np.sqrt(term.covariance.diagonal())
-        correlations = (term.covariance / np.outer(sizes, sizes)).clip(-1.0, 1.0)
+        correlations = term.correlations
         rows += [(f"sd({name} | {group})", size) for name, size in zip(names, sizes, strict=True)]
         pairs = zip(*np.triu_indices(len(names), 1), strict=True)
         rows += [(f"cor({names[i]}, {names[j]} | {group})", correlations[i, j]) for i, j in pairs]
