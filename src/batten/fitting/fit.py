@@ -215,6 +215,11 @@ class Fit:
     def df_residual(self) -> float:
         return self.total - self.edf
 
+    @property
+    def saturated(self) -> bool:
+        """Whether no residual degrees of freedom are left, beyond rounding in the edf."""
+        return self.df_residual <= 1e-8
+
     @cached_property
     @stored("goodness")
     def goodness(self) -> Goodness:
@@ -285,7 +290,7 @@ class Fit:
         if family.linear and optimum is not None and optimum.scale is not None and bars(self.design):
             # As in lme4, it is estimated with the other variances. Under REML that is the same as below.
             return optimum.scale
-        if self.df_residual <= 1e-8:
+        if self.saturated:
             return np.nan
         if family.linear or self.serial:
             return self.solution.deviance / self.df_residual

@@ -78,7 +78,7 @@ def _criterion(models: Submodels, criterion: str | float) -> InformationCriterio
 
 def _is_saturated(fit: Fit) -> bool:
     """With no residuals the scale is 0, and the criterion falls without limit."""
-    return not fit.family.known_scale and fit.df_residual < 1e-8
+    return not fit.family.known_scale and fit.saturated
 
 
 def _best_move(

@@ -127,7 +127,7 @@ def sandwich(
     scores, count = _Scores(fit.design, fit.family, solution.coef), None
     if isinstance(fit, CoxFit):
         scores = _CoxScores(fit.design, fit.family, solution.coef, RiskSets.of(fit))
-    left = fit.df_residual if fit.df_residual > 1e-8 else np.nan
+    left = np.nan if fit.saturated else fit.df_residual
     if type == "HAC":
         meat = newey_west_meat(fit, *lagged)
     elif cluster is None:

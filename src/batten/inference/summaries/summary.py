@@ -242,7 +242,7 @@ def _notes(fit: Fit, coefficients: pd.DataFrame) -> tuple[str, ...]:
             notes.append(
                 f"Not defined because of singularities (aliased with other columns): {listing(aliased)}."
             )
-    if not fit.family.known_scale and fit.df_residual <= 1e-8:
+    if not fit.family.known_scale and fit.saturated:
         notes.append("No residual degrees of freedom are left, so there are no standard errors.")
     elif (
         fit.family.linear
