@@ -184,3 +184,12 @@ def test_many_rows_are_predicted_as_few_are(monkeypatch, groups, rules):
     monkeypatch.setattr(BSplines, "add_curve", lambda *given: summed.append(add_curve(*given)))
     np.testing.assert_allclose(model.predict(new, **rules), expected, rtol=1e-11)
     assert bool(summed) == ("exclude" not in rules)
+
+
+@pytest.mark.parametrize("basis", ["tp", "cr", "ps", "cc", "bs"])
+def test_a_first_curve_gives_the_intercept_too(large, basis):
+    fit = bt.gam(f"y ~ s(x, bs = '{basis}') + s(z)", large[:200])._fit
+    matrix = fit.design.matrix(fit.source().collect(lambda rows: rows.variables)[0])
+    compact = fit.design.compact(matrix, False)
+    assert len(compact.pieces) == len(matrix.pieces) - 1
+    np.testing.assert_allclose(compact.dense(), matrix.dense(), rtol=0, atol=1e-13)

@@ -251,6 +251,16 @@ class Design:
             group = _interleaved([_block(term, variables, without, group_width(term))[0] for term in terms])
         return Matrix.of(rows, parts, group, self.sparse)
 
+    def compact(self, matrix: Matrix, merge: bool) -> Matrix:
+        """Its `matrix` in fewer pieces, for sums over rows: multiplied out if `merge` says so.
+
+        B-splines add up to one, so a curve that comes next can give the intercept's column too.
+        """
+        if merge:
+            return matrix.merged()
+        lone = self.intercept and self.local and not (self.dense or self.whitening.delicate)
+        return matrix.with_ones_in_second() if lone and self.local[0] in self._curves else matrix
+
     def eta(self, coef: Array, variables: Columns, offset: Array | None) -> Array:
         """The linear predictor."""
         if not self.sums_curves(variables):

@@ -110,6 +110,14 @@ class Matrix:
             self.rows, (Piece(dense_block(self.ungrouped()), None, slice(0, self.width)),), self.group
         )
 
+    def with_ones_in_second(self) -> "Matrix":
+        """The same matrix with one piece fewer, if the first is ones and the second's rows add up to one."""
+        _, second, *others = self.pieces
+        assert second.transform is not None
+        transform = np.column_stack([np.ones(second.block.size), second.transform])
+        pieces = (Piece(second.block, transform, slice(0, second.columns.stop)), *others)
+        return Matrix(self.rows, pieces, self.group, self.sparse)
+
     def matvec(self, coef: Array) -> Array:
         """X·coef."""
         out = np.zeros(self.rows)

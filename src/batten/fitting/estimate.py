@@ -220,10 +220,8 @@ def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Sou
 
 
 def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:
-    matrix = design.matrix(rows.variables)
-    return Batch(
-        matrix.merged() if merge else matrix, np.asarray(rows.y), rows.weights, rows.frequencies, rows.offset
-    )
+    matrix = design.compact(design.matrix(rows.variables), merge)
+    return Batch(matrix, np.asarray(rows.y), rows.weights, rows.frequencies, rows.offset)
 
 
 def on_rows(training: Training, rows: Rows, source: Source[Rows] | None = None) -> Training:

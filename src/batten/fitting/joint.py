@@ -225,10 +225,11 @@ def joint_batches(design: JointDesign, source: Source[Rows], rows: int, width: i
 
 def joint_batch(design: JointDesign, merge: bool, rows: Rows) -> JointBatch:
     matrices = design.matrices(rows.variables)
-    if merge:
-        merged = {id(each): each.merged() for each in matrices}
-        matrices = [merged[id(each)] for each in matrices]
-    return _batch(design, matrices, rows)
+    shared = {
+        id(matrix): (each.design, matrix) for each, matrix in zip(design.predictors, matrices, strict=True)
+    }
+    compact = {key: own.compact(matrix, merge) for key, (own, matrix) in shared.items()}
+    return _batch(design, [compact[id(each)] for each in matrices], rows)
 
 
 def _constants_batch(design: JointDesign, rows: Rows) -> JointBatch:

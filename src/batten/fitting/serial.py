@@ -49,7 +49,7 @@ def chain_of(
     design: Design, family: Family, coef: Array, timeline: Timeline, merge: bool, run: Rows
 ) -> Chain:
     """The working linear model of a run at these coefficients. If the family is linear, it is the model."""
-    matrix = design.matrix(run.variables)
+    matrix = design.compact(design.matrix(run.variables), merge)
     eta = matrix.matvec(coef) if run.offset is None else matrix.matvec(coef) + run.offset
     if family.linear:
         scales = run.prior() if run.weights is None else np.sqrt(run.weights)
@@ -58,4 +58,4 @@ def chain_of(
         working, prior = family.working(np.asarray(run.y), eta), run.prior()
         scales = np.sqrt(np.maximum(prior * working.expected, 1e-200))
         residuals = np.where(np.isfinite(working.deviance), prior * working.score / scales, np.nan)
-    return Chain(matrix.merged() if merge else matrix, scales, residuals, timeline.gaps(run), run.counts())
+    return Chain(matrix, scales, residuals, timeline.gaps(run), run.counts())
