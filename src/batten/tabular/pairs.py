@@ -18,6 +18,9 @@ SHARE = 0.6
 """The variance that all the interactions usually have, as a share of the main effects'."""
 SHIFTS, SHIFT_SPREAD = np.arange(-3.0, 1.6, 0.5), 1.5
 """How far the log of that share may be from the usual in one table, and its prior standard deviation."""
+LEAST_SHIFTS = {500: -3.0, 2000: -1.0}
+"""By the number of rows. Scores understate the pairs of correlated variables, which only the fit itself can
+judge, and with enough rows it costs little to let it try them."""
 SURPRISES, PAIR_SPREAD = np.array([-6.0, -4.0, -2.5, -1.2, 0.0, 1.2, 2.5, 4.0, 6.0, 8.0, 11.0]), 2.0
 """The same for the log τ of one pair."""
 
@@ -43,12 +46,13 @@ class Screen:
     gains: Array
     benefits: Array
 
-    def likeliest_shift(self) -> float:
+    def likeliest_shift(self, rows: float) -> float:
         """How much this table is given to interactions. It is judged by all pairs, not by the best few."""
         widths = np.log(np.gradient(SURPRISES))[:, None]
         priors = [log_softmax(_log_prior(each) + widths) for each in SHIFTS]
         evidence = np.array([logsumexp(self.gains + each, axis=0).sum() for each in priors])
-        return float(SHIFTS[(evidence - (SHIFTS / SHIFT_SPREAD) ** 2 / 2).argmax()])
+        likeliest = SHIFTS[(evidence - (SHIFTS / SHIFT_SPREAD) ** 2 / 2).argmax()]
+        return float(max(likeliest, np.interp(rows, list(LEAST_SHIFTS), list(LEAST_SHIFTS.values()))))
 
     def ranked(self, shift: float) -> Iterator[Pair]:
         """The pairs from the greatest benefit down."""

@@ -1,7 +1,7 @@
 """Fit small curves, then by turns enlarge those that need it, add interactions and drop the weak ones.
 
 The constants were chosen by the held-out loss on about thirty public tables, most of them cut down to a few
-hundred rows. That loss changes little when any one of them is halved or doubled.
+hundred rows.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ from batten.tabular.terms import Candidate
 
 MOST_ROWS = 20_000
 """The search uses a sample of this many. A prior variance does not depend on the number of rows."""
-MOST_COLUMNS = 1400
+MOST_COLUMNS = 1500
 """About how many coefficients the model may have. Its time grows with their square and their cube."""
 FIRST_K, WEAK_K, MOST_K = 9, 5, 33
 """The knots of a curve at first, once it has less than one degree of freedom, and at most."""
@@ -34,7 +34,7 @@ FULL, PAIR_FULL = 0.2, 0.15
 ROUNDS, PAIRS_IN_A_ROUND = 3, 15
 MOST_SCREENED, MOST_PAIRED_LEVELS = 700, 60
 """Pairs are sought among the strongest variables that have this many columns in all, and in one factor."""
-SPREAD = 1.3
+SPREAD = 1.1
 """The prior standard deviation of a main effect's log variance, about the mean of its kind."""
 CAUTION = 1.3
 """Multiplies `gamma` for a numeric response, whose noise is seldom as even as its family supposes."""
@@ -58,7 +58,7 @@ def choose_terms(
     if not features:
         return "1"
     # Each class has its own coefficients, but they share the work of making the columns.
-    budget, most_k = MOST_COLUMNS / response.predictors**0.85, k or MOST_K
+    budget, most_k = MOST_COLUMNS / response.predictors**0.8, k or MOST_K
     fit = _null_fit(response)
     gamma *= 1.0 if response.family is None or response.family.binomial else CAUTION
     if not fit.scale > 0:
@@ -75,7 +75,7 @@ def choose_terms(
             margins = [each.features[0].expanded(min(STRONG_PAIR_K, most_k)).columns for each in mains]
             screened = screen(margins, np.array([each.sd for each in mains]), fit, response.frequencies)
             # Only the first round's residuals still hold all the interactions.
-            shift = screened.likeliest_shift() if shift is None else shift
+            shift = screened.likeliest_shift(response.frequencies.sum()) if shift is None else shift
             room = (budget - sum(each.width for each in resized)) / left**0.5
             found = list(
                 islice(_new_pairs(screened.ranked(shift), mains, resized, fit.scale, most_k, room), most)
