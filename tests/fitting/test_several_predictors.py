@@ -241,3 +241,8 @@ def test_the_advice_on_convergence_suits_the_formula_of_the_spread(data, terms, 
     fit = bt.gam(["y ~ s(x)", f"sigma ~ {terms}"], data)._fit
     with pytest.warns(bt.BattenWarning, match=advice):
         warn_about(replace(fit, solution=replace(fit.solution, converged=False)))
+
+
+def test_a_term_is_excluded_for_every_class_by_its_own_name(simulate):
+    m = bt.glm("g ~ x + z", data := simulate(200), "multinomial")
+    assert_allclose(m.predict(data, exclude="z"), m.predict(data.assign(z=0.0)))

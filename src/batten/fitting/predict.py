@@ -117,6 +117,12 @@ def span_labels(design: Design, terms: str | Iterable[str] | None) -> frozenset[
                 and wanted in (key.partition("):")[0] + ")", f"{key.partition('):')[0]}):{span.part.by}")
             ]
         )
+        # With no prefix, a term that the first predictor lacks is meant in each that has it, as for classes.
+        found = found or [
+            span.label
+            for span in design.spans.values()
+            if span.prefix and span.label.removeprefix(span.prefix).replace(" ", "") == wanted
+        ]
         if not found:
             raise unknown("term", name, design.spans)
         labels.update(found)

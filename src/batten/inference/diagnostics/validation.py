@@ -93,7 +93,8 @@ def held_out(fit: Fit, new: Any, weights: Any, offset: Any) -> tuple[Data, Frame
         selection = replace(selection, names=(*names, "(weights)"), weights=Name("(weights)"))
     elif "weights" in arrays:
         raise BattenError(
-            "The model's weights were given as an array, so pass the new rows' own as `weights=`."
+            "The model's weights were given as an array, so pass the new rows' own to `holdout_error` "
+            "as `weights=`, or fit the model with a column of weights."
         )
     return Data(table, extra), replace(fit.frame, selection=selection)
 

@@ -1,6 +1,7 @@
 """The mean response in bins along a curve, from every training row."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -102,19 +103,30 @@ def binned_means(sample: Observed, grid: Grid) -> Means:
     if held is not None and link.name == "log":
         means, weights = observed / expected, expected * np.exp(held)
     elif held is not None:
-        target, levels = link.link(means), np.zeros(bins.size)
-        for _ in range(MOST_PASSES):
-            step = np.where(np.isfinite(target), target - link.link(expected / total), 0.0)
-            levels = levels + step
-            if not (np.abs(step) > SETTLED * (1 + np.abs(levels))).any():
-                break
-            expected = sums(levels)[-1]
+        target = link.link(means)
+        levels = _levels(lambda levels: link.link(sums(levels)[-1] / total), target)
         means = np.where(np.isfinite(target), link.inverse(levels), means)
     curves, places = np.divmod(cells, bins.count)
     position = (
         bins.axis.take(places) if bins.edges is None else replace(bins.axis, values=(along / total)[cells])
     )
     return Means(curves, position, means[cells], weights[cells])
+
+
+def _levels(averaged: Callable[[Array], Array], target: Array) -> Array:
+    """Where `averaged` meets the target in each bin, by the secant method. NaN where it has not."""
+    wanted = np.isfinite(target)
+    levels, slope, before = np.where(wanted, target, 0.0), np.ones(len(target)), None
+    for _ in range(MOST_PASSES):
+        short = np.where(wanted, target - averaged(levels), 0.0)
+        if before is not None:
+            secant = (before[1] - short) / (levels - before[0])
+            slope = np.where(secant > 0, secant, slope)
+        before, step = (levels, short), short / slope
+        levels = levels + step
+        if not (moving := np.abs(step) > SETTLED * (1 + np.abs(levels))).any():
+            break
+    return np.where(moving, np.nan, levels)
 
 
 def _cut(sample: Observed, axis: Axis) -> tuple[Axis, Array | None]:
