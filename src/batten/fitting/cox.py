@@ -56,28 +56,35 @@ def cox_likelihood(design: Design, frame: Frame, source: Source[Rows], family: F
         batches = source.map(partial(cox_batch, design, frame.strata, timeline))
         return CoxLikelihood(batches, family, total, timeline, design.size)
     chunks = source.collect(lambda rows: rows)
-    rows = stacked(tuple(chunks), replace(frame, variables=frame.strata))
-    count, stratum = len(rows.y), stratum_codes(frame.strata, rows.variables, len(rows.y))
-    order = time_order(stratum, Lifetimes.of(np.asarray(rows.y)).time)
-    order = np.arange(count) if order is None else order
+    order, timeline, total, by_row = _in_time_order(design, frame, family, chunks)
+    count = len(order)
     narrow = design.size <= MOST_MERGED_COLUMNS and 8 * count * design.size <= MOST_MERGED_BYTES
-    matrix = _sorted_matrix(design, chunks, order, narrow or not design.local)
-
-    spans = [order[first : first + BATCH_ROWS] for first in range(0, count, BATCH_ROWS)]
-    parts = parallel_map(partial(take_rows, rows._replace(variables=_only(frame.strata, rows))), spans)
-    piles, totals = zip(*parallel_map(partial(_event_times, frame.strata), parts), strict=True)
-    pile = Pile(tuple(each.pieces[0] for each in piles), EventTimes.totalled)
-    timeline = _timeline(pile.total(), family, design)
-    by_row = zip(*parallel_map(partial(_by_row, frame.strata, timeline), parts), strict=True)
-    joined: list[Any] = [None if each[0] is None else np.concatenate(each) for each in by_row]
-    whole = CoxBatch(matrix, *joined)
+    whole = CoxBatch(_sorted_matrix(design, chunks, order, narrow or not design.local), *by_row)
 
     # A batch ends where a time does. Only cell 0, whose sums are never used, is shared.
     cells = np.maximum.accumulate(whole.exits + timeline.split[whole.exits])
     cuts = np.unique([0, *cells.searchsorted(cells[BATCH_ROWS::BATCH_ROWS]), count])
     runs = zip(pairwise(cuts), pairwise([1, *(cells[cuts[1:] - 1] + 1).tolist()]), strict=True)
     batches = in_memory([whole.take(slice(*ends), slice(*owned)) for ends, owned in runs])
-    return CoxLikelihood(batches, family, sum(totals), timeline, design.size, whole.entries is None)
+    return CoxLikelihood(batches, family, total, timeline, design.size, whole.entries is None)
+
+
+def _in_time_order(
+    design: Design, frame: Frame, family: Cox, chunks: list[Rows]
+) -> tuple[Index, RiskCells, float, list[Any]]:
+    """The rows' order, their timeline and total frequency, and `_by_row` of them all in that order."""
+    rows = stacked(tuple(chunks), replace(frame, variables=frame.strata))
+    count, stratum = len(rows.y), stratum_codes(frame.strata, rows.variables, len(rows.y))
+    order = time_order(stratum, Lifetimes.of(np.asarray(rows.y)).time)
+    order = np.arange(count) if order is None else order
+    spans = [order[first : first + BATCH_ROWS] for first in range(0, count, BATCH_ROWS)]
+    parts = parallel_map(partial(take_rows, rows._replace(variables=_only(frame.strata, rows))), spans)
+    piles, totals = zip(*parallel_map(partial(_event_times, frame.strata), parts), strict=True)
+    pile = Pile(tuple(each.pieces[0] for each in piles), EventTimes.totalled)
+    timeline = _timeline(pile.total(), family, design)
+    by_row = zip(*parallel_map(partial(_by_row, frame.strata, timeline), parts), strict=True)
+    joined = [None if each[0] is None else np.concatenate(each) for each in by_row]
+    return order, timeline, sum(totals), joined
 
 
 def _only(variables: tuple[Variable, ...], rows: Rows) -> Columns:

@@ -31,7 +31,6 @@ from batten.engine.likelihoods.base import (
 )
 from batten.engine.matrix import Matrix
 from batten.engine.risk_sets import Hazards, RiskCells, add_rows
-from batten.engine.symmetric import Dense
 from batten.families.working import Saturated
 from batten.threads import parallel_map
 
@@ -324,7 +323,7 @@ def _between(sums: RiskSums) -> Array:
 @np.errstate(all="ignore")
 def _gradient_rows(coef: Array, middle: Array, hazard: Array, means: Array, batch: CoxBatch) -> Array:
     matrix, risk, gathered = batch.matrix, batch.risk(batch.eta(coef)), batch.exposed(means)
-    leverage = matrix.quadratic(Dense(middle))
-    across = np.einsum("ij,ij->i", matrix.matmul(middle), gathered)
+    mixed = matrix.matmul(middle)
+    leverage, across = (np.einsum("ij,ij->i", mixed, each) for each in (matrix.ungrouped(), gathered))
     own = matrix.transpose_matvec(risk * (leverage * batch.exposed(hazard) - 2 * across))
     return own - (risk * leverage) @ gathered
