@@ -169,6 +169,9 @@ class _GAM(BaseEstimator):
                 validate_data(self, X, reset=reset, dtype=np.float64, order="F", ensure_all_finite=finite).T
             )
         names = getattr(self, "feature_names_in_", [f"x{j}" for j in range(len(values))])
+        if self.formula is None:
+            # No formula can spell these two.
+            names = [f"x{j}_" if name in ("", ".") else name for j, name in enumerate(names)]
         return dict(zip(names, values, strict=True))
 
 

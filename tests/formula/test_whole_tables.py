@@ -41,3 +41,9 @@ def test_impute_keeps_the_training_median(rows):
     gappy = rows.assign(a=rows.a.mask(rows.index < 20))
     m, filled = bt.lm("y ~ impute(a)", gappy), bt.lm("y ~ a", gappy.fillna(gappy.a.median()))
     assert_allclose(m.predict({"a": [np.nan, 1.0]}), filled.predict({"a": [gappy.a.median(), 1.0]}))
+
+
+def test_commonest_keeps_the_levels_with_the_most_rows():
+    rows = pd.DataFrame({"g": list("aabcccdd"), "y": [1, 1, 5, 2, 2, 2, 8, 8]})
+    m = bt.lm("y ~ addNA(commonest(g, 2))", rows)
+    assert_allclose(m.predict({"g": ["a", "c", "b", "d", "new"]}), [1, 2, 7, 7, 7])

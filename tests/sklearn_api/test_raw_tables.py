@@ -66,7 +66,8 @@ def test_new_rows_get_no_wild_predictions(raw):
     far = fitted.predict(row.assign(skewed=[X.skewed.max(), 1e12, X.skewed.min(), -1e12]))
     assert_allclose(far[[1, 3]], far[[0, 2]])
     by_level = fitted.predict(row.assign(g=["a", "b", None, "new"]))
-    assert by_level[3] == pytest.approx(by_level[:3].mean(), abs=1e-6)
+    # The levels' effects sum to zero exactly, but their interactions with curves only nearly.
+    assert by_level[3] == pytest.approx(by_level[:3].mean(), abs=0.01)
 
 
 def test_interactions_of_each_kind_are_found():
@@ -101,6 +102,23 @@ def test_thousands_of_levels_are_shrunk():
     found = GAMRegressor().fit(X, effects[codes] + rng.normal(size=6000)).predict(X)
     # The best possible error is 0.48, and that of the levels' own means is 0.56.
     assert rmse(found, effects[codes]) < 0.5
+
+
+def test_several_classes_pool_the_rare_levels(monkeypatch):
+    monkeypatch.setattr(search, "MOST_COLUMNS", 60)
+    codes = np.random.default_rng(3).geometric(0.15, 600)
+    X = pd.DataFrame({"": codes.astype(str)})
+    fitted = GAMClassifier().fit(X, codes % 3)
+    assert "addNA(commonest(x0_, 10))" in fitted.formula_
+    assert (fitted.predict(X) == codes % 3)[codes < 8].all()
+    rare, unseen = fitted.predict_proba(pd.DataFrame({"": [str(codes.max()), "new"]}))
+    assert_allclose(rare, unseen)
+
+
+def test_predictions_are_explained_by_column(raw):
+    X, _, _, fitted = raw
+    assert set(fitted.importance().index[:4]) == {"skewed", "gappy", "g", "when"}
+    assert fitted.contributions(X, row=5)["total"].iloc[-1] == pytest.approx(fitted.predict(X)[5])
 
 
 def test_a_wide_table_keeps_its_promising_columns(monkeypatch):

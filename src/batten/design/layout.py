@@ -29,6 +29,8 @@ MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
 FEWEST_LOCAL_ROWS = 200
 """With fewer rows, the calls for each pair of local pieces cost more than dense columns of any width."""
+PAIR_WORK = 5e4
+"""Local terms are crossed a pair at a time, and each call costs about this much dense work."""
 LARGEST_PRODUCT = 1e150
 """Past this size, a column's sum of squares overflows."""
 
@@ -77,9 +79,9 @@ def lay_out(
     return replace(design, whitening=whiten_sample(columns, intercept))
 
 
-def worth_merging(rows: int, width: int) -> bool:
+def worth_merging(rows: int, width: int, terms: int) -> bool:
     """Whether a model matrix with this many columns outside its group block is faster as one dense piece."""
-    return rows * width**2 <= MOST_DENSE_WORK or rows < FEWEST_LOCAL_ROWS
+    return rows * width**2 <= max(MOST_DENSE_WORK, PAIR_WORK * terms**2) or rows < FEWEST_LOCAL_ROWS
 
 
 def held_dense(design: Design, widest: float) -> Design:

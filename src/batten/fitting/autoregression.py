@@ -58,7 +58,7 @@ def solve_serial(
     series, spacing, design = training.timing.series, training.timing.spacing, training.design
     family, decay = problem.likelihood.family, _first_decay(spacing, rho, series)
     runs, width = series.runs(), len(problem.order)
-    merge = worth_merging(training.rows, width)
+    merge = worth_merging(training.rows, width, len(training.design.terms))
     summed = spacing.distinct is not None and 2 * spacing.distinct * width * design.size <= MOST_SUMMED_CELLS
     accuracy = replace(problem.accuracy, one_pass=problem.accuracy.one_pass and not summed)
 

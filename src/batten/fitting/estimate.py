@@ -216,7 +216,7 @@ def _likelihood(
 def _batches(design: Design, source: Source[Rows], rows: int, width: int) -> Source[Any]:
     if isinstance(design, JointDesign):
         return joint_batches(design, source, rows, width)
-    return source.map(partial(batch_of, design, worth_merging(rows, width)))
+    return source.map(partial(batch_of, design, worth_merging(rows, width, len(design.terms))))
 
 
 def batch_of(design: Design, merge: bool, rows: Rows) -> Batch:

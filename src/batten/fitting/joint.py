@@ -220,7 +220,7 @@ class View(Fit):
 
 def joint_batches(design: JointDesign, source: Source[Rows], rows: int, width: int) -> Source[JointBatch]:
     """`width` is the number of columns outside the group block."""
-    return source.map(partial(joint_batch, design, worth_merging(rows, width)))
+    return source.map(partial(joint_batch, design, worth_merging(rows, width, len(design.terms))))
 
 
 def joint_batch(design: JointDesign, merge: bool, rows: Rows) -> JointBatch:

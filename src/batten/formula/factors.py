@@ -127,6 +127,15 @@ def add_na(training: LearningRows, options: Options) -> Categories:
     return factor(training, Options({"exclude": None}))
 
 
+def commonest(training: LearningRows, options: Options) -> Categories:
+    """The `n` levels with the most rows, of which ties go to the earlier. Any other value is missing."""
+    summary, seen = training.summary(), _seen(training)
+    if not isinstance(summary, Levels):
+        raise BattenError(f"`{training.inputs[0].label}` is numeric. Put it inside factor().")
+    kept = np.argsort(-summary.counts, kind="stable")[: options.whole("n", 1, 1, MAX_LEVELS)]
+    return Categories(tuple(seen.levels[j] for j in sorted(kept)), ordered=seen.ordered, closed=True)
+
+
 def ordered(training: LearningRows, options: Options) -> Categories:
     return factor(training, Options({**options.given, "ordered": True}))
 

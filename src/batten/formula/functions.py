@@ -93,6 +93,7 @@ FUNCTIONS: dict[str, Elementwise | Learner] = {
     "factor": Learner("x; levels? labels? exclude? ordered?", factors.factor),
     "ordered": Learner("x; levels? labels? exclude?", factors.ordered),
     "addNA": Learner("x; ifany?", factors.add_na),
+    "commonest": Learner("x; n", factors.commonest),
     "as.factor": Learner("x", factors.factor),
     "as.ordered": Learner("x", factors.ordered),
     "C": Learner("object; contr? how.many? base?", contrasts.choose),

@@ -27,6 +27,8 @@ from batten.plots.maps import Map
 from batten.plots.surfaces import SIDE, blanked, paint_errors, sites
 from batten.plots.transforms import UNCHANGED, Transform
 
+MOST_NAMED_GROUPS = 12
+"""A random effect of so few groups is shown by their names, and one of more against normal quantiles."""
 MOST_RANDOM_INTERVALS = 100
 MOST_REGIONS = 60
 MOST_CURVES = 300
@@ -123,7 +125,7 @@ def plot_terms(
             lagged = panel.span.part is not None and panel.span.part.basis == DLAG
             _surface(each, panel, None if lagged else observed, too_far, rug, cmap)
             continue
-        if (is_random(panel.span) and len(panel.table) > 1) or _has_many_regions(panel):
+        if (is_random(panel.span) and len(panel.table) > MOST_NAMED_GROUPS) or _has_many_regions(panel):
             _quantiles(each, panel.table, transform)
         else:
             _curves(each, fit, panel, observed, residuals, rug)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, TypeAlias, cast
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from batten.arrays import Array, Index
 from batten.data import ROW, TIMES, Column, Columns, Factor, Levels, in_memory
@@ -16,7 +17,7 @@ from batten.smooths.bases.pl import broken_line, spread_knots
 from batten.surveys import Tally, stray_words, survey
 
 MOST_LEVELS = 150
-"""The commonest levels stand for all in the search. The model itself has an effect for every level."""
+"""So many of a factor's levels are dense columns in the search. The rarer ones are its tail."""
 LEAST_SHARED = 0.1
 """Text is an identifier unless this share of the rows have a label that another row has too."""
 ROUNDING = 1e-12
@@ -73,22 +74,38 @@ class Category:
         columns = indicator_block(np.where(self.codes < width, self.codes, -1), width).times(None)
         return Expanded(columns, np.zeros(width, np.intp))
 
+    def tail(self) -> csr_array:
+        """A column of zeros, in the place of an intercept, and then an indicator of each rarer level."""
+        rows = np.flatnonzero(self.codes >= MOST_LEVELS)
+        places = rows, self.codes[rows] - MOST_LEVELS + 1
+        return csr_array((np.ones(len(rows)), places), (len(self.codes), self.levels - MOST_LEVELS + 1))
+
 
 Feature: TypeAlias = Number | Category
 
 
-def features_of(columns: Columns, kinds: dict[str, str], counts: Array | None, rows: Index) -> list[Feature]:
-    """Those that vary and repeat no earlier one. `counts` are frequencies, and the search uses `rows`."""
+def features_of(
+    columns: Columns, kinds: dict[str, str], counts: Array | None, rows: Index, most_levels: tuple[int, int]
+) -> list[Feature]:
+    """Those that vary and repeat no earlier one. `counts` are frequencies, and the search uses `rows`.
+
+    `most_levels` are for the first factor that needs so many, and for the rest. Rarer levels are pooled.
+    """
+    most, most_of_rest = most_levels
     found: dict[bytes, Feature] = {}
     for name, column in columns.items():
-        for label, values in _readings(name, column, kinds[name], counts):
+        for label, values in _readings(name, column, kinds[name], counts, most):
             if (feature := _feature(label, values, counts, rows)) is not None:
+                if isinstance(feature, Category) and feature.levels > most_of_rest:
+                    most = most_of_rest
                 same = feature.values if isinstance(feature, Number) else _pattern(feature.codes)
                 found.setdefault(same.tobytes(), feature)
     return list(found.values())
 
 
-def _readings(name: str, column: Column, kind: str, counts: Array | None) -> Iterator[tuple[str, Column]]:
+def _readings(
+    name: str, column: Column, kind: str, counts: Array | None, most_levels: int
+) -> Iterator[tuple[str, Column]]:
     """Each expression that may serve as a variable, with its values."""
 
     def read(text: str) -> Column:
@@ -106,7 +123,11 @@ def _readings(name: str, column: Column, kind: str, counts: Array | None) -> Ite
             text = f"as.numeric({label})"
         else:
             if summary.counts[summary.counts > 1].sum() >= LEAST_SHARED * summary.counts.sum():
-                yield f"addNA({label})", read(f"addNA({label})")
+                if len(summary.levels) > most_levels:
+                    text = f"commonest({label}, {most_levels - 1})"
+                    column = read(text)
+                    summary = cast(Levels, _summary(column, counts))
+                yield f"addNA({text})", read(f"addNA({label})")
             return
     values = cast(Array, read(text) if isinstance(column, Factor) else column)
     finite = values[np.isfinite(values)]

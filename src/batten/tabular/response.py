@@ -64,6 +64,10 @@ class Response:
         by_row = {name: getattr(self, name)[rows] for name in ("y", "weights", "frequencies", "offset")}
         return replace(self, **by_row)
 
+    def shifted(self, eta: Array) -> "Response":
+        """With one linear predictor's values added to the offset."""
+        return replace(self, offset=self.offset + eta[:, 0])
+
     def constant(self) -> Array:
         """Intercepts that about fit the mean."""
         mass = self.weights * self.frequencies

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
+from scipy.sparse import csr_array
 
 from batten.arrays import Array, Index
 from batten.data import in_memory
@@ -33,6 +34,8 @@ class Bands:
     spreads: Array
     centres: Array
     """The prior mean of each log τ, or NaN for that of its kind."""
+    tails: dict[int, csr_array]
+    """By band, further indicator columns. They are too many for X, and are fitted in turn with it."""
     gamma: float
     """How many times each degree of freedom counts."""
 
@@ -46,6 +49,8 @@ class Ridge(NamedTuple):
     scale: float
     sp: Array
     edf: Array
+    tails: tuple[Array, ...] = ()
+    """The coefficients of the bands' tails, which `eta` leaves out."""
 
 
 def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: int) -> Ridge:
@@ -54,7 +59,16 @@ def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: i
     X begins with a column of ones. A few `steps` predict better than many, which only carry the variances of
     weak terms further from their common start.
     """
-    _, eta, working, scale, sp, _ = start
+    _, eta, working, scale, sp, _, known = start
+    tails = dict(
+        zip(
+            bands.tails, known or [np.zeros((each.shape[1], 1)) for each in bands.tails.values()], strict=True
+        )
+    )
+
+    def in_tails(skipped: int | None = None) -> Array:
+        return sum((bands.tails[j] @ tails[j] for j in tails if j != skipped), np.zeros((len(X), 1)))
+
     count, weight = response.predictors, float(working.diagonal.sum()) / response.predictors
     coef = np.zeros((X.shape[1], count))
     # These do not give `eta`, which came from other columns. The first step makes up the difference.
@@ -71,17 +85,25 @@ def fit_ridge(X: Array, bands: Bands, response: Response, start: Ridge, steps: i
         pull = X.T @ (working.score + np.einsum("ijk,ik->ij", working.weights, eta - X @ coef))
         pull[1:] -= ridge[1:] * coef[1:]
         change = lapack.dpotrs(factor, pull.T.ravel(), lower=True)[0].reshape(count, -1).T
-        coef, eta, working = _descend(X, response, ridge[1:], coef, change)
+        coef, eta, working = _descend(X, response.shifted(in_tails()), ridge[1:], coef, change)
 
         root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
         variances = np.einsum("ij,ij->j", root, root).reshape(count, -1).T
         edf = np.bincount(bands.of, (1 - ridge * variances)[1:].sum(axis=1)).clip(1e-9)
+        squares = np.bincount(bands.of, np.square(coef[1:]).sum(axis=1))
+        for j, tail in bands.tails.items():
+            information = tail.T @ working.diagonal
+            change = (tail.T @ working.score - sp[j] * tails[j]) / (information + sp[j])
+            tails[j], _, working = _descend(
+                tail, response.shifted(eta + in_tails(j)), sp[j], tails[j], change
+            )
+            edf[j] += (information / (information + sp[j])).sum()
+            squares[j] += np.square(tails[j]).sum()
         scale = max(response.scale(working, edf.sum() + count), 1e-12 * start.scale)
-        squares = np.bincount(bands.of, np.square(coef[1:]).sum(axis=1)) / scale
-        sp = _updated(sp, squares, edf * bands.gamma, scale, bands).clip(
+        sp = _updated(sp, squares / scale, edf * bands.gamma, scale, bands).clip(
             LEAST_RIDGE * weight, MOST_RIDGE * weight
         )
-    return Ridge(coef, eta, working, scale, sp, edf / count)
+    return Ridge(coef, eta, working, scale, sp, edf / count, tuple(tails.values()))
 
 
 def _gram(X: Array, weights: Array) -> Array:
@@ -105,7 +127,7 @@ def _part_of_gram(rows: tuple[Array, Array]) -> Array:
 
 
 def _descend(
-    X: Array, response: Response, ridge: Array, coef: Array, change: Array
+    X: Array | csr_array, response: Response, ridge: Array, coef: Array, change: Array
 ) -> tuple[Array, Array, Working]:
     """The step, halved until it lowers the penalised deviance."""
     eta, move = X @ coef, X @ change

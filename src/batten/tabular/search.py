@@ -12,7 +12,7 @@ import numpy as np
 
 from batten.arrays import Array
 from batten.data import Columns
-from batten.tabular.features import Feature, features_of
+from batten.tabular.features import MOST_LEVELS, Category, Feature, features_of
 from batten.tabular.pairs import PAIR_SPREAD, Pair, screen
 from batten.tabular.response import Response
 from batten.tabular.ridge import Bands, Ridge, fit_ridge
@@ -34,6 +34,9 @@ FULL, PAIR_FULL = 0.2, 0.15
 ROUNDS, PAIRS_IN_A_ROUND = 3, 15
 MOST_SCREENED, MOST_PAIRED_LEVELS = 700, 60
 """Pairs are sought among the strongest variables that have this many columns in all, and in one factor."""
+MOST_KEPT_LEVELS = 50_000, 1_500
+"""The levels of one factor cost little, and those of the others the cube of their number. So do all of
+those of a multinomial model, which therefore keeps far fewer."""
 SPREAD = 1.1
 """The prior standard deviation of a main effect's log variance, about the mean of its kind."""
 CAUTION = 1.3
@@ -54,11 +57,12 @@ def choose_terms(
     if len(rows) > MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(len(rows), MOST_ROWS, replace=False))
     counts = None if (response.frequencies == 1).all() else response.frequencies
-    features, response = features_of(columns, kinds, counts, rows), response.take(rows)
-    if not features:
-        return "1"
     # Each class has its own coefficients, but they share the work of making the columns.
     budget, most_k = MOST_COLUMNS / response.predictors**0.8, k or MOST_K
+    most_levels = MOST_KEPT_LEVELS if response.predictors == 1 else (min(int(budget / 3), MOST_LEVELS),) * 2
+    features, response = features_of(columns, kinds, counts, rows, most_levels), response.take(rows)
+    if not features:
+        return "1"
     fit = _null_fit(response)
     gamma *= 1.0 if response.family is None or response.family.binomial else CAUTION
     if not fit.scale > 0:
@@ -134,6 +138,11 @@ def _refit(
         np.unique(kinds, return_inverse=True)[1],
         np.where(paired, PAIR_SPREAD, SPREAD),
         np.repeat([each.centre for each in terms], counts),
+        {
+            int(first): feature.tail()
+            for term, first in zip(terms, firsts, strict=False)
+            if isinstance(feature := term.features[0], Category) and feature.levels > MOST_LEVELS
+        },
         gamma,
     )
     X = np.column_stack([np.ones(len(response.y)), *(each.columns for each in expanded)])
