@@ -162,7 +162,7 @@ def _feature(label: str, column: Column, counts: Array | None, rows: Index) -> F
 
 
 def _summary(column: Column, counts: Array | None) -> Tally | Levels:
-    chunk: Columns = {"x": column, ROW: np.arange(len(column))}
+    chunk: Columns = {"x": column, ROW: np.zeros(len(column))}
     return survey(in_memory([(chunk, counts)]), ["x"], counted=["x"]).columns["x"]
 
 

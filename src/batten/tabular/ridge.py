@@ -6,7 +6,7 @@ from fitting the noise. They climb the marginal likelihood by MacKay's (1992) fi
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import lapack
@@ -144,7 +144,7 @@ def _updated(sp: Array, squares: Array, edf: Array, scale: float, bands: Bands) 
     """Solve λ‖β‖²/scale − edf + 2(log λ − mean)/spread² = 0 for each band, and then move each kind's mean."""
 
     def by_kind(values: Array) -> Array:
-        return np.bincount(bands.kinds, values)[bands.kinds]
+        return cast(Array, np.bincount(bands.kinds, values)[bands.kinds])
 
     log_sp, precision = np.log(sp), 2 / bands.spreads**2
     pooled = np.isnan(bands.centres)
@@ -153,4 +153,4 @@ def _updated(sp: Array, squares: Array, edf: Array, scale: float, bands: Bands) 
         penalty = squares * np.exp(log_sp)
         log_sp -= ((penalty - edf + precision * (log_sp - mean)) / (penalty + precision)).clip(-1, 1)
     excess = by_kind(squares * np.exp(log_sp)) / by_kind(edf)
-    return np.exp(log_sp) / np.where(pooled, excess.clip(1 / np.e, np.e), 1.0)
+    return np.exp(log_sp) / np.where(pooled, excess.clip(*np.exp([-1, 1])), 1.0)
