@@ -22,6 +22,7 @@ from batten.engine.start import Start, begin
 from batten.fitting import estimate
 from benchmarks.agreement.comparison import fit
 from benchmarks.agreement.hostile import draw_hostile
+from benchmarks.agreement.mixed import draw_mixed
 from benchmarks.agreement.random_models import draw
 
 
@@ -196,8 +197,8 @@ def test_a_weak_frailty_converges_where_the_working_curvature_vanishes():
     assert bt.gam("Surv(time, event) ~ s(x, k = 6) + (1 | g)", d, "weibull").converged
 
 
-# The values are mgcv's, from `python -m benchmarks.agreement --kind ordinary --seed 3063 3428`.
-@pytest.mark.parametrize(("seed", "edf"), [(3063, 20.988), (3428, 33.209)])
+# The values are mgcv's, from `python -m benchmarks.agreement --kind ordinary --seed 3428 3637`.
+@pytest.mark.parametrize(("seed", "edf"), [(3428, 33.209), (3637, 4.896)])
 def test_a_shallow_optimum_gives_way_to_a_straight_line_that_is_better(seed, edf):
     assert fit(draw(seed)).summary().smooths["edf"].sum() == pytest.approx(edf, abs=0.01)
 
@@ -208,3 +209,9 @@ def test_rounding_in_a_separated_level_does_not_reach_the_aic():
         moved, plain = fit(model), fit(replace(model, origins={}))
     assert model.origins
     assert moved.aic == pytest.approx(plain.aic, abs=0.01)
+
+
+# The scores are mgcv's, for a curve of a long tail, and lme4's, for slopes that can pass for intercepts.
+@pytest.mark.parametrize(("model", "score"), [(draw_hostile(5069), 132.079), (draw_mixed(5073), 54.107)])
+def test_an_optimum_that_smooths_away_an_overwhelming_signal_is_left(model, score):
+    assert fit(model).score == pytest.approx(score, abs=0.01)

@@ -40,6 +40,10 @@ TIE = 0.01
 """A difference in log-likelihood that is no reason to prefer one optimum to another."""
 SHALLOW = 0.2
 """An optimum with less curvature than this leaves log λ a standard error of over 2.2."""
+UNPENALISED = 15.0
+"""This far below its start, a log λ leaves the fit almost free."""
+OVERWHELMING = (30.0, 3.0)
+"""A fall in the scaled deviance that chance does not give: the first, and the second for each column."""
 LOG_SP_REACH = (-40.0, 16.0)
 """The bounds of log λ about the data's size. At the upper one, λ leaves under 10⁻⁷ degrees of freedom."""
 GENERAL_REACH = 12.0
@@ -73,14 +77,14 @@ class Round(NamedTuple):
 
 
 def search(problem: Problem, iterate: Iterate, start: Start) -> Search:
-    """The optimum that descent reaches from the start's λ, unless one of two moves finds a lower one."""
+    """The optimum that descent reaches from the start's λ, unless one of three moves finds a lower one."""
     assert start.log_sp is not None
     count, bounds = len(start.log_sp), _bounds(problem, iterate, start.log_sp)
     hyper = np.concatenate(
         [start.log_sp, iterate.likelihood.free, [math.log(start.scale)] * problem.estimates_scale]
     )
     found = _descend(_round(problem, iterate, hyper), *bounds)
-    for move in (partial(_restored, start.log_sp), _straightened):
+    for move in (partial(_roughened, start.log_sp), partial(_restored, start.log_sp), _straightened):
         if found.converged and (hyper := move(found)) is not None:
             # The scale and the free parameters are those at which the iterate's sums were made.
             hyper[count:] = found.model.origin[count:]
@@ -88,6 +92,26 @@ def search(problem: Problem, iterate: Iterate, start: Start) -> Search:
             best = again if again.converged and again.value.value < found.value.value - TIE else found
             found = best._replace(rounds=found.rounds + again.rounds)
     return found
+
+
+def _roughened(log_sp: Array, found: Search) -> Array | None:
+    """`hyper` with almost no penalty, if the penalties are suppressing an overwhelming signal.
+
+    A long tail spreads a penalty's eigenvalues so far apart that descent can stop between two of them.
+    """
+    value, problem = found.value, found.model.problem
+    likelihood, columns = problem.likelihood, len(value.minimum.coef)
+    if not len(log_sp) or value.middle.costly or likelihood.rows < 2 * columns:
+        return None
+    hyper = value.hyper.copy()
+    hyper[: len(log_sp)] = problem.penalties.start(log_sp - UNPENALISED)
+    try:
+        deviance = found.model.minimum(hyper).deviance
+    except np.linalg.LinAlgError:
+        return None
+    scale = 1.0 if likelihood.known_scale else deviance / (likelihood.rows - columns)
+    least = scale * (OVERWHELMING[0] + OVERWHELMING[1] * columns)
+    return hyper if value.minimum.deviance - deviance > least else None
 
 
 def _restored(log_sp: Array, found: Search) -> Array | None:
