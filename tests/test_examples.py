@@ -82,6 +82,7 @@ def _scratch(tmp_path, monkeypatch):
 def test_a_script_gives_its_section(script, tmp_path):
     sections = (ROOT / "docs/examples.md").read_text(encoding="utf-8").split("\n## ")
     (section,) = (" ".join(each.split()) for each in sections if f"`examples/{script.name}`" in each)
+    assert f'--8<-- "examples/{script.name}"' in section
     run = SimpleNamespace(**runpy.run_path(str(script), run_name="__main__"))
     drawn = {each.name for each in tmp_path.iterdir()}
     assert drawn
