@@ -12,7 +12,7 @@ from benchmarks.agreement.oracle import fits_in_r
 from benchmarks.agreement.random_models import draw, draw_distribution, draw_response, draw_terms
 
 FIRST_SEED = 5000
-"""The search's rules were chosen on lower seeds, so those from here on are a fair test."""
+"""Try out a rule of the search on lower seeds, so that those from here on stay a fair test."""
 # How each kind of model is drawn, and how many of them a full run takes.
 KINDS = {
     "ordinary": (draw, 2000),
