@@ -104,6 +104,18 @@ def test_thousands_of_levels_are_shrunk():
     assert rmse(found, effects[codes]) < 0.5
 
 
+def test_a_number_that_names_groups_is_a_factor_too(tmp_path):
+    rng = np.random.default_rng(8)
+    X = pd.DataFrame({"shop": rng.integers(0, 200, 1500), "age": rng.integers(0, 90, 1500)})
+    truth = rng.normal(size=200)[X.shop] + np.sin(X.age / 6)
+    fitted = GAMRegressor().fit(X, truth + rng.normal(0, 0.3, 1500))
+    assert "addNA(age)" not in fitted.formula_
+    assert rmse(fitted.predict(X), truth) < 0.15
+    fitted.model_.save(tmp_path / "m.batten")
+    new = pd.DataFrame({"shop": [3, np.nan, 200], "age": 40})
+    assert_allclose(bt.load(tmp_path / "m.batten").predict(new), fitted.predict(new))
+
+
 def test_several_classes_pool_the_rare_levels(monkeypatch):
     monkeypatch.setattr(search, "MOST_COLUMNS", 60)
     codes = np.random.default_rng(3).geometric(0.15, 600)

@@ -13,6 +13,7 @@ import numpy as np
 from batten.arrays import Array
 from batten.data import Columns
 from batten.tabular.features import MOST_LEVELS, Category, Feature, features_of
+from batten.tabular.groups import numbered_groups
 from batten.tabular.pairs import PAIR_SPREAD, Pair, screen
 from batten.tabular.response import Response
 from batten.tabular.ridge import Bands, Ridge, fit_ridge
@@ -63,12 +64,19 @@ def choose_terms(
     features, response = features_of(columns, kinds, counts, rows, most_levels), response.take(rows)
     if not features:
         return "1"
-    fit = _null_fit(response)
-    gamma *= 1.0 if response.family is None or response.family.binomial else CAUTION
-    if not fit.scale > 0:
+    null = _null_fit(response)
+    if not null.scale > 0:
         return "1"
-    terms = _first_terms(features, fit, response, min(FIRST_K, most_k), budget)
-    terms, fit = _refit(terms, response, fit, gamma, FIRST_STEPS)
+    gamma *= 1.0 if response.family is None or response.family.binomial else CAUTION
+
+    def main_effects(features: list[Feature]) -> tuple[list[Candidate], Ridge]:
+        terms = _first_terms(features, null, response, min(FIRST_K, most_k), budget)
+        return _refit(terms, response, null, gamma, FIRST_STEPS)
+
+    terms, fit = main_effects(features)
+    numbers = {name: column for name, column in columns.items() if kinds[name] == "number"}
+    if groups := numbered_groups(numbers, rows, fit, response.frequencies):
+        terms, fit = main_effects(features + features_of(groups, kinds, counts, rows, most_levels))
     shift = None
     for left in range(ROUNDS, -1, -1):
         resized, found = _resized(terms, most_k, budget), list[Candidate]()
