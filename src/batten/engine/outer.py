@@ -85,10 +85,10 @@ def search(problem: Problem, iterate: Iterate, start: Start) -> Search:
     )
     found = _descend(_round(problem, iterate, hyper), *bounds)
     for move in (partial(_roughened, start.log_sp), partial(_restored, start.log_sp), _straightened):
-        if found.converged and (hyper := move(found)) is not None:
+        if found.converged and (moved := move(found)) is not None:
             # The scale and the free parameters are those at which the iterate's sums were made.
-            hyper[count:] = found.model.origin[count:]
-            again = _descend(_round(found.model.problem, found.model.iterate, hyper), *bounds)
+            moved[count:] = found.model.origin[count:]
+            again = _descend(_round(found.model.problem, found.model.iterate, moved), *bounds)
             best = again if again.converged and again.value.value < found.value.value - TIE else found
             found = best._replace(rounds=found.rounds + again.rounds)
     return found

@@ -115,9 +115,8 @@ class Beta(ParametricFamily):
         tail, first, second, third = np.where(mu < 0.5, *self.link.log_tails(eta, mu, 3))
         deviance = rows.deviance - 2 * (tail - math.log(_FAR))
         limits = (mu, deviance, first, -second, first * first, -third, 2 * first * second)
-        return Working(
-            *(np.where(far, *pair) for pair in zip(limits, rows, strict=True) if pair[1] is not None)
-        )
+        pairs = zip(limits, rows, strict=True)
+        return Working(*(np.where(far, limit, own) for limit, own in pairs if own is not None))
 
     def _pieces(self, y: Array, mu: Array, rest: Array) -> tuple[Array, Array, Array, Array]:
         """peak(a) and peak(b) with their derivatives, log(y / mu), and log((1 − y) / (1 − mu))."""
