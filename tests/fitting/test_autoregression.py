@@ -254,7 +254,7 @@ def test_many_chunks_give_what_one_gives(monkeypatch):
     d = panel(7, 100).sample(frac=0.9, random_state=0)
     m = bt.gam("y ~ s(x)", d, correlation=bt.AR1("t", "g"))
     monkeypatch.setattr("batten.data.table.CHUNK_ROWS", 64)
-    monkeypatch.setattr(autoregression, "worth_merging", lambda rows, width: False)
+    monkeypatch.setattr(autoregression, "worth_merging", lambda *sizes: False)
     other = m.update()
     assert_allclose([other.rho, other.score, other.loglik], [m.rho, m.score, m.loglik], rtol=1e-7)
     assert_allclose(other.residuals("normalized"), m.residuals("normalized"), atol=1e-6)
