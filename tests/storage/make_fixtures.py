@@ -94,6 +94,7 @@ SINCE_FORMAT_2 = {
     "field": partial(bt.gam, "y ~ x1 + s(id, bs = 'mrf', xt = list(nb = ring))", env={"ring": _RING}),
     "kernels": partial(bt.gam, "y ~ s(x1, x2, bs = 'gp', k = 8) + s(x3, x4, bs = 'ds', k = 8)"),
     "lags": partial(bt.gam, "y ~ x1 + C(g, contr.sum) + dlag(x2, lags = 0:3, time = step, k = c(4, 3))"),
+    "raw": partial(bt.gam, "y ~ x1 + g + s(impute(x3), bs = 'pl', k = 5) + s(commonest(id, 5), bs = 're')"),
 }
 """Kinds of model that format 1 could not hold."""
 LOCAL = ("loess", "loess_robust", "lowess", "ksmooth")
@@ -138,6 +139,10 @@ def further_answers(model):
         "smooths": summary.smooths,
         "measures": [model.edf, model.aic, model.score],
     }
+    if "impute" in str(model.formula):
+        found["odd"] = model.predict(
+            new.assign(g="z", x1=9.0, x3=np.nan), unseen="average", beyond="constant"
+        )
     if model.family.name == "cox":
         found["survival"] = model.predict_survival(new[:2], [1, 2])[["fit", "se"]]
     return {name: np.asarray(values, float).ravel().tolist() for name, values in found.items()}
