@@ -36,7 +36,9 @@ def read_delimited(path: pathlib.Path, needed: Sequence[str]) -> Sheet | None:
     """None if the file is empty."""
     content = path.read_bytes()
     decoded = import_extra("bs4", "files").UnicodeDammit(content, user_encodings=_ENCODINGS)
-    if decoded.unicode_markup and decoded.contains_replacement_characters:
+    # If ours fail, it asks any detector that happens to be installed, whose guess would garble labels.
+    guessed = not (decoded.original_encoding or "utf").startswith(("utf", *_ENCODINGS))
+    if decoded.unicode_markup and (guessed or decoded.contains_replacement_characters):
         raise BattenError(f'`{path}` is not UTF-8, UTF-16 or Windows-1252 text. Save it as "CSV UTF-8".')
     text = decoded.unicode_markup or ""
     lines = [each[0] for each in islice(re.finditer(r"[^\r\n]*(\r\n?|\n|$)", text), HEAD_ROWS)]
