@@ -69,8 +69,13 @@ CALLS = {
     "predict_quantiles": lambda m, new, p: m.predict_quantiles(new, [0.1, 0.9]),
     "z_scores": lambda m, new, p: m.z_scores(new),
     "predict_terms": lambda m, new, p: m.predict_terms(new),
-    "importance": lambda m, new, p: pd.concat([m.importance(), m.importance(new, parameter=p)]),
-    "contributions": lambda m, new, p: m.contributions(new, 2, parameter=p),
+    "importance": lambda m, new, p: pd.concat(
+        [m.importance(), m.importance(new, parameter=with_terms(m, p))]
+    ),
+    "contributions": lambda m, new, p: m.contributions(new, 2, parameter=with_terms(m, p)),
+    "tidy": lambda m, new, p: m.tidy()["p_value"],
+    "contrast": lambda m, new, p: pd.concat([m.contrast("g"), m.contrast("g", parameter=p)])["p_value"],
+    "linear_test": lambda m, new, p: m.linear_test([m.summary().coefficients.index[-1]])["p_value"],
     "model_matrix": lambda m, new, p: m.model_matrix(new),
     "update": lambda m, new, p: m.update("~ . - z").coef,
     "drop1": lambda m, new, p: m.drop1("z")["aic"],
@@ -107,6 +112,8 @@ FIGURES = {
     "plot": lambda m, new, p: m.plot(residuals=True),
     "plot_importance": lambda m, new, p: m.plot_importance(),
     "plot_contributions": lambda m, new, p: m.plot_contributions(new, 0),
+    "plot_derivative": lambda m, new, p: m.plot_derivative("s(x)", n=5),
+    "plot_difference": lambda m, new, p: m.plot_difference("x", "g", n=5, type="response", parameter=p),
     "plot_effect": lambda m, new, p: m.plot_effect("x", observed=True),
     "plot_surface": lambda m, new, p: m.plot_surface("x", "z", n=5, parameter=p),
     "plot_quantiles": lambda m, new, p: m.plot_quantiles("x", n=5),
@@ -166,6 +173,11 @@ def fitted(case):
 
 def a_class(parameter):
     return parameter if parameter == "B" else None
+
+
+def with_terms(model, parameter):
+    """Ordered classes share one formula, so none has terms of its own."""
+    return None if model.family.name == "ordinal" else parameter
 
 
 def numbers(result):

@@ -301,6 +301,9 @@ class Screen:
         for factor in self.factors:
             found = [each.unmatched[factor.label] for each in self.found if factor.label in each.unmatched]
             count, examples = sum(n for n, _ in found), list({e: None for _, some in found for e in some})
+            # Where most levels had a single row, as names do, new rows are expected to have new ones.
+            if fit is not None and 2 * len(factor.levels or ()) > fit.rows:
+                continue
             # A new label or two is the way to ask about new groups.
             if count > rows / 2 and len(examples) >= np.clip(len(factor.levels or ()), 2, 3):
                 result = "missing" if factor.label not in self.shares else "for the average level"
