@@ -19,7 +19,7 @@ from batten.engine.problem import Iterate, Optimum, Problem, Solution
 from batten.engine.start import HEAVIER_STARTS, Beginning, Start, begin
 from batten.threads import single_blas
 
-THREADED_BLAS_COLUMNS = 500
+THREADED_BLAS_COLUMNS = 2000
 """With fewer columns than this, BLAS's own threads cost more than they save."""
 
 
