@@ -92,14 +92,22 @@ class BSplines:
         edges[last] = math.nextafter(edges[last], math.inf)
         if self.beyond == "linear":
             table[0, 2:] = table[last, 2:] = 0.0
-        buckets = 16 * count
-        density = (buckets - 1) / float(origins[last] - origins[0])
-        held = np.bincount(
-            ((edges[1 : last + 1] - origins[0]) * density).astype(np.intp).clip(0, buckets - 1),
-            minlength=buckets,
-        )
-        before = (held.cumsum() - held).astype(np.int32)
-        return _Pieces(origins, edges, firsts, before, density, 1 << int(held.max()).bit_length() >> 1, table)
+        before = np.zeros(16 * count, np.int32)
+        density = (len(before) - 1) / float(origins[last] - origins[0])
+        fullest = _fill_buckets(edges, last, density, before)
+        return _Pieces(origins, edges, firsts, before, density, 1 << int(fullest).bit_length() >> 1, table)
+
+
+@kernel
+def _fill_buckets(edges: Array, last: int, density: float, before: Index) -> int:
+    """Count the inner edges that lie before each bucket. Returns the most that any one holds."""
+    for piece in range(1, last + 1):
+        before[_bucket(edges[piece], edges[0], density, len(before) - 1.0)] += 1
+    total = fullest = 0
+    for bucket in range(len(before)):
+        held, before[bucket] = before[bucket], total
+        total, fullest = total + held, max(fullest, held)
+    return fullest
 
 
 @kernel

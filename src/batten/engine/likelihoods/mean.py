@@ -48,7 +48,8 @@ class Batch:
     offset: Array | None = None
 
     def eta(self, coef: Array) -> Array:
-        eta = self.matrix.matvec(coef)
+        # Least squares is expanded about zero.
+        eta = self.matrix.matvec(coef) if np.count_nonzero(coef) else np.zeros(len(self.y))
         if self.offset is not None:
             eta += self.offset
         return eta
