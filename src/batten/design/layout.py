@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from dataclasses import replace
-from typing import TypeGuard
+from typing import TypeGuard, cast
 
 import numpy as np
 
@@ -25,6 +25,10 @@ FEWEST_FIXED_LEVELS = 500
 """Below these sizes a grouping factor is not worth eliminating."""
 LEAST_SPARSE_WORK = 1e7
 """The largest factor's columns times the square of the others'. Below it, the others may as well be dense."""
+CROSSED_ALLOWANCE = 100
+"""Where the groups cross widely, a sparse factor fills in, and dense algebra wins for so many times more."""
+WIDELY_CROSSED = 3
+"""They do if a group of the largest factor meets more than this many of the next one's, on average."""
 MOST_DENSE_WORK = 6e6
 """Up to this rows × columns², dense columns are faster than local ones."""
 FEWEST_LOCAL_ROWS = 200
@@ -49,7 +53,7 @@ def lay_out(
     """
     if not eliminate:
         terms = [dense_field(each) if _is_field(each) else each for each in terms]
-    grouped, sparse = _eliminated(terms) if eliminate else ([], [])
+    grouped, sparse = _eliminated(terms, sample) if eliminate else ([], [])
     others = [index for index in range(len(terms)) if index not in grouped + sparse]
     sizes = [term.size for term in terms]
     _refuse_too_wide(
@@ -129,7 +133,9 @@ def _refuse_too_wide(widths: list[tuple[int, str]], group_columns: int) -> None:
         )
 
 
-def _eliminated(terms: list[Parametric | Smooth]) -> tuple[list[int], list[int]]:
+def _eliminated(
+    terms: list[Parametric | Smooth], sample: Columns | None = None
+) -> tuple[list[int], list[int]]:
     """The terms of the largest grouping factor; or else, largest first, those to be held sparse."""
     members: dict[object, list[int]] = defaultdict(list)
     for index, term in enumerate(terms):
@@ -149,6 +155,10 @@ def _eliminated(terms: list[Parametric | Smooth]) -> tuple[list[int], list[int]]
     work = sizes[large[0]] * sum(sizes[key] for key in random[1:]) ** 2
     if large[:1] != random[:1] or work < LEAST_SPARSE_WORK:
         return members[large[0]], []
+    if sample is not None and work < CROSSED_ALLOWANCE * LEAST_SPARSE_WORK:
+        first, second = (cast(Smooth, terms[members[key][0]]).rows(sample).starts for key in random[:2])
+        if len(np.unique(first.astype(np.int64) << 32 | second)) > WIDELY_CROSSED * len(np.unique(first)):
+            return members[large[0]], []
     return [], held
 
 
