@@ -17,6 +17,8 @@ from batten.engine.symmetric import Symmetric
 
 REMOTE = 3.0
 """A row is remote if its linear predictor has a standard error above this."""
+SAME_MODE = 0.05
+"""A plain maximum within this many standard errors in every coefficient lies under the mode that is known."""
 MOST_REMOTE_ROWS = 12
 RETURNS = (-2.0, 2.0)
 """The linear predictors, about the mean of all rows', at which a remote row is tried."""
@@ -67,7 +69,8 @@ class Firth(MeanLikelihood):
         """
         plain = descend(self.plain, mode)
         # Under separation the maximum is infinitely far, and the way there is what counts.
-        on_the_way = [mode + (plain - mode) / 2**halvings for halvings in range(7)]
+        apart = not ((plain - mode) ** 2 <= SAME_MODE**2 * inverse.diagonal()).all()
+        on_the_way = [mode + (plain - mode) / 2**halvings for halvings in range(7 if apart else 0)]
         heights = np.nan_to_num([self.deviance(each) for each in on_the_way], nan=np.inf, posinf=np.inf)
         for j in range(len(heights)):
             if np.isfinite(heights[j]) and heights[j] <= heights[max(j - 1, 0) : j + 2].min():
