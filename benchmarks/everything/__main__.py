@@ -19,6 +19,7 @@ from benchmarks.everything.call import simulate
 GROUPS = (
     "fits",
     "terms",
+    "models",
     "inference",
     "smoothers",
     "figures",

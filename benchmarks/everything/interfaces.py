@@ -113,7 +113,7 @@ COMMANDS = [
         + _script(
             f'setwd(folder); d <- {_FREAD}("few.tsv"); p <- predict(readRDS("small.rds"), d, se.fit = TRUE); '
             "data.table::fwrite(cbind(d, p$fit, p$se.fit, p$fit - 2 * p$se.fit, p$fit + 2 * p$se.fit), "
-            '"out.csv")'
+            '"from_r.csv")'
         ),
     ),
 ]
