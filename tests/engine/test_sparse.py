@@ -180,3 +180,16 @@ def test_a_sparse_field_agrees_with_a_dense_one(data, kind, formula, options, mo
         assert (got["p_value"] < 1e-6) == (want["p_value"] < 1e-6)
     if kind != "parts":
         assert_allclose(model.score, whole.score, atol=1e-3)
+
+
+def test_widely_crossed_factors_are_held_dense_and_give_the_sparse_answer(monkeypatch):
+    rng = np.random.default_rng(5)
+    a, b = rng.integers(300, size=3000), rng.integers(200, size=3000)
+    d = {"a": a, "b": b, "outer": a * 2 // 3, "y": rng.normal(np.sin(a) + np.cos(b))}
+    dense = bt.gam("y ~ (1 | a) + (1 | b)", d)
+    assert not dense._fit.design.sparse
+    assert bt.gam("y ~ (1 | a) + (1 | outer)", d)._fit.design.sparse
+    monkeypatch.setattr(layout, "CROSSED_ALLOWANCE", 1)
+    sparse = bt.gam("y ~ (1 | a) + (1 | b)", d)
+    assert sparse._fit.design.sparse
+    np.testing.assert_allclose(dense.fitted, sparse.fitted, atol=1e-4)

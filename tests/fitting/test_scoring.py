@@ -224,3 +224,10 @@ def test_scatterplot_smoothers(d, smoother):
 def test_an_unknown_choice(d):
     with pytest.raises(bt.BattenError, match="Did you mean `average`"):
         bt.lm("y ~ g", d).predict(unseen="averge")
+
+
+def test_new_names_bring_no_warning_where_most_levels_had_one_row():
+    rng = np.random.default_rng(2)
+    names = [f"n{min(j, 80)}" for j in range(100)]
+    m = bt.gam("y ~ s(name, bs = 're')", {"name": names, "y": rng.normal(size=100)})
+    np.testing.assert_allclose(m.predict({"name": [*"abcd"]}), m.coef.iloc[0])
