@@ -221,3 +221,10 @@ def test_every_source_gives_the_same_models(data, source, tmp_path, monkeypatch)
 def test_bad_input_is_named(data, formula, options, message):
     with pytest.raises(bt.BattenError, match=message):
         bt.fit_each(bt.glm, formula, data, **options)
+
+
+def test_smooths_of_all_columns_leave_out_the_groups_and_the_responses(data):
+    fits = bt.fit_each(bt.gam, "y ~ s(.)", data[["year", "x", "z", "y"]], "year")
+    assert_same(fits[2020], bt.gam("y ~ s(x) + s(z)", data[data.year == 2020]))
+    fits = bt.fit_each(bt.gam, "~ s(.)", data[["x", "z", "y", "w"]], responses=["y", "w"])
+    assert_same(fits["w"], bt.gam("w ~ s(x) + s(z)", data))

@@ -11,6 +11,7 @@ from batten.fitting.estimate import estimate
 from batten.formula import Environment, column_names, parse_expression, parse_formula
 from batten.formula.lists import Formulas, formula_texts, parse_further
 from batten.formula.parser import formula_trees
+from batten.learning.dots import written_out
 from batten.learning.request import Data
 from batten.many.attempts import Outcome
 from batten.many.fits import Fits
@@ -103,6 +104,7 @@ def _arguments(fitter: Any, options: dict[str, Any]) -> dict[str, Any]:
 
 def _expanded(texts: list[str], table: Table, apart: set[str], env: Any) -> list[str]:
     """The formulas with any `.` written out, as it must not stand for the groups or for other responses."""
+    texts = written_out(texts, table, tuple(apart))
     trees = [formula_trees(each) for each in texts]
     if not any("." in column_names(right) for _, right in trees):
         return texts
