@@ -106,10 +106,10 @@ class Forecast(Replay):
     def open_share(self, columns: Columns) -> Array:
         return 1 - self.carry(columns).correlation ** 2
 
-    @np.errstate(all="ignore")
     def eta(self, columns: Columns, coef: Array) -> Array:
         return self(columns).eta(coef)
 
+    @np.errstate(all="ignore")
     def __call__(self, columns: Columns) -> NewRows:
         rows, (series, phi), ends, family = (
             super().__call__(columns),
