@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -177,15 +177,15 @@ class Screen:
         """For the variables that can be read from the columns `names`."""
         # To prepare one would be a tenth of the time that it takes to predict one row.
         prepared, key = (
-            fit.whole.computed_once("screens", lambda _: dict[object, Any]()),
+            fit.whole.computed_once("screens", lambda _: dict[object, Self]()),
             (*names, rules.unseen, rules.beyond),
         )
         if key not in prepared:
             prepared[key] = cls._prepared(fit, names, rules)
-        return cls(*prepared[key])
+        return replace(prepared[key], found=[])
 
-    @staticmethod
-    def _prepared(fit: Fit, names: Collection[str], rules: Rules) -> tuple[Any, ...]:
+    @classmethod
+    def _prepared(cls, fit: Fit, names: Collection[str], rules: Rules) -> Self:
         design = fit.whole.design
 
         def readable(variables: Collection[Variable]) -> tuple[Variable, ...]:
@@ -202,7 +202,7 @@ class Screen:
         spans = design.spans.values() if shares else ()
         width = sum(len(span.columns) for span in spans if shares.keys() & span.variables)
         dates = frozenset(name for name in ranges if fit.kinds.get(name) in TIMES)
-        return rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates, rough
+        return cls(rules, numbers, ranges, factors, shares, AVERAGED_CELLS // (width + 1) + 1, dates, rough)
 
     def apply(self, fn: Callable[[Columns], dict[str, Array]], columns: Columns) -> dict[str, Array]:
         """What `fn` gives for the chunk under the rules. Its arrays have rows along their first axis."""
